@@ -1,0 +1,1 @@
+//! The ray.io resource types, their CRDs and their validation.

@@ -1,0 +1,1 @@
+//! Rayward's index, work queue and executor, without I/O.

@@ -1,0 +1,1 @@
+//! Runs Rayward's engine against real Kubernetes and real Ray.

@@ -1,0 +1,1 @@
+//! HTTP transport to Ray's dashboard.
