@@ -1,1 +1,25 @@
-//! The ray.io resource types, their CRDs and their validation.
+//! The ray.io resource types, their CRDs and their validation. Nothing here does I/O.
+//!
+//! Start at [`RayClusterSpec`] and [`RayJobSpec`]. A field's doc comment is also its text in `kubectl explain`.
+//! An empty string, list or map means that the field is unset. Kubernetes objects inside a spec, such as pod
+//! templates, stay raw JSON, so that fields newer than this crate reach the pods.
+
+pub mod cluster;
+pub mod condition;
+pub mod cron;
+mod error;
+mod gates;
+pub mod job;
+pub mod quantity;
+pub mod service;
+mod wire;
+
+pub use cluster::*;
+pub use condition::*;
+pub use cron::*;
+pub use error::{FieldError, decode};
+pub use gates::{FeatureGateError, FeatureGates};
+pub use job::*;
+pub use quantity::*;
+pub use service::*;
+pub use wire::whole_seconds;

@@ -1,0 +1,48 @@
+//! Errors that name the field at fault, and decoding that produces them.
+
+use serde::de::DeserializeOwned;
+
+/// What is wrong with one field of a resource.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{path}: {message}")]
+pub struct FieldError {
+    /// From the resource's root, such as `spec.workerGroupSpecs[0].minReplicas`.
+    pub path: String,
+    pub message: String,
+}
+
+impl FieldError {
+    pub fn new(path: impl ToString, message: impl Into<String>) -> Self {
+        Self { path: path.to_string(), message: message.into() }
+    }
+
+    /// Whether the fault is in the resource's own metadata, such as its name, and not in its spec.
+    pub fn is_metadata(&self) -> bool {
+        self.path.starts_with("metadata.")
+    }
+}
+
+/// Decodes the part of a resource that is found at `root_path`, such as `spec`.
+pub fn decode<T: DeserializeOwned>(json: &str, root_path: &str) -> Result<T, FieldError> {
+    serde_json::from_str(json).map_err(|error| {
+        // Tracking the path slows decoding, so it is done only once decoding is known to fail.
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
+        let inner = tracked.err().map(|error| error.path().to_string()).filter(|path| path != ".");
+        let path = match inner {
+            Some(inner) if root_path.is_empty() || inner.starts_with('[') => format!("{root_path}{inner}"),
+            Some(inner) => format!("{root_path}.{inner}"),
+            None => root_path.to_owned(),
+        };
+        // The position is in JSON that the user never saw.
+        let message = error.to_string();
+        let position = format!(" at line {} column {}", error.line(), error.column());
+        FieldError::new(path, message.strip_suffix(&position).unwrap_or(&message))
+    })
+}
+
+/// A user's text for a message: quoted, on one line and short.
+pub(crate) fn quoted(text: &str) -> String {
+    const MAX_BYTES: usize = 80;
+    let (shown, rest) = text.split_at(text.floor_char_boundary(MAX_BYTES));
+    format!("{shown:?}{}", if rest.is_empty() { "" } else { "..." })
+}

@@ -1,0 +1,126 @@
+//! How fields are written in JSON and in schemas, where several types agree.
+
+use jiff::Timestamp;
+use schemars::Schema;
+use serde_json::json;
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A constant as a function, which is how serde takes defaults.
+pub(crate) fn int<const N: i32>() -> i32 {
+    N
+}
+
+pub(crate) fn managed_by_rules(schema: &mut Schema) {
+    let rules = json!([
+        {"rule": "self == oldSelf", "message": "the managedBy field is immutable"},
+        {
+            "rule": "self in ['ray.io/kuberay-operator', 'kueue.x-k8s.io/multikueue']",
+            "message": "the managedBy field value must be either 'ray.io/kuberay-operator' or 'kueue.x-k8s.io/multikueue'",
+        },
+    ]);
+    schema.insert("x-kubernetes-validations".into(), rules);
+}
+
+/// A time as a status stores it. Only such times compare equal after they are written and read back.
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+/// Serialisers that write times as Kubernetes does, in whole seconds.
+pub(crate) mod time {
+    use std::borrow::Cow;
+    use std::collections::BTreeMap;
+
+    use jiff::Timestamp;
+    use serde::{Serialize, Serializer};
+
+    use super::whole_seconds;
+
+    pub(crate) fn seconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+        whole_seconds(*time).serialize(serializer)
+    }
+
+    pub(crate) fn optional<S: Serializer>(time: &Option<Timestamp>, serializer: S) -> Result<S::Ok, S::Error> {
+        time.map(whole_seconds).serialize(serializer)
+    }
+
+    pub(crate) fn map<S: Serializer>(times: &BTreeMap<String, Timestamp>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(times.iter().map(|(key, time)| (key, whole_seconds(*time))))
+    }
+
+    pub(crate) struct Schema;
+
+    impl schemars::JsonSchema for Schema {
+        fn schema_name() -> Cow<'static, str> {
+            "Timestamp".into()
+        }
+
+        fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+            schemars::json_schema!({"type": "string", "format": "date-time"})
+        }
+    }
+}
+
+/// Defines an enum for a status string. Its first variant stands for the empty string and for every unknown one, so
+/// that what another controller wrote cannot make a status unreadable.
+macro_rules! status_enum {
+    ($(#[$doc:meta])* $name:ident { $empty:ident, $($variant:ident = $text:literal),+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        pub enum $name {
+            #[default]
+            $empty,
+            $($variant),+
+        }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    Self::$empty => "",
+                    $(Self::$variant => $text),+
+                }
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                match text {
+                    $($text => Self::$variant,)+
+                    _ => Self::$empty,
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Ok(serde_json::Value::deserialize(deserializer)?.as_str().map(Self::from).unwrap_or_default())
+            }
+        }
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": "string"})
+            }
+        }
+    };
+}
+pub(crate) use status_enum;
