@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Builds with cargo while the cluster's downloads go on. Sourced by lab/test and lab/demo.
+
+# prefetch NEEDS: runs lab/install in the background. A failure shows again when a cluster asks for the same thing.
+prefetch() {
+  [[ $(uname -s) == Linux ]] || return 0
+  # If sudo wants a password, it must ask now, in the foreground.
+  as_root true || return 0
+  env --default-signal=INT "$LAB/install" "$1" </dev/null &
+}
+
+# build_into FILE CARGO_ARGS...: copies the executable that cargo builds, so that a later build cannot disturb a run.
+build_into() {
+  local built
+  built=$(cargo "${@:2}" --message-format=json-render-diagnostics |
+    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | tail -n 1) || return
+  cp "$built" "$1"
+}
+
+build_operator() {
+  case ${RAYWARD_PROFILE:-release} in
+    dev | release) build_into "$1" build -p rayward --bin rayward --profile "${RAYWARD_PROFILE:-release}" ;;
+    *) die "RAYWARD_PROFILE must be dev or release, not '$RAYWARD_PROFILE'" ;;
+  esac
+}
