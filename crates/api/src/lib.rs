@@ -6,20 +6,27 @@
 
 pub mod cluster;
 pub mod condition;
+pub mod crd;
 pub mod cron;
+mod duration;
 mod error;
 mod gates;
 pub mod job;
 pub mod quantity;
 pub mod service;
+pub mod validate;
+mod version;
 mod wire;
+pub mod yaml;
 
 pub use cluster::*;
 pub use condition::*;
 pub use cron::*;
+pub use duration::{DurationError, parse_duration};
 pub use error::{FieldError, decode};
 pub use gates::{FeatureGateError, FeatureGates};
 pub use job::*;
 pub use quantity::*;
 pub use service::*;
+pub use version::RayVersion;
 pub use wire::whole_seconds;

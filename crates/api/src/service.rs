@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Service;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::error::quoted;
 use crate::wire::{int, is_default, managed_by_rules, time};
-use crate::{Conditions, RayClusterSpec, RayClusterStatus};
+use crate::{Conditions, FieldError, RayClusterSpec, RayClusterStatus, parse_duration};
 
 /// The Serve applications to run, and the cluster to run them on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +49,19 @@ pub struct RayServiceSpec {
     /// Has no effect. Accepted for older manifests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deployment_unhealthy_second_threshold: Option<i32>,
+}
+
+/// How long a service may take to become ready for the first time, if its annotations set a limit.
+pub fn initializing_timeout(annotations: &BTreeMap<String, String>) -> Result<Option<SignedDuration>, FieldError> {
+    const KEY: &str = "ray.io/initializing-timeout";
+    let Some(text) = annotations.get(KEY).filter(|text| !text.is_empty()) else { return Ok(None) };
+    match parse_duration(text).ok().or_else(|| text.parse().ok().map(SignedDuration::from_secs)) {
+        Some(timeout) if timeout.is_positive() => Ok(Some(timeout)),
+        _ => Err(FieldError::new(
+            format_args!("metadata.annotations[{KEY}]"),
+            format!("must be a positive duration such as 5m, or a number of seconds, not {}", quoted(text)),
+        )),
+    }
 }
 
 /// How a change to the cluster is rolled out.

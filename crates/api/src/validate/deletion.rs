@@ -1,0 +1,85 @@
+//! Rules for what a RayJob deletes when it ends.
+
+use super::{Checked, reject};
+use crate::DeletionPolicy::{DeleteCluster, DeleteNone, DeleteWorkers};
+use crate::{DeletionPolicy, DeletionRule, DeletionStrategy, FeatureGates, FieldError, RayJobSpec};
+
+pub(super) fn check(path: &str, spec: &RayJobSpec, gates: &FeatureGates) -> Checked {
+    let (ttl, shuts_down) = (spec.ttl_seconds_after_finished, spec.shutdown_after_job_finishes);
+    reject!(ttl < 0, path, "ttlSecondsAfterFinished", "must not be negative");
+    reject!(ttl > 0 && !shuts_down, path, "ttlSecondsAfterFinished", "needs shutdownAfterJobFinishes: true");
+
+    let Some(strategy) = &spec.deletion_strategy else { return Ok(()) };
+    reject!(!gates.ray_job_deletion_policy, path, "deletionStrategy", "needs the feature gate RayJobDeletionPolicy");
+    let has_outcomes = strategy.on_success.is_some() || strategy.on_failure.is_some();
+    let has_rules = !strategy.deletion_rules.is_empty();
+    reject!(
+        has_outcomes == has_rules,
+        path,
+        "deletionStrategy",
+        "needs either deletionRules, or onSuccess and onFailure"
+    );
+    if has_outcomes {
+        return outcomes(path, spec, strategy);
+    }
+    reject!(shuts_down, path, "deletionStrategy.deletionRules", "must not be set with shutdownAfterJobFinishes");
+    for (index, rule) in strategy.deletion_rules.iter().enumerate() {
+        let path = format!("{path}.deletionStrategy.deletionRules[{index}]");
+        let condition = &rule.condition;
+        let has_one_status = condition.job_status.is_some() != condition.job_deployment_status.is_some();
+        reject!(!has_one_status, path, "condition", "needs exactly one of jobStatus and jobDeploymentStatus");
+        reject!(condition.ttl_seconds < 0, path, "condition.ttlSeconds", "must not be negative");
+        policy(&path, spec, rule.policy)?;
+        agrees_with_earlier(&path, rule, strategy.deletion_rules.iter().take(index))?;
+    }
+    Ok(())
+}
+
+fn outcomes(path: &str, spec: &RayJobSpec, strategy: &DeletionStrategy) -> Checked {
+    for (field, outcome) in [("onSuccess", &strategy.on_success), ("onFailure", &strategy.on_failure)] {
+        let path = format!("{path}.deletionStrategy.{field}");
+        let Some(chosen) = outcome.as_ref().and_then(|outcome| outcome.policy) else {
+            return Err(FieldError::new(format_args!("{path}.policy"), "is required"));
+        };
+        policy(&path, spec, chosen)?;
+        let contradicts = chosen == DeleteNone && spec.shutdown_after_job_finishes;
+        reject!(contradicts, path, "policy", "must not be DeleteNone with shutdownAfterJobFinishes");
+    }
+    Ok(())
+}
+
+fn policy(path: &str, spec: &RayJobSpec, policy: DeletionPolicy) -> Checked {
+    reject!(
+        matches!(policy, DeleteCluster | DeleteWorkers) && !spec.cluster_selector.is_empty(),
+        path,
+        "policy",
+        "must not be {policy:?} with clusterSelector, because the job does not own that cluster"
+    );
+    let autoscales = spec.ray_cluster_spec.as_ref().is_some_and(|cluster| cluster.enable_in_tree_autoscaling);
+    reject!(policy == DeleteWorkers && autoscales, path, "policy", "must not be DeleteWorkers with autoscaling");
+    Ok(())
+}
+
+/// For one status, a policy appears once, and a stronger one is not due before a weaker one.
+fn agrees_with_earlier<'a>(
+    path: &str,
+    rule: &DeletionRule,
+    earlier: impl Iterator<Item = &'a DeletionRule>,
+) -> Checked {
+    let status = |rule: &DeletionRule| (rule.condition.job_status, rule.condition.job_deployment_status);
+    for (index, other) in earlier.enumerate().filter(|(_, other)| status(other) == status(rule)) {
+        reject!(other.policy == rule.policy, path, "policy", "repeats rule {index}, which has the same status");
+        let (weak, strong) = if other.policy < rule.policy { (other, rule) } else { (rule, other) };
+        reject!(
+            weak.policy != DeleteNone && strong.condition.ttl_seconds < weak.condition.ttl_seconds,
+            path,
+            "condition.ttlSeconds",
+            "{:?} after {} s must not come before {:?} after {} s for the same status",
+            strong.policy,
+            strong.condition.ttl_seconds,
+            weak.policy,
+            weak.condition.ttl_seconds
+        );
+    }
+    Ok(())
+}

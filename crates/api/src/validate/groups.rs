@@ -1,0 +1,65 @@
+//! Rules for the head group and the worker groups.
+
+use std::collections::HashSet;
+
+use super::scope::{Cluster, Group};
+use super::{Checked, names, reject};
+use crate::WorkerGroupSpec;
+use crate::error::quoted;
+
+const LABEL_SYNTAX: &str = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
+
+pub(super) fn check(cluster: &Cluster) -> Checked {
+    for group in cluster.groups() {
+        let is_empty = group.containers().items.is_empty();
+        reject!(is_empty, group.path, "template.spec.containers", "needs at least one container, to run Ray");
+        resources(group)?;
+        labels(group)?;
+    }
+    let mut names = HashSet::new();
+    for (group, worker) in &cluster.workers {
+        let name = &worker.group_name;
+        reject!(!names.insert(name), group.path, "groupName", "{} is also the name of an earlier group", quoted(name));
+        size(&group.path, worker)?;
+        let lacks_gate = !cluster.gates.ray_job_deletion_policy;
+        reject!(worker.suspend && lacks_gate, group.path, "suspend", "needs the feature gate RayJobDeletionPolicy");
+    }
+    Ok(())
+}
+
+fn size(path: &str, worker: &WorkerGroupSpec) -> Checked {
+    let (min, max) = (worker.min_replicas, worker.max_replicas);
+    for (field, count) in [("minReplicas", min), ("maxReplicas", max), ("numOfHosts", worker.num_of_hosts)] {
+        reject!(count < 0, path, field, "must not be negative, but is {count}");
+    }
+    reject!(min > max, path, "minReplicas", "is {min}, which is more than maxReplicas ({max})");
+    Ok(())
+}
+
+fn resources(group: &Group) -> Checked {
+    for param in ["num-cpus", "num-gpus", "memory", "resources"] {
+        reject!(
+            !group.resources.is_empty() && group.has_param(param),
+            group.path,
+            format_args!("rayStartParams.{param}"),
+            "must not be set together with the group's resources field; use one of the two"
+        );
+    }
+    Ok(())
+}
+
+fn labels(group: &Group) -> Checked {
+    let has_param = group.params.contains_key("labels");
+    reject!(has_param, group.path, "rayStartParams.labels", "is not supported; use the group's labels field");
+    for (key, value) in group.labels {
+        reject!(
+            !names::is_label_key(key),
+            group.path,
+            "labels",
+            "the key {} must be an optional DNS name and '/', then {LABEL_SYNTAX}",
+            quoted(key)
+        );
+        reject!(!names::is_label_value(value), group.path, format_args!("labels[{key}]"), "must be {LABEL_SYNTAX}");
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Rules for a RayJob's spec.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::scope::Cluster;
+use super::{Checked, auth, cluster_spec, deletion, no_upgrade_strategy, quantities, reject};
+use crate::{FeatureGates, FieldError, RayJobSpec, SubmissionMode, yaml};
+
+pub(super) fn check(
+    path: &str,
+    spec: &RayJobSpec,
+    annotations: &BTreeMap<String, String>,
+    gates: &FeatureGates,
+) -> Checked {
+    limits(path, spec)?;
+    deletion::check(path, spec, gates)?;
+    selector(path, spec)?;
+    submitter(path, spec)?;
+    runtime_env(path, spec)?;
+    entrypoint_resources(path, spec)?;
+
+    let Some(own_cluster) = &spec.ray_cluster_spec else {
+        reject!(spec.cluster_selector.is_empty(), path, "rayClusterSpec", "is required unless clusterSelector is set");
+        return Ok(());
+    };
+    let cluster_path = format!("{path}.rayClusterSpec");
+    let cluster = Cluster::new(&cluster_path, own_cluster, annotations, gates);
+    auth::no_k8s_tokens(&cluster, "RayJob")?;
+    if spec.submission_mode == SubmissionMode::Sidecar {
+        cluster.head.never_restarts("in SidecarMode")?;
+    }
+    if spec.cluster_selector.is_empty() {
+        no_upgrade_strategy(&cluster, "RayJob")?;
+    }
+    cluster_spec(&cluster)
+}
+
+fn limits(path: &str, spec: &RayJobSpec) -> Checked {
+    reject!(spec.backoff_limit < 0, path, "backoffLimit", "must not be negative");
+    for (field, seconds) in [
+        ("activeDeadlineSeconds", spec.active_deadline_seconds),
+        ("preRunningDeadlineSeconds", spec.pre_running_deadline_seconds),
+    ] {
+        reject!(seconds.is_some_and(|seconds| seconds <= 0), path, field, "must be positive");
+    }
+    let keeps_cluster = !spec.shutdown_after_job_finishes;
+    reject!(spec.suspend && keeps_cluster, path, "suspend", "needs shutdownAfterJobFinishes: true");
+    Ok(())
+}
+
+fn selector(path: &str, spec: &RayJobSpec) -> Checked {
+    if spec.cluster_selector.is_empty() {
+        return Ok(());
+    }
+    let lacks_name = spec.cluster_selector.get("ray.io/cluster").is_none_or(String::is_empty);
+    reject!(lacks_name, path, "clusterSelector", "needs the name of a RayCluster under the key ray.io/cluster");
+    let why = "with clusterSelector, because the job does not own that cluster";
+    reject!(spec.suspend, path, "suspend", "must not be set {why}");
+    reject!(spec.backoff_limit > 0, path, "backoffLimit", "must be 0 {why}");
+    reject!(spec.submission_mode == SubmissionMode::Sidecar, path, "submissionMode", "must not be SidecarMode {why}");
+    Ok(())
+}
+
+fn submitter(path: &str, spec: &RayJobSpec) -> Checked {
+    match spec.submission_mode {
+        SubmissionMode::Sidecar => {
+            let why = "is not supported in SidecarMode";
+            reject!(spec.submitter_pod_template.is_some(), path, "submitterPodTemplate", "{why}");
+            reject!(spec.submitter_config.is_some(), path, "submitterConfig", "{why}");
+        }
+        SubmissionMode::Interactive => {
+            reject!(spec.backoff_limit > 0, path, "backoffLimit", "must be 0 in InteractiveMode");
+        }
+        SubmissionMode::K8sJob => {
+            let lacks_container = |template: &Value| template["spec"]["containers"][0].is_null();
+            reject!(
+                spec.submitter_pod_template.as_ref().is_some_and(lacks_container),
+                path,
+                "submitterPodTemplate.spec.containers",
+                "needs at least one container, to submit the job"
+            );
+            let backoff_limit = spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);
+            let is_negative = backoff_limit.is_some_and(i32::is_negative);
+            reject!(is_negative, path, "submitterConfig.backoffLimit", "must not be negative");
+        }
+        SubmissionMode::Http => {}
+    }
+    spec.submitter_pod_template.iter().try_for_each(|pod| quantities::within(path, "submitterPodTemplate", pod))
+}
+
+fn runtime_env(path: &str, spec: &RayJobSpec) -> Checked {
+    if spec.runtime_env_yaml.is_empty() {
+        return Ok(());
+    }
+    let message = match yaml::to_json(&spec.runtime_env_yaml) {
+        Ok(Value::Object(_) | Value::Null) => return Ok(()),
+        Ok(_) => "must be a YAML map".into(),
+        Err(error) => format!("is not valid YAML: {error}"),
+    };
+    Err(FieldError::new(format_args!("{path}.runtimeEnvYAML"), message))
+}
+
+/// The field is checked only where it is used: a user who submits, by hand or by their own command, may ignore it.
+fn entrypoint_resources(path: &str, spec: &RayJobSpec) -> Checked {
+    let has_own_command = |template: &Value| !template["spec"]["containers"][0]["command"][0].is_null();
+    let is_used = match spec.submission_mode {
+        SubmissionMode::Http | SubmissionMode::Sidecar => true,
+        SubmissionMode::K8sJob => !spec.submitter_pod_template.as_ref().is_some_and(has_own_command),
+        SubmissionMode::Interactive => false,
+    };
+    let text = &spec.entrypoint_resources;
+    reject!(
+        is_used && !text.is_empty() && serde_json::from_str::<Option<BTreeMap<String, Option<f64>>>>(text).is_err(),
+        path,
+        "entrypointResources",
+        r#"must be a JSON map of names to numbers, such as {{"accelerator": 1}}"#
+    );
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Rules for network isolation.
+
+use serde_json::Value;
+
+use super::scope::Cluster;
+use super::{Checked, names, reject};
+use crate::NetworkPolicyMode;
+use crate::error::quoted;
+
+pub(super) fn check(cluster: &Cluster) -> Checked {
+    let Some(policy) = &cluster.spec.network_policy else { return Ok(()) };
+    let lacks_gate = !cluster.gates.ray_cluster_network_policy;
+    reject!(lacks_gate, cluster.path, "networkPolicy", "needs the feature gate RayClusterNetworkPolicy");
+    for (group, worker) in &cluster.workers {
+        reject!(
+            !names::is_dns_label(&worker.group_name),
+            group.path,
+            "groupName",
+            "becomes part of a NetworkPolicy's name, so it must be at most 63 lower-case letters, digits and inner '-'"
+        );
+    }
+    for (field, rules) in [("head", &policy.head), ("worker", &policy.worker)] {
+        if let Some(rules) = rules {
+            let path = format!("{}.networkPolicy.{field}", cluster.path);
+            only_denied_directions(&path, policy.mode, &rules.ingress_rules, &rules.egress_rules)?;
+        }
+    }
+    for (index, rules) in policy.worker_groups.iter().enumerate() {
+        let path = format!("{}.networkPolicy.workerGroups[{index}]", cluster.path);
+        let exists = cluster.workers.iter().any(|(_, worker)| worker.group_name == rules.group_name);
+        reject!(!exists, path, "groupName", "no worker group is named {}", quoted(&rules.group_name));
+        only_denied_directions(&path, policy.mode, &rules.ingress_rules, &rules.egress_rules)?;
+    }
+    Ok(())
+}
+
+fn only_denied_directions(path: &str, mode: NetworkPolicyMode, ingress: &[Value], egress: &[Value]) -> Checked {
+    let (field, rules) = match mode {
+        NetworkPolicyMode::DenyAll => return Ok(()),
+        NetworkPolicyMode::DenyAllIngress => ("egressRules", egress),
+        NetworkPolicyMode::DenyAllEgress => ("ingressRules", ingress),
+    };
+    reject!(!rules.is_empty(), path, field, "must not be set in mode {mode:?}, which leaves that direction open");
+    Ok(())
+}

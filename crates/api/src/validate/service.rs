@@ -1,0 +1,53 @@
+//! Rules for a RayService's spec.
+
+use std::collections::BTreeMap;
+
+use super::scope::Cluster;
+use super::{Checked, auth, cluster_spec, no_upgrade_strategy, reject};
+use crate::{
+    ClusterUpgradeOptions, FeatureGates, FieldError, RayServiceSpec, ServiceUpgradeType, initializing_timeout,
+};
+
+const OPTIONS: &str = "spec.upgradeStrategy.clusterUpgradeOptions";
+
+pub(super) fn check(spec: &RayServiceSpec, annotations: &BTreeMap<String, String>, gates: &FeatureGates) -> Checked {
+    initializing_timeout(annotations)?;
+
+    let cluster = Cluster::new("spec.rayClusterConfig", &spec.ray_cluster_config, annotations, gates);
+    auth::no_k8s_tokens(&cluster, "RayService")?;
+    no_upgrade_strategy(&cluster, "RayService")?;
+    cluster_spec(&cluster)?;
+    let head_service = cluster.spec.head_group_spec.head_service.as_ref();
+    reject!(
+        head_service.and_then(|service| service["metadata"]["name"].as_str()).is_some_and(|name| !name.is_empty()),
+        cluster.head.path,
+        "headService.metadata.name",
+        "must not be set, because each of the service's clusters needs a Service of its own"
+    );
+    let delay = spec.ray_cluster_deletion_delay_seconds;
+    reject!(delay.is_some_and(i32::is_negative), "spec", "rayClusterDeletionDelaySeconds", "must not be negative");
+
+    let Some(strategy) = &spec.upgrade_strategy else { return Ok(()) };
+    let is_incremental = strategy.type_ == Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade);
+    if !is_incremental || !gates.ray_service_incremental_upgrade {
+        return Ok(());
+    }
+    let autoscales = cluster.spec.enable_in_tree_autoscaling;
+    reject!(!autoscales, cluster.path, "enableInTreeAutoscaling", "must be true for an incremental upgrade");
+    let options = strategy.cluster_upgrade_options.as_ref();
+    steps(options.ok_or_else(|| FieldError::new(OPTIONS, "is required for an incremental upgrade"))?)
+}
+
+fn steps(options: &ClusterUpgradeOptions) -> Checked {
+    let (surge, step) = (options.max_surge_percent, options.step_size_percent);
+    reject!(!(0..=100).contains(&surge), OPTIONS, "maxSurgePercent", "must be between 0 and 100");
+    reject!(
+        !(0..=surge).contains(&step),
+        OPTIONS,
+        "stepSizePercent",
+        "must be between 0 and maxSurgePercent ({surge})"
+    );
+    reject!(options.interval_seconds <= 0, OPTIONS, "intervalSeconds", "must be positive");
+    reject!(options.gateway_class_name.is_empty(), OPTIONS, "gatewayClassName", "is required");
+    Ok(())
+}
