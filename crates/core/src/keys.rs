@@ -1,0 +1,43 @@
+//! Labels, annotations and finalizers. Users and other tools depend on every one of them.
+
+pub const CLUSTER: &str = "ray.io/cluster";
+pub const NODE_TYPE: &str = "ray.io/node-type";
+pub const GROUP: &str = "ray.io/group";
+pub const IDENTIFIER: &str = "ray.io/identifier";
+pub const IS_RAY_NODE: &str = "ray.io/is-ray-node";
+pub const SERVE: &str = "ray.io/serve";
+pub const REPLICA_INDEX: &str = "ray.io/worker-group-replica-index";
+pub const REPLICA_NAME: &str = "ray.io/worker-group-replica-name";
+pub const HOST_INDEX: &str = "ray.io/replica-host-index";
+pub const ORIGIN_NAME: &str = "ray.io/originated-from-cr-name";
+pub const ORIGIN_KIND: &str = "ray.io/originated-from-crd";
+pub const SUBMISSION_MODE: &str = "ray.io/job-submission-mode";
+pub const APP_NAME: &str = "app.kubernetes.io/name";
+pub const CREATED_BY: &str = "app.kubernetes.io/created-by";
+
+pub const RECREATE_HASH: &str = "ray.io/upgrade-strategy-recreate-hash";
+pub const KUBERAY_VERSION: &str = "ray.io/kuberay-version";
+pub const DISABLE_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart";
+
+/// Annotations under this prefix are the operator's own state, and are never copied to a child.
+pub const STATE_PREFIX: &str = "state.rayward/";
+/// What a resource's planner must not forget. See [`record`](crate::record).
+pub const RECORD: &str = "state.rayward/record";
+/// On a pod: the hash of the template that it was made from.
+pub const TEMPLATE_HASH: &str = "state.rayward/template-hash";
+/// On a pod: how many of its predecessors in a row died young.
+pub const CRASHES: &str = "state.rayward/crashes";
+/// On any other child: the hash of what was last written to it.
+pub const CONTENT_HASH: &str = "state.rayward/hash";
+/// On a submitter Job: the start of the driver that it was made for.
+pub const START: &str = "state.rayward/start";
+
+pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
+
+pub const APP_NAME_VALUE: &str = "kuberay";
+pub const CREATED_BY_VALUE: &str = "kuberay-operator";
+pub const MANAGED_BY_VALUE: &str = "ray.io/kuberay-operator";
+/// Not a version of KubeRay, so KubeRay takes our objects back as it does after its own upgrades.
+pub const KUBERAY_VERSION_VALUE: &str = "rayward-1";
+pub const HEAD_GROUP: &str = "headgroup";
+pub const SUBMITTER_CONTAINER: &str = "ray-job-submitter";

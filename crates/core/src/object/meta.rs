@@ -1,0 +1,110 @@
+//! An object's metadata.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::Kind;
+use crate::time::Timestamp;
+
+/// It repeats the whole object, and describes only the object that it is on.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    /// The `resourceVersion`. Within one kind, a later write has a higher one.
+    pub version: u64,
+    pub generation: i64,
+    pub created: Timestamp,
+    /// The `deletionTimestamp`: for a pod, the end of its grace period.
+    pub deleted: Option<Timestamp>,
+    /// The controller.
+    pub owner: Option<Owner>,
+    /// Empty for pods, whose record holds what planners need from their labels and annotations.
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub finalizers: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Owner {
+    /// `None` for a kind that the operator does not know.
+    pub kind: Option<Kind>,
+    pub name: String,
+    pub uid: String,
+}
+
+impl Meta {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
+    pub fn is_owned_by(&self, owner: &Meta) -> bool {
+        self.owner.as_ref().is_some_and(|controller| controller.uid == owner.uid)
+    }
+
+    pub fn for_validation(&self) -> rayward_api::validate::Metadata<'_> {
+        rayward_api::validate::Metadata { name: &self.name, labels: &self.labels, annotations: &self.annotations }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Wire {
+    name: String,
+    namespace: String,
+    uid: String,
+    resource_version: String,
+    generation: i64,
+    creation_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<Timestamp>,
+    owner_references: Vec<OwnerReference>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    finalizers: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnerReference {
+    kind: String,
+    name: String,
+    uid: String,
+    controller: Option<bool>,
+}
+
+impl From<Wire> for Meta {
+    fn from(mut wire: Wire) -> Self {
+        wire.annotations.remove(LAST_APPLIED);
+        let controller = wire.owner_references.into_iter().find(|owner| owner.controller == Some(true));
+        Self {
+            name: wire.name,
+            namespace: wire.namespace,
+            uid: wire.uid,
+            version: wire.resource_version.parse().unwrap_or(0),
+            generation: wire.generation,
+            created: wire.creation_timestamp.unwrap_or_default(),
+            deleted: wire.deletion_timestamp,
+            owner: controller.map(|owner| Owner { kind: owner_kind(&owner.kind), name: owner.name, uid: owner.uid }),
+            labels: wire.labels,
+            // An emptied map would keep its allocation.
+            annotations: if wire.annotations.is_empty() { BTreeMap::new() } else { wire.annotations },
+            finalizers: wire.finalizers,
+        }
+    }
+}
+
+fn owner_kind(name: &str) -> Option<Kind> {
+    Kind::RESOURCES.into_iter().chain([Kind::Job, Kind::Service, Kind::Certificate]).find(|kind| kind.name() == name)
+}

@@ -1,0 +1,100 @@
+//! The small records that are cached in place of whole Kubernetes objects.
+
+mod batch;
+mod meta;
+mod pod;
+mod pod_wire;
+
+use std::collections::BTreeMap;
+
+use rayward_api::FieldError;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+pub use self::batch::BatchJob;
+pub use self::meta::{Meta, Owner};
+pub use self::pod::{Cause, Container, Exit, Phase, Pod, Role};
+use crate::Kind;
+
+/// One observed object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object {
+    pub kind: Kind,
+    pub meta: Meta,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Pod(Box<Pod>),
+    Job(BatchJob),
+    /// Top-level fields as JSON text. Text is a tenth the size of a parsed tree, and a field that cannot be decoded
+    /// then troubles only the pass that reads it.
+    Fields(Vec<(Box<str>, Box<str>)>),
+}
+
+impl Object {
+    /// Reduces an object's JSON, as the API server sent it, to its record.
+    pub fn decode(kind: Kind, json: &str) -> Result<Self, serde_json::Error> {
+        let (meta, body) = match kind {
+            Kind::Pod | Kind::SubmitterPod => {
+                pod_wire::decode(json).map(|(meta, pod)| (meta, Body::Pod(pod.into())))?
+            }
+            Kind::Job => batch::decode(json).map(|(meta, job)| (meta, Body::Job(job)))?,
+            _ => decode_fields(kind, json)?,
+        };
+        Ok(Self { kind, meta, body })
+    }
+
+    /// Whether this object is worth caching. Memory must not grow with other people's objects.
+    pub fn is_rays(&self) -> bool {
+        self.kind.is_resource()
+            || self.kind.selector().is_some()
+            || self.meta.owner.as_ref().is_some_and(|owner| owner.kind.is_some_and(Kind::is_resource))
+            || self.meta.labels.keys().any(|key| key.starts_with("ray.io/"))
+    }
+
+    /// The object under which this one is indexed: a Ray pod's cluster by label, as Ray's Services find it, and
+    /// otherwise the controller.
+    pub fn parent(&self) -> Option<(Kind, &str)> {
+        match &self.body {
+            Body::Pod(pod) if self.kind == Kind::Pod => Some((Kind::RayCluster, &pod.cluster)),
+            _ => self.meta.owner.as_ref().and_then(|owner| Some((owner.kind?, &*owner.name))),
+        }
+    }
+
+    pub fn pod(&self) -> Option<&Pod> {
+        match &self.body {
+            Body::Pod(pod) => Some(pod),
+            _ => None,
+        }
+    }
+
+    pub fn batch_job(&self) -> Option<&BatchJob> {
+        match &self.body {
+            Body::Job(job) => Some(job),
+            _ => None,
+        }
+    }
+
+    /// The JSON text of a top-level field such as `spec`.
+    pub fn raw(&self, field: &str) -> Option<&str> {
+        let Body::Fields(fields) = &self.body else { return None };
+        fields.iter().find(|(name, _)| &**name == field).map(|(_, json)| &**json)
+    }
+
+    /// Decodes a top-level field. An absent one reads as `{}`.
+    pub fn field<T: DeserializeOwned>(&self, field: &str) -> Result<T, FieldError> {
+        rayward_api::decode(self.raw(field).unwrap_or("{}"), field)
+    }
+}
+
+fn decode_fields(kind: Kind, json: &str) -> Result<(Meta, Body), serde_json::Error> {
+    let mut fields: BTreeMap<Box<str>, &RawValue> = serde_json::from_str(json)?;
+    let metadata = fields.remove("metadata").map_or("{}", RawValue::get);
+    let meta = serde_json::from_str::<meta::Wire>(metadata)?.into();
+    let kept = fields.into_iter().filter(|(name, json)| {
+        kind != Kind::Secret && !matches!(&**name, "apiVersion" | "kind") && json.get() != "null"
+    });
+    Ok((meta, Body::Fields(kept.map(|(name, json)| (name, json.get().into())).collect())))
+}

@@ -1,0 +1,152 @@
+//! Keeps a named child in existence, and in step with the spec that it comes from.
+
+use serde_json::Value;
+
+use super::{Action, Pass, Verb, Write};
+use crate::{Cause, Kind, Object, hash, json, keys};
+
+#[derive(Clone, Debug)]
+pub struct Child {
+    pub kind: Kind,
+    /// See [`Action::noun`].
+    pub noun: &'static str,
+    /// With a name, and without type or namespace. The resource becomes its controller, unless it lists
+    /// `metadata.ownerReferences` itself.
+    pub object: Value,
+    pub upkeep: Upkeep,
+}
+
+/// What happens when the wanted object differs from the one last written. Other people's edits to a child are left
+/// alone until then, as under KubeRay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upkeep {
+    Keep,
+    Update,
+    /// For objects that cannot be changed in place.
+    Recreate,
+}
+
+#[derive(Clone, Debug)]
+pub enum Presence<'a> {
+    Present(&'a Object),
+    /// An object of that name exists, and belongs to somebody else. It is never changed.
+    Foreign(&'a Object),
+    /// It is being created or replaced.
+    Pending,
+    Blocked(Cause),
+}
+
+impl<'a> Presence<'a> {
+    pub fn object(&self) -> Option<&'a Object> {
+        match self {
+            Presence::Present(object) | Presence::Foreign(object) => Some(object),
+            Presence::Pending | Presence::Blocked(_) => None,
+        }
+    }
+
+    /// What stands in the way, for a child that must be the resource's own.
+    pub fn problem(&self) -> Option<Cause> {
+        match self {
+            Presence::Blocked(cause) => Some(cause.clone()),
+            Presence::Foreign(Object { kind, meta, .. }) => {
+                Some(Cause::new("NameTaken", format!("{kind} {} exists and belongs to something else", meta.name)))
+            }
+            Presence::Present(_) | Presence::Pending => None,
+        }
+    }
+}
+
+impl<'a> Pass<'a> {
+    pub fn ensure(&mut self, child: Child) -> Presence<'a> {
+        let Child { kind, noun, mut object, upkeep } = child;
+        let name = json::text(&object, "/metadata/name").to_owned();
+        let live = self.get(kind, &name);
+        if let Err(missing) = self.require(kind) {
+            return Presence::Blocked(Cause::new(
+                "FeatureUnavailable",
+                format!("cannot make {kind} {name}: {missing}"),
+            ));
+        }
+        let hash = format!("{:016x}", hash::of_json(&object));
+        if upkeep != Upkeep::Keep {
+            json::set(&mut object, &["metadata", "annotations", keys::CONTENT_HASH], hash.as_str().into());
+        }
+        let Some(live) = live else {
+            self.create(kind, object, "it does not exist").event(noun);
+            return self.unless_refused(Verb::Create, kind, &name, Presence::Pending);
+        };
+        if !self.controls(live, &object) {
+            return Presence::Foreign(live);
+        }
+        if live.meta.deleted.is_some() {
+            return Presence::Pending;
+        }
+        let outdated = match live.meta.annotation(keys::CONTENT_HASH) {
+            Some(written) => written != hash,
+            None => !holds(live, &object),
+        };
+        if upkeep == Upkeep::Keep || !outdated {
+            return Presence::Present(live);
+        }
+        if upkeep == Upkeep::Recreate || changes_cluster_ip(live, &object) {
+            self.delete(live, "it must change, and cannot in place").event(noun);
+            return self.unless_refused(Verb::Delete, kind, &name, Presence::Pending);
+        }
+        self.replace(live, object, "the spec has changed").event(noun);
+        self.unless_refused(Verb::Update, kind, &name, Presence::Present(live))
+    }
+
+    /// Deletes the resource's own children of a kind that are not `wanted`.
+    pub fn prune(&mut self, kind: Kind, noun: &'static str, wanted: impl Fn(&Object) -> bool) {
+        for child in self.owned(kind) {
+            if child.meta.deleted.is_none() && !wanted(child) {
+                self.delete(child, "the spec no longer asks for it").event(noun);
+            }
+        }
+    }
+
+    /// Writes `object` over `live`, keeping the labels, annotations and finalizers that others gave it. This is a PUT
+    /// because KubeRay's role may not patch most kinds.
+    pub fn replace(&mut self, live: &Object, mut object: Value, why: &str) -> &mut Action {
+        self.claim(live.kind, &mut object);
+        for (field, entries) in [("labels", &live.meta.labels), ("annotations", &live.meta.annotations)] {
+            let wanted = json::object_at(&mut object, &["metadata", field]);
+            for (key, value) in entries {
+                wanted.entry(key).or_insert_with(|| value.as_str().into());
+            }
+        }
+        json::set(&mut object, &["metadata", "finalizers"], live.meta.finalizers.clone().into());
+        json::set(&mut object, &["metadata", "resourceVersion"], live.meta.version.to_string().into());
+        self.act(Action::new(live.kind, &live.meta.name, Write::Replace(object), why))
+    }
+
+    fn controls(&self, live: &Object, wanted: &Value) -> bool {
+        let controller = live.meta.owner.as_ref().map_or("", |owner| owner.uid.as_str());
+        controller == self.resource.meta.uid
+            || (!controller.is_empty() && controller == json::text(wanted, "/metadata/ownerReferences/0/uid"))
+    }
+
+    fn unless_refused(&self, verb: Verb, kind: Kind, name: &str, otherwise: Presence<'a>) -> Presence<'a> {
+        self.refusal(verb, kind, name).map_or(otherwise, |words| {
+            let message = format!("cannot {} {kind} {name}: {words}", verb.as_str());
+            Presence::Blocked(Cause::new(format!("FailedTo{verb:?}{kind}"), message))
+        })
+    }
+}
+
+/// Judges a child that KubeRay made, which has no hash of ours.
+fn holds(live: &Object, wanted: &Value) -> bool {
+    let mut fields = wanted.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata");
+    fields.all(|(field, wanted)| live.field::<Value>(field).is_ok_and(|live| json::contains(&live, wanted)))
+}
+
+fn changes_cluster_ip(live: &Object, wanted: &Value) -> bool {
+    if live.kind != Kind::Service {
+        return false;
+    }
+    let spec = live.field::<Value>("spec").unwrap_or_default();
+    match (json::text(&spec, "/clusterIP"), json::text(wanted, "/spec/clusterIP")) {
+        (current, "") => current == "None",
+        (current, wanted) => current != wanted,
+    }
+}

@@ -1,0 +1,85 @@
+//! What a planner can observe.
+
+use crate::pass::Verb;
+use crate::ray::{RayError, RayReply, RayRequest, Token};
+use crate::time::Timestamp;
+use crate::{Cause, Kind, Object};
+
+/// The world as one resource's planner sees it: its namespace, and what became of its earlier requests.
+pub trait Facts {
+    fn object(&self, kind: Kind, name: &str) -> Option<&Object>;
+
+    /// The objects of `kind` whose [`Object::parent`] is the one given, in order of name.
+    fn children(&self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&Object>;
+
+    /// The last pod to leave each [slot](crate::Pod::slot) of a cluster in the past minutes. A restart forgets them,
+    /// so they may explain and delay, but never permit.
+    fn departed(&self, cluster: &str) -> &[Departed];
+
+    /// Why a kind cannot be watched: its CRD or a permission is missing.
+    fn unavailable(&self, kind: Kind) -> Option<&str>;
+
+    /// Whether writes that were planned for another resource have yet to finish.
+    fn is_writing(&self, kind: Kind, name: &str) -> bool;
+
+    /// The API server's words, if it refused the latest such action.
+    fn refusal(&self, verb: Verb, kind: Kind, subject: &str) -> Option<&str>;
+
+    /// The latest answer on a topic, and the query that it answers.
+    fn answer(&self, topic: &str) -> Option<(&Query, &Answer)>;
+
+    /// Whether a query on this topic has been sent and not answered.
+    fn is_asking(&self, topic: &str) -> bool;
+
+    /// The source of generated names. It stays the same until every create is confirmed, so a repeated create has the
+    /// same name and cannot make a twin.
+    fn name_seed(&self) -> u64;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Departed {
+    /// Its final state.
+    pub pod: Object,
+    pub time: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    pub request: Request,
+    /// A planner changes this to get an answer that is newer than something it has just observed.
+    pub occasion: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    Ray(RayRequest),
+    Kubernetes(Lookup),
+}
+
+/// A read of something that is not cached, in the resource's namespace.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lookup {
+    /// Gives [`Found::Token`]: the `auth_token` of a Secret.
+    Token { secret: String },
+    /// Gives [`Found::Object`].
+    Object { kind: Kind, name: String },
+    /// Gives [`Found::Warning`]: the latest warning event about an object.
+    Warning { uid: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Ray(Result<RayReply, RayError>),
+    Kubernetes(Found),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Found {
+    Token(Token),
+    Object(Box<Object>),
+    Warning(Cause),
+    Nothing,
+    Forbidden(String),
+    /// The lookup failed for now. It is repeated even if it was asked once.
+    Error(String),
+}

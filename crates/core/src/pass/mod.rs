@@ -1,0 +1,166 @@
+//! One pass of a planner over one resource.
+//!
+//! A planner observes and decides through [`Pass`] alone. Every read is noted, and every deadline that it checks
+//! becomes a wake-up, so a planner cannot forget to ask for its next pass.
+
+mod child;
+mod facts;
+mod plan;
+mod write;
+
+use std::time::Duration;
+
+pub use self::child::{Child, Presence, Upkeep};
+pub use self::facts::{Answer, Departed, Facts, Found, Lookup, Query, Request};
+pub use self::plan::{Action, Event, Plan, Question, Read, StatusWrite, Urgency, Verb, Write};
+use crate::ray::{RayError, RayReply, RayRequest};
+use crate::time::{self, Timestamp};
+use crate::{Config, Kind, Object};
+
+pub struct Pass<'a> {
+    pub resource: &'a Object,
+    pub config: &'a Config,
+    now: Timestamp,
+    facts: &'a dyn Facts,
+    plan: Plan,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(resource: &'a Object, facts: &'a dyn Facts, config: &'a Config, now: Timestamp) -> Self {
+        Self { resource, config, now, facts, plan: Plan::default() }
+    }
+
+    pub fn finish(self) -> Plan {
+        self.plan
+    }
+
+    /// The time, as a status stores it.
+    pub fn now(&self) -> Timestamp {
+        time::whole_seconds(self.now)
+    }
+
+    /// Whether `deadline` has come. If not, there will be a pass when it does.
+    pub fn reached(&mut self, deadline: Timestamp) -> bool {
+        if self.now < deadline {
+            self.plan.wake_at = Some(self.plan.wake_at.map_or(deadline, |earlier| earlier.min(deadline)));
+        }
+        self.now >= deadline
+    }
+
+    pub fn elapsed(&mut self, since: Timestamp, delay: Duration) -> bool {
+        self.reached(time::after(since, delay))
+    }
+
+    /// A cached object, whoever owns it.
+    pub fn get(&mut self, kind: Kind, name: &str) -> Option<&'a Object> {
+        self.plan.reads.push(Read::Object { kind, name: name.to_owned() });
+        self.facts.object(kind, name)
+    }
+
+    /// The objects indexed under a parent's *name*. Some may belong to an earlier object of that name, or to nobody.
+    pub fn children_of(&mut self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&'a Object> {
+        self.plan.reads.push(Read::Children { kind, parent_kind, parent: parent.to_owned() });
+        self.facts.children(kind, parent_kind, parent)
+    }
+
+    /// The objects that this resource controls.
+    pub fn owned(&mut self, kind: Kind) -> Vec<&'a Object> {
+        let resource = self.resource;
+        let mut children = self.children_of(kind, resource.kind, &resource.meta.name);
+        children.retain(|child| child.meta.is_owned_by(&resource.meta));
+        children
+    }
+
+    /// See [`Facts::departed`].
+    pub fn departed(&self, cluster: &str) -> &'a [Departed] {
+        self.facts.departed(cluster)
+    }
+
+    /// Declares that the resource needs an optional kind. The error says what is missing.
+    pub fn require(&mut self, kind: Kind) -> Result<(), &'a str> {
+        self.plan.needs.push(kind);
+        self.facts.unavailable(kind).map_or(Ok(()), Err)
+    }
+
+    /// See [`Facts::is_writing`].
+    pub fn is_writing(&mut self, kind: Kind, name: &str) -> bool {
+        self.get(kind, name);
+        self.facts.is_writing(kind, name)
+    }
+
+    /// See [`Facts::refusal`]. It is forgotten once the planner stops returning that action.
+    pub fn refusal(&self, verb: Verb, kind: Kind, subject: &str) -> Option<&'a str> {
+        self.facts.refusal(verb, kind, subject)
+    }
+
+    /// Five characters for a new name. See [`Facts::name_seed`].
+    pub fn name_suffix(&self, purpose: &str) -> String {
+        crate::hash::suffix(self.facts.name_seed(), purpose)
+    }
+
+    /// Asks Ray, and returns its answer to exactly this request and occasion once there is one.
+    pub fn ask_ray(
+        &mut self,
+        topic: &str,
+        request: RayRequest,
+        occasion: u64,
+        every: Option<Duration>,
+    ) -> Option<&'a Result<RayReply, RayError>> {
+        match self.ask(topic, Query { request: Request::Ray(request), occasion }, every)? {
+            Answer::Ray(reply) => Some(reply),
+            Answer::Kubernetes(_) => None,
+        }
+    }
+
+    /// Ray's latest answer on a topic, whichever request it answered. Reading it keeps it for the next pass.
+    pub fn recall_ray(&mut self, topic: &str) -> Option<&'a Result<RayReply, RayError>> {
+        if !self.plan.questions.iter().any(|question| question.topic == topic) {
+            self.plan.questions.push(Question { topic: topic.to_owned(), query: None, every: None });
+        }
+        match self.facts.answer(topic)? {
+            (_, Answer::Ray(reply)) => Some(reply),
+            (_, Answer::Kubernetes(_)) => None,
+        }
+    }
+
+    /// Reads something that is not cached. `every` gets the previous answer and says when to look again, if at all.
+    pub fn look_up(
+        &mut self,
+        topic: &str,
+        lookup: Lookup,
+        every: impl FnOnce(Option<&Found>) -> Option<Duration>,
+    ) -> Option<&'a Found> {
+        let query = Query { request: Request::Kubernetes(lookup), occasion: 0 };
+        let found = match self.answer_to(topic, &query) {
+            Some(Answer::Kubernetes(found)) => Some(found),
+            _ => None,
+        };
+        self.ask(topic, query, every(found));
+        found
+    }
+
+    /// See [`Facts::is_asking`]. The answer causes a pass.
+    pub fn is_asking(&self, topic: &str) -> bool {
+        self.facts.is_asking(topic)
+    }
+
+    fn answer_to(&self, topic: &str, query: &Query) -> Option<&'a Answer> {
+        self.facts.answer(topic).filter(|(asked, _)| *asked == query).map(|(_, answer)| answer)
+    }
+
+    fn ask(&mut self, topic: &str, query: Query, every: Option<Duration>) -> Option<&'a Answer> {
+        let answer = self.answer_to(topic, &query);
+        self.plan.questions.retain(|question| question.topic != topic);
+        self.plan.questions.push(Question { topic: topic.to_owned(), query: Some(query), every });
+        answer
+    }
+
+    /// A warning that holds now. It becomes an event when it first appears.
+    pub fn warn(&mut self, reason: &str, note: impl Into<String>) {
+        self.plan.warnings.push(Event::warning(reason, note));
+    }
+
+    pub fn set_status(&mut self, status: StatusWrite) {
+        self.plan.status = Some(status);
+    }
+}

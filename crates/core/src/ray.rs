@@ -1,0 +1,137 @@
+//! What planners ask of Ray, and what it answers. The `ray` crate turns these into HTTP.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use rayward_api::JobStatus;
+
+use crate::time::Timestamp;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RayRequest {
+    pub endpoint: Endpoint,
+    pub call: RayCall,
+}
+
+/// One port of one head.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint {
+    pub namespace: String,
+    /// For the API server's proxy.
+    pub pod: String,
+    /// The head Service's DNS name, sent as `Host` so that a service mesh can route the request.
+    pub host: String,
+    /// What that name resolves to. Going there directly avoids DNS caches, which remember a head's absence.
+    pub ip: IpAddr,
+    pub port: u16,
+    pub token: Option<Token>,
+}
+
+/// A secret that cannot be printed by accident.
+#[derive(Clone, PartialEq)]
+pub struct Token(Arc<str>);
+
+impl Token {
+    pub fn new(secret: &str) -> Self {
+        Self(secret.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Token(..)")
+    }
+}
+
+/// A *session* names one life of a head's job records: it changes exactly when Ray forgets its jobs. It is
+/// `session_name` from `/api/version`, or for Ray before 2.46 the id of the head's node.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RayCall {
+    /// Gives [`RayReply::Job`], or else [`RayReply::NoJob`] with the session, read *after* Ray denied the job.
+    Job { id: String },
+    /// Gives [`RayReply::Session`] once the dashboard and the GCS are healthy.
+    Session,
+    /// Posts `body` to the Jobs API, only if the head is still in `session`. A duplicate id counts as done.
+    Submit { session: String, body: Arc<str> },
+    /// Stops a job; if a `session` is given, only in that one. An unknown job counts as done.
+    Stop { id: String, session: Option<String> },
+    /// Gives [`RayReply::Text`]: at most the last `bytes` of a job's log.
+    LogTail { id: String, bytes: usize },
+    /// Gives [`RayReply::IdleNodes`].
+    IdleNodes,
+    /// Gives [`RayReply::Activity`].
+    Activity,
+    /// Gives [`RayReply::Serve`].
+    ServeStatus,
+    /// Puts `body` as the whole Serve configuration.
+    ServeDeploy { body: Arc<str> },
+    /// Done if the Serve proxy at the endpoint takes requests.
+    ServeProxyHealth,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RayReply {
+    Done,
+    Job(JobInfo),
+    NoJob {
+        session: String,
+    },
+    /// Also the reply to a call that was not made because the head is in another session.
+    Session(String),
+    Text(String),
+    /// The addresses of the nodes that run no task and hold no actor, sorted.
+    IdleNodes(Vec<IpAddr>),
+    Activity(Activity),
+    Serve(ServeStatus),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct JobInfo {
+    pub status: JobStatus,
+    pub message: String,
+    pub error_type: String,
+    pub start_time: Option<Timestamp>,
+    pub end_time: Option<Timestamp>,
+    pub exit_code: Option<i32>,
+    /// Where the driver runs, once it does.
+    pub driver_ip: Option<IpAddr>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Activity {
+    /// A user's driver runs, or a submitted job has not ended.
+    pub busy: bool,
+    /// When a driver or job last ended.
+    pub last_active: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ServeStatus {
+    pub applications: BTreeMap<String, ServeApplication>,
+    pub target_capacity: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ServeApplication {
+    pub status: String,
+    pub message: String,
+    /// Status and message by deployment.
+    pub deployments: BTreeMap<String, (String, String)>,
+}
+
+/// The texts hold nothing that varies between two failures of one kind, so a lasting fault is one fact.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RayError {
+    /// No answer, or one that is not Ray's.
+    #[error("{0}")]
+    Unreachable(String),
+    /// An HTTP error status, with the start and end of its body.
+    #[error("HTTP {status}: {message}")]
+    Refused { status: u16, message: String },
+}

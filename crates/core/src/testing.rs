@@ -1,0 +1,183 @@
+//! Plain values in, a plan out: the harness of planner tests.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::pass::{Action, Answer, Departed, Facts, Pass, Plan, Query, Verb, Write};
+use crate::time::{self, Timestamp};
+use crate::{Config, Kind, Object, json};
+
+/// One namespace, whose objects a test writes as JSON.
+pub struct World {
+    pub config: Config,
+    pub now: Timestamp,
+    pub departed: Vec<Departed>,
+    pub unavailable: Vec<Kind>,
+    pub refusals: Vec<(Verb, Kind, String, String)>,
+    pub answers: BTreeMap<String, (Query, Answer)>,
+    objects: BTreeMap<(Kind, String), (Value, Object)>,
+    version: u64,
+}
+
+impl Default for World {
+    fn default() -> Self {
+        Self {
+            config: Config::default(),
+            now: "2026-01-01T00:00:00Z".parse().unwrap(),
+            departed: Vec::new(),
+            unavailable: Vec::new(),
+            refusals: Vec::new(),
+            answers: BTreeMap::new(),
+            objects: BTreeMap::new(),
+            version: 0,
+        }
+    }
+}
+
+impl World {
+    /// Stores an object, with the metadata that the API server would give it.
+    pub fn put(&mut self, kind: Kind, mut value: Value) {
+        self.version += 1;
+        let metadata = json::object_at(&mut value, &["metadata"]);
+        metadata.insert("resourceVersion".into(), self.version.to_string().into());
+        metadata.entry("namespace").or_insert("ml".into());
+        metadata.entry("uid").or_insert(format!("uid-{}", self.version).into());
+        metadata.entry("generation").or_insert(1.into());
+        metadata.entry("creationTimestamp").or_insert(json!(self.now));
+        let object = Object::decode(kind, &value.to_string()).unwrap();
+        self.objects.insert((kind, object.meta.name.clone()), (value, object));
+    }
+
+    /// Applies a JSON merge patch.
+    pub fn patch(&mut self, kind: Kind, name: &str, patch: Value) {
+        let mut value = self.json(kind, name).clone();
+        merge(&mut value, patch);
+        self.put(kind, value);
+    }
+
+    pub fn remove(&mut self, kind: Kind, name: &str) {
+        let (_, object) = self.objects.remove(&(kind, name.to_owned())).unwrap();
+        if let Some(pod) = object.pod() {
+            self.departed.retain(|earlier| earlier.pod.pod().unwrap().slot() != pod.slot());
+            self.departed.push(Departed { pod: object, time: self.now });
+        }
+    }
+
+    pub fn json(&self, kind: Kind, name: &str) -> &Value {
+        &self.objects.get(&(kind, name.to_owned())).unwrap_or_else(|| panic!("there is no {kind} {name}")).0
+    }
+
+    pub fn all(&self, kind: Kind) -> Vec<&Object> {
+        self.objects.values().map(|(_, object)| object).filter(|object| object.kind == kind).collect()
+    }
+
+    pub fn wait(&mut self, seconds: i64) {
+        self.now = time::after(self.now, time::seconds(seconds));
+    }
+
+    /// Runs part of a planner on a resource.
+    pub fn pass<T>(&self, kind: Kind, name: &str, planner: impl FnOnce(&mut Pass) -> T) -> (T, Plan) {
+        let mut pass = Pass::new(self.object(kind, name).unwrap(), self, &self.config, self.now);
+        (planner(&mut pass), pass.finish())
+    }
+
+    pub fn plan(&self, kind: Kind, name: &str) -> Plan {
+        crate::plan(Pass::new(self.object(kind, name).unwrap(), self, &self.config, self.now))
+    }
+
+    /// Carries out a resource's plans until it has no more to write, and returns their actions. Deleted objects go at
+    /// once, and actions that the test has set to be refused have no effect.
+    pub fn settle(&mut self, kind: Kind, name: &str) -> Vec<Action> {
+        let mut done = Vec::new();
+        for _ in 0..100 {
+            if self.object(kind, name).is_none() {
+                return done;
+            }
+            let Plan { mut actions, status, .. } = self.plan(kind, name);
+            actions.retain(|action| self.refusal(action.write.verb(), action.kind, &action.subject).is_none());
+            match status {
+                _ if !actions.is_empty() => actions.iter().for_each(|action| self.apply(action)),
+                Some(write) => {
+                    let mut resource = self.json(kind, name).clone();
+                    resource["status"] = write.status;
+                    self.put(kind, resource);
+                }
+                None => return done,
+            }
+            done.extend(actions);
+        }
+        panic!("{kind} {name} does not settle: {:#?}", self.plan(kind, name));
+    }
+
+    pub fn apply(&mut self, action: &Action) {
+        match &action.write {
+            Write::Create(object) => self.put(action.kind, object.clone()),
+            Write::Replace(object) => {
+                let mut object = object.clone();
+                object["metadata"]["uid"] = self.json(action.kind, &action.name)["metadata"]["uid"].clone();
+                self.put(action.kind, object);
+            }
+            Write::Patch(patch) => self.patch(action.kind, &action.name, patch.clone()),
+            Write::Delete { .. } => self.remove(action.kind, &action.name),
+        }
+    }
+
+    /// Answers those of a resource's questions for which `oracle` has an answer.
+    pub fn answer(&mut self, kind: Kind, name: &str, mut oracle: impl FnMut(&Query) -> Option<Answer>) {
+        for question in self.plan(kind, name).questions {
+            if let Some((answer, query)) = question.query.and_then(|query| Some((oracle(&query)?, query))) {
+                self.answers.insert(question.topic, (query, answer));
+            }
+        }
+    }
+}
+
+fn merge(value: &mut Value, patch: Value) {
+    let Value::Object(fields) = patch else { return *value = patch };
+    let target = json::object_at(value, &[]);
+    for (key, field) in fields {
+        match field {
+            Value::Null => drop(target.remove(&key)),
+            field => merge(target.entry(key).or_insert(Value::Null), field),
+        }
+    }
+}
+
+impl Facts for World {
+    fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
+        self.objects.get(&(kind, name.to_owned())).map(|(_, object)| object)
+    }
+
+    fn children(&self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&Object> {
+        self.all(kind).into_iter().filter(|object| object.parent() == Some((parent_kind, parent))).collect()
+    }
+
+    fn departed(&self, _: &str) -> &[Departed] {
+        &self.departed
+    }
+
+    fn unavailable(&self, kind: Kind) -> Option<&str> {
+        self.unavailable.contains(&kind).then_some("its CRD is not installed")
+    }
+
+    fn is_writing(&self, _: Kind, _: &str) -> bool {
+        false
+    }
+
+    fn refusal(&self, verb: Verb, kind: Kind, subject: &str) -> Option<&str> {
+        self.refusals.iter().find(|it| (it.0, it.1, it.2.as_str()) == (verb, kind, subject)).map(|it| it.3.as_str())
+    }
+
+    fn answer(&self, topic: &str) -> Option<(&Query, &Answer)> {
+        self.answers.get(topic).map(|(query, answer)| (query, answer))
+    }
+
+    fn is_asking(&self, _: &str) -> bool {
+        false
+    }
+
+    fn name_seed(&self) -> u64 {
+        self.version
+    }
+}

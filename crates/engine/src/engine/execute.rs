@@ -1,0 +1,257 @@
+//! Sends writes, and finds out what became of them.
+//!
+//! A write whose fate is unclear is followed by a read of its object. Its resource is not planned until that read
+//! has succeeded, so no pass acts in ignorance of our own writes.
+
+use std::time::Duration;
+
+use rayward_core::feature::auth::TOKEN_PLACEHOLDER;
+use rayward_core::pass::{Action, Answer, Event, Lookup, StatusWrite, Verb, Write};
+use rayward_core::time::{self, Timestamp};
+use rayward_core::{Kind, Object, hash};
+use serde_json::json;
+
+use super::{Asker, Engine};
+use crate::io::{self, ApiRequest, ApiResponse, Method, RequestId, Target};
+use crate::lookup;
+use crate::refusals::{Failure, Subject};
+use crate::subscriptions::topic;
+
+const FIRST_REREAD_DELAY: Duration = Duration::from_millis(250);
+const LONGEST_REREAD_DELAY: Duration = Duration::from_secs(4);
+
+pub(super) struct Task {
+    pub request: ApiRequest,
+    pub purpose: Purpose,
+}
+
+pub(super) enum Purpose {
+    Write(Box<Writing>),
+    Reread { write: Box<Writing>, failure: String, tries: u32 },
+    Lookup { asker: Asker, topic: String, lookup: Lookup },
+    Event,
+}
+
+pub(super) struct Writing {
+    asker: Asker,
+    subject: Subject,
+    name: String,
+    /// The UID that the cache held under that name.
+    uid: Option<String>,
+    noun: Option<&'static str>,
+    why: Option<String>,
+    events: Vec<Event>,
+    /// For a status: its hash, and the version that it replaces.
+    status: Option<(u64, u64)>,
+}
+
+impl Engine {
+    pub(super) fn start_action(&mut self, asker: &Asker, action: Action) {
+        let subject = Subject::of(&action);
+        let Action { kind, name, write, noun, why, .. } = action;
+        let (method, body) = match write {
+            Write::Create(mut object) => {
+                let token = object.pointer_mut("/stringData/auth_token");
+                if let Some(token) = token.filter(|token| kind == Kind::Secret && **token == TOKEN_PLACEHOLDER) {
+                    *token = (self.settings.new_token)().into();
+                }
+                (Method::Post, object)
+            }
+            Write::Replace(object) => (Method::Put, object),
+            Write::Patch(patch) => (Method::MergePatch, patch),
+            Write::Delete { uid } => {
+                (Method::Delete, json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"}))
+            }
+        };
+        let namespace = asker.key.namespace().to_owned();
+        let uid = self.index.get(&namespace, kind, &name).map(|object| object.meta.uid.clone());
+        let target = Target::Object { kind, name: name.clone() };
+        let (asker, why) = (asker.clone(), Some(why));
+        let write = Writing { asker, subject, name, uid, noun, why, events: Vec::new(), status: None };
+        self.start_write(ApiRequest { method, namespace, target, body: Some(body) }, write);
+    }
+
+    pub(super) fn start_status_write(&mut self, asker: &Asker, status: StatusWrite) {
+        let (kind, namespace, name) = (asker.key.kind(), asker.key.namespace(), asker.key.name());
+        let Some(version) = self.index.get(namespace, kind, name).map(|resource| resource.meta.version) else { return };
+        let write = Writing {
+            asker: asker.clone(),
+            subject: Subject::status(kind),
+            name: name.to_owned(),
+            uid: Some(asker.uid.clone()),
+            noun: None,
+            why: status.summary,
+            events: status.events,
+            status: Some((hash::of_json(&status.status), version)),
+        };
+        let mut patch = json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string()},
+            {"op": "add", "path": "/status"},
+        ]);
+        patch[1]["value"] = status.status;
+        let target = Target::Status { kind, name: name.to_owned() };
+        let request = ApiRequest { method: Method::JsonPatch, namespace: namespace.into(), target, body: Some(patch) };
+        self.start_write(request, write);
+    }
+
+    fn start_write(&mut self, request: ApiRequest, write: Writing) {
+        if let Some(worker) = self.worker_of(&write.asker) {
+            worker.outstanding += 1;
+            self.outbox.push_back(Task { request, purpose: Purpose::Write(write.into()) });
+        }
+    }
+
+    pub fn handle_response(&mut self, id: RequestId, response: ApiResponse, now: Timestamp) {
+        match self.api_in_flight.remove(&id) {
+            Some(Purpose::Write(write)) => self.handle_write(write, &response, now),
+            Some(Purpose::Reread { write, failure, tries }) => {
+                self.handle_reread(write, failure, tries, &response, now)
+            }
+            Some(Purpose::Lookup { asker, topic, lookup }) => {
+                self.record_answer(&asker, &topic, Answer::Kubernetes(lookup::read(&lookup, &response)), now);
+            }
+            Some(Purpose::Event) => self.events.finish_one(),
+            None => {}
+        }
+    }
+
+    fn handle_write(&mut self, write: Box<Writing>, response: &ApiResponse, now: Timestamp) {
+        let failure = match (write.subject.verb, response) {
+            (_, Ok((200..300, body))) => return self.succeed(*write, body, now),
+            (Verb::Delete, Ok((404 | 409, _))) => {
+                self.note_gone(&write, now);
+                return self.finish(&write.asker, now);
+            }
+            (Verb::Update, Ok((404, _))) | (_, Ok((408 | 409 | 500.., _)) | Err(_)) => {
+                if write.subject.verb == Verb::Create
+                    && !matches!(response, Ok((409, _)))
+                    && let Some(worker) = self.worker_of(&write.asker)
+                {
+                    worker.names.doubt(&write.name, now);
+                }
+                return self.reread(write, io::error_message(response), 0, now);
+            }
+            (_, Ok((401 | 429, _))) => Failure::Passing,
+            (_, Ok((413 | 422, _))) => Failure::Invalid,
+            _ => Failure::Refused,
+        };
+        self.fail(&write, failure, &io::error_message(response), now);
+    }
+
+    fn reread(&mut self, write: Box<Writing>, failure: String, tries: u32, now: Timestamp) {
+        let target = Target::Object { kind: write.subject.kind, name: write.name.clone() };
+        let request =
+            ApiRequest { method: Method::Get, namespace: write.asker.key.namespace().into(), target, body: None };
+        let due = time::after(now, time::doubling(FIRST_REREAD_DELAY, LONGEST_REREAD_DELAY, tries));
+        let id = self.next_id();
+        self.delayed.insert((due, id), Task { request, purpose: Purpose::Reread { write, failure, tries } });
+    }
+
+    fn handle_reread(
+        &mut self,
+        write: Box<Writing>,
+        failure: String,
+        tries: u32,
+        response: &ApiResponse,
+        now: Timestamp,
+    ) {
+        match response {
+            Ok((200, body)) => {
+                let Ok(object) = Object::decode(write.subject.kind, body) else {
+                    return self.fail(&write, Failure::Passing, &failure, now);
+                };
+                let is_ours = object.meta.owner.as_ref().is_some_and(|owner| owner.uid == write.asker.uid);
+                if write.subject.verb == Verb::Create
+                    && let Some(worker) = self.worker_of(&write.asker)
+                {
+                    // Landed or taken, the name is spent.
+                    worker.names.confirm(&write.name);
+                }
+                if write.uid.as_ref().is_some_and(|uid| *uid != object.meta.uid) {
+                    self.note_gone(&write, now);
+                }
+                // A stranger's object may lack the label that the watch selects, and would never be updated.
+                if is_ours || object.kind.selector().is_none() || write.uid.as_ref() == Some(&object.meta.uid) {
+                    self.learn(object, now);
+                }
+            }
+            Ok((404, _)) => self.note_gone(&write, now),
+            Ok((400 | 403 | 405, _)) => {}
+            _ => return self.reread(write, failure, tries.saturating_add(1), now),
+        }
+        // If the write did land, it is not planned again, and this is forgotten.
+        self.fail(&write, Failure::Passing, &failure, now);
+    }
+
+    fn succeed(&mut self, write: Writing, body: &str, now: Timestamp) {
+        let Subject { verb, kind, .. } = write.subject;
+        // A deletion that is complete at once returns a `Status`, which has no name.
+        let stored = Object::decode(kind, body).ok().filter(|object| object.meta.name == write.name);
+        let stored_version = stored.as_ref().map(|object| object.meta.version);
+        if let Some(object) = stored {
+            self.learn(object, now);
+        }
+        if verb == Verb::Delete {
+            self.note_gone(&write, now);
+        }
+        let Writing { asker, subject, name, noun, why, events, status, .. } = write;
+        match (&why, status) {
+            (Some(summary), Some(_)) => tracing::info!(resource = %asker.key, "{summary}"),
+            (Some(why), None) => tracing::info!(resource = %asker.key, "{verb:?}d {kind} {name}: {why}"),
+            (None, _) => {}
+        }
+        for event in events {
+            self.events.push(&asker.key, &asker.uid, event, now);
+        }
+        if let Some(worker) = self.worker_of(&asker) {
+            worker.refusals.succeed(&subject, worker.passes);
+            if status.is_some() {
+                worker.futile_status = status.filter(|(_, replaced)| stored_version == Some(*replaced));
+            }
+            if verb == Verb::Create {
+                worker.names.confirm(&name);
+            }
+            if let Some((noun, why)) = noun.zip(why) {
+                worker.note_done(verb, kind, noun, name, why);
+            }
+        }
+        self.finish(&asker, now);
+    }
+
+    fn fail(&mut self, write: &Writing, failure: Failure, message: &str, now: Timestamp) {
+        let Writing { asker, subject, name, .. } = write;
+        if let Some(worker) = self.worker_of(asker)
+            && worker.refusals.fail(subject, failure, message, worker.passes, now)
+        {
+            let note = format!("cannot {} {} {name}: {message}", subject.verb.as_str(), subject.kind);
+            tracing::warn!(resource = %asker.key, "{note}");
+            if let Some(noun) = write.noun {
+                let event = Event::warning(format!("FailedTo{:?}{noun}", subject.verb), note);
+                self.events.push(&asker.key, &asker.uid, event, now);
+            }
+        }
+        self.finish(asker, now);
+    }
+
+    fn note_gone(&mut self, write: &Writing, now: Timestamp) {
+        if let Some(uid) = &write.uid {
+            self.learn_deleted((write.asker.key.namespace(), write.subject.kind, &write.name), uid, now);
+        }
+    }
+
+    /// After the last write of a pass comes the next pass.
+    fn finish(&mut self, asker: &Asker, now: Timestamp) {
+        let Some(worker) = self.worker_of(asker) else { return };
+        worker.outstanding = worker.outstanding.saturating_sub(1);
+        if worker.outstanding > 0 {
+            return;
+        }
+        worker.names.advance(now);
+        for done in std::mem::take(&mut worker.done) {
+            self.events.push(&asker.key, &asker.uid, done.into_event(), now);
+        }
+        let key = &asker.key;
+        self.enqueue(key.clone());
+        self.wake_readers(topic(key.namespace(), key.kind(), None, key.name()));
+    }
+}

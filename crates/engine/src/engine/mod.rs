@@ -1,0 +1,229 @@
+//! The engine's state and its main loop. Its three jobs are in `observe`, `decide` and `execute`.
+
+mod decide;
+mod execute;
+mod observe;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rayward_core::pass::{Answer, Pass, Plan, Request};
+use rayward_core::ray::{RayError, RayReply};
+use rayward_core::time::Timestamp;
+use rayward_core::{Config, Kind};
+
+use self::execute::{Purpose, Task};
+use crate::events::Events;
+use crate::feeds::Feeds;
+use crate::index::Index;
+use crate::io::{Output, RequestId};
+use crate::lookup;
+use crate::queue::{FairQueue, Key, Timers};
+use crate::subscriptions::Subscriptions;
+use crate::throttle::Throttle;
+use crate::worker::Worker;
+
+/// [`rayward_core::plan`], unless a test wraps it.
+pub type Planner = Box<dyn Fn(Pass) -> Plan>;
+
+pub struct Settings {
+    pub config: Config,
+    /// The namespaces to watch. Empty for all.
+    pub namespaces: Vec<String>,
+    /// Requests per second to the API server, watches aside. Zero or less for no limit.
+    pub qps: f64,
+    pub burst: u32,
+    /// Requests to the API server that may be in flight at once.
+    pub concurrency: usize,
+    /// Names this process in events.
+    pub instance: String,
+    /// Makes the token of a new auth Secret.
+    pub new_token: Box<dyn FnMut() -> String>,
+    pub planner: Planner,
+}
+
+pub struct Engine {
+    settings: Settings,
+    leading: bool,
+    feeds: Feeds,
+    index: Index,
+    subscriptions: Subscriptions,
+    workers: BTreeMap<Key, Box<Worker>>,
+    queue: FairQueue,
+    wake_ups: Timers<Key>,
+    probe_times: Timers<Key>,
+    throttle: Throttle,
+    /// API requests that wait for a free slot. Passes wait until it is empty, so plans are fresh when they run.
+    outbox: VecDeque<Task>,
+    delayed: BTreeMap<(Timestamp, RequestId), Task>,
+    api_in_flight: BTreeMap<RequestId, Purpose>,
+    ray_outbox: VecDeque<Output>,
+    ray_in_flight: BTreeMap<RequestId, (Asker, String)>,
+    events: Events,
+    requests: u64,
+}
+
+/// The resource that a request was made for. By the time of the reply, another may have its name.
+#[derive(Clone)]
+struct Asker {
+    key: Key,
+    uid: String,
+}
+
+impl Engine {
+    /// It fills its caches at once, and plans nothing until [`Engine::lead`].
+    pub fn new(settings: Settings) -> Self {
+        let mut feeds = Feeds::new(settings.namespaces.clone());
+        let planned = rayward_core::planned_kinds(&settings.config);
+        for kind in planned.chain([Kind::Pod, Kind::SubmitterPod, Kind::Service, Kind::Job]) {
+            feeds.start(kind);
+        }
+        Self {
+            throttle: Throttle::new(settings.qps, settings.burst),
+            settings,
+            leading: false,
+            feeds,
+            index: Index::default(),
+            subscriptions: Subscriptions::default(),
+            workers: BTreeMap::new(),
+            queue: FairQueue::default(),
+            wake_ups: Timers::default(),
+            probe_times: Timers::default(),
+            outbox: VecDeque::new(),
+            delayed: BTreeMap::new(),
+            api_in_flight: BTreeMap::new(),
+            ray_outbox: VecDeque::new(),
+            ray_in_flight: BTreeMap::new(),
+            events: Events::default(),
+            requests: 0,
+        }
+    }
+
+    /// There is no way back: a process that loses its lease drops the engine.
+    pub fn lead(&mut self) {
+        self.leading = true;
+        self.enqueue_all(None, |_| true);
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    /// What keeps the operator from working, if anything.
+    pub fn obstacle(&self) -> Option<String> {
+        self.feeds.obstacle()
+    }
+
+    /// The next thing to start.
+    pub fn poll(&mut self, now: Timestamp) -> Option<Output> {
+        loop {
+            self.release_due(now);
+            if let Some(feed) = self.feeds.next_to_start(now) {
+                return Some(Output::Watch(feed));
+            }
+            if let Some(request) = self.ray_outbox.pop_front() {
+                return Some(request);
+            }
+            if !self.has_free_slot() || self.throttle.open_at() > now {
+                return None;
+            }
+            if let Some(Task { request, purpose }) = self.next_task() {
+                let id = self.next_id();
+                self.throttle.spend(now);
+                self.api_in_flight.insert(id, purpose);
+                return Some(Output::Api(id, request));
+            }
+            let key = self.queue.pop()?;
+            self.run_pass(&key, now);
+        }
+    }
+
+    /// When [`Engine::poll`] will next have something, if nothing happens before.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        let has_work = !self.outbox.is_empty() || !self.queue.is_empty() || self.events.has_next(true);
+        let throttled = (has_work && self.has_free_slot()).then(|| self.throttle.open_at());
+        let delayed = self.delayed.first_key_value().map(|((time, _), _)| *time);
+        let times = [throttled, delayed, self.wake_ups.next(), self.probe_times.next(), self.feeds.next_retry()];
+        times.into_iter().flatten().min()
+    }
+
+    pub fn handle_ray_reply(&mut self, id: RequestId, reply: Result<RayReply, RayError>, now: Timestamp) {
+        if let Some((asker, topic)) = self.ray_in_flight.remove(&id) {
+            self.record_answer(&asker, &topic, Answer::Ray(reply), now);
+        }
+    }
+
+    fn record_answer(&mut self, asker: &Asker, topic: &str, answer: Answer, now: Timestamp) {
+        let Some(worker) = self.worker_of(asker) else { return };
+        let (changed, next) = (worker.probes.record(topic, answer, now), worker.probes.next_due());
+        self.probe_times.set(&asker.key, next);
+        if changed {
+            self.enqueue(asker.key.clone());
+        }
+    }
+
+    fn release_due(&mut self, now: Timestamp) {
+        while let Some(key) = self.wake_ups.pop_due(now) {
+            self.enqueue(key);
+        }
+        while let Some(key) = self.probe_times.pop_due(now) {
+            self.send_probes(key, now);
+        }
+        while let Some(task) = self.delayed.first_entry().filter(|task| task.key().0 <= now) {
+            self.outbox.push_back(task.remove());
+        }
+    }
+
+    fn send_probes(&mut self, key: Key, now: Timestamp) {
+        let Some(worker) = self.workers.get_mut(&key) else { return };
+        let due = worker.probes.take_due(now);
+        self.probe_times.set(&key, worker.probes.next_due());
+        let asker = Asker { key, uid: worker.uid.clone() };
+        for (topic, query) in due {
+            match query.request {
+                Request::Ray(request) => {
+                    let id = self.next_id();
+                    self.ray_in_flight.insert(id, (asker.clone(), topic));
+                    self.ray_outbox.push_back(Output::Ray(id, request));
+                }
+                Request::Kubernetes(lookup) => self.outbox.push_back(Task {
+                    request: lookup::request(asker.key.namespace(), &lookup),
+                    purpose: Purpose::Lookup { asker: asker.clone(), topic, lookup },
+                }),
+            }
+        }
+    }
+
+    fn next_task(&mut self) -> Option<Task> {
+        if !self.events.has_next(self.outbox.is_empty() && self.queue.is_empty()) {
+            return self.outbox.pop_front();
+        }
+        Some(Task { request: self.events.next(&self.settings.instance)?, purpose: Purpose::Event })
+    }
+
+    fn has_free_slot(&self) -> bool {
+        self.api_in_flight.len() < self.settings.concurrency
+    }
+
+    fn next_id(&mut self) -> RequestId {
+        self.requests += 1;
+        RequestId(self.requests)
+    }
+
+    fn worker_of(&mut self, asker: &Asker) -> Option<&mut Worker> {
+        self.workers.get_mut(&asker.key).map(Box::as_mut).filter(|worker| worker.uid == asker.uid)
+    }
+
+    fn enqueue(&mut self, key: Key) {
+        if self.leading {
+            self.queue.push(key);
+        }
+    }
+
+    fn enqueue_all(&mut self, namespace: Option<&str>, wanted: impl Fn(Option<&Worker>) -> bool) {
+        let resources = Kind::RESOURCES.into_iter().flat_map(|kind| self.index.all(kind));
+        let keys = resources.filter(|it| namespace.is_none_or(|only| it.meta.namespace == only)).map(Key::of);
+        for key in keys.filter(|key| wanted(self.workers.get(key).map(Box::as_ref))).collect::<Vec<_>>() {
+            self.enqueue(key);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Takes in what watches report, and queues the resources that it concerns.
+
+use std::time::Duration;
+
+use rayward_core::time::{self, Timestamp};
+use rayward_core::{Kind, Object};
+
+use super::Engine;
+use crate::feeds::{ListAge, Progress};
+use crate::index::Change;
+use crate::io::{Feed, WatchEvent};
+use crate::queue::Key;
+use crate::subscriptions::topic;
+
+/// Somebody else's write to a cluster's status stands for a while, as under KubeRay, whose tests rely on it.
+const STATUS_REPAIR_DELAY: Duration = Duration::from_secs(30);
+
+impl Engine {
+    /// Takes a whole list. `false` means that it is older than the cache and was ignored: list again.
+    #[must_use]
+    pub fn handle_list(&mut self, feed: &Feed, objects: Vec<Object>, version: u64, now: Timestamp) -> bool {
+        let Some(state) = self.feeds.state_mut(feed) else { return true };
+        let age = state.judge_list(version);
+        if matches!(age, ListAge::Old) {
+            return false;
+        }
+        let before = std::mem::replace(&mut state.progress, Progress::Current);
+        if matches!(age, ListAge::Restored) {
+            self.replace(feed, Vec::new(), u64::MAX, now);
+        }
+        self.replace(feed, objects, version, now);
+        self.feed_changed(feed, &before);
+        true
+    }
+
+    pub fn handle_event(&mut self, feed: &Feed, event: WatchEvent, now: Timestamp) {
+        let version = match &event {
+            WatchEvent::Changed(object) | WatchEvent::Deleted(object) => object.meta.version,
+            WatchEvent::Bookmark(version) => *version,
+        };
+        let Some(state) = self.feeds.state_mut(feed).filter(|state| state.version <= version) else { return };
+        state.version = version;
+        let change = match event {
+            WatchEvent::Changed(object) => self.index.put(object, now),
+            WatchEvent::Deleted(object) => self.index.remove(object, now),
+            WatchEvent::Bookmark(_) => None,
+        };
+        self.announce(change, now);
+    }
+
+    /// The feed has ended because its CRD or a permission is missing. `why` says which, for a resource's status.
+    pub fn handle_unavailable(&mut self, feed: &Feed, why: String, now: Timestamp) {
+        let Some(state) = self.feeds.state_mut(feed) else { return };
+        let before = state.fail(why.clone(), now);
+        if before != Progress::Unavailable(why.clone()) {
+            tracing::info!(kind = %feed.kind, "cannot watch: {why}");
+        }
+        if feed.kind.is_essential() || feed.kind.is_resource() {
+            self.feeds.retry(feed.kind, feed.namespace.as_deref().unwrap_or_default());
+        } else {
+            self.replace(feed, Vec::new(), u64::MAX, now);
+            // Those that need the kind ask for the next try.
+            self.feed_changed(feed, &before);
+        }
+    }
+
+    /// Takes an object from the reply to one of our own requests, if the watch has yet to show it.
+    pub(super) fn learn(&mut self, object: Object, now: Timestamp) {
+        let state = self.feeds.state(object.kind, &object.meta.namespace);
+        if state.is_some_and(|state| state.progress == Progress::Current && state.version < object.meta.version) {
+            let change = self.index.put(object, now);
+            self.announce(change, now);
+        }
+    }
+
+    pub(super) fn learn_deleted(&mut self, object: (&str, Kind, &str), uid: &str, now: Timestamp) {
+        let change = self.index.mark_deleted(object, uid, now);
+        self.announce(change, now);
+    }
+
+    pub(super) fn wake_readers(&mut self, topic: u64) {
+        for reader in self.subscriptions.readers(topic) {
+            self.queue.push(reader.clone());
+        }
+    }
+
+    fn replace(&mut self, feed: &Feed, objects: Vec<Object>, version: u64, now: Timestamp) {
+        for change in self.index.replace(feed.kind, feed.namespace.as_deref(), objects, version, now) {
+            self.announce(Some(change), now);
+        }
+    }
+
+    fn feed_changed(&mut self, feed: &Feed, before: &Progress) {
+        let namespace = feed.namespace.as_deref();
+        let is_current = |engine: &Self| {
+            engine
+                .feeds
+                .state(feed.kind, namespace.unwrap_or_default())
+                .is_some_and(|it| it.progress == Progress::Current)
+        };
+        match (before, is_current(self)) {
+            (Progress::Current, true) => {}
+            (Progress::Loading, _) => self.enqueue_all(namespace, |worker| worker.is_none_or(|it| it.awaits_feed)),
+            (Progress::Unavailable(_), false) => {
+                self.enqueue_all(namespace, |worker| worker.is_some_and(|it| it.misses_feed));
+            }
+            _ => self.enqueue_all(namespace, |_| true),
+        }
+    }
+
+    fn announce(&mut self, change: Option<Change>, now: Timestamp) {
+        let Some(Change { old, kind, namespace, name }) = change.filter(|_| self.leading) else { return };
+        let (old, new) = (old.as_deref(), self.index.get(&namespace, kind, &name));
+        let parents = [old, new].map(|object| {
+            let (parent_kind, parent) = object?.parent()?;
+            Some(topic(&namespace, kind, Some(parent_kind), parent))
+        });
+        if kind.is_resource() {
+            let key = Key::new(kind, &namespace, &name);
+            if kind == Kind::RayCluster && old.zip(new).is_some_and(|(old, new)| only_status_differs(old, new)) {
+                self.wake_ups.set_no_later_than(&key, time::after(now, STATUS_REPAIR_DELAY));
+            } else {
+                self.queue.push(key);
+            }
+        }
+        for topic in parents.into_iter().flatten().chain([topic(&namespace, kind, None, &name)]) {
+            self.wake_readers(topic);
+        }
+    }
+}
+
+fn only_status_differs(old: &Object, new: &Object) -> bool {
+    rayward_core::Meta { version: old.meta.version, ..new.meta.clone() } == old.meta
+}

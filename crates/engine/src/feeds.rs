@@ -1,0 +1,137 @@
+//! Which lists and watches run, and how far each has come.
+//!
+//! The essential kinds are watched from the start, and any other from when a planner first reads it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use rayward_core::Kind;
+use rayward_core::time::{self, Timestamp};
+
+use crate::io::Feed;
+use crate::queue::Timers;
+
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+/// A lagging replica catches up. After this many old lists in a row, etcd itself was restored, and they are the truth.
+const OLD_LISTS_REFUSED: u32 = 8;
+
+pub(crate) struct Feeds {
+    /// Empty for all.
+    namespaces: Vec<String>,
+    states: BTreeMap<Kind, Vec<State>>,
+    to_start: VecDeque<Feed>,
+    retries: Timers<Feed>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub progress: Progress,
+    /// The cache holds everything up to this version.
+    pub version: u64,
+    running: bool,
+    failures: u32,
+    failed_at: Timestamp,
+    old_lists: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Progress {
+    #[default]
+    Loading,
+    Current,
+    Unavailable(String),
+}
+
+pub(crate) enum ListAge {
+    Current,
+    Old,
+    Restored,
+}
+
+impl Feeds {
+    pub fn new(namespaces: Vec<String>) -> Self {
+        Self { namespaces, states: BTreeMap::new(), to_start: VecDeque::new(), retries: Timers::default() }
+    }
+
+    pub fn start(&mut self, kind: Kind) {
+        if !self.states.contains_key(&kind) {
+            let scopes = 0..self.namespaces.len().max(1);
+            self.to_start.extend(scopes.clone().map(|at| Feed { kind, namespace: self.namespaces.get(at).cloned() }));
+            self.states.insert(kind, scopes.map(|_| State { running: true, ..State::default() }).collect());
+        }
+    }
+
+    pub fn state(&self, kind: Kind, namespace: &str) -> Option<&State> {
+        self.states.get(&kind)?.get(self.scope(namespace)?)
+    }
+
+    pub fn state_mut(&mut self, feed: &Feed) -> Option<&mut State> {
+        let scope = self.scope(feed.namespace.as_deref().unwrap_or_default())?;
+        self.states.get_mut(&feed.kind)?.get_mut(scope)
+    }
+
+    /// Whether a plan that read this kind can be trusted.
+    pub fn is_readable(&self, kind: Kind, namespace: &str) -> bool {
+        match self.state(kind, namespace).map(|state| &state.progress) {
+            Some(Progress::Current) => true,
+            Some(Progress::Unavailable(_)) => !kind.is_essential() && !kind.is_resource(),
+            Some(Progress::Loading) | None => false,
+        }
+    }
+
+    /// What keeps the operator from working, if anything.
+    pub fn obstacle(&self) -> Option<String> {
+        let mut states = self.states.iter().flat_map(|(kind, states)| states.iter().map(move |state| (kind, state)));
+        states.find_map(|(kind, state)| match &state.progress {
+            Progress::Loading if kind.is_essential() || kind.is_resource() => Some(format!("still listing {kind}")),
+            Progress::Unavailable(why) if kind.is_essential() => Some(why.clone()),
+            _ => None,
+        })
+    }
+
+    /// Tries a failed feed again after a while. Nothing retries a kind that nobody needs, so it costs no request.
+    /// Returns whether the feed is unavailable.
+    pub fn retry(&mut self, kind: Kind, namespace: &str) -> bool {
+        if self.state(kind, namespace).is_none_or(|state| !matches!(state.progress, Progress::Unavailable(_))) {
+            return false;
+        }
+        let feed = Feed { kind, namespace: (!self.namespaces.is_empty()).then(|| namespace.to_owned()) };
+        if let Some(state) = self.state_mut(&feed).filter(|state| !state.running) {
+            let due = time::after(state.failed_at, time::doubling(FIRST_RETRY, LONGEST_RETRY, state.failures));
+            state.running = true;
+            self.retries.set(&feed, Some(due));
+        }
+        true
+    }
+
+    pub fn next_to_start(&mut self, now: Timestamp) -> Option<Feed> {
+        self.to_start.pop_front().or_else(|| self.retries.pop_due(now))
+    }
+
+    pub fn next_retry(&self) -> Option<Timestamp> {
+        self.retries.next()
+    }
+
+    fn scope(&self, namespace: &str) -> Option<usize> {
+        if self.namespaces.is_empty() { Some(0) } else { self.namespaces.iter().position(|it| it == namespace) }
+    }
+}
+
+impl State {
+    pub fn judge_list(&mut self, version: u64) -> ListAge {
+        let is_old = version < self.version;
+        if is_old && self.old_lists < OLD_LISTS_REFUSED {
+            self.old_lists += 1;
+            return ListAge::Old;
+        }
+        (self.version, self.old_lists, self.failures) = (version, 0, 0);
+        if is_old { ListAge::Restored } else { ListAge::Current }
+    }
+
+    /// Returns the progress before.
+    pub fn fail(&mut self, why: String, now: Timestamp) -> Progress {
+        (self.running, self.failed_at, self.failures) = (false, now, self.failures.saturating_add(1));
+        std::mem::replace(&mut self.progress, Progress::Unavailable(why))
+    }
+}

@@ -1,0 +1,154 @@
+//! What passes between the engine and its driver.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rayward_core::ray::RayRequest;
+use rayward_core::{Kind, Object, json, text};
+use serde_json::Value;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub(crate) u64);
+
+#[derive(Debug)]
+pub enum Output {
+    /// List and then watch, with [`Kind::selector`], until told nothing more: list again whenever the watch cannot
+    /// resume. The feed ends when the driver reports [`Engine::handle_unavailable`](crate::Engine::handle_unavailable).
+    Watch(Feed),
+    Api(RequestId, ApiRequest),
+    Ray(RequestId, RayRequest),
+}
+
+/// One list and watch.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Feed {
+    pub kind: Kind,
+    /// `None` for all namespaces.
+    pub namespace: Option<String>,
+}
+
+#[derive(Debug)]
+pub enum WatchEvent {
+    Changed(Object),
+    /// With its final state.
+    Deleted(Object),
+    Bookmark(u64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApiRequest {
+    pub method: Method,
+    pub namespace: String,
+    pub target: Target,
+    pub body: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Get,
+    Post,
+    Put,
+    MergePatch,
+    JsonPatch,
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Target {
+    /// A POST goes to the collection, and names the object in its body as well.
+    Object {
+        kind: Kind,
+        name: String,
+    },
+    Status {
+        kind: Kind,
+        name: String,
+    },
+    /// The collection of `events.k8s.io` events.
+    Events,
+    /// The core `v1` warning events about the object with this UID.
+    WarningsAbout {
+        uid: String,
+    },
+}
+
+/// A status code and a body, or the reason why there was neither. Without them, a write may or may not have happened.
+pub type ApiResponse = Result<(u16, String), String>;
+
+/// The words of a failed response.
+pub(crate) fn error_message(response: &ApiResponse) -> String {
+    match response {
+        Err(reason) => reason.clone(),
+        Ok((code, body)) => match json::text(&serde_json::from_str(body).unwrap_or_default(), "/message") {
+            "" => format!("HTTP {code}: {}", text::head(body.trim(), 200)),
+            message => text::head(message, 2048),
+        },
+    }
+}
+
+impl Feed {
+    /// The collection's path, without a query.
+    pub fn path(&self) -> String {
+        collection(self.kind, self.namespace.as_deref())
+    }
+}
+
+impl ApiRequest {
+    pub fn path_and_query(&self) -> String {
+        let namespace = escape(&self.namespace);
+        let of = |kind: &Kind| collection(*kind, Some(&self.namespace));
+        match &self.target {
+            Target::Object { kind, .. } if self.method == Method::Post => of(kind),
+            Target::Object { kind, name } => format!("{}/{}", of(kind), escape(name)),
+            Target::Status { kind, name } => format!("{}/{}/status", of(kind), escape(name)),
+            Target::Events => format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"),
+            Target::WarningsAbout { uid } => {
+                let selector = escape(&format!("involvedObject.uid={uid},type=Warning"));
+                format!("/api/v1/namespaces/{namespace}/events?resourceVersion=0&fieldSelector={selector}")
+            }
+        }
+    }
+}
+
+impl Method {
+    pub fn http(self) -> &'static str {
+        match self {
+            Method::Get => "GET",
+            Method::Post => "POST",
+            Method::Put => "PUT",
+            Method::MergePatch | Method::JsonPatch => "PATCH",
+            Method::Delete => "DELETE",
+        }
+    }
+
+    pub fn content_type(self) -> &'static str {
+        match self {
+            Method::MergePatch => "application/merge-patch+json",
+            Method::JsonPatch => "application/json-patch+json",
+            _ => "application/json",
+        }
+    }
+}
+
+fn collection(kind: Kind, namespace: Option<&str>) -> String {
+    let api = kind.api();
+    let root = if api.version.contains('/') { "apis" } else { "api" };
+    let scope = namespace.map(|namespace| format!("namespaces/{}/", escape(namespace))).unwrap_or_default();
+    format!("/{root}/{}/{scope}{}", api.version, api.plural)
+}
+
+fn escape(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_name_stays_one_path_segment() {
+        let target = Target::Object { kind: Kind::Secret, name: "../pods?x=1".into() };
+        let request = ApiRequest { method: Method::Get, namespace: "ml".into(), target, body: None };
+        assert_eq!(request.path_and_query(), "/api/v1/namespaces/ml/secrets/..%2Fpods%3Fx%3D1");
+    }
+}

@@ -1,0 +1,47 @@
+//! Reads of what is not cached.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use rayward_core::pass::{Found, Lookup};
+use rayward_core::ray::Token;
+use rayward_core::{Cause, Kind, Object, json, text};
+use serde_json::Value;
+
+use crate::io::{self, ApiRequest, ApiResponse, Method, Target};
+
+pub(crate) fn request(namespace: &str, lookup: &Lookup) -> ApiRequest {
+    let target = match lookup {
+        Lookup::Token { secret } => Target::Object { kind: Kind::Secret, name: secret.clone() },
+        Lookup::Object { kind, name } => Target::Object { kind: *kind, name: name.clone() },
+        Lookup::Warning { uid } => Target::WarningsAbout { uid: uid.clone() },
+    };
+    ApiRequest { method: Method::Get, namespace: namespace.to_owned(), target, body: None }
+}
+
+pub(crate) fn read(lookup: &Lookup, response: &ApiResponse) -> Found {
+    let body = match response {
+        Ok((200, body)) => body,
+        Ok((400 | 404, _)) => return Found::Nothing,
+        Ok((403, _)) => return Found::Forbidden(io::error_message(response)),
+        _ => return Found::Error(io::error_message(response)),
+    };
+    let found = match lookup {
+        Lookup::Token { .. } => token(body).map(Found::Token),
+        Lookup::Object { kind, .. } => Object::decode(*kind, body).ok().map(|object| Found::Object(object.into())),
+        Lookup::Warning { .. } => latest_warning(body).map(Found::Warning),
+    };
+    found.unwrap_or(Found::Nothing)
+}
+
+fn token(secret: &str) -> Option<Token> {
+    let secret: Value = serde_json::from_str(secret).ok()?;
+    let bytes = BASE64_STANDARD.decode(secret.pointer("/data/auth_token")?.as_str()?).ok()?;
+    Some(Token::new(str::from_utf8(&bytes).ok()?.trim()))
+}
+
+fn latest_warning(list: &str) -> Option<Cause> {
+    let list: Value = serde_json::from_str(list).ok()?;
+    // RFC 3339 times in UTC sort as text.
+    let time = |event| json::text(event, "/lastTimestamp").max(json::text(event, "/metadata/creationTimestamp"));
+    let latest = json::items(&list, "/items").iter().max_by_key(|event| time(event))?;
+    Some(Cause::new(json::text(latest, "/reason"), text::head(json::text(latest, "/message"), 1024)))
+}

@@ -1,0 +1,134 @@
+//! Which resource is planned next.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+
+use rayward_core::time::Timestamp;
+use rayward_core::{Kind, Object};
+
+/// A resource that has a planner. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key(Arc<(Kind, Box<str>, Box<str>)>);
+
+impl Key {
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self(Arc::new((kind, namespace.into(), name.into())))
+    }
+
+    pub fn of(object: &Object) -> Self {
+        Self::new(object.kind, &object.meta.namespace, &object.meta.name)
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.0.0
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.0.1
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.2
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}/{}", self.kind(), self.namespace(), self.name())
+    }
+}
+
+/// First in, first out within a namespace, and namespaces take turns: one team's flood does not delay another's job.
+#[derive(Default)]
+pub(crate) struct FairQueue {
+    waiting: BTreeMap<Box<str>, VecDeque<Key>>,
+    turns: VecDeque<Box<str>>,
+    queued: HashSet<Key>,
+}
+
+impl FairQueue {
+    pub fn push(&mut self, key: Key) {
+        if !self.queued.insert(key.clone()) {
+            return;
+        }
+        let line = self.waiting.entry(key.namespace().into()).or_default();
+        if line.is_empty() {
+            self.turns.push_back(key.namespace().into());
+        }
+        line.push_back(key);
+    }
+
+    pub fn pop(&mut self) -> Option<Key> {
+        let namespace = self.turns.pop_front()?;
+        let line = self.waiting.get_mut(&namespace)?;
+        let key = line.pop_front()?;
+        if line.is_empty() {
+            self.waiting.remove(&namespace);
+        } else {
+            self.turns.push_back(namespace);
+        }
+        self.queued.remove(&key);
+        Some(key)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queued.is_empty()
+    }
+}
+
+/// At most one time per item.
+pub(crate) struct Timers<T> {
+    by_time: BTreeSet<(Timestamp, T)>,
+    by_item: BTreeMap<T, Timestamp>,
+}
+
+impl<T> Default for Timers<T> {
+    fn default() -> Self {
+        Self { by_time: BTreeSet::new(), by_item: BTreeMap::new() }
+    }
+}
+
+impl<T: Clone + Ord> Timers<T> {
+    pub fn set(&mut self, item: &T, time: Option<Timestamp>) {
+        if let Some(old) = self.by_item.remove(item) {
+            self.by_time.remove(&(old, item.clone()));
+        }
+        if let Some(time) = time {
+            self.by_item.insert(item.clone(), time);
+            self.by_time.insert((time, item.clone()));
+        }
+    }
+
+    pub fn set_no_later_than(&mut self, item: &T, time: Timestamp) {
+        if self.by_item.get(item).is_none_or(|old| time < *old) {
+            self.set(item, Some(time));
+        }
+    }
+
+    pub fn next(&self) -> Option<Timestamp> {
+        self.by_time.first().map(|(time, _)| *time)
+    }
+
+    pub fn pop_due(&mut self, now: Timestamp) -> Option<T> {
+        self.next().filter(|time| *time <= now)?;
+        let (_, item) = self.by_time.pop_first()?;
+        self.by_item.remove(&item);
+        Some(item)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn namespaces_take_turns_and_nothing_waits_twice() {
+        let mut queue = FairQueue::default();
+        for (namespace, name) in [("big", "a"), ("big", "b"), ("big", "a"), ("big", "c"), ("small", "z")] {
+            queue.push(Key::new(Kind::RayJob, namespace, name));
+        }
+        let order: Vec<String> = std::iter::from_fn(|| queue.pop()).map(|key| key.name().to_owned()).collect();
+        assert_eq!(order, ["a", "z", "b", "c"]);
+    }
+}

@@ -1,0 +1,60 @@
+//! One resource's view of the engine's state, for its planner.
+
+use std::collections::BTreeMap;
+
+use rayward_core::pass::{Answer, Departed, Facts, Query, Verb};
+use rayward_core::{Kind, Object};
+
+use crate::feeds::{Feeds, Progress};
+use crate::index::Index;
+use crate::queue::Key;
+use crate::worker::Worker;
+
+pub(crate) struct View<'a> {
+    pub namespace: &'a str,
+    pub worker: &'a Worker,
+    pub index: &'a Index,
+    pub feeds: &'a Feeds,
+    pub workers: &'a BTreeMap<Key, Box<Worker>>,
+}
+
+impl Facts for View<'_> {
+    fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
+        self.index.get(self.namespace, kind, name)
+    }
+
+    fn children(&self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&Object> {
+        self.index.children(self.namespace, kind, parent_kind, parent)
+    }
+
+    fn departed(&self, cluster: &str) -> &[Departed] {
+        self.index.departed(self.namespace, cluster)
+    }
+
+    fn unavailable(&self, kind: Kind) -> Option<&str> {
+        match &self.feeds.state(kind, self.namespace)?.progress {
+            Progress::Unavailable(why) => Some(why),
+            Progress::Loading | Progress::Current => None,
+        }
+    }
+
+    fn is_writing(&self, kind: Kind, name: &str) -> bool {
+        self.workers.get(&Key::new(kind, self.namespace, name)).is_some_and(|worker| worker.outstanding > 0)
+    }
+
+    fn refusal(&self, verb: Verb, kind: Kind, subject: &str) -> Option<&str> {
+        self.worker.refusals.message(verb, kind, subject)
+    }
+
+    fn answer(&self, topic: &str) -> Option<(&Query, &Answer)> {
+        self.worker.probes.answer(topic)
+    }
+
+    fn is_asking(&self, topic: &str) -> bool {
+        self.worker.probes.is_asking(topic)
+    }
+
+    fn name_seed(&self) -> u64 {
+        self.worker.names.seed()
+    }
+}
