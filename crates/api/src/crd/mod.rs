@@ -69,7 +69,7 @@ fn definition(kind: &Kind) -> Value {
     })
 }
 
-fn v1(kind: &Kind) -> Value {
+fn columns(kind: &Kind) -> Vec<Value> {
     let columns = kind.columns.iter().map(|column| {
         let mut json = json!({"name": column.name, "type": column.type_, "jsonPath": column.path});
         if column.is_wide {
@@ -77,12 +77,16 @@ fn v1(kind: &Kind) -> Value {
         }
         json
     });
+    columns.collect()
+}
+
+fn v1(kind: &Kind) -> Value {
     json!({
         "name": "v1",
         "served": true,
         "storage": true,
         "subresources": {"status": {}},
-        "additionalPrinterColumns": columns.collect::<Vec<_>>(),
+        "additionalPrinterColumns": columns(kind),
         "schema": resource_schema(kind.description, (kind.spec)(), (kind.status)()),
     })
 }
@@ -97,6 +101,7 @@ fn v1alpha1(kind: &Kind) -> Value {
         "deprecated": true,
         "deprecationWarning": format!("ray.io/v1alpha1 {} is deprecated; use ray.io/v1", kind.name),
         "subresources": {"status": {}},
+        "additionalPrinterColumns": columns(kind),
         "schema": resource_schema("Deprecated: use ray.io/v1, which has the same fields.", open.clone(), open),
     })
 }
