@@ -1,0 +1,10 @@
+//! Tests of the crate through its public interface.
+
+mod cluster_rules;
+mod crds;
+mod fixtures;
+mod parsing;
+mod quantities;
+mod types;
+mod workload_rules;
+mod yaml;
