@@ -13,7 +13,9 @@ use crate::Quantity;
 pub struct GcsFaultToleranceOptions {
     /// `redis`, the default, uses an external server. `rocksdb` uses a volume. Cannot be changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "gcsFaultToleranceOptions.backend is immutable"}]))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "self == oldSelf", "message": "gcsFaultToleranceOptions.backend is immutable"},
+    ]))]
     pub backend: Option<GcsBackend>,
     /// The Redis server, as `host:port`.
     #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -1,4 +1,6 @@
+use proptest::collection::vec;
 use proptest::prelude::*;
+use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use rayward_api::Quantity;
 use serde_json::json;
@@ -72,9 +74,11 @@ fn rounds_away_from_zero_and_saturates() {
     assert_eq!((quantity("1E") * 5000).to_string(), "5e21");
 }
 
+const FRAGMENTS: &[&str] = &["9999999999", "0", ".", "e", "E", "i", "-", "é"];
+
 fn any_quantity() -> impl Strategy<Value = Quantity> {
     let suffixes = vec!["", "n", "u", "m", "k", "M", "G", "Ki", "Mi", "Gi", "Ti", "e3", "e-4"];
-    (-99_999..99_999, 0..1000, proptest::sample::select(suffixes))
+    (-99_999..99_999, 0..1000, select(suffixes))
         .prop_map(|(whole, fraction, suffix)| quantity(&format!("{whole}.{}{suffix}", fraction % 4 * fraction)))
 }
 
@@ -95,9 +99,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_rejected_or_printed_faithfully(
-        text in proptest::collection::vec(proptest::sample::select(vec!["9999999999", "0", ".", "e", "E", "i", "-", "é"]), 0..6)
-    ) {
+    fn any_text_is_rejected_or_printed_faithfully(text in vec(select(FRAGMENTS), 0..6)) {
         if let Ok(amount) = text.concat().parse::<Quantity>() {
             prop_assert_eq!(quantity(&amount.to_string()), amount);
         }
