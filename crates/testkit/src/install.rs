@@ -1,0 +1,125 @@
+//! The CRDs and the operator's permissions, installed once per test run.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::command::{rayward_binary, run};
+use crate::json::Json;
+
+pub const CLUSTER_ROLE: &str = "rayward-under-test";
+
+const READ: &str = "get list watch";
+const ALL: &str = "get list watch create update patch delete";
+const ALL_BUT_PATCH: &str = "get list watch create update delete";
+
+/// API group, resources, verbs.
+type Rule = (&'static str, &'static str, &'static str);
+
+/// What KubeRay 1.7.0's chart grants in the namespaces that it watches.
+const KUBERAY_RULES: &[Rule] = &[
+    ("ray.io", "rayclusters rayjobs raycronjobs rayservices", ALL),
+    ("ray.io", "rayclusters/status rayjobs/status raycronjobs/status rayservices/status", "get update patch"),
+    ("ray.io", "rayclusters/finalizers rayjobs/finalizers raycronjobs/finalizers rayservices/finalizers", "update"),
+    ("", "pods pods/status services persistentvolumeclaims", ALL),
+    ("", "pods", "deletecollection"),
+    ("", "pods/resize", "patch"),
+    ("", "pods/proxy services/proxy services/status", "get update patch"),
+    ("", "services/proxy", "create"),
+    ("", "secrets", ALL_BUT_PATCH),
+    ("", "serviceaccounts", "get list watch create delete"),
+    ("batch", "jobs", ALL),
+    ("events.k8s.io", "events", "create patch"),
+    ("coordination.k8s.io", "leases", "get list create update"),
+    ("discovery.k8s.io", "endpointslices", READ),
+    ("rbac.authorization.k8s.io", "roles", ALL_BUT_PATCH),
+    ("rbac.authorization.k8s.io", "rolebindings", "get list watch create delete"),
+    ("networking.k8s.io", "ingresses", ALL),
+    ("networking.k8s.io", "ingressclasses", READ),
+    ("networking.k8s.io", "networkpolicies", ALL_BUT_PATCH),
+    ("route.openshift.io", "routes", ALL),
+    ("gateway.networking.k8s.io", "gateways httproutes", ALL_BUT_PATCH),
+    ("cert-manager.io", "certificates", "get list watch create update"),
+    ("cert-manager.io", "certificates/status", "get"),
+    ("cert-manager.io", "issuers", "get list watch create"),
+];
+
+const ADDED_RULES: &[Rule] = &[
+    ("", "events", "get list"),
+    ("events.k8s.io", "events", "get list"),
+    ("", "nodes pods/log", "get"),
+    ("policy", "poddisruptionbudgets", ALL),
+];
+
+const KUBERAY_CLUSTER_STATUS: &str = "state reason conditions endpoints head observedGeneration lastUpdateTime \
+    stateTransitionTimes readyWorkerReplicas availableWorkerReplicas desiredWorkerReplicas minWorkerReplicas \
+    maxWorkerReplicas desiredCPU desiredMemory desiredGPU desiredTPU";
+const KUBERAY_JOB_STATUS: &str = "jobId jobStatus jobDeploymentStatus reason message startTime endTime succeeded \
+    failed observedGeneration dashboardURL rayClusterName rayClusterStatus rayJobInfo jobStatusCheckFailureStartTime";
+const KUBERAY_CRON_JOB_STATUS: &str = "lastScheduleTime";
+
+/// Whether this run has only KubeRay's permissions and status fields.
+pub fn is_kuberay() -> bool {
+    match std::env::var("RAYWARD_TEST_INSTALL").as_deref() {
+        Ok("kuberay") => true,
+        Ok("rayward" | "") | Err(_) => false,
+        Ok(other) => panic!("RAYWARD_TEST_INSTALL must be `rayward` or `kuberay`, not `{other}`"),
+    }
+}
+
+pub fn ensure() {
+    static OUTCOME: LazyLock<Result<(), String>> = LazyLock::new(install);
+    if let Err(error) = &*OUTCOME {
+        panic!("cannot install the CRDs and the operator's role: {error}");
+    }
+}
+
+fn install() -> Result<(), String> {
+    let call = |program: &str, args: &[&str], input: &str| {
+        let output = run(program, args, input);
+        if output.succeeded { Ok(output.stdout) } else { Err(format!("{program} {}: {}", args[0], output.stderr)) }
+    };
+    let mut crds = call(&rayward_binary(), &["crds"], "")?;
+    if is_kuberay() {
+        let stream = call("kubectl", &["create", "--dry-run=client", "--output=json", "-f", "-"], &crds)?;
+        let parsed: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&stream).into_iter().collect();
+        let mut items = parsed.map_err(|error| error.to_string())?;
+        items.iter_mut().for_each(keep_kuberay_status);
+        crds = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+    }
+    call("kubectl", &["apply", "-f", "-"], &crds)?;
+    call("kubectl", &["apply", "-f", "-"], &cluster_role().to_string())?;
+    call("kubectl", &["wait", "crd", "--all", "--for=condition=Established", "--timeout=120s"], "").map(drop)
+}
+
+fn cluster_role() -> Value {
+    let added = if is_kuberay() { &[] } else { ADDED_RULES };
+    let words = |text: &'static str| text.split(' ').collect::<Vec<_>>();
+    let rule = |(group, resources, verbs): &Rule| json!({"apiGroups": [group], "resources": words(resources), "verbs": words(verbs)});
+    json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": CLUSTER_ROLE},
+        "rules": KUBERAY_RULES.iter().chain(added).map(rule).collect::<Vec<_>>(),
+    })
+}
+
+fn keep_kuberay_status(crd: &mut Value) {
+    let fields = match crd.text("/spec/names/kind") {
+        "RayCluster" => Some(KUBERAY_CLUSTER_STATUS),
+        "RayJob" => Some(KUBERAY_JOB_STATUS),
+        "RayCronJob" => Some(KUBERAY_CRON_JOB_STATUS),
+        _ => None,
+    };
+    for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
+        if let Some(status) = version.pointer_mut("/schema/openAPIV3Schema/properties/status") {
+            keep_only(status, fields);
+        }
+    }
+}
+
+fn keep_only(schema: &mut Value, fields: Option<&str>) {
+    let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) else { return };
+    properties.retain(|name, _| fields.is_none_or(|fields| fields.split(' ').any(|field| field == name)));
+    for (name, property) in properties {
+        keep_only(property, (name == "rayClusterStatus").then_some(KUBERAY_CLUSTER_STATUS));
+    }
+}

@@ -1,0 +1,46 @@
+//! A harness that judges the `rayward` binary from outside, through a real Kubernetes API server.
+//!
+//! Start at [`Test`]. Each one has a namespace and an operator process of its own, so tests run side by side.
+//! In the control-plane tier a stand-in [`Node`] runs the pods and a stand-in [`Ray`] answers for each head.
+//! In the end-to-end tier both are real, and a [`Script`] is the driver.
+//!
+//! ```ignore
+//! let t = Test::control_plane();
+//! let job = t.create(job("demo").clean_up_after(0));
+//! t.driver(1).succeed();
+//! job.wait_for_state("Complete");
+//! t.wait_for_no_ray_pods();
+//! ```
+//!
+//! Every call blocks and panics on failure. A test that panics prints its resources, pods, events, drivers and the
+//! end of the operator's log.
+
+mod api;
+mod command;
+mod history;
+mod install;
+mod json;
+mod manifest;
+mod node;
+mod operator;
+pub mod pod;
+mod ray;
+mod real;
+mod report;
+mod resource;
+mod runtime;
+mod test;
+mod wait;
+
+pub use api::{Api, ApiError, Kind};
+pub use command::Output;
+pub use history::{Change, History};
+pub use json::Json;
+pub use manifest::{IMAGE, Manifest, cluster, cron_job, job, object, pod_template, submitter_template};
+pub use node::{Fault, Hold, Node, Pods};
+pub use operator::{Operator, Request};
+pub use ray::{Dashboard, DashboardClient, Driver, Ray, Reply};
+pub use real::{DroppedPackets, Script};
+pub use resource::Resource;
+pub use serde_json::{Value, json};
+pub use test::{Setup, Test};

@@ -1,0 +1,85 @@
+//! The sockets of the stand-in dashboards.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Request, Response};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+use super::{Dashboard, Ray};
+
+pub async fn serve(ray: Ray, session: usize, cluster: String, address: SocketAddr) {
+    let mut moods = ray.moods.subscribe();
+    loop {
+        let _ = moods.wait_for(|moods| moods.of(&cluster) != Dashboard::Refuses).await;
+        let listener = listen(address).await;
+        // Leaving the inner loop closes the listener and every open connection.
+        let mut connections = JoinSet::new();
+        loop {
+            let stream = tokio::select! {
+                Ok((stream, _)) = listener.accept() => stream,
+                _ = moods.wait_for(|moods| moods.of(&cluster) == Dashboard::Refuses) => break,
+            };
+            let (ray, cluster) = (ray.clone(), cluster.clone());
+            let service = service_fn(move |request| respond(ray.clone(), session, cluster.clone(), request));
+            connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            while connections.try_join_next().is_some() {}
+        }
+    }
+}
+
+async fn listen(address: SocketAddr) -> TcpListener {
+    loop {
+        match TcpListener::bind(address).await {
+            Ok(listener) => return listener,
+            // The listener of a container that has just died is about to close.
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {
+                tokio::time::sleep(Duration::from_millis(5)).await
+            }
+            Err(error) => panic!("cannot listen on {address}; is it routed to loopback? {error}"),
+        }
+    }
+}
+
+async fn respond(
+    ray: Ray,
+    session: usize,
+    cluster: String,
+    request: Request<Incoming>,
+) -> io::Result<Response<Full<Bytes>>> {
+    let (head, body) = request.into_parts();
+    let request = Request::from_parts(head, body.collect().await.map_err(io::Error::other)?.to_bytes().to_vec());
+    let mut moods = ray.moods.subscribe();
+    let mood =
+        moods.wait_for(|moods| moods.of(&cluster) != Dashboard::Hangs).await.map_err(io::Error::other)?.of(&cluster);
+    let reply = ray.world().answer(session, &request);
+    if mood == Dashboard::LosesSubmitReplies && request.method() == Method::POST && request.uri() == "/api/jobs/" {
+        return Err(io::ErrorKind::ConnectionReset.into());
+    }
+    let content_type = if reply.json().is_null() { "text/plain; charset=utf-8" } else { "application/json" };
+    let response = Response::builder().status(reply.code).header("content-type", content_type);
+    response.body(reply.body.into()).map_err(io::Error::other)
+}
+
+/// Plays a head Service: each connection goes to whichever head the cluster has at that moment.
+pub async fn forward_to_head(ray: Ray, cluster: String, address: SocketAddr) {
+    let listener = listen(address).await;
+    let mut connections = JoinSet::new();
+    while let Ok((mut caller, _)) = listener.accept().await {
+        let head = ray.world().sessions.iter().rfind(|s| s.alive && s.cluster == cluster).map(|s| s.address);
+        if let Some(head) = head {
+            connections.spawn(async move {
+                tokio::io::copy_bidirectional(&mut caller, &mut TcpStream::connect(head).await?).await
+            });
+        }
+        while connections.try_join_next().is_some() {}
+    }
+}

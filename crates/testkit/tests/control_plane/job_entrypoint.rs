@@ -1,0 +1,106 @@
+//! What reaches Ray of a job's entrypoint, runtime environment, metadata and resources.
+
+use rayward_testkit::*;
+
+const WARNING: &str = "EntrypointRunsInSubmitter";
+const AWKWARD_COMMAND: &str =
+    "cd /data && python 'a b.py' \"$HOME\" | tee `date`;\necho $(RAY_JOB_SUBMISSION_ID) $$ \\ é";
+const AWKWARD_TEXT: &str = "it's $HOME, `id`, \"$(PYTHONUNBUFFERED)\", $$ and \\n";
+
+crate::cases!(settings_reach_ray: k8s_job = "K8sJobMode", http = "HTTPMode", sidecar = "SidecarMode");
+
+fn settings_reach_ray(mode: &str) {
+    let t = Test::control_plane();
+    let job = t.create(
+        job("demo")
+            .mode(mode)
+            .set("/spec/runtimeEnvYAML", "env_vars:\n  MODE: fast\npip: [numpy]\n")
+            .set("/spec/metadata", json!({"team": "search"}))
+            .set("/spec/entrypointNumCpus", 0.5)
+            .set("/spec/entrypointNumGpus", 0.25)
+            .set("/spec/entrypointResources", r#"{"licence": 2}"#),
+    );
+
+    let request = t.driver(1).request();
+
+    assert_eq!(request["runtime_env"], json!({"env_vars": {"MODE": "fast"}, "pip": ["numpy"]}));
+    assert_eq!(request["metadata"]["team"], "search");
+    for (path, amount) in
+        [("/entrypoint_num_cpus", 0.5), ("/entrypoint_num_gpus", 0.25), ("/entrypoint_resources/licence", 2.0)]
+    {
+        assert_eq!(request.at(path).as_f64(), Some(amount), "{path}");
+    }
+    job.wait_running();
+    assert_eq!(job.warnings(), [Value::Null; 0]);
+}
+
+crate::cases!(by_default_the_submitters_shell_runs_the_rest_with_a_warning:
+    and = "python train.py && echo in-the-submitter",
+    semicolon = "python train.py; echo in-the-submitter",
+    pipe = "python train.py | sed 's/.*/in-the-submitter/'",
+    lines = "python train.py\necho in-the-submitter",
+);
+
+fn by_default_the_submitters_shell_runs_the_rest_with_a_warning(entrypoint: &str) {
+    let t = Test::control_plane();
+    let job = t.create(job("demo").entrypoint(entrypoint));
+
+    assert_eq!(t.driver(1).request()["entrypoint"], "python train.py");
+
+    job.running_submitter(None).wait_for_output("in-the-submitter");
+    job.wait_for_warning(&[WARNING, "in-the-submitter"]);
+    t.driver(1).succeed();
+    job.wait_succeeded();
+}
+
+#[test]
+fn by_default_the_submitters_shell_expands_variables_with_a_warning() {
+    let t = Test::control_plane();
+    let job = t.create(
+        job("demo")
+            .entrypoint("python train.py --bucket $BUCKET")
+            .set("/spec/runtimeEnvYAML", "env_vars: {OUT: $BUCKET/out}")
+            .in_submitter("/containers/0/env/-", json!({"name": "BUCKET", "value": "models"})),
+    );
+
+    let request = t.driver(1).request();
+
+    assert_eq!(request["entrypoint"], "python train.py --bucket models");
+    assert_eq!(request["runtime_env"]["env_vars"]["OUT"], "models/out");
+    job.wait_for_warning(&["runtimeEnvYAML"]);
+}
+
+crate::cases!(awkward_text_reaches_ray_byte_for_byte:
+    verbatim_k8s_job = ("K8sJobMode", "Verbatim"),
+    verbatim_sidecar = ("SidecarMode", "Verbatim"),
+    http = ("HTTPMode", "Shell"),
+);
+
+fn awkward_text_reaches_ray_byte_for_byte((mode, style): (&str, &str)) {
+    let t = Test::control_plane();
+    let env = json!({"env_vars": {"NOTE": AWKWARD_TEXT}});
+    let manifest = job("demo").mode(mode).annotate("rayward/entrypoint", style).entrypoint(AWKWARD_COMMAND);
+    let job = t.create(manifest.set("/spec/runtimeEnvYAML", env.to_string()).set("/spec/metadata/note", AWKWARD_TEXT));
+
+    let request = t.driver(1).request();
+
+    assert_eq!(request["entrypoint"], AWKWARD_COMMAND);
+    assert_eq!(request["runtime_env"], env);
+    assert_eq!(request["metadata"]["note"], AWKWARD_TEXT);
+    t.driver(1).succeed();
+    job.wait_succeeded();
+    assert_eq!(job.warnings(), [Value::Null; 0]);
+}
+
+crate::cases!(a_job_id_stays_text: k8s_job = "K8sJobMode", http = "HTTPMode");
+
+fn a_job_id_stays_text(mode: &str) {
+    let t = Test::control_plane();
+    let id = "run 7?a=b#c;$HOME";
+    let job = t.create(job("demo").mode(mode).set("/spec/jobId", id));
+
+    assert_eq!(t.driver(1).id(), id);
+
+    t.driver(1).succeed();
+    job.wait_succeeded();
+}

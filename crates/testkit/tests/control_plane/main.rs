@@ -1,0 +1,33 @@
+//! The operator on a real API server and controller manager, with a stand-in node and Ray.
+
+mod bad_input;
+mod cluster_children;
+mod cluster_health;
+mod cluster_scaling;
+mod crds;
+mod cron;
+mod job_blocked;
+mod job_cleanup;
+mod job_deadlines;
+mod job_entrypoint;
+mod job_head_loss;
+mod job_lifecycle;
+mod job_ray_outage;
+mod job_retries;
+mod job_submitter;
+mod job_suspend;
+#[path = "../pod_outlines.rs"]
+mod pod_outlines;
+mod settled;
+mod stand_ins;
+
+/// A module with one test per argument, each of which calls the scenario of that name.
+macro_rules! cases {
+    ($scenario:ident: $($case:ident = $argument:expr),+ $(,)?) => {
+        mod $scenario {
+            use super::*;
+            $(#[test] fn $case() { $scenario($argument) })+
+        }
+    };
+}
+use cases;
