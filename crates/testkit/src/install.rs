@@ -95,7 +95,7 @@ fn install() -> Result<(), String> {
 fn cluster_role() -> Value {
     let added = if is_kuberay() { &[] } else { ADDED_RULES };
     let words = |text: &'static str| text.split(' ').collect::<Vec<_>>();
-    let rule = |(group, resources, verbs): &Rule| json!({"apiGroups": [group], "resources": words(resources), "verbs": words(verbs)});
+    let rule = |rule: &Rule| json!({"apiGroups": [rule.0], "resources": words(rule.1), "verbs": words(rule.2)});
     json!({
         "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": CLUSTER_ROLE},
         "rules": KUBERAY_RULES.iter().chain(added).map(rule).collect::<Vec<_>>(),

@@ -60,6 +60,7 @@ impl Test {
     #[track_caller]
     pub fn expect_silence(&self) {
         let activity = || (work(self.operator().requests()), self.operator().log());
+        self.until("the audit log shows the operator", || !self.operator().requests().is_empty());
         let (mut before, mut since) = (activity(), Instant::now());
         self.until("the operator falls silent", || {
             let now = activity();

@@ -104,7 +104,8 @@ impl Container {
 
     pub fn status(&self, ready: bool) -> Value {
         json!({
-            "name": self.name(), "image": self.spec["image"], "imageID": "", "ready": ready, "started": self.is_running(),
+            "name": self.name(), "image": self.spec["image"], "imageID": "",
+            "ready": ready, "started": self.is_running(),
             "restartCount": self.restarts, "state": self.state, "lastState": self.last_state,
         })
     }

@@ -191,7 +191,8 @@ impl Kubelet {
 
     async fn disrupt(&mut self, reason: &str, message: &str) -> api::Result<()> {
         let target = json!({
-            "type": "DisruptionTarget", "status": "True", "reason": reason, "message": message, "lastTransitionTime": now(),
+            "type": "DisruptionTarget", "status": "True", "reason": reason, "message": message,
+            "lastTransitionTime": now(),
         });
         let path = self.path();
         let patch = json!({"status": {"conditions": [target]}});

@@ -71,7 +71,8 @@ impl Run {
             "error_type": (status == "FAILED").then_some("JOB_ENTRYPOINT_COMMAND_ERROR"),
             "start_time": self.started.as_millisecond(), "end_time": self.ended.map(|(_, time)| time.as_millisecond()),
             "metadata": self.request["metadata"], "runtime_env": self.request["runtime_env"],
-            "driver_agent_http_address": "http://127.0.0.1:52365", "driver_node_id": format!("{:056x}", self.session + 1),
+            "driver_agent_http_address": "http://127.0.0.1:52365",
+            "driver_node_id": format!("{:056x}", self.session + 1),
             "driver_exit_code": exit_code,
         })
     }
@@ -81,7 +82,8 @@ impl Run {
         let tail: Vec<char> = lines[lines.len().saturating_sub(10)..].concat().chars().collect();
         let tail: String = tail[tail.len().saturating_sub(20_000)..].iter().collect();
         format!(
-            "Job entrypoint command failed with exit code {code}, last available logs (truncated to 20,000 chars):\n{tail}"
+            "Job entrypoint command failed with exit code {code}, \
+             last available logs (truncated to 20,000 chars):\n{tail}"
         )
     }
 }

@@ -107,7 +107,7 @@ fn an_invalid_edit_leaves_a_clusters_pods_alone() {
 
 crate::cases!(a_running_job_finishes_and_is_cleaned_up_after_an_edit_that_is:
     invalid = ("/spec/backoffLimit", json!(-1)),
-    undecodable = ("/spec/rayClusterSpec/headGroupSpec/template/spec/containers/0/resources/requests/cpu", json!(UNDECODABLE)),
+    undecodable = (&format!("/spec/rayClusterSpec/headGroupSpec/template/spec{CPU}"), json!(UNDECODABLE)),
 );
 
 fn a_running_job_finishes_and_is_cleaned_up_after_an_edit_that_is((path, value): (&str, Value)) {

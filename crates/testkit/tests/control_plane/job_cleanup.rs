@@ -58,8 +58,10 @@ crate::cases!(a_policy_leaves:
     legacy_cluster = (with_legacy("DeleteNone", "DeleteCluster"), 1, Left::Job),
     legacy_self = (with_legacy("DeleteSelf", "DeleteNone"), 0, Left::Nothing),
     rule_for_the_other_outcome = (with_rules(json!([rule("DeleteCluster", "FAILED", 0)])), 0, Left::Everything),
-    rule_not_yet_due = (with_rules(json!([rule("DeleteWorkers", "FAILED", 0), rule("DeleteCluster", "FAILED", 3600)])), 1, Left::Head),
-    strongest_rule = (with_rules(json!([rule("DeleteWorkers", "SUCCEEDED", 0), rule("DeleteCluster", "SUCCEEDED", 0)])), 0, Left::Job),
+    rule_not_yet_due =
+        (with_rules(json!([rule("DeleteWorkers", "FAILED", 0), rule("DeleteCluster", "FAILED", 3600)])), 1, Left::Head),
+    strongest_rule =
+        (with_rules(json!([rule("DeleteWorkers", "SUCCEEDED", 0), rule("DeleteCluster", "SUCCEEDED", 0)])), 0, Left::Job),
 );
 
 fn a_policy_leaves((manifest, exit_code, expected): (Manifest, i32, Left)) {
@@ -104,7 +106,8 @@ fn rules_run_in_stages() {
 
 crate::cases!(a_deadline_counts_as_a_failure_for:
     a_rule_on_job_status = with_rules(json!([rule("DeleteCluster", "FAILED", 0)])),
-    a_rule_on_deployment_status = with_rules(json!([{"policy": "DeleteCluster", "condition": {"jobDeploymentStatus": "Failed"}}])),
+    a_rule_on_deployment_status =
+        with_rules(json!([{"policy": "DeleteCluster", "condition": {"jobDeploymentStatus": "Failed"}}])),
     on_failure = with_legacy("DeleteNone", "DeleteCluster"),
     shutdown_after_job_finishes = job("demo").clean_up_after(0),
 );

@@ -36,7 +36,9 @@ fn a_job_succeeds(mode: &str) {
     }
 }
 
-crate::cases!(a_failing_driver_fails_the_job_with_rays_message: k8s_job = "K8sJobMode", http = "HTTPMode", sidecar = "SidecarMode");
+crate::cases!(a_failing_driver_fails_the_job_with_rays_message:
+    k8s_job = "K8sJobMode", http = "HTTPMode", sidecar = "SidecarMode",
+);
 
 fn a_failing_driver_fails_the_job_with_rays_message(mode: &str) {
     let t = Test::control_plane();

@@ -6,7 +6,9 @@ use rayward_testkit::*;
 
 const STATE: &str = "/status/jobDeploymentStatus";
 
-crate::cases!(each_attempt_gets_a_new_cluster_and_id: k8s_job = "K8sJobMode", http = "HTTPMode", sidecar = "SidecarMode");
+crate::cases!(each_attempt_gets_a_new_cluster_and_id:
+    k8s_job = "K8sJobMode", http = "HTTPMode", sidecar = "SidecarMode",
+);
 
 fn each_attempt_gets_a_new_cluster_and_id(mode: &str) {
     let t = Test::control_plane();

@@ -94,7 +94,8 @@ fn a_submitter_that_leaves_early_never_fails_a_running_job() {
 #[test]
 fn a_custom_submitter_that_fails_after_submitting_does_not_fail_the_job() {
     let t = Test::control_plane();
-    let script = "ray job submit --address http://$RAY_DASHBOARD_ADDRESS --submission-id $RAY_JOB_SUBMISSION_ID --no-wait -- work; exit 9";
+    let script = "ray job submit --address http://$RAY_DASHBOARD_ADDRESS --submission-id $RAY_JOB_SUBMISSION_ID \
+        --no-wait -- work; exit 9";
     let submitters = t.record(Kind::JOB);
     let job = t.create(job("demo").submitter_script(script).set("/spec/submitterConfig/backoffLimit", 0));
     t.until("the submitter Job has failed", || submitters.count(|job| job.condition("Failed")["status"] == "True") > 0);

@@ -26,7 +26,9 @@ fn a_job_created_suspended_starts_with_the_templates_it_has_at_admission() {
     }
 }
 
-crate::cases!(a_running_job_is_suspended_and_resumed: k8s_job = "K8sJobMode", http = "HTTPMode", sidecar = "SidecarMode");
+crate::cases!(a_running_job_is_suspended_and_resumed:
+    k8s_job = "K8sJobMode", http = "HTTPMode", sidecar = "SidecarMode",
+);
 
 fn a_running_job_is_suspended_and_resumed(mode: &str) {
     let t = Test::control_plane();

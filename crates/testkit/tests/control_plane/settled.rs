@@ -8,6 +8,11 @@ fn expect_silence(t: &Test) {
 }
 
 #[test]
+fn no_resources() {
+    expect_silence(&Test::control_plane());
+}
+
+#[test]
 fn clusters() {
     let t = Test::control_plane();
     t.create(cluster("quiet-ready").workers("small", 2).token_auth()).wait_ready();
