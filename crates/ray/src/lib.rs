@@ -1,1 +1,51 @@
-//! HTTP transport to Ray's dashboard.
+//! Turns the planners' [`RayRequest`]s into HTTP calls to Ray's dashboard.
+//!
+//! Users' code runs next to the dashboard, so nothing that it sends is trusted: every request has a deadline, every
+//! body a limit, and no redirect is followed.
+
+mod exchange;
+mod jobs;
+mod json;
+mod log_tail;
+mod message;
+mod serve;
+mod session;
+mod state;
+mod transport;
+
+use rayward_core::ray::{RayCall, RayError, RayReply, RayRequest};
+use tokio::sync::Semaphore;
+
+use self::exchange::Head;
+pub use self::message::root_cause;
+pub use self::transport::{Body, BoxError, Direct, Sending, Transport};
+
+/// How many large replies are held in memory at once, across all heads.
+const LARGE_REPLIES: usize = 4;
+
+pub struct Client {
+    transport: Box<dyn Transport>,
+    large_replies: Semaphore,
+}
+
+impl Client {
+    pub fn new(transport: impl Transport + 'static) -> Self {
+        Self { transport: Box::new(transport), large_replies: Semaphore::new(LARGE_REPLIES) }
+    }
+
+    pub async fn call(&self, request: &RayRequest) -> Result<RayReply, RayError> {
+        let head = Head { client: self, endpoint: &request.endpoint };
+        match &request.call {
+            RayCall::Job { id } => head.job(id).await,
+            RayCall::Session => head.healthy_session().await.map(RayReply::Session),
+            RayCall::Submit { session, body } => head.submit(session, body).await,
+            RayCall::Stop { id, session } => head.stop(id, session.as_deref()).await,
+            RayCall::LogTail { id, bytes } => head.log_tail(id, *bytes).await.map(RayReply::Text),
+            RayCall::IdleNodes => head.idle_nodes().await.map(RayReply::IdleNodes),
+            RayCall::Activity => head.activity().await.map(RayReply::Activity),
+            RayCall::ServeStatus => head.serve_status().await.map(RayReply::Serve),
+            RayCall::ServeDeploy { body } => head.serve_deploy(body).await.map(|()| RayReply::Done),
+            RayCall::ServeProxyHealth => head.serve_proxy_health().await.map(|()| RayReply::Done),
+        }
+    }
+}

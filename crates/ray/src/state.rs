@@ -1,0 +1,101 @@
+//! The state API: a cluster's nodes, and what runs on them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use rayward_core::ray::RayError;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::exchange::{Head, LISTING};
+
+// The limit is the highest that Ray allows. Nodes are not filtered, since Ray counts those it filters as cut off.
+const NODES: &str = "/api/v0/nodes?limit=10000";
+const LIVE_ACTORS: &str = "/api/v0/actors?limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE";
+const UNFINISHED_TASKS: &str = "/api/v0/tasks?limit=10000\
+    &filter_keys=state&filter_predicates=%21%3D&filter_values=FINISHED\
+    &filter_keys=state&filter_predicates=%21%3D&filter_values=FAILED";
+
+#[derive(Deserialize)]
+struct Envelope<T> {
+    data: Data<T>,
+}
+
+#[derive(Deserialize)]
+struct Data<T> {
+    result: Listing<T>,
+}
+
+#[derive(Deserialize)]
+struct Listing<T> {
+    result: Vec<T>,
+    total: usize,
+    num_after_truncation: usize,
+    num_filtered: usize,
+    partial_failure_warning: Option<String>,
+    warnings: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    node_id: String,
+    node_ip: String,
+    state: String,
+    is_head_node: Option<bool>,
+}
+
+/// A task or an actor.
+#[derive(Deserialize)]
+struct Work {
+    node_id: Option<String>,
+}
+
+impl Head<'_> {
+    pub async fn idle_nodes(self) -> Result<Vec<IpAddr>, RayError> {
+        // Nodes come first, so that one which joins meanwhile is not taken for idle.
+        let nodes = self.list::<Node>(NODES).await?;
+        let tasks = self.list::<Work>(UNFINISHED_TASKS).await?;
+        let actors = self.list::<Work>(LIVE_ACTORS).await?;
+        if !(nodes.is_whole() && tasks.is_whole() && actors.is_whole()) {
+            return Ok(Vec::new());
+        }
+        let busy: BTreeSet<_> = tasks.result.into_iter().chain(actors.result).filter_map(|work| work.node_id).collect();
+        // On the host's network, several nodes share an address.
+        let mut is_idle = BTreeMap::<IpAddr, bool>::new();
+        for node in nodes.result.iter().filter(|node| node.is_alive()) {
+            if let Ok(address) = node.node_ip.parse() {
+                *is_idle.entry(address).or_insert(true) &= !busy.contains(&node.node_id);
+            }
+        }
+        Ok(is_idle.into_iter().filter_map(|(address, idle)| idle.then_some(address)).collect())
+    }
+
+    pub async fn head_node_id(self) -> Result<String, RayError> {
+        let nodes = self.list::<Node>(NODES).await?.result;
+        let mut heads = nodes.into_iter().filter(|node| node.is_alive() && node.is_head_node == Some(true));
+        match (heads.next(), heads.next()) {
+            (Some(head), None) => Ok(head.node_id),
+            (None, _) => Err(RayError::Unreachable("the head has not joined its cluster yet".into())),
+            (Some(_), Some(_)) => Err(RayError::Unreachable("Ray still lists the previous head as alive".into())),
+        }
+    }
+
+    async fn list<T: DeserializeOwned>(self, path: &str) -> Result<Listing<T>, RayError> {
+        Ok(self.get::<Envelope<T>>(path, LISTING).await?.data.result)
+    }
+}
+
+impl<T> Listing<T> {
+    fn is_whole(&self) -> bool {
+        self.num_after_truncation >= self.total
+            && self.result.len() >= self.num_filtered
+            && self.partial_failure_warning.as_deref().is_none_or(str::is_empty)
+            && self.warnings.as_deref().is_none_or(<[_]>::is_empty)
+    }
+}
+
+impl Node {
+    fn is_alive(&self) -> bool {
+        self.state == "ALIVE"
+    }
+}

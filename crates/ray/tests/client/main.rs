@@ -1,0 +1,6 @@
+//! The client against a dashboard on loopback that replies as each test scripts it.
+
+mod cluster;
+mod faults;
+mod jobs;
+mod mock;
