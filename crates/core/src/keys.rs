@@ -12,11 +12,14 @@ pub const HOST_INDEX: &str = "ray.io/replica-host-index";
 pub const ORIGIN_NAME: &str = "ray.io/originated-from-cr-name";
 pub const ORIGIN_KIND: &str = "ray.io/originated-from-crd";
 pub const SUBMISSION_MODE: &str = "ray.io/job-submission-mode";
+pub const HEADLESS_SERVICE: &str = "ray.io/headless-worker-svc";
 pub const APP_NAME: &str = "app.kubernetes.io/name";
 pub const CREATED_BY: &str = "app.kubernetes.io/created-by";
 
 pub const RECREATE_HASH: &str = "ray.io/upgrade-strategy-recreate-hash";
 pub const KUBERAY_VERSION: &str = "ray.io/kuberay-version";
+pub const OVERWRITE_COMMAND: &str = "ray.io/overwrite-container-cmd";
+pub const ENABLE_SERVE_SERVICE: &str = "ray.io/enable-serve-service";
 pub const DISABLE_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart";
 
 /// Annotations under this prefix are the operator's own state, and are never copied to a child.
@@ -31,6 +34,8 @@ pub const CRASHES: &str = "state.rayward/crashes";
 pub const CONTENT_HASH: &str = "state.rayward/hash";
 /// On a submitter Job: the start of the driver that it was made for.
 pub const START: &str = "state.rayward/start";
+/// On a submitter Job that runs our own script, which has nothing to do after the driver ends.
+pub const FOLLOWS: &str = "state.rayward/follows";
 
 pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
 

@@ -3,22 +3,34 @@
 //! Nothing here reads a clock, the environment or the network. Start with [`pass::Pass`], which is all that a planner
 //! sees and all that it can do, and then the folder of a kind.
 
+mod blueprint;
+mod cluster;
 pub mod config;
+mod dashboard;
+pub mod feature;
 pub mod hash;
+mod job;
 pub mod json;
 pub mod keys;
 mod kind;
+mod member;
+pub mod names;
 mod object;
+mod offspring;
 pub mod options;
 pub mod pass;
 mod planner;
+pub mod pod;
 pub mod ray;
 pub mod record;
+mod report;
+pub mod svc;
 #[cfg(test)]
 pub(crate) mod testing;
 pub mod text;
 pub mod time;
 
+pub use self::blueprint::Blueprint;
 pub use self::config::Config;
 pub use self::kind::Kind;
 pub use self::object::{BatchJob, Body, Cause, Container, Exit, Meta, Object, Owner, Phase, Pod, Role};

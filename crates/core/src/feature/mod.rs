@@ -1,0 +1,92 @@
+//! A cluster's optional features. Each is one module that implements `Feature`.
+
+pub mod auth;
+pub mod scheduler;
+
+use std::time::Duration;
+
+use crate::pass::{Child, Found, Lookup, Pass, Presence};
+use crate::pod::Draft;
+use crate::{Blueprint, Cause, Kind, Object, json};
+
+/// How often to look again for an object that is missing and cannot be watched.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
+
+/// Pods are decorated in this order.
+const FEATURES: &[&dyn Feature] = &[&auth::TokenAuth, &scheduler::BatchScheduling];
+
+/// Every hook is called for every cluster, so that a feature can also clean up after it is switched off.
+trait Feature {
+    /// Edits a head or worker pod before its `ray start` command is written.
+    fn decorate(&self, _: Blueprint, _: &mut Draft) {}
+
+    /// Keeps the feature's children in step with the spec. The objects are the cluster's own pods.
+    fn reconcile(&self, _: &mut Pass, _: Blueprint, _: &[&Object], _: &mut Outcome) {}
+
+    /// Runs while the cluster is being deleted. There is no blueprint if its spec is invalid.
+    fn finalize(&self, _: &mut Pass, _: Option<Blueprint>, _: &[&Object]) {}
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outcome {
+    /// No pod may be created yet. Those that exist stay.
+    pub hold_pods: bool,
+    pub problems: Vec<Cause>,
+}
+
+impl Outcome {
+    /// For a child that pods can do without.
+    fn report(&mut self, presence: &Presence) {
+        self.problems.extend(presence.problem());
+    }
+
+    /// For a child that must be there, and be the resource's own, before any pod. Returns it once it is.
+    fn wait_for<'a>(&mut self, presence: &Presence<'a>) -> Option<&'a Object> {
+        self.report(presence);
+        let Presence::Present(child) = presence else {
+            self.hold_pods = true;
+            return None;
+        };
+        Some(child)
+    }
+
+    fn block(&mut self, cause: Cause) {
+        self.hold_pods = true;
+        self.problems.push(cause);
+    }
+}
+
+pub(crate) fn decorate(blueprint: Blueprint, draft: &mut Draft) {
+    FEATURES.iter().for_each(|feature| feature.decorate(blueprint, draft));
+}
+
+/// Ensures and prunes every feature's children. `pods` are the cluster's own.
+pub fn reconcile(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> Outcome {
+    let mut outcome = Outcome::default();
+    FEATURES.iter().for_each(|feature| feature.reconcile(pass, blueprint, pods, &mut outcome));
+    outcome
+}
+
+/// Cleans up after a cluster that is being deleted, and releases the features' finalizers.
+pub fn finalize(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) {
+    FEATURES.iter().for_each(|feature| feature.finalize(pass, blueprint, pods));
+}
+
+/// Reads an object that lacks the label to be cached, until it is found.
+fn look_for<'a>(pass: &mut Pass<'a>, kind: Kind, name: &str) -> Option<&'a Found> {
+    let again = |found: Option<&Found>| matches!(found, None | Some(Found::Nothing)).then_some(LOOK_AGAIN);
+    pass.look_up(&format!("{kind:?}"), Lookup::Object { kind, name: name.to_owned() }, again)
+}
+
+/// Like [`Pass::ensure`], for a child that somebody else may have provided without our label.
+fn ensure_unless_provided<'a>(pass: &mut Pass<'a>, child: Child) -> Presence<'a> {
+    let name = json::text(&child.object, "/metadata/name");
+    if pass.get(child.kind, name).is_none() && pass.require(child.kind).is_ok() {
+        match look_for(pass, child.kind, name) {
+            None => return Presence::Pending,
+            Some(Found::Object(provided)) => return Presence::Foreign(provided),
+            Some(_) => {}
+        }
+    }
+    pass.ensure(child)
+}

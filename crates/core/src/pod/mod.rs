@@ -1,0 +1,112 @@
+//! Builds head and worker pods from users' templates.
+
+mod canonical;
+pub mod container;
+mod draft;
+mod env;
+mod probes;
+mod ray_start;
+mod resources;
+mod template_hash;
+#[cfg(test)]
+mod tests;
+mod wait;
+
+use rayward_api::WorkerGroupSpec;
+use serde_json::{Value, json};
+
+pub(crate) use self::draft::{Draft, Group, add_volume};
+pub use self::resources::{Resources, is_gpu};
+pub use self::template_hash::{TemplateHash, recreate_hash};
+pub use self::wait::skip_head_start;
+use crate::{Blueprint, Config, Role, feature, json, keys, names};
+
+pub const DASHBOARD_PORT: u16 = 8265;
+pub const SERVE_PORT: u16 = 8000;
+pub const METRICS_PORT: u16 = 8080;
+const AGENT_PORT: u16 = 52365;
+
+/// The head pod, with a `generateName` and no name.
+pub fn head(blueprint: Blueprint) -> Value {
+    let mut draft = build(blueprint, Group::head(blueprint.spec), &blueprint.config.head_sidecars);
+    draft.annotate(keys::TEMPLATE_HASH, &TemplateHash::of_head(blueprint.spec).to_string());
+    draft.annotate(keys::RECREATE_HASH, &recreate_hash(blueprint.spec));
+    draft.annotate(keys::KUBERAY_VERSION, keys::KUBERAY_VERSION_VALUE);
+    draft.finish(names::head_pod_prefix(&blueprint.meta.name))
+}
+
+/// A worker pod, with a `generateName` and no name.
+pub fn worker(blueprint: Blueprint, group: &WorkerGroupSpec) -> Value {
+    let mut draft = build(blueprint, Group::workers(group), &blueprint.config.worker_sidecars);
+    draft.annotate(keys::TEMPLATE_HASH, &TemplateHash::of_group(blueprint.spec, group).to_string());
+    draft.finish(names::worker_pod_prefix(&blueprint.meta.name, &group.group_name))
+}
+
+fn build<'a>(blueprint: Blueprint, group: Group<'a>, sidecars: &[Value]) -> Draft<'a> {
+    let mut draft = Draft::new(blueprint, group);
+    if group.role == Role::Worker && blueprint.config.inject_init_container {
+        wait::add(blueprint, &mut draft);
+    }
+    add_shared_memory(&mut draft);
+    add_metrics_port(draft.ray());
+    feature::decorate(blueprint, &mut draft);
+    json::array_at(&mut draft.pod, &["spec", "containers"]).extend_from_slice(sidecars);
+
+    let ray_start = ray_start::command(blueprint, &draft);
+    let follows_params = ray_start::install(blueprint.config, &mut draft, &ray_start);
+    env::add(blueprint, &mut draft, &ray_start);
+    if blueprint.config.inject_probes {
+        probes::add(blueprint, &mut draft, follows_params);
+    }
+    draft
+}
+
+/// Ray's object store lives in `/dev/shm`, which container runtimes limit to 64 MB.
+fn add_shared_memory(draft: &mut Draft) {
+    if draft.params.contains_key("plasma-directory") {
+        return;
+    }
+    let ray = draft.ray();
+    let mut memory = json!({"medium": "Memory"});
+    if let Some(size) = ["limits", "requests"].iter().find_map(|list| ray["resources"][list].get("memory")) {
+        json::set(&mut memory, &["sizeLimit"], size.clone());
+    }
+    if container::mount(ray, json!({"name": "shared-mem", "mountPath": "/dev/shm"})) {
+        add_volume(&mut draft.pod, json!({"name": "shared-mem", "emptyDir": memory}));
+    }
+}
+
+fn add_metrics_port(ray: &mut Value) {
+    if container::port(ray, "metrics").is_none() {
+        json::array_at(ray, &["ports"]).push(json!({"name": "metrics", "containerPort": METRICS_PORT}));
+    }
+}
+
+/// The command of a container whose one argument is a script.
+pub fn shell(config: &Config, flags: &str) -> Value {
+    let login = if config.login_shell { "l" } else { "" };
+    json!(["/bin/bash", format!("-c{flags}{login}"), "--"])
+}
+
+/// The first container of a pod or template, or null.
+pub fn ray_container(template: &Value) -> &Value {
+    &template["spec"]["containers"][0]
+}
+
+/// The first container of a pod or template. It is made where there is none.
+pub fn ray_container_mut(template: &mut Value) -> &mut Value {
+    let containers = json::array_at(template, &["spec", "containers"]);
+    if containers.is_empty() {
+        containers.push(json!({}));
+    }
+    &mut containers[0]
+}
+
+pub fn ray_image(template: &Value) -> &str {
+    json::text(ray_container(template), "/image")
+}
+
+/// The number of a named port of the Ray container.
+pub fn named_port(template: &Value, name: &str, default: u16) -> u16 {
+    container::port(ray_container(template), name).unwrap_or(default)
+}

@@ -1,0 +1,135 @@
+//! Builds a cluster's Services.
+
+mod ports;
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+pub use self::ports::serve_ports;
+use crate::pod::{Group, container};
+use crate::{Blueprint, Cause, json, keys};
+
+pub fn head(blueprint: Blueprint) -> Value {
+    let group = &blueprint.spec.head_group_spec;
+    let selector = head_selector(blueprint);
+    let mut service = group.head_service.as_ref().map_or_else(|| json!({}), from_template);
+    json::set(&mut service, &["metadata", "name"], blueprint.head_service_name().into());
+    for (field, entries) in [("labels", &selector), ("annotations", &blueprint.spec.head_service_annotations)] {
+        let entries = entries.iter().map(|(key, value)| (key.clone(), value.as_str().into()));
+        json::object_at(&mut service, &["metadata", field]).extend(entries);
+    }
+    json::object_at(&mut service, &["metadata", "annotations"]).retain(|key, _| !key.starts_with(keys::STATE_PREFIX));
+    json::set(&mut service, &["spec", "selector"], json!(selector));
+    ports::add_head_ports(&group.template, json::array_at(&mut service, &["spec", "ports"]));
+    default_type(&mut service, &group.service_type);
+    let is_internal = matches!(group.service_type.as_str(), "" | "ClusterIP");
+    if is_internal && group.head_service.is_none() && !blueprint.config.head_cluster_ip {
+        make_headless(&mut service);
+    }
+    service
+}
+
+/// Gives the hosts of a multi-host replica names for each other.
+pub fn headless_workers(blueprint: Blueprint) -> Option<Value> {
+    let cluster = &blueprint.meta.name;
+    blueprint.spec.worker_group_specs.iter().any(|group| group.num_of_hosts > 1).then(|| {
+        let mut service = json!({
+            "metadata": {"name": format!("{cluster}-headless"), "labels": {keys::HEADLESS_SERVICE: cluster}},
+            "spec": {"selector": {keys::CLUSTER: cluster, keys::NODE_TYPE: "worker"}},
+        });
+        make_headless(&mut service);
+        service
+    })
+}
+
+/// The Service for Ray Serve that a cluster asks for by annotation.
+pub fn serve(blueprint: Blueprint) -> Option<Result<Value, Cause>> {
+    if blueprint.meta.annotation(keys::ENABLE_SERVE_SERVICE) != Some("true") {
+        return None;
+    }
+    let (cluster, group) = (&blueprint.meta.name, &blueprint.spec.head_group_spec);
+    Some(serve_ports(&group.template).map(|ports| {
+        let labels = json!({
+            keys::SERVE: format!("{cluster}-serve"),
+            keys::ORIGIN_NAME: cluster,
+            keys::ORIGIN_KIND: "RayCluster",
+        });
+        let mut service = json!({
+            "metadata": {"name": format!("{cluster}-serve-svc"), "labels": labels},
+            "spec": {"selector": {keys::CLUSTER: cluster}, "ports": ports},
+        });
+        default_type(&mut service, &group.service_type);
+        service
+    }))
+}
+
+/// The parts of a user's Service that a child may have.
+pub fn from_template(template: &Value) -> Value {
+    let mut metadata = json!({});
+    container::copy_fields(&template["metadata"], &mut metadata, &["name", "labels", "annotations", "finalizers"]);
+    json!({"metadata": metadata, "spec": template["spec"]})
+}
+
+/// Taken from the head's own labels, so that it matches whichever of them the user has overridden.
+fn head_selector(blueprint: Blueprint) -> BTreeMap<String, String> {
+    let selecting = [keys::CLUSTER, keys::NODE_TYPE, keys::IDENTIFIER, keys::APP_NAME, keys::CREATED_BY];
+    let mut labels = Group::head(blueprint.spec).pod_labels(blueprint);
+    labels.retain(|key, _| selecting.contains(&key.as_str()));
+    labels
+}
+
+fn default_type(service: &mut Value, service_type: &str) {
+    if json::text(service, "/spec/type").is_empty() && !service_type.is_empty() {
+        json::set(service, &["spec", "type"], service_type.into());
+    }
+}
+
+/// Ray's nodes must find each other before they are ready.
+fn make_headless(service: &mut Value) {
+    json::set(service, &["spec", "clusterIP"], "None".into());
+    json::set(service, &["spec", "publishNotReadyAddresses"], true.into());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::blueprint::Sample;
+
+    const PORTS: &str = "headGroupSpec.template.spec.containers.0.ports";
+
+    fn ports(service: &Value) -> Vec<String> {
+        let describe = |port: &Value| format!("{}:{}", json::text(port, "/name"), port["port"]);
+        json::items(service, "/spec/ports").iter().map(describe).collect()
+    }
+
+    #[test]
+    fn no_port_name_or_number_appears_twice() {
+        let custom = json!([{"name": "dashboard", "port": 80}, {"name": "ray", "port": 10001}, {"port": 8000}]);
+        let sample = Sample::new().with("headGroupSpec.headService.spec.ports", custom);
+        let expected = ["dashboard:80", "ray:10001", "8000-port:8000", "gcs-server:6379", "metrics:8080"];
+        assert_eq!(ports(&head(sample.blueprint())), expected);
+
+        let sample = Sample::new().with(PORTS, json!([{"name": "web", "containerPort": 8080}]));
+        assert_eq!(ports(&head(sample.blueprint())), ["web:8080"]);
+    }
+
+    #[test]
+    fn the_selector_matches_a_relabelled_head() {
+        let labels = json!({keys::CREATED_BY: "helm", keys::CLUSTER: "other"});
+        let sample = Sample::new().with("headGroupSpec.template.metadata.labels", labels);
+        let selector = &head(sample.blueprint())["spec"]["selector"];
+        assert!(json::contains(&sample.head()["metadata"]["labels"], selector));
+        assert_eq!([&selector[keys::CREATED_BY], &selector[keys::CLUSTER]], ["helm", "demo"]);
+    }
+
+    #[test]
+    fn a_serve_service_needs_a_serve_port() {
+        let mut sample = Sample::new().with(PORTS, json!([{"name": "server", "containerPort": 1}]));
+        assert_eq!(serve(sample.blueprint()), None);
+        sample.meta.annotations.insert(keys::ENABLE_SERVE_SERVICE.into(), "true".into());
+        assert_eq!(serve(sample.blueprint()).unwrap().unwrap_err().reason, "ServePortMissing");
+        let sample = sample.with(PORTS, json!([{"name": "serve-grpc", "containerPort": 9000}]));
+        assert_eq!(ports(&serve(sample.blueprint()).unwrap().unwrap()), ["serve-grpc:9000"]);
+    }
+}
