@@ -1,10 +1,15 @@
 //! Chooses the planner for a resource.
 
 use crate::pass::{Pass, Plan};
-use crate::{Config, Kind};
+use crate::{Config, Kind, cluster, job};
 
 /// Decides what to do about one resource.
-pub fn plan(pass: Pass) -> Plan {
+pub fn plan(mut pass: Pass) -> Plan {
+    match pass.resource.kind {
+        Kind::RayCluster => cluster::plan(&mut pass),
+        Kind::RayJob => job::plan(&mut pass),
+        _ => {}
+    }
     pass.finish()
 }
 

@@ -5,7 +5,7 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::pass::Pass;
 use crate::{Meta, keys};
@@ -30,6 +30,19 @@ pub fn read<T: DeserializeOwned>(meta: &Meta) -> Option<T> {
 
 /// Stores the record. What it permits must wait for a later pass, which sees it stored.
 pub fn write<T: Serialize>(pass: &mut Pass, record: &T, why: impl Into<String>) {
-    let envelope = json!(Envelope { v: FORMAT, uid: pass.resource.meta.uid.clone(), record });
-    pass.patch(pass.resource, json!({"metadata": {"annotations": {keys::RECORD: envelope.to_string()}}}), why);
+    pass.patch(pass.resource, patch(&pass.resource.meta, record), why);
+}
+
+/// Stores the record and adds a finalizer, in one request.
+pub fn write_holding<T: Serialize>(pass: &mut Pass, record: &T, finalizer: &str, why: impl Into<String>) {
+    let meta = &pass.resource.meta;
+    let others = meta.finalizers.iter().map(String::as_str).filter(|other| *other != finalizer);
+    let mut patch = patch(meta, record);
+    crate::json::set(&mut patch, &["metadata", "finalizers"], others.chain([finalizer]).collect());
+    pass.patch(pass.resource, patch, why);
+}
+
+fn patch<T: Serialize>(meta: &Meta, record: &T) -> Value {
+    let envelope = json!(Envelope { v: FORMAT, uid: meta.uid.clone(), record });
+    json!({"metadata": {"annotations": {keys::RECORD: envelope.to_string()}}})
 }

@@ -12,6 +12,8 @@ use crate::{Config, Kind, Object, json};
 pub struct World {
     pub config: Config,
     pub now: Timestamp,
+    /// When the operator started.
+    pub started: Timestamp,
     pub departed: Vec<Departed>,
     pub unavailable: Vec<Kind>,
     pub refusals: Vec<(Verb, Kind, String, String)>,
@@ -25,6 +27,7 @@ impl Default for World {
         Self {
             config: Config::default(),
             now: "2026-01-01T00:00:00Z".parse().unwrap(),
+            started: Timestamp::UNIX_EPOCH,
             departed: Vec::new(),
             unavailable: Vec::new(),
             refusals: Vec::new(),
@@ -175,6 +178,10 @@ impl Facts for World {
 
     fn is_asking(&self, _: &str) -> bool {
         false
+    }
+
+    fn known_since(&self) -> Timestamp {
+        self.started
     }
 
     fn name_seed(&self) -> u64 {

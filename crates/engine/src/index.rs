@@ -72,8 +72,7 @@ impl Index {
             return self.take(&namespace, kind, &name, now);
         }
         if let Some(known) = known.filter(|known| known.meta.uid == object.meta.uid) {
-            // Our own deletion is marked before the watch shows it, and an older event must not undo that.
-            object.meta.deleted = object.meta.deleted.or(known.meta.deleted);
+            object.inherit(known);
         }
         let table = self.namespaces.entry(namespace.clone()).or_default().kinds.entry(kind).or_default();
         let old = table.remove(&name);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rayward_core::pass::{Answer, Departed, Facts, Query, Verb};
+use rayward_core::time::Timestamp;
 use rayward_core::{Kind, Object};
 
 use crate::feeds::{Feeds, Progress};
@@ -52,6 +53,10 @@ impl Facts for View<'_> {
 
     fn is_asking(&self, topic: &str) -> bool {
         self.worker.probes.is_asking(topic)
+    }
+
+    fn known_since(&self) -> Timestamp {
+        self.worker.since
     }
 
     fn name_seed(&self) -> u64 {

@@ -14,6 +14,7 @@ const LATEST_LANDING: Duration = Duration::from_secs(120);
 
 pub(crate) struct Worker {
     pub uid: String,
+    pub since: Timestamp,
     pub generation: i64,
     pub passes: u64,
     /// The writes of its latest pass that have not finished. It is not planned again before they have.
@@ -44,10 +45,11 @@ pub(crate) struct Done {
 }
 
 impl Worker {
-    pub fn new(resource: &Meta) -> Self {
+    pub fn new(resource: &Meta, now: Timestamp) -> Self {
         let seed = hash::of(&[resource.uid.as_bytes(), &resource.version.to_be_bytes()]);
         Self {
             uid: resource.uid.clone(),
+            since: now,
             generation: resource.generation,
             passes: 0,
             outstanding: 0,

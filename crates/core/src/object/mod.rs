@@ -54,6 +54,15 @@ impl Object {
             || self.meta.labels.keys().any(|key| key.starts_with("ray.io/"))
     }
 
+    /// Carries over what only an earlier state of the same object shows.
+    pub fn inherit(&mut self, earlier: &Object) {
+        // Our own deletion is noted before the watch shows it, and an older event must not undo that.
+        self.meta.deleted = self.meta.deleted.or(earlier.meta.deleted);
+        if let (Body::Pod(pod), Some(earlier)) = (&mut self.body, earlier.pod()) {
+            pod.died |= earlier.died;
+        }
+    }
+
     /// The object under which this one is indexed: a Ray pod's cluster by label, as Ray's Services find it, and
     /// otherwise the controller.
     pub fn parent(&self) -> Option<(Kind, &str)> {

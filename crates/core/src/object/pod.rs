@@ -31,6 +31,10 @@ pub struct Pod {
     pub main: Container,
     /// The submitter sidecar of a head.
     pub submitter: Option<Box<Container>>,
+    /// It was [dead](Pod::is_dead) before anybody asked to delete it.
+    pub died: bool,
+    /// Another container still runs after the first has exited.
+    pub outlives_main: bool,
     /// Why it cannot start or keep running, if its status says.
     pub trouble: Option<Box<Cause>>,
     /// Set when Kubernetes took the pod away: eviction, preemption, a drained or lost node.

@@ -94,7 +94,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         _ => Role::Other,
     };
     let hashed_by_us = annotation(keys::KUBERAY_VERSION) == Some(keys::KUBERAY_VERSION_VALUE);
-    let pod = Pod {
+    let mut pod = Pod {
         cluster: label(keys::CLUSTER).unwrap_or_default().into(),
         role,
         group: label(keys::GROUP).unwrap_or_default().into(),
@@ -114,8 +114,14 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         trouble: status.trouble().map(Box::new),
         disruption: status.disruption().map(Box::new),
         node: spec.node_name,
+        died: false,
+        outlives_main: false,
     };
-    Ok((metadata.into(), pod))
+    let meta = Meta::from(metadata);
+    pod.died = pod.is_dead() && meta.deleted.is_none();
+    pod.outlives_main =
+        pod.main.exit.is_some() && status.container_statuses.iter().any(|it| it.state.running.is_some());
+    Ok((meta, pod))
 }
 
 fn cause(reason: &str, message: &str) -> Cause {

@@ -31,6 +31,9 @@ pub trait Facts {
     /// Whether a query on this topic has been sent and not answered.
     fn is_asking(&self, topic: &str) -> bool;
 
+    /// When this process first planned the resource. What went before, it did not see.
+    fn known_since(&self) -> Timestamp;
+
     /// The source of generated names. It stays the same until every create is confirmed, so a repeated create has the
     /// same name and cannot make a twin.
     fn name_seed(&self) -> u64;

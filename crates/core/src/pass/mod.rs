@@ -51,6 +51,11 @@ impl<'a> Pass<'a> {
         self.reached(time::after(since, delay))
     }
 
+    /// Whether this process has watched the resource for `span`. The operator's absence must not count against it.
+    pub fn has_watched_for(&mut self, span: Duration) -> bool {
+        self.elapsed(self.facts.known_since(), span)
+    }
+
     /// A cached object, whoever owns it.
     pub fn get(&mut self, kind: Kind, name: &str) -> Option<&'a Object> {
         self.plan.reads.push(Read::Object { kind, name: name.to_owned() });

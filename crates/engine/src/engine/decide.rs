@@ -21,7 +21,7 @@ const PANIC_RETRY: Duration = Duration::from_secs(60);
 
 impl Engine {
     pub(super) fn run_pass(&mut self, key: &Key, now: Timestamp) {
-        if !self.prepare_worker(key) {
+        if !self.prepare_worker(key, now) {
             return;
         }
         let Some(mut plan) = self.plan(key, now) else {
@@ -52,7 +52,7 @@ impl Engine {
     }
 
     /// Makes the worker match the resource. Returns whether there is a pass to run now.
-    fn prepare_worker(&mut self, key: &Key) -> bool {
+    fn prepare_worker(&mut self, key: &Key, now: Timestamp) -> bool {
         let resource = self.index.get(key.namespace(), key.kind(), key.name());
         if let Some(worker) = self.workers.get_mut(key) {
             if worker.outstanding > 0 {
@@ -67,7 +67,7 @@ impl Engine {
             }
         }
         let Some(resource) = resource else { return false };
-        let worker = self.workers.entry(key.clone()).or_insert_with(|| Box::new(Worker::new(&resource.meta)));
+        let worker = self.workers.entry(key.clone()).or_insert_with(|| Box::new(Worker::new(&resource.meta, now)));
         if std::mem::replace(&mut worker.generation, resource.meta.generation) != resource.meta.generation {
             worker.refusals.retry_now();
         }

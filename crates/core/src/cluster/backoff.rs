@@ -1,0 +1,37 @@
+//! Slows the replacement of pods that keep dying.
+
+use std::time::Duration;
+
+use super::status::Report;
+use crate::member::Member;
+use crate::pass::Pass;
+use crate::{Cause, Pod, time};
+
+const FIRST_DELAY: Duration = Duration::from_secs(2);
+const LONGEST_DELAY: Duration = Duration::from_secs(300);
+/// A pod that lives this long ends the streak.
+const HEALTHY_AGE: Duration = Duration::from_secs(600);
+
+/// The crash count for the next pod in a slot, or `None` while it must wait. The first death costs no delay.
+pub fn admit(pass: &mut Pass, in_slot: impl Fn(&Pod) -> bool, report: &mut Report) -> Option<u32> {
+    let cluster = &pass.resource.meta;
+    let departed = pass.departed(&cluster.name).iter().filter_map(|gone| Some((Member::of(&gone.pod)?, gone.time)));
+    let died_young = |(pod, left): &(Member, _)| pod.died && time::between(pod.meta().created, *left) < HEALTHY_AGE;
+    let Some((pod, left)) = departed.filter(|(pod, _)| in_slot(pod)).filter(died_young).max_by_key(|(_, left)| *left)
+    else {
+        return Some(0);
+    };
+    let crashes = pod.crashes.saturating_add(1);
+    let delay = time::doubling(FIRST_DELAY, LONGEST_DELAY, pod.crashes);
+    if pass.elapsed(left, delay) {
+        return Some(crashes);
+    }
+    let end = pod.termination(left).map(|end| Cause::new(end.reason, end.message).to_string()).unwrap_or_default();
+    let message = format!(
+        "{} ended ({end}); after {crashes} deaths in a row, its replacement waits {}s",
+        pod.title(),
+        delay.as_secs()
+    );
+    report.problems.push(Cause::new("ReplacementBackOff", message));
+    None
+}

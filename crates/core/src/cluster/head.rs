@@ -1,0 +1,82 @@
+//! Keeps exactly one head, and never lets two run.
+
+use std::time::Duration;
+
+use rayward_api::{RayClusterStatus, SubmissionMode};
+
+use super::status::{PROVISIONED, Report};
+use super::{Pods, backoff, launch};
+use crate::blueprint::Blueprint;
+use crate::member::Member;
+use crate::pass::Pass;
+use crate::{Cause, Meta, Role, keys, pod};
+
+/// Time for the kubelet to report a head that it has killed.
+const STUCK_AFTER: Duration = Duration::from_secs(5);
+
+/// Returns the live head, if there is one.
+pub fn plan<'a>(
+    pass: &mut Pass,
+    cluster: Blueprint,
+    stored: &RayClusterStatus,
+    pods: &Pods<'a>,
+    may_create: bool,
+    report: &mut Report,
+) -> Option<Member<'a>> {
+    let heads: Vec<Member> = pods.with_role(Role::Head).collect();
+    let live = heads.iter().copied().filter(Member::is_live).min_by_key(|head| (!head.ready, head.meta().created));
+    if live.is_none() && is_irreplaceable(cluster, stored) {
+        // A dead head stays, for its logs.
+        let message = format!("its head is lost, and {} forbids a new one", keys::DISABLE_HEAD_RESTART);
+        report.problems.push(Cause::new("HeadRestartDisabled", message));
+        return None;
+    }
+    for head in heads.iter().filter(|head| live.is_none_or(|live| live.name() != head.name())) {
+        if head.is_dead() {
+            launch::bury(pass, *head, report);
+        } else {
+            launch::delete(pass, *head, "a cluster has only one head", report);
+        }
+    }
+    if live.is_none()
+        && is_vacant(pass, cluster, &heads, pods, report)
+        && may_create
+        && let Some(crashes) = backoff::admit(pass, |pod| pod.role == Role::Head, report)
+    {
+        launch::create(pass, pod::head(cluster), Role::Head, "head", crashes, report);
+    }
+    live
+}
+
+/// Whether the head has a submitter sidecar. A second one would run the job again, which only the job's planner may
+/// decide. So `status.head.podName` is stored at once and never cleared, as the mark that there has been a head.
+pub fn runs_job(cluster: &Meta) -> bool {
+    cluster.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::Sidecar.as_str())
+}
+
+fn is_irreplaceable(cluster: Blueprint, stored: &RayClusterStatus) -> bool {
+    cluster.meta.annotation(keys::DISABLE_HEAD_RESTART) == Some("true")
+        && (stored.conditions.is_true(PROVISIONED) || (runs_job(cluster.meta) && !stored.head.pod_name.is_empty()))
+}
+
+/// Whether no other head can be running behind the head Service.
+fn is_vacant(pass: &mut Pass, cluster: Blueprint, heads: &[Member], pods: &Pods, report: &mut Report) -> bool {
+    if let Some(stranger) = pods.foreign.iter().find(|pod| pod.role == Role::Head && !pod.is_finished()) {
+        let message = format!("{} has this cluster's label but another owner; waiting for it to go", stranger.title());
+        report.problems.push(Cause::new("ForeignHeadPod", message));
+        return false;
+    }
+    heads.iter().all(|head| {
+        let overdue = head.is_overdue(pass, STUCK_AFTER);
+        let stopped = overdue && head.is_finished() && !cluster.config.deterministic_head_name;
+        if overdue && !stopped {
+            let message = format!(
+                "{} is still terminating after its grace period, and no new head starts while it may be running; \
+                 if its node is gone for good, delete it with --force",
+                head.title()
+            );
+            report.problems.push(Cause::new("HeadPodStuck", message));
+        }
+        stopped
+    })
+}

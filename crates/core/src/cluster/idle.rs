@@ -1,0 +1,58 @@
+//! `idleTerminationOptions`: suspends or deletes a cluster on which no driver has run for a while.
+//!
+//! Ray's autoscaler does the same from 2.61 on. Doing it here serves older Ray, and clusters without an autoscaler.
+
+use std::time::Duration;
+
+use rayward_api::{IdleTerminationPolicy, RayClusterStatus};
+use serde_json::json;
+
+use super::status::PROVISIONED;
+use crate::blueprint::Blueprint;
+use crate::dashboard::Dashboard;
+use crate::member::Member;
+use crate::pass::Pass;
+use crate::ray::{RayCall, RayReply};
+use crate::{Kind, time};
+
+/// Ray adds it before it deletes an idle cluster, and never removes it.
+const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
+const TOPIC: &str = "activity";
+const SHORTEST_POLL: Duration = Duration::from_secs(2);
+const LONGEST_POLL: Duration = Duration::from_secs(30);
+
+pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head: Option<Member>) {
+    let Some(options) = &cluster.spec.idle_termination_options else { return };
+    let Some(timeout) = options.timeout_seconds.map(time::seconds) else { return };
+    // Ray does not count Serve's actors as activity.
+    if cluster.origin() == Kind::RayService || !stored.conditions.is_true(PROVISIONED) {
+        return;
+    }
+    let Some(head) = head.filter(Member::is_up) else { return };
+    let Ok(dashboard) = Dashboard::of(pass, cluster, Some(head)) else { return };
+    let provisioned = stored.conditions.get(PROVISIONED).map(|condition| condition.last_transition_time);
+    let started = provisioned.max(head.main.running_since).unwrap_or(head.meta().created);
+    let idle_since = |reply: Option<&Result<RayReply, _>>| match reply {
+        Some(Ok(RayReply::Activity(activity))) if !activity.busy => {
+            Some(activity.last_active.unwrap_or(started).max(started))
+        }
+        _ => None,
+    };
+    // Only an answer from after the deadline counts, and no answer never does.
+    let due = idle_since(pass.recall_ray(TOPIC)).filter(|since| pass.elapsed(*since, timeout));
+    let every = (timeout / 4).clamp(SHORTEST_POLL, LONGEST_POLL);
+    let reply = dashboard.ask(pass, TOPIC, RayCall::Activity, u64::from(due.is_some()), Some(every));
+    if due.is_none() || idle_since(reply) != due {
+        return;
+    }
+    let why = format!("no driver has run for {}s", timeout.as_secs());
+    match options.policy {
+        IdleTerminationPolicy::Suspend => pass.patch(pass.resource, json!({"spec": {"idleSuspend": true}}), why),
+        IdleTerminationPolicy::Delete => pass.delete(pass.resource, why),
+    }
+    .event("IdleRayCluster");
+}
+
+pub fn release(pass: &mut Pass) {
+    pass.release_finalizer(RAYS_FINALIZER, "Ray deleted the cluster because it was idle");
+}

@@ -1,0 +1,70 @@
+//! Creates and deletes Ray pods, and reports what the API server refuses.
+
+use serde_json::Value;
+
+use super::status::Report;
+use crate::member::Member;
+use crate::pass::{Pass, Verb};
+use crate::{Cause, Kind, Role, json, keys};
+
+/// Makes a pod from a builder's output. `slot` tells it from the others that the same pass makes.
+pub fn create(pass: &mut Pass, mut pod: Value, role: Role, slot: &str, crashes: u32, report: &mut Report) {
+    let group = json::text(&pod, "/metadata/labels/ray.io~1group").to_owned();
+    if json::text(&pod, "/metadata/name").is_empty() {
+        let name = unused_name(pass, json::text(&pod, "/metadata/generateName"), &format!("{group}/{slot}"));
+        json::set(&mut pod, &["metadata", "name"], name.into());
+    }
+    if crashes > 0 {
+        json::set(&mut pod, &["metadata", "annotations", keys::CRASHES], crashes.to_string().into());
+    }
+    let why = if role == Role::Head { "the cluster has no head".into() } else { format!("group {group} is short") };
+    pass.create(Kind::Pod, pod, why).subject(subject(role, &group)).event(noun(role));
+    note_refusal(pass, Verb::Create, role, &group, report);
+}
+
+/// Deletes a pod with its grace period, unless that has been done.
+pub fn delete(pass: &mut Pass, pod: Member, why: &str, report: &mut Report) {
+    if !pod.is_terminating() {
+        pass.delete(pod.object, why).subject(subject(pod.role, &pod.group)).event(noun(pod.role));
+        note_refusal(pass, Verb::Delete, pod.role, &pod.group, report);
+    }
+}
+
+/// Deletes a pod that has died, saying how.
+pub fn bury(pass: &mut Pass, pod: Member, report: &mut Report) {
+    let end = pod.termination(pass.now()).map(|end| Cause::new(end.reason, end.message).to_string());
+    delete(pass, pod, &format!("it has ended ({})", end.unwrap_or_default()), report);
+}
+
+pub fn is_refused(pass: &Pass, group: &str) -> bool {
+    pass.refusal(Verb::Create, Kind::Pod, &subject(Role::Worker, group)).is_some()
+}
+
+/// Ray's autoscaler knows a node by its pod's name, so none is used twice.
+fn unused_name(pass: &mut Pass, prefix: &str, slot: &str) -> String {
+    let departed = pass.departed(&pass.resource.meta.name);
+    let mut candidates = (0u32..).map(|attempt| format!("{slot}/{attempt}"));
+    loop {
+        let name = format!("{prefix}{}", pass.name_suffix(&candidates.next().unwrap_or_default()));
+        if pass.get(Kind::Pod, &name).is_none() && departed.iter().all(|gone| gone.pod.meta.name != name) {
+            return name;
+        }
+    }
+}
+
+fn note_refusal(pass: &Pass, verb: Verb, role: Role, group: &str, report: &mut Report) {
+    let subject = subject(role, group);
+    if let Some(words) = pass.refusal(verb, Kind::Pod, &subject) {
+        let cause =
+            Cause::new(format!("Failed{verb:?}{}", noun(role)), format!("cannot {} {subject}: {words}", verb.as_str()));
+        report.replica_failure.get_or_insert(cause);
+    }
+}
+
+fn subject(role: Role, group: &str) -> String {
+    if role == Role::Head { "the head pod".into() } else { format!("a worker pod of group {group}") }
+}
+
+fn noun(role: Role) -> &'static str {
+    if role == Role::Head { "HeadPod" } else { "WorkerPod" }
+}

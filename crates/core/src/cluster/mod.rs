@@ -1,0 +1,99 @@
+//! The RayCluster planner: one head, groups of workers, and the Services and optional features around them.
+
+mod backoff;
+mod head;
+mod idle;
+mod launch;
+mod recreate;
+mod replica;
+mod roll;
+mod scale;
+mod services;
+mod status;
+mod suspend;
+mod termination;
+#[cfg(test)]
+pub(crate) mod tests;
+mod totals;
+mod victims;
+
+use rayward_api::{RayClusterSpec, RayClusterStatus, validate};
+
+pub use self::status::READY;
+use self::status::Report;
+use self::suspend::Suspension;
+use crate::blueprint::Blueprint;
+use crate::member::Member;
+use crate::pass::Pass;
+use crate::{Kind, Object, Role, feature, report};
+
+/// The head and worker pods that carry a cluster's label.
+struct Pods<'a> {
+    own: Vec<Member<'a>>,
+    /// Of an earlier cluster of this name, or of nobody. They are never touched.
+    foreign: Vec<Member<'a>>,
+}
+
+pub fn plan(pass: &mut Pass) {
+    if report::is_managed_elsewhere(pass) {
+        return;
+    }
+    let (meta, config) = (&pass.resource.meta, pass.config);
+    let stored: RayClusterStatus = pass.resource.field("status").unwrap_or_default();
+    let mut report = Report::new(&stored);
+    let options = report::options(pass, &mut report.status.conditions);
+    let decoded = pass.resource.field::<RayClusterSpec>("spec");
+    let valid = decoded.as_ref().map_err(Clone::clone).and_then(|spec| {
+        validate::cluster(&meta.for_validation(), spec, &config.gates)?;
+        Ok(Blueprint { meta, spec, config, options: &options })
+    });
+    let pods = Pods::observe(pass);
+    if meta.deleted.is_some() {
+        idle::release(pass);
+        return feature::finalize(pass, valid.ok(), &pods.objects());
+    }
+    let invalid = report::validity(pass, &mut report.status.conditions, valid.as_ref().err());
+    report.problems.extend(invalid);
+    if options.paused {
+        report.problems.push(report::paused());
+    } else {
+        // Suspension frees quota, so it does not wait for the spec to be valid.
+        report.suspension = suspend::plan(pass, decoded.as_ref().ok(), &stored, &pods.own, &mut report.replica_failure);
+        if let Ok(cluster) = valid {
+            maintain(pass, cluster, &stored, &pods, &mut report);
+        }
+    }
+    report.write(pass, valid.ok(), &stored, &pods.own);
+}
+
+fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
+    let features = feature::reconcile(pass, cluster, &pods.objects());
+    report.problems.extend(features.problems);
+    let has_service = services::plan(pass, cluster, report);
+    if report.suspension != Suspension::Active || recreate::plan(pass, cluster, pods, report) {
+        return;
+    }
+    let head = head::plan(pass, cluster, stored, pods, !features.hold_pods, report);
+    // Workers without a head would only take up the quota that the head needs.
+    let may_create = head.is_some() && has_service && !features.hold_pods;
+    scale::plan(pass, cluster, stored, pods, head, may_create, report);
+    idle::plan(pass, cluster, stored, head);
+}
+
+impl<'a> Pods<'a> {
+    fn observe(pass: &mut Pass<'a>) -> Self {
+        let cluster = &pass.resource.meta;
+        let labelled = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
+        let nodes = labelled.into_iter().filter(|pod| pod.role != Role::Other);
+        let (own, foreign) = nodes.partition(|pod| pod.meta().is_owned_by(cluster));
+        Self { own, foreign }
+    }
+
+    fn with_role(&self, role: Role) -> impl Iterator<Item = Member<'a>> {
+        self.own.iter().copied().filter(move |pod| pod.role == role)
+    }
+
+    fn objects(&self) -> Vec<&'a Object> {
+        self.own.iter().map(|pod| pod.object).collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! A worker group's pods, gathered into replicas: single pods, or sets of hosts that live and die together.
+
+use std::collections::BTreeMap;
+
+use rayward_api::WorkerGroupSpec;
+
+use crate::Config;
+use crate::member::Member;
+use crate::time::Timestamp;
+
+/// The size that a group's spec asks for.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub replicas: usize,
+    /// Pods per replica.
+    pub hosts: usize,
+}
+
+impl Target {
+    pub fn of(group: &WorkerGroupSpec, config: &Config) -> Self {
+        let count = |number: i32| usize::try_from(number).unwrap_or(0);
+        let replicas =
+            if group.suspend { 0 } else { count(group.replicas.max(group.min_replicas).min(group.max_replicas)) };
+        match count(group.num_of_hosts) {
+            hosts @ 2.. if config.gates.ray_multi_host_indexing => Self { replicas, hosts },
+            hosts => Self { replicas: replicas.saturating_mul(hosts), hosts: 1 },
+        }
+    }
+
+    pub fn pods(self) -> usize {
+        self.replicas.saturating_mul(self.hosts)
+    }
+}
+
+/// Never empty.
+pub struct Replica<'a> {
+    pub pods: Vec<Member<'a>>,
+}
+
+impl<'a> Replica<'a> {
+    /// Hosts with no replica name, made with indexing off, are taken in order as whole replicas.
+    pub fn gather(pods: impl Iterator<Item = Member<'a>>, hosts: usize) -> Vec<Self> {
+        let mut named: BTreeMap<&str, Vec<Member>> = BTreeMap::new();
+        let mut unnamed = Vec::new();
+        for pod in pods {
+            match pod.pod().replica_name.as_deref().filter(|_| hosts > 1) {
+                Some(name) => named.entry(name).or_default().push(pod),
+                None => unnamed.push(pod),
+            }
+        }
+        // Those that are going sort last, so that they take only one replica's worth with them.
+        unnamed.sort_by_key(|pod| !pod.is_live());
+        named.into_values().chain(unnamed.chunks(hosts.max(1)).map(<[_]>::to_vec)).map(|pods| Self { pods }).collect()
+    }
+
+    pub fn name(&self) -> Option<&'a str> {
+        self.pods.first()?.pod().replica_name.as_deref()
+    }
+
+    pub fn index(&self) -> Option<u32> {
+        self.pods.first()?.replica_index
+    }
+
+    pub fn created(&self) -> Timestamp {
+        self.pods.iter().map(|pod| pod.meta().created).min().unwrap_or_default()
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.pods.iter().all(Member::is_up)
+    }
+}

@@ -1,0 +1,47 @@
+//! Replaces outdated workers a few at a time, under `rayward/update-strategy: RollingUpdate`.
+//!
+//! It only deletes. Scaling makes each replacement once the old pod is gone, so a roll never surges and never writes
+//! the spec.
+
+use super::launch;
+use super::replica::Replica;
+use super::scale::Group;
+use super::status::Report;
+use crate::Cause;
+use crate::member::Member;
+use crate::options::UpdateStrategy;
+use crate::pass::Pass;
+use crate::pod::TemplateHash;
+
+/// The parts in which a pod differs from its template. A pod that KubeRay made counts as current.
+pub fn differences(pod: &Member, current: &TemplateHash) -> Vec<&'static str> {
+    pod.template_hash.as_deref().map(|stamp| current.differences(stamp)).unwrap_or_default()
+}
+
+/// `calm` is false while the head is down or the autoscaler is removing a worker.
+pub fn plan(pass: &mut Pass, group: &Group, replicas: &[&Replica], calm: bool, report: &mut Report) {
+    let cluster = group.cluster;
+    if cluster.options.update_strategy != UpdateStrategy::RollingUpdate {
+        return;
+    }
+    if cluster.is_autoscaling() && !cluster.uses_autoscaler_v2() {
+        let message = "rayward/update-strategy: RollingUpdate needs autoscalerOptions.version v2: \
+                       autoscaler v1 may take a replaced worker for one that it should remove";
+        return report.advise(Cause::new("RollingUpdateRefused", message));
+    }
+    if !calm {
+        return;
+    }
+    let current = TemplateHash::of_group(cluster.spec, group.spec);
+    let is_outdated = |replica: &&Replica| replica.pods.iter().any(|pod| !differences(pod, &current).is_empty());
+    let (outdated, updated): (Vec<&Replica>, Vec<&Replica>) = replicas.iter().copied().partition(is_outdated);
+    let unavailable = group.target.replicas.saturating_sub(replicas.iter().filter(|replica| replica.is_up()).count());
+    let is_failing = updated.iter().flat_map(|replica| &replica.pods).any(|pod| pod.trouble.is_some());
+    let limit = cluster.options.max_unavailable.of(group.target.replicas);
+    let budget = if is_failing { 0 } else { limit.saturating_sub(unavailable) };
+    // One that is down anyway costs nothing. This is how the revert of a broken template gets through.
+    let (up, down): (Vec<&Replica>, Vec<&Replica>) = outdated.into_iter().partition(|replica| replica.is_up());
+    for pod in down.into_iter().chain(up.into_iter().take(budget)).flat_map(|replica| &replica.pods) {
+        launch::delete(pass, *pod, &format!("group {} is rolling to its new template", group.spec.group_name), report);
+    }
+}

@@ -1,0 +1,221 @@
+//! A cluster's status: what holds now, and why the cluster is not ready if it is not.
+
+use rayward_api::{ClusterState, GroupStatus, HeadInfo, RayClusterStatus};
+use serde_json::Value;
+
+use super::head::runs_job;
+use super::suspend::Suspension;
+use super::{termination, totals};
+use crate::blueprint::Blueprint;
+use crate::member::{Member, STARTING};
+use crate::pass::{Pass, Urgency};
+use crate::report::{self, Extended};
+use crate::{Cause, Kind, Role, json};
+
+pub const READY: &str = "Ready";
+pub const HEAD_POD_READY: &str = "HeadPodReady";
+pub const PROVISIONED: &str = "RayClusterProvisioned";
+pub const SUSPENDING: &str = "RayClusterSuspending";
+pub const SUSPENDED: &str = "RayClusterSuspended";
+pub const REPLICA_FAILURE: &str = "ReplicaFailure";
+const OUTDATED: &str = "PodsOutdated";
+const DEGRADED: &str = "Degraded";
+
+/// What the parts of the planner have to say.
+pub struct Report {
+    pub status: RayClusterStatus,
+    pub suspension: Suspension,
+    /// What may keep the cluster from its spec, the most basic first.
+    pub problems: Vec<Cause>,
+    /// What is wrong without keeping a pod from running.
+    advice: Vec<Cause>,
+    pub replica_failure: Option<Cause>,
+}
+
+impl Extended for RayClusterStatus {
+    fn pruned(self) -> Self {
+        Self { added: Default::default(), ..self }
+    }
+}
+
+impl Report {
+    pub fn new(stored: &RayClusterStatus) -> Self {
+        let (status, suspension) = (stored.clone(), Suspension::stored(stored));
+        Self { status, suspension, problems: Vec::new(), advice: Vec::new(), replica_failure: None }
+    }
+
+    pub fn advise(&mut self, cause: Cause) {
+        if !self.advice.contains(&cause) {
+            self.advice.push(cause);
+        }
+    }
+
+    /// `cluster` is `None` if the spec is invalid. What comes from the spec then stays as it was.
+    pub fn write(mut self, pass: &mut Pass, cluster: Option<Blueprint>, stored: &RayClusterStatus, pods: &[Member]) {
+        let heads = pods.iter().copied().filter(|pod| pod.role == Role::Head);
+        let head = heads.min_by_key(|head| (!head.is_live(), head.meta().created));
+        totals::count_workers(&mut self.status, pods);
+        self.status.added.worker_groups = cluster.map(|cluster| totals::groups(cluster, pods)).unwrap_or_default();
+        if let Some(cluster) = cluster {
+            totals::sum_spec(&mut self.status, cluster);
+            self.locate_head(pass, cluster, head);
+        }
+        let obstacle = self.obstacle(pass, head, pods);
+        self.set_state(pass, obstacle.is_none());
+        self.set_conditions(pass, head, obstacle.as_ref());
+        let mut status = self.status;
+        status.added.last_termination = termination::latest(pass, pods, stored.added.last_termination.as_ref());
+        status.observed_generation = Some(pass.resource.meta.generation);
+        if report::differs(stored, &status) {
+            status.last_update_time = Some(pass.now());
+            let (urgency, summary) = (urgency(pass, stored, &status), summary(stored, &status));
+            report::write(pass, &status, urgency, summary, Vec::new());
+        }
+    }
+
+    /// Why the cluster is not ready.
+    fn obstacle(&self, pass: &mut Pass, head: Option<Member>, pods: &[Member]) -> Option<Cause> {
+        match self.suspension {
+            Suspension::Suspended => return Some(Cause::new(SUSPENDED, "the cluster is suspended")),
+            Suspension::Suspending => {
+                let waiting =
+                    pods.first().map(|pod| format!(", and waits for {} to go", pod.title())).unwrap_or_default();
+                return Some(Cause::new(SUSPENDING, format!("the cluster is being suspended{waiting}")));
+            }
+            Suspension::Active | Suspension::Resuming => {}
+        }
+        let short = self.status.added.worker_groups.iter().find(|group| group.ready < group.desired);
+        let mut down: Vec<Member> = pods.iter().copied().filter(|pod| pod.is_live() && !pod.is_up()).collect();
+        if head.is_some_and(|head| head.is_up()) && short.is_none() && down.is_empty() {
+            return None;
+        }
+        if let Some(problem) = self.replica_failure.as_ref().or(self.problems.first()) {
+            return Some(problem.clone());
+        }
+        down.extend(pods.iter().filter(|pod| !pod.is_live() && (pod.role == Role::Head || short.is_some())));
+        down.sort_by_key(|pod| (pod.trouble.is_none() && pod.disruption.is_none(), !pod.awaits_sandbox(), pod.role));
+        let cause = down.first().map_or_else(|| Cause::new(STARTING, "creating pods"), |pod| pod.explain(pass));
+        Some(if head.is_some_and(|head| head.is_up()) { cause } else { with_earlier_head(pass, cause) })
+    }
+
+    /// `ready` stays until suspension, as in KubeRay: Kueue frees the cluster's quota on any other state.
+    fn set_state(&mut self, pass: &Pass, ready: bool) {
+        let state = match self.suspension {
+            Suspension::Suspended => ClusterState::Suspended,
+            _ if ready => ClusterState::Ready,
+            _ => return,
+        };
+        if std::mem::replace(&mut self.status.state, state) != state {
+            self.status.state_transition_times.insert(state.to_string(), pass.now());
+        }
+    }
+
+    fn set_conditions(&mut self, pass: &mut Pass, head: Option<Member>, obstacle: Option<&Cause>) {
+        let outdated = outdated(&self.status.added.worker_groups);
+        let degraded = self.problems.iter().filter(|_| obstacle.is_none()).chain(&self.advice).find(|cause| {
+            // These have conditions of their own.
+            cause.reason != report::PAUSED && !cause.reason.starts_with("InvalidRayCluster")
+        });
+        if let Some(cause) = degraded {
+            pass.warn(&cause.reason, &cause.message);
+        }
+        let (head_ready, head_cause) = head_readiness(pass, head);
+        let conditions = &mut self.status.conditions;
+        report::set(pass, conditions, HEAD_POD_READY, head_ready, &head_cause);
+        let suspended = self.suspension == Suspension::Suspended;
+        let provisioned = !suspended && (obstacle.is_none() || conditions.is_true(PROVISIONED));
+        let provisioning = match provisioned {
+            true => Cause::new("AllPodRunningAndReadyFirstTime", "all pods have been ready at once"),
+            false => Cause::new("RayClusterPodsProvisioning", "not all pods have been ready yet"),
+        };
+        report::set(pass, conditions, PROVISIONED, provisioned, &provisioning);
+        report::set(pass, conditions, SUSPENDED, suspended, &Cause::new(SUSPENDED, ""));
+        report::set(
+            pass,
+            conditions,
+            SUSPENDING,
+            self.suspension == Suspension::Suspending,
+            &Cause::new(SUSPENDING, ""),
+        );
+        let all_ready = Cause::new("AllPodsReady", "the head and every worker are ready");
+        report::set(pass, conditions, READY, obstacle.is_none(), obstacle.unwrap_or(&all_ready));
+        report::flag(pass, conditions, REPLICA_FAILURE, self.replica_failure.as_ref());
+        report::flag(pass, conditions, DEGRADED, degraded);
+        report::flag(pass, conditions, OUTDATED, outdated.as_ref());
+        let headline = obstacle.or(self.problems.first()).or(degraded).or(outdated.as_ref());
+        self.status.added.message = headline.map(|cause| cause.message.clone()).unwrap_or_default();
+    }
+
+    fn locate_head(&mut self, pass: &mut Pass, cluster: Blueprint, head: Option<Member>) {
+        let service = pass.get(Kind::Service, &cluster.head_service_name());
+        let spec: Value = service.and_then(|service| service.field("spec").ok()).unwrap_or_default();
+        let pod_ip = head.and_then(|head| head.ip).map(|ip| ip.to_string()).unwrap_or_default();
+        let earlier = std::mem::take(&mut self.status.head.pod_name);
+        self.status.head = HeadInfo {
+            pod_name: head
+                .map(|head| head.name().to_owned())
+                .or(runs_job(cluster.meta).then_some(earlier))
+                .unwrap_or_default(),
+            service_name: service.map(|service| service.meta.name.clone()).unwrap_or_default(),
+            service_ip: match json::text(&spec, "/clusterIP") {
+                "None" => pod_ip.clone(),
+                ip => ip.to_owned(),
+            },
+            pod_ip,
+        };
+        let endpoint = |port: &Value| {
+            let number = ["nodePort", "targetPort", "port"].into_iter().find_map(|field| port.get(field))?;
+            Some((
+                port.get("name")?.as_str()?.to_owned(),
+                number.as_str().map_or_else(|| number.to_string(), Into::into),
+            ))
+        };
+        self.status.endpoints = json::items(&spec, "/ports").iter().filter_map(endpoint).collect();
+    }
+}
+
+fn head_readiness(pass: &Pass, head: Option<Member>) -> (bool, Cause) {
+    let cause = match head {
+        Some(head) if head.is_up() => return (true, Cause::new("HeadPodRunningAndReady", "")),
+        Some(head) => {
+            let cause = head.disruption.as_deref().or(head.trouble.as_deref()).cloned();
+            cause.unwrap_or_else(|| Cause::new("ContainersNotReady", format!("{} is not ready", head.title())))
+        }
+        None => Cause::new("HeadPodNotFound", "there is no head pod"),
+    };
+    (false, with_earlier_head(pass, cause))
+}
+
+fn with_earlier_head(pass: &Pass, cause: Cause) -> Cause {
+    match termination::of_earlier_head(pass).filter(|end| !cause.message.contains(&end.pod)) {
+        Some(end) => {
+            let how = Cause::new(end.reason, end.message);
+            Cause::new(cause.reason, format!("{}; the previous head, {}, ended with {how}", cause.message, end.pod))
+        }
+        None => cause,
+    }
+}
+
+fn outdated(groups: &[GroupStatus]) -> Option<Cause> {
+    let describe = |group: &GroupStatus| {
+        format!("{} in group {} ({})", group.outdated, group.name, group.outdated_fields.join(", "))
+    };
+    let groups: Vec<String> = groups.iter().filter(|group| group.outdated > 0).map(describe).collect();
+    (!groups.is_empty())
+        .then(|| Cause::new("TemplateChanged", format!("pods differ from their template: {}", groups.join("; "))))
+}
+
+/// A start-up passes through many states that nobody waits for.
+fn urgency(pass: &Pass, stored: &RayClusterStatus, status: &RayClusterStatus) -> Urgency {
+    let changed = |kind| stored.conditions.is_true(kind) != status.conditions.is_true(kind);
+    let is_starting = status.conditions.get(READY).is_some_and(|ready| ready.reason == STARTING);
+    let is_resuming = changed(SUSPENDED) || changed(SUSPENDING);
+    let marks_head = runs_job(&pass.resource.meta) && stored.head.pod_name != status.head.pod_name;
+    if is_starting && !changed(READY) && !is_resuming && !marks_head { Urgency::Soon } else { Urgency::Now }
+}
+
+fn summary(stored: &RayClusterStatus, status: &RayClusterStatus) -> Option<String> {
+    let ready = status.conditions.get(READY)?;
+    let is_news = stored.conditions.get(READY).is_none_or(|before| before.reason != ready.reason);
+    is_news.then(|| format!("{}: {}", ready.reason, ready.message))
+}

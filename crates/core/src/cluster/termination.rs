@@ -1,0 +1,47 @@
+//! Which pod's end the status tells of.
+
+use std::time::Duration;
+
+use rayward_api::Termination;
+
+use crate::member::Member;
+use crate::pass::Pass;
+use crate::{names, time};
+
+/// Workers exit when they lose their head, within Ray's reconnect time-out. Their ends must not hide its end.
+const AFTERMATH: Duration = Duration::from_secs(180);
+
+pub fn latest(pass: &Pass, pods: &[Member], stored: Option<&Termination>) -> Option<Termination> {
+    let mut ends = of_cluster(pass, pods);
+    ends.sort_by_key(|end| (end.time, !is_head(pass, end)));
+    ends.into_iter().fold(stored.cloned(), |known, end| match known {
+        Some(known) if !supersedes(pass, &end, &known) => Some(known),
+        _ => Some(end),
+    })
+}
+
+/// The end of the head before this one, if it is still remembered.
+pub fn of_earlier_head(pass: &Pass) -> Option<Termination> {
+    of_cluster(pass, &[]).into_iter().find(|end| is_head(pass, end))
+}
+
+fn of_cluster(pass: &Pass, pods: &[Member]) -> Vec<Termination> {
+    let cluster = &pass.resource.meta;
+    let departed = pass.departed(&cluster.name).iter().filter(|gone| gone.pod.meta.is_owned_by(cluster));
+    let departed = departed.filter_map(|gone| Member::of(&gone.pod)?.termination(gone.time));
+    // The time of a disruption that has not yet stopped the pod is unknown, and must not vary between passes.
+    departed.chain(pods.iter().filter_map(|pod| pod.termination(pod.meta().created))).collect()
+}
+
+fn supersedes(pass: &Pass, end: &Termination, known: &Termination) -> bool {
+    if is_head(pass, known) && !is_head(pass, end) {
+        return time::between(known.time, end.time) > AFTERMATH;
+    }
+    let explains = is_head(pass, end) && !is_head(pass, known) && time::between(end.time, known.time) <= AFTERMATH;
+    explains || end.time > known.time
+}
+
+fn is_head(pass: &Pass, end: &Termination) -> bool {
+    let prefix = names::head_pod_prefix(&pass.resource.meta.name);
+    end.pod.starts_with(prefix.trim_end_matches('-')) && end.pod.len() <= prefix.len() + 5
+}

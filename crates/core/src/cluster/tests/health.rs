@@ -1,0 +1,117 @@
+use serde_json::json;
+
+use super::*;
+use crate::pass::Answer;
+use crate::ray::{Activity, RayError, RayReply};
+
+#[test]
+fn state_stays_ready_while_the_condition_follows_the_pods() {
+    let mut world = ready(&[group("a", 1)]);
+    let worker = world.pods(Role::Worker).remove(0);
+    let waiting =
+        json!({"name": "ray", "state": {"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}}});
+    world.patch(Kind::Pod, &worker, json!({"status": {"conditions": [], "containerStatuses": [waiting]}}));
+    world.settle(Kind::RayCluster, NAME);
+    assert_eq!(world.status()["state"], "ready");
+    assert_eq!(world.condition("Ready")["reason"], "ImagePullBackOff");
+    says(&world.condition("Ready")["message"], &[&worker, "no such image"]);
+}
+
+#[test]
+fn an_evicted_head_is_replaced_and_its_workers_ends_do_not_hide_that() {
+    let mut world = ready(&[group("a", 1)]);
+    let head = world.pods(Role::Head).remove(0);
+    world.end_pod(&head, "Evicted");
+    assert_eq!(pods_with(Verb::Create, &world.settle(Kind::RayCluster, NAME)).len(), 1);
+    says(&world.condition("HeadPodReady")["message"], &[&head, "Evicted"]);
+    world.wait(20);
+    world.end_pod(&world.pods(Role::Worker)[0], "Error");
+    world.settle(Kind::RayCluster, NAME);
+    assert_eq!(world.status()["lastTermination"]["pod"], head);
+}
+
+#[test]
+fn a_stuck_head_is_reported_and_never_doubled() {
+    let mut world = ready(&[]);
+    world.terminate(&world.pods(Role::Head)[0], 30);
+    world.wait(3600);
+    assert_eq!(world.settle(Kind::RayCluster, NAME), []);
+    assert_eq!(world.condition("Ready")["reason"], "HeadPodStuck");
+}
+
+#[test]
+fn the_head_of_an_earlier_cluster_of_this_name_is_waited_for() {
+    let mut world = ready(&[]);
+    let head = world.pods(Role::Head).remove(0);
+    world.put(Kind::RayCluster, json!({"metadata": {"name": NAME}, "spec": spec(&[])}));
+    let actions = world.settle(Kind::RayCluster, NAME);
+    assert!(actions.iter().all(|action| action.kind != Kind::Pod), "{actions:?}");
+    world.remove(Kind::Pod, &head);
+    assert_eq!(pods_with(Verb::Create, &world.settle(Kind::RayCluster, NAME)).len(), 1);
+}
+
+#[test]
+fn pods_that_keep_dying_are_replaced_ever_later() {
+    let mut world = ready(&[group("a", 1)]);
+    let delays: Vec<_> = (0..4)
+        .map(|_| {
+            world.end_pod(&world.pods(Role::Worker)[0], "OOMKilled");
+            (0..).find(|_| {
+                world.settle(Kind::RayCluster, NAME);
+                let replaced = !world.pods(Role::Worker).is_empty();
+                world.wait(1);
+                replaced
+            })
+        })
+        .collect();
+    assert_eq!(delays, [Some(0), Some(2), Some(4), Some(8)]);
+    assert_eq!(world.status()["lastTermination"]["reason"], "OOMKilled");
+    assert_eq!(world.status()["lastTermination"]["exitCode"], 137);
+}
+
+#[test]
+fn a_suspension_is_stored_first_cannot_be_aborted_and_ends_when_the_field_is_removed() {
+    let mut world = ready(&[group("a", 1)]);
+    world.patch(Kind::RayCluster, NAME, json!({"spec": {"suspend": true}}));
+    let plan = world.plan(Kind::RayCluster, NAME);
+    assert_eq!(plan.actions, []);
+    world.patch(Kind::RayCluster, NAME, json!({"status": plan.status.unwrap().status}));
+    let actions = world.edit(json!({"suspend": null}));
+    assert_eq!((pods_with(Verb::Delete, &actions).len(), pods_with(Verb::Create, &actions).len()), (2, 2));
+}
+
+#[test]
+fn an_invalid_spec_touches_no_pod_but_can_be_suspended() {
+    let mut world = ready(&[group("a", 1)]);
+    let mut broken = group("a", 5);
+    broken["template"]["spec"]["containers"][0]["resources"]["limits"]["cpu"] = "1e1.5".into();
+    assert_eq!(world.edit(json!({"workerGroupSpecs": [broken]})), []);
+    says(&world.condition("SpecInvalid")["message"], &["workerGroupSpecs[0]", "cpu"]);
+    world.edit(json!({"suspend": true}));
+    assert_eq!(world.status()["state"], "suspended");
+}
+
+#[test]
+fn added_fields_that_were_pruned_cause_no_write() {
+    let mut world = pending(&[group("a", 1)]);
+    world.patch(Kind::RayCluster, NAME, json!({"status": {"message": null, "workerGroups": null}}));
+    assert_eq!(world.plan(Kind::RayCluster, NAME).status, None);
+}
+
+#[test]
+fn only_an_idle_answer_from_after_the_timeout_suspends() {
+    let idle = Ok(RayReply::Activity(Activity::default()));
+    let busy = Ok(RayReply::Activity(Activity { busy: true, last_active: None }));
+    for (last_word, suspends) in
+        [(idle.clone(), true), (busy, false), (Err(RayError::Unreachable("timeout".into())), false)]
+    {
+        let mut world = ready(&[]);
+        world.edit(json!({"idleTerminationOptions": {"timeoutSeconds": 60}}));
+        world.answer(Kind::RayCluster, NAME, |_| Some(Answer::Ray(idle.clone())));
+        world.wait(60);
+        assert_eq!(world.settle(Kind::RayCluster, NAME), []);
+        world.answer(Kind::RayCluster, NAME, |_| Some(Answer::Ray(last_word.clone())));
+        world.settle(Kind::RayCluster, NAME);
+        assert_eq!(world.status()["state"] == "suspended", suspends, "{last_word:?}");
+    }
+}

@@ -1,0 +1,69 @@
+//! Chooses the workers that go when a group shrinks: those whose loss costs least.
+
+use std::cmp::Reverse;
+use std::net::IpAddr;
+
+use super::launch;
+use super::replica::Replica;
+use super::scale::Group;
+use super::status::Report;
+use crate::Phase;
+use crate::dashboard::{Dashboard, Unreached};
+use crate::pass::Pass;
+use crate::ray::{RayCall, RayReply};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Worth {
+    Pending,
+    Unready,
+    Idle,
+    Working,
+}
+
+pub fn remove_surplus(pass: &mut Pass, group: &Group, replicas: &[&Replica], report: &mut Report) {
+    let surplus = replicas.len().saturating_sub(group.target.replicas);
+    let not_up = replicas.iter().filter(|replica| !replica.is_up()).count();
+    // Ray is asked only if there is a choice among running workers.
+    let idle = if surplus > not_up && group.target.replicas > 0 { idle_nodes(pass, group) } else { Some(&[][..]) };
+    let mut ranked: Vec<(Worth, &Replica)> =
+        replicas.iter().map(|replica| (worth(replica, idle.unwrap_or_default()), *replica)).collect();
+    ranked.sort_by_key(|(worth, replica)| (*worth, Reverse(replica.created()), Reverse(replica.index())));
+    for (worth, replica) in ranked.into_iter().take(if idle.is_some() { surplus } else { not_up }) {
+        let choice = match worth {
+            Worth::Pending => "pending",
+            Worth::Unready => "not ready",
+            Worth::Idle => "idle",
+            Worth::Working => "newest",
+        };
+        let why =
+            format!("group {} shrinks to {}, and these are {choice}", group.spec.group_name, group.target.replicas);
+        for pod in &replica.pods {
+            launch::delete(pass, *pod, &why, report);
+        }
+    }
+}
+
+fn worth(replica: &Replica, idle: &[IpAddr]) -> Worth {
+    if replica.pods.iter().any(|pod| pod.phase == Phase::Pending) {
+        Worth::Pending
+    } else if !replica.is_up() {
+        Worth::Unready
+    } else if replica.pods.iter().all(|pod| pod.ip.is_some_and(|ip| idle.contains(&ip))) {
+        Worth::Idle
+    } else {
+        Worth::Working
+    }
+}
+
+/// `None` until Ray has answered. If it cannot, no node counts as idle.
+fn idle_nodes<'a>(pass: &mut Pass<'a>, group: &Group) -> Option<&'a [IpAddr]> {
+    let dashboard = match Dashboard::of(pass, group.cluster, group.head) {
+        Ok(dashboard) => dashboard,
+        Err(Unreached::Pending) => return None,
+        Err(Unreached::Because(_)) => return Some(&[]),
+    };
+    match dashboard.ask(pass, "idle nodes", RayCall::IdleNodes, 0, None)? {
+        Ok(RayReply::IdleNodes(nodes)) => Some(nodes),
+        _ => Some(&[]),
+    }
+}

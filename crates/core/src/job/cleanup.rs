@@ -1,0 +1,109 @@
+//! `Complete` and `Failed`: stops a driver that is still running, and deletes what the spec asks for when it is due.
+
+use std::time::Duration;
+
+use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Job, driver};
+use crate::pass::Pass;
+use crate::time::{self, Timestamp};
+use crate::{Config, Kind, Object, feature, json};
+
+/// How long after the end a submission that got no answer may still land.
+const LATE_SUBMISSION: Duration = Duration::from_secs(30);
+
+/// Every style of clean-up comes down to these.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rule {
+    on: Ending,
+    policy: DeletionPolicy,
+    ttl: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Ending {
+    Any,
+    Success,
+    /// The spec says `jobStatus: FAILED` or `onFailure`. It covers every failure, unlike in KubeRay.
+    AppFailure,
+    Failure,
+}
+
+pub fn rules(spec: &RayJobSpec, config: &Config) -> Vec<Rule> {
+    let ttl = spec.ttl_seconds_after_finished;
+    let Some(strategy) = &spec.deletion_strategy else {
+        let policy =
+            if config.delete_finished_jobs { DeletionPolicy::DeleteSelf } else { DeletionPolicy::DeleteCluster };
+        let applies = spec.shutdown_after_job_finishes && spec.cluster_selector.is_empty();
+        return Vec::from_iter(applies.then_some(Rule { on: Ending::Any, policy, ttl }));
+    };
+    let legacy = [(Ending::Success, &strategy.on_success), (Ending::AppFailure, &strategy.on_failure)];
+    let legacy =
+        legacy.into_iter().filter_map(|(on, outcome)| Some(Rule { on, policy: outcome.as_ref()?.policy?, ttl }));
+    let listed = strategy.deletion_rules.iter().map(|rule| {
+        let on = match rule.condition.job_status {
+            Some(JobStatus::Succeeded) => Ending::Success,
+            Some(_) => Ending::AppFailure,
+            None => Ending::Failure,
+        };
+        Rule { on, policy: rule.policy, ttl: rule.condition.ttl_seconds }
+    });
+    listed.chain(legacy).collect()
+}
+
+pub fn plan(pass: &mut Pass, job: &mut Job) {
+    let Some(ended) = job.stored.end_time else { return };
+    feature::scheduler::release_job(pass);
+    let expired = job.options.retention.is_some_and(|retention| pass.elapsed(ended, retention));
+    let policy = if expired { DeletionPolicy::DeleteSelf } else { due_policy(pass, job, ended) };
+    let name = &job.stored.ray_cluster_name;
+    let cluster =
+        pass.owned(Kind::RayCluster).into_iter().find(|it| it.meta.name == *name && it.meta.deleted.is_none());
+    let why = format!("the job ended at {ended}");
+    match (policy, cluster) {
+        (DeletionPolicy::DeleteSelf, _) => _ = pass.delete(pass.resource, why),
+        (DeletionPolicy::DeleteCluster, Some(cluster)) => _ = pass.delete(cluster, why).event("RayCluster"),
+        (DeletionPolicy::DeleteWorkers, Some(cluster)) => suspend_workers(pass, cluster, why),
+        _ => {}
+    }
+    if let Some(attempt) =
+        job.attempt().filter(|attempt| attempt.start.is_some() && !job.stored.job_status.is_terminal())
+    {
+        let watch = !pass.elapsed(ended, LATE_SUBMISSION);
+        driver::stop(pass, job, attempt, watch);
+    }
+}
+
+/// The strongest policy that is due.
+fn due_policy(pass: &mut Pass, job: &Job, ended: Timestamp) -> DeletionPolicy {
+    let inherited = job.record.terms.is_none();
+    let rules = match job.valid_spec().filter(|_| inherited) {
+        Some(spec) => rules(spec, pass.config),
+        None => job.terms().cleanup,
+    };
+    let mut strongest = |endings: &[Ending]| {
+        let matching = rules.iter().filter(|rule| rule.on == Ending::Any || endings.contains(&rule.on));
+        let due = matching.filter(|rule| pass.elapsed(ended, time::seconds(rule.ttl)));
+        due.map(|rule| rule.policy).max().unwrap_or(DeletionPolicy::DeleteNone)
+    };
+    match (job.stored.job_deployment_status, job.stored.job_status) {
+        // What KubeRay would have left in place after a job that it ended stays there.
+        (DeploymentStatus::Failed, status) if inherited && status != JobStatus::Failed => strongest(&[Ending::Failure]),
+        (DeploymentStatus::Failed, _) => strongest(&[Ending::AppFailure, Ending::Failure]),
+        (_, JobStatus::Succeeded) => strongest(&[Ending::Success]),
+        _ if inherited => strongest(&[]),
+        // A stopped job neither succeeded nor failed, so it gets what both would.
+        _ => strongest(&[Ending::Success]).min(strongest(&[Ending::AppFailure, Ending::Failure])),
+    }
+}
+
+fn suspend_workers(pass: &mut Pass, cluster: &Object, why: String) {
+    let spec: Value = cluster.field("spec").unwrap_or_default();
+    let mut groups = json::items(&spec, "/workerGroupSpecs").to_vec();
+    if groups.iter().any(|group| group.get("suspend") != Some(&Value::Bool(true))) {
+        groups.iter_mut().for_each(|group| json::set(group, &["suspend"], true.into()));
+        pass.patch(cluster, json!({"spec": {"workerGroupSpecs": groups}}), why).event("RayCluster");
+    }
+}

@@ -1,0 +1,175 @@
+//! What the planner asks Ray about the driver.
+
+use std::time::Duration;
+
+use rayward_api::JobStatus;
+
+use super::Job;
+use super::record::Attempt;
+use super::site::Site;
+use super::submitter::Submitter;
+use crate::dashboard::{Dashboard, Unreached};
+use crate::pass::Pass;
+use crate::ray::{JobInfo, RayCall, RayError, RayReply};
+use crate::{Cause, text};
+
+pub const SUBMIT: &str = "submit";
+const POLL: Duration = Duration::from_secs(1);
+/// A dashboard that is only a moment late is caught quickly.
+const SESSION_POLL: Duration = Duration::from_millis(500);
+const CALL_RETRY: Duration = Duration::from_secs(2);
+/// For a job that has ended, whose dashboard may never come back.
+const SLOW_POLL: Duration = Duration::from_secs(5);
+const LOG_TAIL_BYTES: usize = 4096;
+
+pub enum Reachability<T> {
+    Answered(T),
+    Unreachable(Cause),
+    /// The answer will cause a pass.
+    Pending,
+}
+
+/// Each start has its own topic, so that no answer about an earlier one is taken for it.
+fn topic(name: &str, attempt: &Attempt) -> String {
+    format!("{name} {}", attempt.start.as_ref().map_or(0, |start| start.number))
+}
+
+fn ask<'a>(
+    pass: &mut Pass<'a>,
+    job: &Job,
+    site: &Site,
+    question: impl FnOnce(&mut Pass<'a>, &Dashboard) -> Option<&'a Result<RayReply, RayError>>,
+) -> Reachability<&'a RayReply> {
+    let dashboard = match site.dashboard(pass, job) {
+        Ok(dashboard) => dashboard,
+        Err(Unreached::Pending) => return Reachability::Pending,
+        Err(Unreached::Because(cause)) => return Reachability::Unreachable(cause),
+    };
+    match question(pass, &dashboard) {
+        None => Reachability::Pending,
+        Some(Ok(reply)) => Reachability::Answered(reply),
+        Some(Err(error)) => {
+            let head = site.head.filter(|head| head.trouble.is_some() || head.disruption.is_some());
+            let trouble = head.map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();
+            let pod = &dashboard.endpoint.pod;
+            Reachability::Unreachable(Cause::new(
+                "DashboardError",
+                format!("the dashboard on head pod {pod}: {error}{trouble}"),
+            ))
+        }
+    }
+}
+
+/// A verdict that Ray is lost needs an answer from after its time is up.
+fn silence_occasion(pass: &mut Pass, job: &Job) -> u64 {
+    u64::from(super::ending::is_silence_too_long(pass, job)) << 32
+}
+
+pub fn session<'a>(pass: &mut Pass<'a>, job: &Job, site: &Site) -> Reachability<&'a String> {
+    let occasion = silence_occasion(pass, job);
+    match ask(pass, job, site, |pass, ray| ray.ask(pass, "session", RayCall::Session, occasion, Some(SESSION_POLL))) {
+        Reachability::Answered(RayReply::Session(session)) => Reachability::Answered(session),
+        Reachability::Unreachable(cause) => Reachability::Unreachable(cause),
+        Reachability::Answered(_) | Reachability::Pending => Reachability::Pending,
+    }
+}
+
+/// Polls the job. The reply is [`RayReply::Job`] or [`RayReply::NoJob`], and newer than any change of `occasion`.
+pub fn look<'a>(
+    pass: &mut Pass<'a>,
+    job: &Job,
+    attempt: &Attempt,
+    site: &Site,
+    occasion: u64,
+) -> Reachability<&'a RayReply> {
+    let occasion = occasion | silence_occasion(pass, job);
+    let call = RayCall::Job { id: job.stored.job_id.clone() };
+    ask(pass, job, site, |pass, ray| ray.ask(pass, &topic("job", attempt), call, occasion, Some(POLL)))
+}
+
+/// Ray's report that the driver has ended, even if the head that gave it is gone by now.
+pub fn reported_end<'a>(pass: &mut Pass<'a>, attempt: &Attempt) -> Option<&'a JobInfo> {
+    match pass.recall_ray(&topic("job", attempt))? {
+        Ok(RayReply::Job(info)) if info.status.is_terminal() => Some(info),
+        _ => None,
+    }
+}
+
+/// Posts the job to the head of `session`. It is repeated until the planner stops asking; Ray takes an id only once.
+pub fn submit<'a>(
+    pass: &mut Pass<'a>,
+    job: &Job,
+    site: &Site,
+    session: &str,
+    body: &str,
+) -> Reachability<&'a RayReply> {
+    let call = RayCall::Submit { session: session.to_owned(), body: body.into() };
+    let every = (!matches!(pass.recall_ray(SUBMIT), Some(Ok(_)))).then_some(CALL_RETRY);
+    ask(pass, job, site, |pass, ray| ray.ask(pass, SUBMIT, call, 0, every))
+}
+
+/// The end of the driver's log, or `None` until Ray has answered. It is empty if it cannot be had.
+pub fn log_tail(pass: &mut Pass, job: &Job, attempt: &Attempt, site: Option<&Site>) -> Option<String> {
+    let lines = job.options.log_tail_lines;
+    let Some(site) = site.filter(|_| lines > 0 && job.status.job_status != JobStatus::New) else {
+        return Some(String::new());
+    };
+    let call = RayCall::LogTail { id: job.stored.job_id.clone(), bytes: LOG_TAIL_BYTES };
+    match ask(pass, job, site, |pass, ray| ray.ask(pass, &topic("log", attempt), call, 0, None)) {
+        Reachability::Answered(RayReply::Text(log)) => Some(text::tail(log, lines, LOG_TAIL_BYTES).to_owned()),
+        Reachability::Pending => None,
+        _ => Some(String::new()),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stopping {
+    /// No driver runs, and none can start.
+    Done,
+    /// Ray has yet to answer.
+    Asking,
+    /// Ray has been told, or a submitter has yet to go.
+    Waiting,
+    Unreachable,
+}
+
+/// Stops the driver, and whatever could still start it. While `watch` holds, a driver that is absent is looked for
+/// again, since a submission that timed out can still land.
+pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopping {
+    let unseen = job.stored.job_status == JobStatus::New;
+    let may_start = unseen && (Submitter::observe(pass).withdraw(pass) | pass.is_asking(SUBMIT));
+    let id = job.stored.job_id.clone();
+    let site = Site::find(pass, attempt).filter(|site| site.head.is_some() || site.keeps_jobs(attempt));
+    let Some(site) = site.filter(|_| !id.is_empty() && !job.stored.job_status.is_terminal()) else {
+        return Stopping::Done;
+    };
+    let every = match pass.recall_ray(&topic("job", attempt)) {
+        Some(Ok(RayReply::Job(info))) if !info.status.is_terminal() => Some(POLL),
+        Some(Ok(RayReply::NoJob { .. })) if may_start || (unseen && watch) => Some(POLL),
+        Some(Ok(_)) => None,
+        Some(Err(_)) | None => Some(if watch { POLL } else { SLOW_POLL }),
+    };
+    let every = every.filter(|_| !matches!(pass.recall_ray("stop"), Some(Ok(RayReply::Session(_)))));
+    let (call, occasion) = (RayCall::Job { id: id.clone() }, u64::MAX - u64::from(may_start));
+    match ask(pass, job, &site, |pass, ray| ray.ask(pass, &topic("job", attempt), call, occasion, every)) {
+        Reachability::Answered(RayReply::Job(info)) if !info.status.is_terminal() => {}
+        Reachability::Answered(_) if may_start => return Stopping::Waiting,
+        Reachability::Answered(_) => return Stopping::Done,
+        Reachability::Unreachable(_) => return Stopping::Unreachable,
+        Reachability::Pending => return Stopping::Asking,
+    }
+    // On a shared cluster, a job of this id on a later head is somebody else's.
+    let session = attempt.start.as_ref().and_then(|start| start.session.clone()).filter(|_| attempt.shared);
+    let call = RayCall::Stop { id, session };
+    match ask(pass, job, &site, |pass, ray| ray.ask(pass, "stop", call, 0, every.map(|_| CALL_RETRY))) {
+        Reachability::Answered(RayReply::Session(_)) => Stopping::Done,
+        Reachability::Answered(_) => Stopping::Waiting,
+        Reachability::Unreachable(_) => Stopping::Unreachable,
+        Reachability::Pending => Stopping::Asking,
+    }
+}
+
+pub fn warn_not_stopped(pass: &mut Pass, job: &Job, attempt: &Attempt) {
+    let note = format!("job {} may still be running on RayCluster {}", job.stored.job_id, attempt.cluster);
+    pass.warn("DriverNotStopped", note);
+}

@@ -1,0 +1,36 @@
+//! Deletion: stops the driver, and lets the job go. Garbage collection takes its children.
+
+use std::time::Duration;
+
+use super::Job;
+use super::driver::{self, Stopping};
+use super::record::Attempt;
+use crate::keys;
+use crate::pass::Pass;
+
+/// How long the finalizer waits for a driver that cannot be stopped.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// An operator that was away for that time still tries once.
+const ONE_TRY: Duration = Duration::from_secs(5);
+
+pub fn plan(pass: &mut Pass, job: &Job) {
+    let meta = &pass.resource.meta;
+    let Some(deleted) = meta.deleted.filter(|_| meta.has_finalizer(keys::JOB_FINALIZER)) else { return };
+    let attempt = job.attempt().cloned().unwrap_or_else(|| {
+        let shared = job.spec.is_some_and(|spec| !spec.cluster_selector.is_empty());
+        Attempt { cluster: job.stored.ray_cluster_name.clone(), shared, ..Attempt::default() }
+    });
+    // A job that has not begun must not stop another's that has its id.
+    let has_started = job.attempt().map_or(!job.stored.dashboard_url.is_empty(), |attempt| attempt.start.is_some());
+    let stopping = if has_started { driver::stop(pass, job, &attempt, true) } else { Stopping::Done };
+    let why = match stopping {
+        Stopping::Done => "no driver is running",
+        Stopping::Unreachable if !attempt.shared => "the driver ends with its cluster",
+        _ if !(pass.elapsed(deleted, PATIENCE) && pass.has_watched_for(ONE_TRY)) => return,
+        _ => {
+            driver::warn_not_stopped(pass, job, &attempt);
+            "the driver could not be stopped in time"
+        }
+    };
+    pass.release_finalizer(keys::JOB_FINALIZER, why);
+}

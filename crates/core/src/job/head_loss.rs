@@ -1,0 +1,167 @@
+//! Notices that the driver has gone with its head, names the cause, and decides whether it starts again.
+
+use rayward_api::{DeploymentStatus, JobStatus, RayJobSpec, SubmissionMode};
+use serde_json::json;
+
+use super::ending::{self, Failure};
+use super::record::{Attempt, DEFAULT_RESUBMISSIONS, HeadMark, Loss, Start};
+use super::site::Site;
+use super::{Job, disruption, driver};
+use crate::member::Member;
+use crate::options::OnHeadLoss;
+use crate::pass::{Event, Pass};
+use crate::ray::{JobInfo, RayReply};
+use crate::{Cause, Kind, Role};
+
+pub const EVENT: &str = "HeadLost";
+
+pub struct Lost {
+    message: String,
+    /// Kubernetes took the head away; it did not fail.
+    disruption: bool,
+    /// Whether this cluster can be expected to get another head.
+    replaceable: bool,
+    /// Ray still lists the job, so its id cannot be submitted again.
+    remembered: bool,
+}
+
+impl Site<'_> {
+    /// Whether Ray's job records, and perhaps the driver, outlive the head.
+    pub fn keeps_jobs(&self, attempt: &Attempt) -> bool {
+        let annotated =
+            self.object.meta.annotation("ray.io/ft-enabled").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        attempt.mode != SubmissionMode::Sidecar && (annotated || self.spec.gcs_fault_tolerance_options.is_some())
+    }
+}
+
+/// Whether the head that the driver started on has stopped, or is being stopped.
+fn is_head_down(attempt: &Attempt, site: Option<&Site>) -> bool {
+    let Some(head) = site.and_then(|site| site.head) else { return true };
+    !head.is_live() || head.main.exit.is_some() || is_other_head(attempt, head)
+}
+
+fn is_other_head(attempt: &Attempt, head: Member) -> bool {
+    attempt.start.as_ref().and_then(|start| start.head.as_ref()).is_some_and(|mark| *mark != HeadMark::of(head))
+}
+
+/// A head that is shutting down may live to report that the driver was killed. That is no failure of the program.
+pub fn explains(attempt: &Attempt, site: Option<&Site>, end: &JobInfo) -> bool {
+    end.status == JobStatus::Failed && end.exit_code.is_none_or(|code| code < 0) && is_head_down(attempt, site)
+}
+
+/// `reply` is Ray's current answer about the job, or `None` if Ray cannot be reached. Pods alone never prove a loss,
+/// since the cache may be behind.
+pub fn detect(
+    pass: &mut Pass,
+    job: &Job,
+    attempt: &Attempt,
+    site: Option<&Site>,
+    reply: Option<&RayReply>,
+) -> Option<Lost> {
+    let is_unseen = job.stored.job_status == JobStatus::New && !matches!(reply, Some(RayReply::Job(_)));
+    if attempt.mode == SubmissionMode::Interactive && is_unseen && site.is_some() {
+        // The user may yet submit to the next head.
+        return None;
+    }
+    let start = attempt.start.as_ref()?;
+    let is_lost = match (reply, site) {
+        (Some(RayReply::NoJob { session }), _) => match &start.session {
+            Some(authorised) => authorised != session,
+            None => job.stored.job_status != JobStatus::New && is_head_down(attempt, site),
+        },
+        (Some(RayReply::Job(info)), Some(site)) => {
+            info.status.is_terminal() || is_left_running(pass, attempt, site, info)
+        }
+        (_, Some(site)) if site.keeps_jobs(attempt) => site.object.meta.deleted.is_some(),
+        (_, Some(site)) if is_node_lost(site) => ending::is_silence_too_long(pass, job),
+        _ => is_head_down(attempt, site),
+    };
+    is_lost.then(|| describe(pass, attempt, site))
+}
+
+/// A silent node may come back with the driver still running, so it gets as long as a silent dashboard.
+fn is_node_lost(site: &Site) -> bool {
+    site.head.is_some_and(|head| head.is_live() && head.trouble.as_ref().is_some_and(|it| it.reason == "NodeLost"))
+}
+
+/// With fault tolerance, Ray goes on listing a driver as running after it has died with the head.
+fn is_left_running(pass: &mut Pass, attempt: &Attempt, site: &Site, info: &JobInfo) -> bool {
+    let (Some(head), Some(start), Some(driver_ip)) = (site.head, &attempt.start, info.driver_ip) else { return false };
+    site.keeps_jobs(attempt)
+        && info.status == JobStatus::Running
+        && is_other_head(attempt, head)
+        && head.main.running_since.is_some_and(|since| since > info.start_time.unwrap_or(start.time).max(start.time))
+        && site.workers(pass).iter().all(|worker| worker.ip != Some(driver_ip) || worker.is_dead())
+}
+
+pub fn describe(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> Lost {
+    let remembered = site.is_some_and(|site| site.keeps_jobs(attempt) && site.object.meta.deleted.is_none());
+    let mut lost = Lost { message: String::new(), disruption: false, replaceable: true, remembered };
+    let Some(site) = site.filter(|site| site.object.meta.deleted.is_none()) else {
+        return Lost { message: format!("RayCluster {} was deleted", attempt.cluster), ..lost };
+    };
+    let mark = attempt.start.as_ref().and_then(|start| start.head.as_ref());
+    let present = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
+    let departed = Member::all(pass.departed(&attempt.cluster).iter().map(|gone| &gone.pod));
+    let mut heads = present.into_iter().chain(departed).filter(|pod| pod.role == Role::Head);
+    let head = heads.find(|head| mark.is_none_or(|mark| mark.uid == head.meta().uid));
+    let name = head.map(|head| head.name()).or(mark.map(|mark| &*mark.pod)).unwrap_or(&site.status.head.pod_name);
+    let recorded = || site.status.added.last_termination.clone().filter(|end| end.pod == name);
+    lost.disruption = head.is_some_and(|head| head.disruption.is_some());
+    lost.message = match head.and_then(|head| head.termination(pass.now())).or_else(recorded) {
+        _ if is_node_lost(site) => {
+            (lost.disruption, lost.replaceable) = (true, false);
+            format!("head pod {name} was lost (NodeLost: its node has stopped reporting)")
+        }
+        Some(end) => format!("head pod {name} was lost ({})", Cause::new(end.reason, end.message)),
+        None if head.is_some_and(|head| head.is_live()) => format!("Ray was restarted in head pod {name}"),
+        None => format!("head pod {name} was deleted"),
+    };
+    lost
+}
+
+/// Records another start where one is allowed, and otherwise fails the attempt.
+pub fn decide(pass: &mut Pass, job: &mut Job, attempt: &Attempt, lost: Lost) {
+    let new_cluster = attempt.mode == SubmissionMode::Sidecar || !lost.replaceable;
+    // KubeRay gives a sidecar's cluster a new head only until it is provisioned.
+    let resubmits = match attempt.mode {
+        SubmissionMode::K8sJob | SubmissionMode::Http => !lost.remembered,
+        SubmissionMode::Sidecar => job.stored.job_deployment_status == DeploymentStatus::Initializing,
+        SubmissionMode::Interactive => false,
+    };
+    let limit = |spec: &RayJobSpec| {
+        spec.submitter_config.as_ref().and_then(|it| it.backoff_limit).unwrap_or(DEFAULT_RESUBMISSIONS)
+    };
+    let has_budget = job.valid_spec().is_some_and(|spec| attempt.resubmissions < limit(spec));
+    if resubmits && has_budget && job.options.on_head_loss == OnHeadLoss::Resubmit && !(new_cluster && attempt.shared) {
+        let why = format!("{}; the driver will start again", lost.message);
+        let loss = Loss { message: lost.message, time: pass.now(), new_cluster, disruption: false };
+        return job.amend_attempt(pass, why, |attempt| {
+            attempt.resubmissions += 1;
+            attempt.loss = Some(loss);
+        });
+    }
+    job.events.push(Event::warning(EVENT, &lost.message));
+    if job.status.job_status != JobStatus::New && lost.replaceable {
+        job.status.job_status = JobStatus::Failed;
+    }
+    let disruption = lost.disruption.then(|| lost.message.clone());
+    ending::fail(pass, job, attempt, None, Failure { disruption, outcome: EVENT, ..Failure::app(lost.message) });
+}
+
+/// While the driver runs, keeps what a later verdict will need.
+pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) {
+    let (Some(head), Some(start)) = (site.head, &attempt.start) else { return };
+    if site.keeps_jobs(attempt) && is_other_head(attempt, head) {
+        // A new head watches old jobs only once a submission has reached it. It rejects this one as a duplicate.
+        let body = json!({"entrypoint": "false", "submission_id": job.stored.job_id}).to_string();
+        if let Some(session) = &start.session {
+            driver::submit(pass, job, site, session, &body);
+        }
+    } else if start.head.as_ref() != Some(&HeadMark::of(head)) && head.is_up() {
+        // Ray has the job, so this is the head that it runs on, and the mark came from a cache that was behind.
+        let start = Start { head: Some(HeadMark::of(head)), ..start.clone() };
+        return job.amend_attempt(pass, "note the driver's head", |attempt| attempt.start = Some(start));
+    }
+    disruption::note(pass, job, attempt, site);
+}

@@ -1,0 +1,123 @@
+//! `Initializing` and `Waiting`: gets a cluster whose dashboard answers, and authorises the driver's start.
+
+use std::time::Duration;
+
+use rayward_api::{DeploymentStatus, SubmissionMode};
+
+use super::driver::{self, Reachability};
+use super::ending::{self, Failure};
+use super::record::Attempt;
+use super::site::{self, Site};
+use super::{Job, head_loss};
+use crate::member::STARTING;
+use crate::pass::Pass;
+use crate::ray::RayReply;
+use crate::{Cause, dashboard};
+
+/// How long a job whose sidecar has already exited waits for the rest of its cluster.
+const SIDECAR_PATIENCE: Duration = Duration::from_secs(30);
+
+pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
+    let site = Site::find(pass, attempt);
+    job.mirror(site.as_ref());
+    if attempt.mode == SubmissionMode::Sidecar {
+        return await_sidecar(pass, job, attempt, site.as_ref());
+    }
+    if job.wants_suspension() {
+        return ending::suspend(pass, job);
+    }
+    let is_waiting = job.stored.job_deployment_status == DeploymentStatus::Waiting;
+    let user_id = job.spec.map(|spec| &spec.job_id).filter(|id| is_waiting && !id.is_empty());
+    if let Some(id) = user_id {
+        // The user's driver may be running already, or even done, so Ray is asked before any deadline counts.
+        job.status.job_id.clone_from(id);
+        return match attempt.start {
+            Some(_) => enter_running(pass, job, attempt, site.as_ref()),
+            None => job.authorise(pass, attempt.cause.clone(), site.and_then(|site| site.head), None),
+        };
+    }
+    if let Some(failure) = ending::missed_deadline(pass, job, true) {
+        return ending::fail(pass, job, attempt, None, failure);
+    }
+    if attempt.start.is_some() {
+        return enter_running(pass, job, attempt, site.as_ref());
+    }
+    let Some(site) = site else {
+        let waiting = site::create(pass, job, attempt);
+        return job.wait_for(pass, waiting);
+    };
+    if !site.is_ready() {
+        return job.wait_for(pass, site.waiting());
+    }
+    if attempt.mode == SubmissionMode::Interactive {
+        job.status.dashboard_url = dashboard::url(pass, site.blueprint(pass, job));
+        job.enter(DeploymentStatus::Waiting, "", "");
+        return job.wait_for(pass, Cause::new(STARTING, "submit a job to the dashboard, and set spec.jobId to its id"));
+    }
+    authorise_when_reachable(pass, job, attempt, &site, attempt.cause.clone());
+}
+
+/// No submitter is made before the dashboard answers, so a late dashboard fails none.
+pub fn authorise_when_reachable(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: &Site, cause: String) {
+    match driver::session(pass, job, site) {
+        Reachability::Answered(session) => job.authorise(pass, cause, site.head, Some(session.clone())),
+        Reachability::Unreachable(cause) => ending::endure_silence(pass, job, attempt, cause),
+        Reachability::Pending => {}
+    }
+}
+
+fn enter_running(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Site>) {
+    if let Some(site) = site {
+        job.status.dashboard_url = dashboard::url(pass, site.blueprint(pass, job));
+    }
+    job.open_history(attempt);
+    job.enter(DeploymentStatus::Running, "", "");
+}
+
+/// A sidecar submits as soon as its own head is up, so making the cluster is the start.
+fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Site>) {
+    let sidecar = site.and_then(|site| site.head).and_then(|head| head.pod().submitter.as_deref());
+    let exit = sidecar.and_then(|sidecar| sidecar.exit.as_deref());
+    let deadline = ending::missed_deadline(pass, job, true);
+    let is_ending = deadline.is_some() || job.wants_suspension();
+    let has_exited =
+        exit.is_some_and(|exit| is_ending || pass.elapsed(exit.time.unwrap_or_default(), SIDECAR_PATIENCE));
+    let head_is_live = site.and_then(|site| site.head).is_some_and(|head| head.is_live());
+    if attempt.start.is_some() && head_is_live && (has_exited || site.is_some_and(Site::is_ready)) {
+        return enter_running(pass, job, attempt, site);
+    }
+    if is_ending {
+        return end_unless_submitted(pass, job, attempt, site.filter(|_| head_is_live), deadline);
+    }
+    if attempt.start.is_none() {
+        return job.authorise(pass, attempt.cause.clone(), None, None);
+    }
+    job.open_history(attempt);
+    let had_head = site.is_some_and(|site| !site.status.head.pod_name.is_empty());
+    let waiting = match site {
+        None if job.stored.ray_cluster_status.is_none() => site::create(pass, job, attempt),
+        Some(site) if head_is_live || !had_head => site.waiting(),
+        _ => {
+            let loss = head_loss::describe(pass, attempt, site);
+            return head_loss::decide(pass, job, attempt, loss);
+        }
+    };
+    job.wait_for(pass, waiting);
+}
+
+fn end_unless_submitted(
+    pass: &mut Pass,
+    job: &mut Job,
+    attempt: &Attempt,
+    site: Option<&Site>,
+    deadline: Option<Failure>,
+) {
+    match site.filter(|_| attempt.start.is_some()).map(|site| driver::look(pass, job, attempt, site, 0)) {
+        Some(Reachability::Pending) => {}
+        Some(Reachability::Answered(RayReply::Job(_))) => enter_running(pass, job, attempt, site),
+        _ => match deadline {
+            Some(failure) if !job.wants_suspension() => ending::fail(pass, job, attempt, None, failure),
+            _ => ending::suspend(pass, job),
+        },
+    }
+}

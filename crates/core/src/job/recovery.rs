@@ -1,0 +1,76 @@
+//! Leads from a recorded loss of the driver to its next start.
+
+use std::time::Duration;
+
+use rayward_api::{DeploymentStatus, RayJobSpec};
+
+use super::ending::{self, Failure};
+use super::head_loss::EVENT;
+use super::record::{Attempt, Loss};
+use super::site::{self, Site};
+use super::submitter::Submitter;
+use super::{Job, provision};
+use crate::member::{GIVE_UP_AFTER, Member};
+use crate::pass::Pass;
+use crate::{Cause, Kind, Role, report};
+
+/// A raylet that has lost its GCS exits within a minute, and takes its driver with it.
+const ORPHAN_LIFE: Duration = Duration::from_secs(75);
+
+pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Site>, loss: &Loss) {
+    job.note_loss(pass, attempt, loss);
+    if loss.new_cluster {
+        return job.enter(DeploymentStatus::Initializing, "", loss.message.clone());
+    }
+    if job.wants_suspension() {
+        return ending::suspend(pass, job);
+    }
+    if let Some(failure) = ending::missed_deadline(pass, job, false) {
+        return ending::fail(pass, job, attempt, None, failure);
+    }
+    let is_stuck = |head: Member| !head.is_finished() && head.is_overdue(pass, GIVE_UP_AFTER);
+    if !attempt.shared && site.and_then(|site| site.head).is_some_and(is_stuck) {
+        let loss = Loss { new_cluster: true, ..loss.clone() };
+        return job.amend_attempt(pass, "the lost head does not go, so the job moves", |it| it.loss = Some(loss));
+    }
+    let submitter_remains = Submitter::observe(pass).remove(pass, "it was made for the head that was lost");
+    let waiting = match site {
+        None => site::create(pass, job, attempt),
+        Some(site) if !site.is_ready() => site.waiting(),
+        Some(site) if submitter_remains || may_hold_driver(pass, job, site, loss) => {
+            Cause::new(EVENT, "waiting for what is left of the last start to stop")
+        }
+        // The end of the last start is stored before the next one is authorised.
+        Some(_) if report::differs(job.stored, &job.status) => return,
+        Some(site) => return provision::authorise_when_reachable(pass, job, attempt, site, loss.cause()),
+    };
+    let message = format!("{}; the driver will start again: {}", loss.message, waiting.message);
+    if ending::has_waited_too_long(pass, loss.time) {
+        let message = format!("{}, and no new head was ready in time: {}", loss.message, waiting.message);
+        return ending::fail(pass, job, attempt, None, Failure::app(message));
+    }
+    job.wait_for(pass, Cause::new(EVENT, message));
+}
+
+impl Job<'_> {
+    pub fn note_loss(&mut self, pass: &mut Pass, attempt: &Attempt, loss: &Loss) {
+        pass.warn(loss.outcome(), format!("{}; the driver will start again", loss.message));
+        self.open_history(attempt);
+        self.close_history(loss.time, loss.outcome(), &loss.message, None, String::new());
+        (self.status.job_status, self.status.ray_job_info) = Default::default();
+    }
+}
+
+/// A driver that asks for resources may run on a worker, and outlive its head for a while.
+fn may_hold_driver(pass: &mut Pass, job: &Job, site: &Site, loss: &Loss) -> bool {
+    let asks = |spec: &RayJobSpec| {
+        let amounts = [spec.entrypoint_num_cpus, spec.entrypoint_num_gpus];
+        amounts.into_iter().flatten().any(|amount| amount > 0.0) || !spec.entrypoint_resources.is_empty()
+    };
+    let head_start = site.head.and_then(|head| head.main.running_since).unwrap_or(loss.time).min(loss.time);
+    let is_older = |worker: &Member| worker.main.running_since.is_some_and(|since| since <= head_start);
+    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &site.object.meta.name));
+    job.spec.is_none_or(asks)
+        && pods.iter().any(|pod| pod.role == Role::Worker && is_older(pod))
+        && !pass.elapsed(loss.time, ORPHAN_LIFE)
+}

@@ -1,0 +1,161 @@
+//! A job's status: its state, what it waits for, its conditions and its history.
+
+use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus, SubmissionMode};
+
+use super::Job;
+use super::record::Attempt;
+use crate::member::STARTING;
+use crate::pass::{Event, Pass, Urgency};
+use crate::report::{self, Extended};
+use crate::time::Timestamp;
+use crate::{Cause, text};
+
+const BLOCKED: &str = "Blocked";
+const RAY_UNREACHABLE: &str = "RayUnreachable";
+const HISTORY_LIMIT: usize = 10;
+const HISTORY_MESSAGE_LIMIT: usize = 1024;
+
+impl Extended for RayJobStatus {
+    fn pruned(self) -> Self {
+        Self { added: Default::default(), ..self }
+    }
+}
+
+impl Job<'_> {
+    /// `reason` is empty, or one of KubeRay's values.
+    pub fn enter(&mut self, state: DeploymentStatus, reason: &str, message: impl AsRef<str>) {
+        self.clear_obstacles();
+        self.status.job_deployment_status = state;
+        self.status.reason = reason.to_owned();
+        self.report_progress(message);
+    }
+
+    pub fn report_progress(&mut self, message: impl AsRef<str>) {
+        self.status.message = text::head(message.as_ref(), report::MESSAGE_LIMIT);
+    }
+
+    pub fn clear_obstacles(&mut self) {
+        self.status.added.conditions.remove(BLOCKED);
+        self.status.added.conditions.remove(RAY_UNREACHABLE);
+        self.status.job_status_check_failure_start_time = None;
+    }
+
+    /// Says what the job waits for. Unless that is an ordinary start, the job is blocked.
+    pub fn wait_for(&mut self, pass: &Pass, cause: Cause) {
+        self.clear_obstacles();
+        // Clearing must not restart the time of a condition that goes on holding.
+        if let Some(before) = self.stored.added.conditions.get(BLOCKED) {
+            self.status.added.conditions.set(before.clone());
+        }
+        report::flag(pass, &mut self.status.added.conditions, BLOCKED, Some(&cause).filter(|it| it.reason != STARTING));
+        self.report_progress(cause.message);
+    }
+
+    /// While an attempt is cleared away, the message keeps the reason for that in front.
+    pub fn report_remains(&mut self, pass: &Pass, remains: Cause) {
+        const JOINT: &str = " | ";
+        let reason = self.stored.message.rsplit_once(JOINT).map_or(&*self.stored.message, |(reason, _)| reason);
+        let reason =
+            if self.stored.job_deployment_status == DeploymentStatus::Suspending { "suspending" } else { reason };
+        let message =
+            format!("{}{JOINT}{}", text::head(reason, report::MESSAGE_LIMIT / 4), remains.message.replace(JOINT, " "));
+        self.wait_for(pass, Cause { message, ..remains });
+    }
+
+    pub fn report_unreachable(&mut self, pass: &Pass, cause: Cause) {
+        self.status.added.conditions.remove(BLOCKED);
+        self.status.job_status_check_failure_start_time.get_or_insert(pass.now());
+        report::flag(pass, &mut self.status.added.conditions, RAY_UNREACHABLE, Some(&cause));
+        self.report_progress(format!("Ray is unreachable: {}", cause.message));
+    }
+
+    pub fn report_invalid(&mut self) {
+        self.status.message = self.invalid.as_ref().map(|invalid| invalid.message.clone()).unwrap_or_default();
+    }
+
+    /// Clears all but the counters, the start time and the history.
+    pub fn forget_attempt(&mut self) {
+        let RayJobStatus { succeeded, failed, start_time, added, .. } = std::mem::take(&mut self.status);
+        self.status = RayJobStatus { succeeded, failed, start_time, added, ..RayJobStatus::default() };
+    }
+
+    /// Gives the attempt's current start its entry in the history.
+    pub fn open_history(&mut self, attempt: &Attempt) {
+        let Some(start) = &attempt.start else { return };
+        let (history, number) = (&mut self.status.added.attempts, start.number.try_into().unwrap_or(i32::MAX));
+        if history.iter().all(|entry| entry.number != number) {
+            history.push(rayward_api::Attempt {
+                number,
+                job_id: self.status.job_id.clone(),
+                ray_cluster_name: attempt.cluster.clone(),
+                cause: start.cause.clone(),
+                start_time: start.time,
+                ..Default::default()
+            });
+            history.drain(..history.len().saturating_sub(HISTORY_LIMIT));
+        }
+    }
+
+    /// Ends the open entry, if there is one.
+    pub fn close_history(
+        &mut self,
+        time: Timestamp,
+        outcome: &str,
+        message: &str,
+        exit_code: Option<i32>,
+        log: String,
+    ) {
+        if let Some(entry) = self.status.added.attempts.last_mut().filter(|entry| entry.end_time.is_none()) {
+            (entry.end_time, entry.outcome, entry.exit_code, entry.log_tail) =
+                (Some(time), outcome.into(), exit_code, log);
+            // Ray's message goes on to quote the log, which the user may have asked us not to keep.
+            entry.message = text::head(message.lines().next().unwrap_or_default(), HISTORY_MESSAGE_LIMIT);
+        }
+    }
+
+    pub fn write_status(mut self, pass: &mut Pass) {
+        if self.has_ended() && self.record.terms.is_none() && !self.options.paused {
+            // KubeRay ended it. Thousands of these need no write.
+            return;
+        }
+        self.set_conditions(pass);
+        let (stored, mut status) = (self.stored, self.status);
+        status.observed_generation = Some(pass.resource.meta.generation);
+        status.added.conditions.0.sort_by(|one, other| one.type_.cmp(&other.type_));
+        if !report::differs(stored, &status) {
+            return;
+        }
+        let state = status.job_deployment_status;
+        let summary = (state != stored.job_deployment_status).then(|| {
+            let parts = [state.as_str(), &status.reason, status.message.lines().next().unwrap_or_default()];
+            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+        });
+        if let Some(summary) =
+            summary.as_ref().filter(|_| matches!(state, DeploymentStatus::Failed | DeploymentStatus::Retrying))
+        {
+            self.events.push(Event::warning(&status.reason, summary));
+        }
+        let is_first_mirror = stored.ray_cluster_status.is_none() && status.ray_cluster_status.is_some();
+        let marks_sidecar = is_first_mirror && self.record.attempt.is_some_and(|it| it.mode == SubmissionMode::Sidecar);
+        let is_awaited = summary.is_some()
+            || marks_sidecar
+            || (status.job_status != stored.job_status && status.job_status != JobStatus::Pending)
+            || status.job_status_check_failure_start_time.is_some()
+                != stored.job_status_check_failure_start_time.is_some();
+        report::write(pass, &status, if is_awaited { Urgency::Now } else { Urgency::Soon }, summary, self.events);
+    }
+
+    /// As a batch Job has them, so that `kubectl wait` works.
+    fn set_conditions(&mut self, pass: &Pass) {
+        let RayJobStatus { job_deployment_status: state, reason, message, job_status, added, .. } = &mut self.status;
+        let summary = message.lines().next().unwrap_or_default();
+        let suspended = *state == DeploymentStatus::Suspended;
+        let suspension = Cause::new(if suspended { "JobSuspended" } else { "JobNotSuspended" }, "");
+        report::set(pass, &mut added.conditions, "Suspended", suspended, &suspension);
+        let outcome = if *job_status == JobStatus::Stopped { "JobStopped" } else { "JobSucceeded" };
+        let complete = (*state == DeploymentStatus::Complete).then(|| Cause::new(outcome, summary));
+        report::flag(pass, &mut added.conditions, "Complete", complete.as_ref());
+        let failed = (*state == DeploymentStatus::Failed).then(|| Cause::new(&*reason, summary));
+        report::flag(pass, &mut added.conditions, "Failed", failed.as_ref());
+    }
+}

@@ -1,0 +1,158 @@
+"""Rayward's submitter: `await`, `submit` or `follow`. It starts without importing Ray."""
+
+import codecs
+import json
+import os
+import signal
+import sys
+import threading
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from typing import Any, Dict, Optional
+
+ENV = os.environ
+URL = "http://" + ENV["RAYWARD_ADDRESS"]
+JOB = "/api/jobs/" + urllib.parse.quote(ENV["RAY_JOB_SUBMISSION_ID"], safe="")
+PATIENCE = int(ENV["RAYWARD_PATIENCE"])
+NOT_SUBMITTED, OTHER_HEAD = 10, 3
+
+
+def headers() -> Dict[str, str]:
+    token = ENV.get("RAY_AUTH_TOKEN", "")
+    path = "/var/run/secrets/ray.io/serviceaccount/token"
+    if not token and os.path.exists(path):
+        with open(path) as file:
+            token = file.read()
+    return {"x-ray-authorization": "Bearer " + token.strip()} if token else {}
+
+
+def call(path: str, body: Optional[bytes] = None, timeout: int = 10) -> bytes:
+    request = urllib.request.Request(URL + path, body, {"Content-Type": "application/json", **headers()})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=timeout) as reply:
+        return bytes(reply.read())
+
+
+def job() -> Any:
+    """The job, or None if Ray does not have it. A missing Ray is waited for."""
+    deadline, told = time.monotonic() + PATIENCE, False
+    while True:
+        try:
+            return json.loads(call(JOB))
+        except Exception as error:
+            if isinstance(error, urllib.error.HTTPError) and error.code == 404:
+                return None
+            if time.monotonic() > deadline:
+                sys.exit(f"Ray at {URL} has not answered for {PATIENCE}s: {error}")
+            if not told:
+                print(f"Waiting for Ray at {URL}: {error}", file=sys.stderr)
+            told = True
+            time.sleep(0.5)
+
+
+def session() -> str:
+    name = json.loads(call("/api/version")).get("session_name")
+    if name:
+        return str(name)
+    nodes = json.loads(call("/api/v0/nodes?limit=10000"))["data"]["result"]["result"]
+    return str(next(node["node_id"] for node in nodes if node["is_head_node"] and node["state"] == "ALIVE"))
+
+
+def is_new() -> bool:
+    """Whether the job is to be submitted. Only the operator may start it on another head than its own."""
+    deadline, expected = time.monotonic() + PATIENCE, ENV.get("RAYWARD_SESSION")
+    while job() is None:
+        try:
+            call("/api/gcs_healthz")
+            if expected is None or session() == expected:
+                return True
+            print("This head is not the one that the job was started on; leaving it to the operator.")
+            sys.exit(OTHER_HEAD)
+        except Exception as error:
+            if time.monotonic() > deadline:
+                sys.exit(f"Ray at {URL} has not been healthy for {PATIENCE}s: {error}")
+            time.sleep(0.5)
+    return False
+
+
+def submit() -> None:
+    request = json.loads(ENV["RAYWARD_REQUEST"])
+    has_files = any(key in request.get("runtime_env", {}) for key in ("working_dir", "py_modules", "pip", "conda"))
+    for tries_left in reversed(range(5)):
+        if not is_new():
+            return
+        try:
+            if has_files:
+                from ray.job_submission import JobSubmissionClient
+
+                JobSubmissionClient(URL, headers=headers()).submit_job(**request)
+            else:
+                call("/api/jobs/", json.dumps(request).encode(), 60)
+        except Exception as error:
+            print(error.read().decode() if isinstance(error, urllib.error.HTTPError) else error, file=sys.stderr)
+            if not tries_left:
+                sys.exit(1)
+            time.sleep(1)
+
+
+class Log:
+    """Prints each part of the log once, although Ray sends it from its start on every connection."""
+
+    def __init__(self) -> None:
+        self.printed, self.lock = 0, threading.Lock()
+
+    def show(self, offset: int, text: str) -> None:
+        with self.lock:
+            sys.stdout.write(text[max(0, self.printed - offset) :])
+            sys.stdout.flush()
+            self.printed = max(self.printed, offset + len(text))
+
+    def stream(self) -> None:
+        import asyncio
+
+        import aiohttp
+
+        async def tail() -> None:
+            async with aiohttp.ClientSession(headers=headers()) as client:
+                async with client.ws_connect(URL + JOB + "/logs/tail", max_msg_size=0) as socket:
+                    offset = 0
+                    async for message in socket:
+                        self.show(offset, message.data)
+                        offset += len(message.data)
+
+        while True:
+            try:
+                asyncio.run(tail())
+            except Exception as error:
+                print(f"The log stream broke: {error}", file=sys.stderr)
+            time.sleep(5)
+
+
+def follow() -> None:
+    log = Log()
+    threading.Thread(target=log.stream, daemon=True).start()
+    while True:
+        info = job()
+        if info is None:
+            print("Ray no longer has the job; leaving it to the operator.")
+            os._exit(OTHER_HEAD)
+        if info["status"] in ("SUCCEEDED", "FAILED", "STOPPED"):
+            break
+        time.sleep(0.5)
+    try:
+        log.show(0, json.loads(call(JOB + "/logs", timeout=60))["logs"])
+    except Exception as error:
+        print(f"The end of the log cannot be read: {error}", file=sys.stderr)
+    print(f"Job {info['submission_id']} ended: {info['status']}", flush=True)
+    os._exit(0)
+
+
+signal.signal(signal.SIGTERM, lambda *_: os._exit(143))
+sys.stdout = codecs.getwriter("utf-8")(sys.stdout.buffer, "replace")  # type: ignore[assignment]
+if sys.argv[1] == "await":
+    sys.exit(NOT_SUBMITTED if is_new() else 0)
+elif sys.argv[1] == "submit":
+    submit()
+else:
+    follow()

@@ -1,0 +1,218 @@
+//! The submitter: a Job's pod or a sidecar of the head, which starts the driver and shows its log.
+//!
+//! Its fate matters only until Ray has the job.
+
+mod request;
+mod script;
+mod shell;
+mod template;
+
+use std::time::Duration;
+
+use rayward_api::SubmissionMode;
+
+pub use self::request::request_body;
+pub use self::shell::shell_warning;
+pub use self::template::{pod_template, sidecar};
+use super::Job;
+use super::ending::Failure;
+use super::record::Attempt;
+use super::site::Site;
+use crate::member::{GIVE_UP_AFTER, Member, STARTING};
+use crate::pass::{Child, Pass, Upkeep};
+use crate::time::Timestamp;
+use crate::{Cause, Container, Kind, Object, keys, member};
+
+/// How long after the driver's end our own submitter gets to print the rest of the log.
+const FLUSH_TIME: Duration = Duration::from_secs(12);
+/// How long the Job controller gets to count a submitter that has exited.
+const COUNT_TIME: Duration = Duration::from_secs(6);
+/// How often a submitter that fails while the driver runs is replaced.
+const FOLLOWER_LIMIT: usize = 3;
+/// KubeRay's limit for a sidecar that restarts in place.
+const SIDECAR_RESTART_LIMIT: u32 = 2;
+
+#[derive(Default)]
+pub struct Submitter<'a> {
+    job: Option<&'a Object>,
+    /// Of this or an earlier Job, the newest last.
+    pods: Vec<Member<'a>>,
+    /// The head, if it has a submitter sidecar.
+    host: Option<Member<'a>>,
+}
+
+/// A submitter that will do no more.
+pub struct End {
+    pub time: Timestamp,
+    failure: Option<String>,
+}
+
+impl End {
+    /// For a submitter that has ended while Ray has no job.
+    pub fn into_failure(self) -> Failure {
+        match self.failure {
+            Some(why) => Failure::submission(format!("the job was never submitted: {why}")),
+            None => Failure::app("the submitter finished without submitting a job under RAY_JOB_SUBMISSION_ID"),
+        }
+    }
+}
+
+impl<'a> Submitter<'a> {
+    /// The resource's submitter Job and its pods, whatever the mode.
+    pub fn observe(pass: &mut Pass<'a>) -> Self {
+        let meta = &pass.resource.meta;
+        let named = pass.get(Kind::Job, &meta.name);
+        let job = named.filter(|job| job.meta.is_owned_by(meta));
+        let mut pods = Member::all(pass.children_of(Kind::SubmitterPod, Kind::Job, &meta.name));
+        pods.retain(|pod| named.is_none_or(|named| job.is_some() || !pod.meta().is_owned_by(&named.meta)));
+        pods.sort_by_key(|pod| pod.meta().created);
+        Self { job, pods, host: None }
+    }
+
+    pub fn of(pass: &mut Pass<'a>, attempt: &Attempt, site: Option<&Site<'a>>) -> Self {
+        match attempt.mode {
+            SubmissionMode::K8sJob => {
+                let submitter = Self::observe(pass);
+                let number = attempt.start.as_ref().map(|start| start.number.to_string());
+                // One without a number was made by KubeRay, for the attempt that we adopted.
+                let is_stale =
+                    |job: &Object| job.meta.annotation(keys::START).is_some_and(|it| Some(it) != number.as_deref());
+                if submitter.job.is_some_and(is_stale) {
+                    submitter.remove(pass, "it was made for an earlier start");
+                    return Self::default();
+                }
+                submitter
+            }
+            SubmissionMode::Sidecar => Self { host: site.and_then(|site| site.head), ..Self::default() },
+            SubmissionMode::Http | SubmissionMode::Interactive => Self::default(),
+        }
+    }
+
+    pub fn title(&self) -> String {
+        self.pods.last().map_or_else(|| "the submitter Job".into(), Member::title)
+    }
+
+    /// The newest pod of the present Job.
+    fn pod(&self) -> Option<Member<'a>> {
+        self.pods.iter().copied().rfind(|pod| self.job.is_some_and(|job| pod.meta().is_owned_by(&job.meta)))
+    }
+
+    fn container(&self) -> Option<&'a Container> {
+        self.host.and_then(|head| head.pod().submitter.as_deref()).or(self.pod().map(|pod| &pod.pod().main))
+    }
+
+    pub fn end(&self) -> Option<End> {
+        let last_exit = self.container().and_then(|it| it.exit.as_deref().or(it.previous_exit.as_deref()));
+        let place = self.host.map(|head| format!("the submitter in {}", head.title())).unwrap_or_else(|| self.title());
+        let failure =
+            last_exit.filter(|exit| exit.code != 0).map(|exit| format!("{place} exited with code {}", exit.code));
+        let job = self.job.filter(|job| job.meta.deleted.is_none()).and_then(Object::batch_job);
+        if let Some((job, time)) = job.and_then(|job| Some((job, job.finished?))) {
+            let detail = failure.map(|failure| format!(" ({failure})")).unwrap_or_default();
+            return Some(End {
+                time,
+                failure: job.failure.as_ref().map(|why| format!("the submitter Job failed: {why}{detail}")),
+            });
+        }
+        let (container, exit) = self.container().zip(last_exit)?;
+        let is_final = match (self.host, self.pod().filter(|_| job.is_some())) {
+            (Some(_), _) if container.restarts > 0 && exit.code != 0 => container.restarts >= SIDECAR_RESTART_LIMIT,
+            (Some(_), _) => container.exit.is_some(),
+            (None, Some(pod)) if exit.code == 0 => pod.main.exit.is_some(),
+            // While another container keeps the pod running, the Job controller will never replace it.
+            (None, Some(pod)) => pod.died && pod.outlives_main && !pod.is_terminating(),
+            (None, None) => false,
+        };
+        is_final.then(|| End { time: exit.time.unwrap_or_default(), failure })
+    }
+
+    /// Whether the job's end waits for the submitter, after the driver `ended`.
+    pub fn is_flushing(&self, pass: &mut Pass, ended: Timestamp, failed: bool) -> bool {
+        let is_counted = self.job.and_then(Object::batch_job).is_none_or(|job| job.finished.is_some());
+        match self.end() {
+            // After a failure, people look at the Job to tell the submitter's fault from the program's.
+            Some(end) => {
+                failed && !is_counted && !pass.elapsed(end.time, COUNT_TIME) && !pass.elapsed(ended, FLUSH_TIME)
+            }
+            None if self.job.is_none() && self.host.is_none_or(|head| !head.is_live()) => false,
+            // A user's own command, or the rest of an entrypoint in a sidecar, may have work to do after the driver.
+            None if self.runs_users_command() => !pass.elapsed(ended, pass.config.transition_grace),
+            None => !pass.elapsed(ended, FLUSH_TIME),
+        }
+    }
+
+    fn runs_users_command(&self) -> bool {
+        let is_ours = self.job.is_some_and(|job| job.meta.annotation(keys::FOLLOWS).is_some());
+        !is_ours && self.container().is_some_and(|container| container.running_since.is_some())
+    }
+
+    /// Makes the Job if there is none. Returns what the RayJob waits for.
+    pub fn ensure(&self, pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Cause {
+        if self.job.is_some() {
+            return self.progress(pass);
+        }
+        // A user's own command submits whenever it runs, so two must not run at once.
+        if !template::runs_our_script(job) && self.has_pods(pass) {
+            return Cause::new(STARTING, format!("waiting for {} to go", self.title()));
+        }
+        let created = template::batch_job(pass, job, attempt, site).map(|object| {
+            pass.ensure(Child { kind: Kind::Job, noun: "RayJobSubmitter", object, upkeep: Upkeep::Keep }).problem()
+        });
+        created.unwrap_or_else(Some).unwrap_or_else(|| Cause::new(STARTING, "creating the submitter Job"))
+    }
+
+    pub fn progress(&self, pass: &mut Pass) -> Cause {
+        let running = self.container().is_some_and(|container| container.running_since.is_some());
+        match (self.pod().or(self.host), self.job) {
+            (Some(pod), _) if running => Cause::new(STARTING, format!("{} is submitting the job", pod.title())),
+            (Some(pod), _) if pod.main.exit.as_ref().is_some_and(|exit| exit.code == 0) => {
+                Cause::new(STARTING, "the submitter has exited")
+            }
+            (Some(pod), _) => pod.explain(pass),
+            (None, Some(job)) => {
+                let waiting = format!("submitter Job {} has no pod", job.meta.name);
+                match member::latest_warning(pass, &job.meta) {
+                    Some(warning) => Cause::new(&warning.reason, format!("{waiting}: {}", warning.message)),
+                    None => Cause::new(STARTING, waiting),
+                }
+            }
+            (None, None) => Cause::new(STARTING, "waiting for the submitter"),
+        }
+    }
+
+    /// While the driver runs, replaces a submitter of ours that is lost, so that `kubectl logs` goes on working. The
+    /// new one finds the job in Ray, and only reattaches. Returns its trouble, if it has any.
+    pub fn keep_following(&self, pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Option<Cause> {
+        let start = attempt.start.as_ref().filter(|_| attempt.mode == SubmissionMode::K8sJob)?;
+        let failed = self.job.filter(|_| self.end().is_some_and(|end| end.failure.is_some()));
+        match failed {
+            _ if !template::runs_our_script(job) || job.invalid.is_some() => {}
+            None => return Some(self.ensure(pass, job, attempt, site)).filter(|_| self.end().is_none()),
+            Some(failed) if start.failed_followers.contains(&failed.meta.uid) => _ = self.remove(pass, "it has failed"),
+            Some(failed) if start.failed_followers.len() < FOLLOWER_LIMIT => {
+                job.amend_attempt(pass, "the submitter has failed while the driver runs", |attempt| {
+                    attempt.start.get_or_insert_default().failed_followers.push(failed.meta.uid.clone());
+                });
+            }
+            Some(_) => {}
+        }
+        None
+    }
+
+    /// Deletes the Job. Returns whether it or a pod is still there.
+    pub fn remove(&self, pass: &mut Pass, why: &str) -> bool {
+        if let Some(job) = self.job.filter(|job| job.meta.deleted.is_none()) {
+            pass.delete(job, why).event("RayJobSubmitter");
+        }
+        self.job.is_some() || self.has_pods(pass)
+    }
+
+    /// Deletes a Job that could still submit. One that has ended stays, for its log. Returns whether one still could.
+    pub fn withdraw(&self, pass: &mut Pass) -> bool {
+        self.end().is_none() && self.remove(pass, "the job has ended before it was submitted")
+    }
+
+    fn has_pods(&self, pass: &mut Pass) -> bool {
+        self.pods.iter().any(|pod| !pod.is_finished() && !pod.is_overdue(pass, GIVE_UP_AFTER))
+    }
+}

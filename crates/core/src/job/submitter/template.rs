@@ -1,0 +1,131 @@
+//! Builds the submitter Job, and the submitter sidecar.
+
+use rayward_api::{RayClusterSpec, RayJobSpec};
+use serde_json::{Value, json};
+
+use super::request::{self, request_body};
+use super::script::{self, Style};
+use crate::blueprint::Blueprint;
+use crate::job::Job;
+use crate::job::record::{Attempt, DEFAULT_RESUBMISSIONS};
+use crate::job::site::Site;
+use crate::options::Entrypoint;
+use crate::pass::Pass;
+use crate::{Cause, Config, feature, json, keys, offspring, pod};
+
+/// How long a submitter waits for a Ray that it cannot reach. A sidecar waits for its own head to start.
+const PATIENCE_SECONDS: u32 = 60;
+const SIDECAR_PATIENCE_SECONDS: u32 = 900;
+
+pub fn has_own_command(spec: &RayJobSpec) -> bool {
+    spec.submitter_pod_template.as_ref().is_some_and(|it| !json::items(it, "/spec/containers/0/command").is_empty())
+}
+
+pub fn runs_our_script(job: &Job) -> bool {
+    job.spec.is_some_and(|spec| !has_own_command(spec))
+}
+
+/// The user's template, or the default one. `None` if the user's has no container.
+pub fn pod_template(spec: &RayJobSpec, cluster: &RayClusterSpec) -> Option<Value> {
+    let template = spec.submitter_pod_template.clone().unwrap_or_else(|| default_template(cluster));
+    (!json::items(&template, "/spec/containers").is_empty()).then_some(template)
+}
+
+/// Kueue budgets for exactly these requests.
+fn default_template(cluster: &RayClusterSpec) -> Value {
+    let container = json!({
+        "name": keys::SUBMITTER_CONTAINER,
+        "image": pod::ray_image(&cluster.head_group_spec.template),
+        "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
+    });
+    json!({"spec": {"restartPolicy": "Never", "containers": [container]}})
+}
+
+pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Result<Value, Cause> {
+    let spec = job.spec.ok_or_else(|| request::invalid("submissionMode", "cannot be read"))?;
+    let mut template =
+        pod_template(spec, &site.spec).ok_or_else(|| request::invalid("submitterPodTemplate", "has no container"))?;
+    let (resource, address) = (pass.resource, &job.stored.dashboard_url);
+    let start = attempt.start.clone().unwrap_or_default();
+    let mut annotations = json!({keys::START: start.number.to_string()});
+    let mut env = common_env(job, address);
+    if !has_own_command(spec) {
+        // With no session to match, it can only reattach.
+        env.push(("RAYWARD_SESSION", start.session.unwrap_or_default()));
+        env.push(("RAYWARD_PATIENCE", PATIENCE_SECONDS.to_string()));
+        env.extend(install_script(&mut template, job, spec, pass.config, address, Style::Detached)?);
+        json::set(&mut annotations, &[keys::FOLLOWS], "true".into());
+    }
+    set_env(&mut template, env);
+    let cluster = site.blueprint(pass, job);
+    feature::auth::wire_client(cluster, &mut template);
+    if !attempt.shared {
+        feature::scheduler::decorate_submitter(Blueprint { meta: &resource.meta, ..cluster }, &mut template);
+    }
+    let mut labels = offspring::origin_labels(resource);
+    labels.insert(keys::CREATED_BY.into(), keys::CREATED_BY_VALUE.into());
+    json::object_at(&mut template, &["metadata", "labels"]).extend(labels.clone());
+    let backoff_limit = spec.submitter_config.as_ref().and_then(|it| it.backoff_limit).unwrap_or(DEFAULT_RESUBMISSIONS);
+    Ok(json!({
+        "metadata": {"name": resource.meta.name, "labels": labels, "annotations": annotations},
+        "spec": {"backoffLimit": backoff_limit, "template": template},
+    }))
+}
+
+/// The container that joins the head's template. Its pod never restarts Ray, so it needs no session.
+pub fn sidecar(job: &Job, spec: &RayJobSpec, cluster: Blueprint) -> Result<Value, Cause> {
+    let mut template = default_template(cluster.spec);
+    let port = pod::named_port(&cluster.spec.head_group_spec.template, "dashboard", pod::DASHBOARD_PORT);
+    let restarts = cluster.config.gates.sidecar_submitter_restart;
+    let style = if restarts { Style::Detached } else { Style::Blocking };
+    let mut env = common_env(job, "");
+    env.push(("RAYWARD_PATIENCE", SIDECAR_PATIENCE_SECONDS.to_string()));
+    env.extend(install_script(&mut template, job, spec, cluster.config, &format!("127.0.0.1:{port}"), style)?);
+    set_env(&mut template, env);
+    feature::auth::wire_client(cluster, &mut template);
+    let mut container = template.pointer_mut("/spec/containers/0").map(Value::take).unwrap_or_default();
+    if restarts {
+        json::set(&mut container, &["restartPolicy"], "OnFailure".into());
+    }
+    Ok(container)
+}
+
+type Env = Vec<(&'static str, String)>;
+
+fn common_env(job: &Job, address: &str) -> Env {
+    // The kubelet expands `$(NAME)`, and turns `$$` into `$`.
+    let id = job.stored.job_id.replace('$', "$$");
+    vec![("PYTHONUNBUFFERED", "1".into()), ("RAY_DASHBOARD_ADDRESS", address.into()), ("RAY_JOB_SUBMISSION_ID", id)]
+}
+
+/// Sets the command, and returns the environment that it needs.
+fn install_script(
+    template: &mut Value,
+    job: &Job,
+    spec: &RayJobSpec,
+    config: &Config,
+    address: &str,
+    style: Style,
+) -> Result<Env, Cause> {
+    let mut env = vec![("RAYWARD_ADDRESS", address.to_owned()), (script::HELPER_VARIABLE, script::HELPER.to_owned())];
+    let script = match job.options.entrypoint {
+        Entrypoint::Shell => script::shell(spec, &format!("http://{address}"), &job.stored.job_id, style)?,
+        Entrypoint::Verbatim => {
+            // In JSON a dollar sign occurs only inside a string, where its escape hides it from the kubelet.
+            env.push(("RAYWARD_REQUEST", request_body(job)?.replace('$', "\\u0024")));
+            script::verbatim()
+        }
+    };
+    if let Some(container) = template.pointer_mut("/spec/containers/0") {
+        json::set(container, &["command"], pod::shell(config, "e"));
+        json::set(container, &["args"], json!([script]));
+    }
+    Ok(env)
+}
+
+fn set_env(template: &mut Value, ours: Env) {
+    let Some(container) = template.pointer_mut("/spec/containers/0") else { return };
+    let env = json::array_at(container, &["env"]);
+    env.retain(|variable| ours.iter().all(|(name, _)| json::text(variable, "/name") != *name));
+    env.extend(ours.into_iter().map(|(name, value)| json!({"name": name, "value": value})));
+}

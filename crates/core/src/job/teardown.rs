@@ -1,0 +1,97 @@
+//! Clears an attempt away, for a suspension, a retry or a restart. Its pods are gone before anything else happens.
+
+use rayward_api::DeploymentStatus;
+
+use super::driver::{self, Stopping};
+use super::record::Attempt;
+use super::submitter::Submitter;
+use super::{Job, begin, ending};
+use crate::member::{GIVE_UP_AFTER, Member};
+use crate::pass::{Pass, Verb};
+use crate::{Cause, Kind, feature, time};
+
+const REASON: &str = "TearingDown";
+
+pub fn plan(pass: &mut Pass, job: &mut Job) {
+    let attempt = job.attempt().cloned();
+    let loss = attempt.as_ref().and_then(|attempt| attempt.loss.as_ref()).filter(|_| job.is_restarting());
+    if let Some((attempt, loss)) = attempt.as_ref().zip(loss) {
+        job.note_loss(pass, attempt, loss);
+    }
+    feature::scheduler::release_job(pass);
+    if let Some(attempt) = attempt.as_ref().filter(|attempt| attempt.shared && attempt.start.is_some())
+        && !has_stopped_driver(pass, job, attempt)
+    {
+        return;
+    }
+    if let Some(remains) = clear(pass, job) {
+        return job.report_remains(pass, remains);
+    }
+    match (job.stored.job_deployment_status, loss) {
+        (DeploymentStatus::Suspending, _) => begin::rest(pass, job),
+        (DeploymentStatus::Initializing, Some(loss)) => begin::start_or_rest(pass, job, &loss.cause(), None),
+        _ => {
+            let failures = job.stored.failed.try_into().unwrap_or(0);
+            let delay = time::doubling(job.options.retry_delay, job.options.retry_delay_max, failures);
+            begin::start_or_rest(pass, job, "Retry", (!delay.is_zero()).then(|| time::after(pass.now(), delay)));
+        }
+    }
+}
+
+/// A create that timed out can land after its attempt is over.
+pub fn remove_strays(pass: &mut Pass, job: &Job) {
+    if job.record.terms.is_none() {
+        return;
+    }
+    pass.prune(Kind::RayCluster, "RayCluster", |cluster| cluster.meta.name == job.stored.ray_cluster_name);
+    if job.stored.ray_cluster_name.is_empty() {
+        Submitter::observe(pass).remove(pass, "its attempt is over");
+    }
+}
+
+/// A shared cluster stays, so its driver must be stopped by asking.
+fn has_stopped_driver(pass: &mut Pass, job: &mut Job, attempt: &Attempt) -> bool {
+    match driver::stop(pass, job, attempt, true) {
+        Stopping::Done => return true,
+        Stopping::Unreachable if ending::is_silence_too_long(pass, job) => {
+            driver::warn_not_stopped(pass, job, attempt);
+            return true;
+        }
+        Stopping::Unreachable => job.report_unreachable(pass, Cause::new("DriverNotStopped", "cannot stop the driver")),
+        Stopping::Waiting => job.report_remains(pass, Cause::new(REASON, "waiting for the driver to stop")),
+        Stopping::Asking => {}
+    }
+    false
+}
+
+/// Returns what is still there.
+fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
+    let name = &job.stored.ray_cluster_name;
+    let submitter = Submitter::observe(pass);
+    let submitter_remains = submitter.remove(pass, "its attempt is over");
+    let cluster = pass.get(Kind::RayCluster, name);
+    if cluster.is_some_and(|cluster| !cluster.meta.is_owned_by(&pass.resource.meta)) {
+        return submitter_remains.then(|| submitter.remains());
+    }
+    if let Some(cluster) = cluster.filter(|cluster| cluster.meta.deleted.is_none()) {
+        pass.delete(cluster, "its attempt is over").event("RayCluster");
+        if let Some(words) = pass.refusal(Verb::Delete, Kind::RayCluster, name) {
+            return Some(Cause::new("FailedToDeleteRayCluster", format!("cannot delete RayCluster {name}: {words}")));
+        }
+    }
+    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, name));
+    if let Some(pod) = pods.iter().find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER)) {
+        return Some(Cause::new(REASON, format!("waiting for {} to go", pod.title())));
+    }
+    // A pod whose create is in flight is in no cache yet.
+    if cluster.is_some() || pass.is_writing(Kind::RayCluster, name) {
+        return Some(Cause::new(REASON, format!("waiting for RayCluster {name} to go")));
+    }
+    submitter_remains.then(|| submitter.remains())
+}
+
+impl Submitter<'_> {
+    fn remains(&self) -> Cause {
+        Cause::new(REASON, format!("waiting for {} to go", self.title()))
+    }
+}

@@ -1,0 +1,126 @@
+use super::*;
+
+fn fail_submitter(bench: &mut Bench) {
+    let failed =
+        json!({"type": "Failed", "status": "True", "message": "backoff limit", "lastTransitionTime": bench.world.now});
+    bench.world.patch(Kind::Job, NAME, json!({"status": {"conditions": [failed]}}));
+    bench.wait(5);
+}
+
+#[test]
+fn no_submitter_is_made_before_the_dashboard_answers() {
+    let mut bench = Bench::new(json!({"submissionMode": "K8sJobMode"}), json!({}));
+    bench.reachable = false;
+    bench.start_pods();
+    assert!(bench.holds("RayUnreachable") && bench.world.all(Kind::Job).is_empty());
+    bench.reachable = true;
+    bench.run();
+    assert!(!bench.holds("RayUnreachable") && bench.world.all(Kind::Job).len() == 1);
+}
+
+#[test]
+fn a_failed_submitter_matters_only_if_ray_has_no_job() {
+    for (submitted, state) in [(true, "Running/RUNNING"), (false, "Failed//SubmissionFailed")] {
+        let mut bench = Bench::running(json!({"submissionMode": "K8sJobMode"}), json!({}));
+        let first = bench.world.all(Kind::Job)[0].meta.uid.clone();
+        if submitted {
+            bench.submit();
+        }
+        fail_submitter(&mut bench);
+        assert_eq!(bench.state(), state);
+        assert_eq!(
+            bench.world.all(Kind::Job)[0].meta.uid != first,
+            submitted,
+            "only a running job gets a new submitter"
+        );
+    }
+}
+
+#[test]
+fn a_result_from_while_the_operator_was_away_beats_every_timer() {
+    let mut bench = Bench::running(json!({"activeDeadlineSeconds": 100}), json!({}));
+    bench.reachable = false;
+    bench.run();
+    bench.reachable = true;
+    bench.exit(0);
+    bench.wait(3600);
+    assert_eq!(bench.state(), "Complete/SUCCEEDED");
+}
+
+#[test]
+fn silence_fails_the_job_at_its_timeout_but_not_at_an_operators_first_try() {
+    let mut bench = Bench::running(json!({"backoffLimit": 2}), json!({}));
+    bench.reachable = false;
+    bench.run();
+    bench.wait(299);
+    bench.world.started = bench.world.now;
+    bench.wait(14);
+    assert_eq!(bench.state(), "Running/RUNNING");
+    bench.wait(1);
+    assert_eq!(bench.state(), "Failed/RUNNING/JobStatusCheckTimeoutExceeded");
+}
+
+#[test]
+fn a_lost_head_is_made_up_for_as_often_as_the_submitter_may_retry() {
+    let mut bench = Bench::running(json!({"submitterConfig": {"backoffLimit": 1}}), json!({}));
+    bench.lose_head("OOMKilled");
+    says(&bench.status()["message"], &["OOMKilled", "will start again"]);
+    bench.start_pods();
+    assert_eq!((bench.state().as_str(), bench.starts), ("Running/RUNNING", 2));
+    says(&bench.status()["attempts"][1]["cause"], &["HeadLost", "OOMKilled"]);
+    bench.lose_head("OOMKilled");
+    bench.wait(10);
+    bench.start_pods();
+    assert_eq!((bench.state().as_str(), bench.starts), ("Failed/FAILED/AppFailed", 2));
+}
+
+#[test]
+fn a_new_session_is_a_lost_head_even_if_no_pod_shows_it() {
+    let mut bench = Bench::running(json!({}), json!({"rayward/on-head-loss": "Fail"}));
+    bench.forget_driver();
+    assert_eq!((bench.state().as_str(), bench.starts), ("Failed/FAILED/AppFailed", 1));
+}
+
+#[test]
+fn a_disruption_costs_no_retry_and_a_crash_does() {
+    let options = json!({"rayward/on-head-loss": "Fail", "rayward/disruption-retries": "1"});
+    let mut bench = Bench::running(json!({}), options.clone());
+    bench.lose_head("Evicted");
+    assert_eq!(bench.state(), "Initializing");
+    bench.collect_pods();
+    bench.start_pods();
+    assert_eq!((bench.state().as_str(), bench.starts, &bench.status()["failed"]), ("Running/RUNNING", 2, &json!(0)));
+
+    let mut bench = Bench::running(json!({}), options);
+    bench.lose_head("OOMKilled");
+    assert_eq!(bench.state(), "Failed/FAILED/AppFailed");
+}
+
+#[test]
+fn a_driver_that_fails_of_a_lost_worker_counts_as_disrupted() {
+    for (seconds_later, state) in [(30, "Initializing"), (600, "Failed/FAILED/AppFailed")] {
+        let mut bench = Bench::running(json!({}), json!({"rayward/disruption-retries": "1"}));
+        bench.world.end_pod(&bench.world.pods(Role::Worker)[0], "Evicted");
+        bench.run();
+        bench.world.departed.clear();
+        bench.wait(seconds_later);
+        bench.finish(1);
+        assert_eq!(bench.state(), state);
+    }
+}
+
+#[test]
+fn with_fault_tolerance_a_driver_on_a_worker_survives_and_one_on_the_head_fails() {
+    for (role, state) in [(Role::Worker, "Running/RUNNING"), (Role::Head, "Failed/FAILED/AppFailed")] {
+        let mut bench = Bench::running(
+            json!({"rayClusterSpec": {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}}),
+            json!({}),
+        );
+        let host = bench.world.json(Kind::Pod, &bench.world.pods(role)[0])["status"]["podIP"].clone();
+        bench.driver.as_mut().unwrap().driver_ip = host.as_str().unwrap().parse().ok();
+        bench.world.end_pod(&bench.world.pods(Role::Head)[0], "Evicted");
+        bench.wait(10);
+        bench.start_pods();
+        assert_eq!((bench.state().as_str(), bench.starts), (state, 1));
+    }
+}

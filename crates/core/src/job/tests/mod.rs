@@ -1,0 +1,157 @@
+//! The RayJob planner's rules, on plain values.
+
+mod cleanup;
+mod faults;
+mod lifecycle;
+
+use rayward_api::JobStatus;
+use serde_json::{Value, json};
+
+use crate::cluster::tests::{group, says, spec};
+use crate::pass::{Answer, Request};
+use crate::ray::{JobInfo, RayCall, RayError, RayReply};
+use crate::testing::World;
+use crate::{Kind, Role};
+
+const NAME: &str = "train";
+
+/// A job, its cluster and a Ray that answers at once.
+struct Bench {
+    world: World,
+    session: u32,
+    reachable: bool,
+    driver: Option<JobInfo>,
+    starts: u32,
+}
+
+impl Bench {
+    /// Its pods exist, and have not started.
+    fn new(fields: Value, annotations: Value) -> Self {
+        let mut world = World::default();
+        let base = json!({"entrypoint": "python a.py", "submissionMode": "HTTPMode", "rayClusterSpec": spec(&[group("a", 1)])});
+        world.put(Kind::RayJob, json!({"metadata": {"name": NAME, "annotations": annotations}, "spec": base}));
+        world.patch(Kind::RayJob, NAME, json!({"spec": fields}));
+        let mut bench = Self { world, session: 1, reachable: true, driver: None, starts: 0 };
+        bench.run();
+        bench
+    }
+
+    fn running(fields: Value, annotations: Value) -> Self {
+        let mut bench = Self::new(fields, annotations);
+        bench.start_pods();
+        bench
+    }
+
+    fn run(&mut self) {
+        for _ in 0..8 {
+            for cluster in self.clusters() {
+                self.world.settle(Kind::RayCluster, &cluster);
+            }
+            self.world.settle(Kind::RayJob, NAME);
+            if self.world.all(Kind::RayJob).is_empty() {
+                return;
+            }
+            let mut world = std::mem::take(&mut self.world);
+            world.answer(Kind::RayJob, NAME, |query| match &query.request {
+                Request::Ray(request) => Some(Answer::Ray(self.reply(&request.call))),
+                Request::Kubernetes(_) => None,
+            });
+            self.world = world;
+        }
+    }
+
+    fn reply(&mut self, call: &RayCall) -> Result<RayReply, RayError> {
+        let session = self.session.to_string();
+        Ok(match call {
+            _ if !self.reachable => return Err(RayError::Unreachable("connection refused".into())),
+            RayCall::Job { .. } => self.driver.clone().map_or(RayReply::NoJob { session }, RayReply::Job),
+            RayCall::Submit { session: expected, .. } if *expected == session => {
+                self.submit();
+                RayReply::Done
+            }
+            RayCall::Stop { .. } => {
+                self.driver.iter_mut().for_each(|driver| driver.status = JobStatus::Stopped);
+                RayReply::Done
+            }
+            RayCall::LogTail { .. } => RayReply::Text("one\ntwo\n".into()),
+            _ => RayReply::Session(session),
+        })
+    }
+
+    fn submit(&mut self) {
+        self.starts += u32::from(self.driver.is_none());
+        self.driver.get_or_insert(JobInfo {
+            status: JobStatus::Running,
+            message: "running".into(),
+            ..JobInfo::default()
+        });
+    }
+
+    fn start_pods(&mut self) {
+        self.world.start_pods();
+        self.run();
+    }
+
+    fn wait(&mut self, seconds: i64) {
+        self.world.wait(seconds);
+        self.run();
+    }
+
+    fn edit(&mut self, fields: Value) {
+        self.world.patch(Kind::RayJob, NAME, json!({"spec": fields}));
+        self.run();
+    }
+
+    /// The operator has yet to see it.
+    fn exit(&mut self, code: i32) {
+        let status = if code == 0 { JobStatus::Succeeded } else { JobStatus::Failed };
+        let (message, end_time) = (format!("exit {code}"), Some(self.world.now));
+        self.driver = Some(JobInfo { status, message, end_time, exit_code: Some(code), ..JobInfo::default() });
+    }
+
+    fn finish(&mut self, code: i32) {
+        self.exit(code);
+        self.run();
+    }
+
+    fn lose_head(&mut self, reason: &str) {
+        self.world.end_pod(&self.world.pods(Role::Head)[0], reason);
+        self.forget_driver();
+    }
+
+    /// Plays the garbage collector for a deleted cluster.
+    fn collect_pods(&mut self) {
+        for pod in [self.world.pods(Role::Head), self.world.pods(Role::Worker)].concat() {
+            self.world.remove(Kind::Pod, &pod);
+        }
+        self.forget_driver();
+    }
+
+    fn forget_driver(&mut self) {
+        (self.driver, self.session) = (None, self.session + 1);
+        self.run();
+    }
+
+    fn clusters(&self) -> Vec<String> {
+        self.world.all(Kind::RayCluster).iter().map(|cluster| cluster.meta.name.clone()).collect()
+    }
+
+    fn status(&self) -> &Value {
+        &self.world.json(Kind::RayJob, NAME)["status"]
+    }
+
+    /// Such as "Failed/FAILED/AppFailed".
+    fn state(&self) -> String {
+        let parts =
+            ["jobDeploymentStatus", "jobStatus", "reason"].map(|field| self.status()[field].as_str().unwrap_or(""));
+        parts.join("/").trim_end_matches('/').to_owned()
+    }
+
+    fn holds(&self, condition: &str) -> bool {
+        self.status()["conditions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["type"] == condition && it["status"] == "True")
+    }
+}
