@@ -1,1 +1,22 @@
 //! Runs Rayward's engine against real Kubernetes and real Ray.
+//!
+//! Everything shares one thread. `driver` owns the engine and starts a task for each watch (`feed`) and each request
+//! (`api`, `rayward_ray`). `lease` decides whether it may write, and `http` answers probes and scrapes.
+
+mod api;
+mod backoff;
+mod clock;
+mod driver;
+mod feed;
+mod http;
+mod lease;
+pub mod log;
+#[cfg(test)]
+mod mock;
+mod process;
+mod settings;
+
+pub use self::process::run;
+pub use self::settings::{Address, Election, Settings};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,1 +1,48 @@
-fn main() {}
+//! The `rayward` command.
+
+mod go_syntax;
+mod run;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+/// A Kubernetes operator for Ray, and a drop-in replacement for KubeRay.
+#[derive(Parser)]
+#[command(name = "rayward", bin_name = "rayward", version, propagate_version = true, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the operator, in a pod or against the cluster of a kubeconfig
+    #[command(display_name = "rayward", after_help = run::HELP)]
+    Run(Box<run::Flags>),
+    /// Print the CRDs, for `kubectl apply -f -`
+    #[command(display_name = "rayward")]
+    Crds,
+}
+
+fn main() -> ExitCode {
+    let outcome = match go_syntax::parse(std::env::args_os()).unwrap_or_else(|error| error.exit()).command {
+        Command::Run(flags) => run::run(*flags),
+        Command::Crds => print(&rayward_api::crd::to_yaml()).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // The reader has what it wanted, as with `| head`.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}

@@ -1,0 +1,156 @@
+//! The main loop: it tells the engine what has happened, and starts what the engine asks for.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rayward_core::ray::{RayError, RayReply};
+use rayward_core::time;
+use rayward_engine::{ApiResponse, Engine, Method, Output, RequestId};
+use tokio::sync::mpsc;
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::api::Api;
+use crate::clock::Clock;
+use crate::feed::{self, Update};
+use crate::http::Probes;
+use crate::lease::Mandate;
+
+/// Beyond this, watches stop reading, and the backlog stays with the API server.
+const QUEUED_UPDATES: usize = 256;
+/// Bounds how late a deadline is noticed after the system's clock jumps ahead.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// Well within the default grace period of a pod.
+const LAST_WRITES_WAIT: Duration = Duration::from_secs(5);
+
+pub(crate) struct Driver {
+    engine: Engine,
+    clock: Clock,
+    api: Api,
+    ray: Arc<rayward_ray::Client>,
+    mandate: Mandate,
+    leading: bool,
+    probes: Probes,
+    updates: mpsc::Receiver<Update>,
+    update_sender: mpsc::Sender<Update>,
+    feeds: JoinSet<()>,
+    /// Apart from the other requests, because a clean exit waits for them.
+    writes: JoinSet<Reply>,
+    requests: JoinSet<Reply>,
+}
+
+enum Reply {
+    Api(RequestId, ApiResponse),
+    Ray(RequestId, Result<RayReply, RayError>),
+}
+
+impl Driver {
+    pub fn new(engine: Engine, api: Api, ray: rayward_ray::Client, mandate: Mandate, probes: Probes) -> Self {
+        let (update_sender, updates) = mpsc::channel(QUEUED_UPDATES);
+        Self {
+            engine,
+            clock: Clock::new(),
+            api,
+            ray: Arc::new(ray),
+            mandate,
+            leading: false,
+            probes,
+            updates,
+            update_sender,
+            feeds: JoinSet::new(),
+            writes: JoinSet::new(),
+            requests: JoinSet::new(),
+        }
+    }
+
+    /// Runs until `stop`. Returns whether every write to Kubernetes has been answered.
+    pub async fn run(mut self, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<bool> {
+        let mut alarm = pin!(sleep(Duration::ZERO));
+        loop {
+            self.take_ready_inputs()?;
+            self.start_outputs();
+            let due = self.engine.next_wake().map(|wake| time::between(self.clock.now(), wake));
+            alarm.as_mut().reset(Instant::now() + due.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP));
+            tokio::select! {
+                biased;
+                () = &mut stop => return self.finish_writes().await,
+                () = self.mandate.granted(), if !self.leading => {
+                    self.leading = true;
+                    self.engine.lead();
+                }
+                probe = self.probes.next() => probe.answer(self.engine.obstacle()),
+                Some(update) = self.updates.recv() => self.take_update(update),
+                Some(reply) = self.writes.join_next() => self.take_reply(reply)?,
+                Some(reply) = self.requests.join_next() => self.take_reply(reply)?,
+                Some(ended) = self.feeds.join_next() => ended.context("a watch crashed")?,
+                () = &mut alarm => {}
+            }
+        }
+    }
+
+    /// One pass then covers a burst of changes.
+    fn take_ready_inputs(&mut self) -> Result<()> {
+        while let Some(reply) = self.writes.try_join_next().or_else(|| self.requests.try_join_next()) {
+            self.take_reply(reply)?;
+        }
+        while let Ok(update) = self.updates.try_recv() {
+            self.take_update(update);
+        }
+        Ok(())
+    }
+
+    fn take_update(&mut self, update: Update) {
+        let now = self.clock.now();
+        match update {
+            Update::List { feed, objects, version, accepted } => {
+                let _ = accepted.send(self.engine.handle_list(&feed, objects, version, now));
+            }
+            Update::Event(feed, event) => self.engine.handle_event(&feed, event, now),
+            Update::Unavailable(feed, why) => self.engine.handle_unavailable(&feed, why, now),
+        }
+    }
+
+    /// A request that crashed would never be answered, so the process must start afresh.
+    fn take_reply(&mut self, reply: Result<Reply, JoinError>) -> Result<()> {
+        let now = self.clock.now();
+        match reply.context("a request crashed")? {
+            Reply::Api(id, response) => self.engine.handle_response(id, response, now),
+            Reply::Ray(id, reply) => self.engine.handle_ray_reply(id, reply, now),
+        }
+        Ok(())
+    }
+
+    fn start_outputs(&mut self) {
+        while let Some(output) = self.engine.poll(self.clock.now()) {
+            match output {
+                Output::Watch(feed) => {
+                    self.feeds.spawn(feed::follow(self.api.clone(), feed, self.update_sender.clone()));
+                }
+                Output::Api(id, request) => {
+                    let tasks = if request.method == Method::Get { &mut self.requests } else { &mut self.writes };
+                    let api = self.api.clone();
+                    tasks.spawn(self.mandate.guard(async move { Reply::Api(id, api.execute(request).await) }));
+                }
+                Output::Ray(id, request) => {
+                    let ray = Arc::clone(&self.ray);
+                    self.requests.spawn(self.mandate.guard(async move { Reply::Ray(id, ray.call(&request).await) }));
+                }
+            }
+        }
+    }
+
+    async fn finish_writes(mut self) -> Result<bool> {
+        // Calls to Ray can be repeated, and a hung dashboard must not delay the next leader.
+        self.requests.abort_all();
+        self.feeds.abort_all();
+        let answered = timeout(LAST_WRITES_WAIT, async {
+            while let Some(reply) = self.writes.join_next().await {
+                self.take_reply(reply)?;
+            }
+            Ok(true)
+        });
+        answered.await.unwrap_or(Ok(false))
+    }
+}

@@ -1,0 +1,185 @@
+//! Keeps the engine's cache of one kind current: a list, then one watch after another.
+
+mod list;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::time::Duration;
+
+use rayward_core::{Kind, Object};
+use rayward_engine::{ApiResponse, Feed, WatchEvent};
+use serde::Deserialize;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+use self::watch::Watch;
+use crate::api::{self, Api};
+use crate::backoff::Backoff;
+
+/// An API server that has just started denies what it has not loaded yet: roles and CRDs.
+const DENIAL_PATIENCE: Duration = Duration::from_secs(30);
+/// A watch that ends sooner has failed, whatever it says, and the next one waits.
+const STEADY_WATCH: Duration = Duration::from_secs(10);
+
+pub(crate) enum Update {
+    List { feed: Feed, objects: Vec<Object>, version: u64, accepted: oneshot::Sender<bool> },
+    Event(Feed, WatchEvent),
+    Unavailable(Feed, String),
+}
+
+enum Fault {
+    /// The CRD or a permission is missing. The words are for a resource's status.
+    Denied(String),
+    /// The watch cannot go on from its version.
+    Expired,
+    Passing(String),
+}
+
+struct Follower {
+    api: Api,
+    feed: Feed,
+    updates: mpsc::Sender<Update>,
+    /// How far the engine has been told. `None` when it needs a list.
+    version: Option<u64>,
+    has_worked: bool,
+    denied_since: Option<Instant>,
+    backoff: Backoff,
+}
+
+/// Returns when the kind is unavailable.
+pub(crate) async fn follow(api: Api, feed: Feed, updates: mpsc::Sender<Update>) {
+    let backoff = Backoff::default();
+    let mut follower = Follower { api, feed, updates, version: None, has_worked: false, denied_since: None, backoff };
+    let why = follower.run().await;
+    follower.send(Update::Unavailable(follower.feed.clone(), why)).await;
+}
+
+impl Follower {
+    async fn run(&mut self) -> String {
+        loop {
+            match self.watch_once().await {
+                Ok(()) => continue,
+                Err(Fault::Expired) => self.version = None,
+                Err(Fault::Passing(why)) => self.report(&why),
+                Err(Fault::Denied(why)) => {
+                    let denied_for = self.denied_since.get_or_insert_with(Instant::now).elapsed();
+                    if !self.has_worked || denied_for >= DENIAL_PATIENCE {
+                        return why;
+                    }
+                    self.report(&why);
+                }
+            }
+            self.backoff.wait().await;
+        }
+    }
+
+    async fn watch_once(&mut self) -> Result<(), Fault> {
+        let mut watch = match self.version {
+            Some(version) => Watch::open(&self.api, &self.feed, version).await?,
+            None => self.list_and_open().await?,
+        };
+        (self.has_worked, self.denied_since) = (true, None);
+        let steady_at = Instant::now() + STEADY_WATCH;
+        match tokio::time::timeout_at(steady_at, self.relay(&mut watch)).await {
+            Ok(early) => early.and(Err(Fault::Passing("the watch was closed at once".into()))),
+            Err(_) => {
+                if self.backoff.reset() {
+                    tracing::info!(kind = %self.feed.kind, namespace = self.feed.namespace, "watching again");
+                }
+                self.relay(&mut watch).await
+            }
+        }
+    }
+
+    /// The list is handed over only once the watch is known to be allowed, since alone it would go stale.
+    async fn list_and_open(&mut self) -> Result<Watch, Fault> {
+        let (objects, version) = list::list(&self.api, &self.feed).await?;
+        let watch = Watch::open(&self.api, &self.feed, version).await;
+        if matches!(watch, Err(Fault::Denied(_))) {
+            return watch;
+        }
+        let (accepted, verdict) = oneshot::channel();
+        self.send(Update::List { feed: self.feed.clone(), objects, version, accepted }).await;
+        if verdict.await != Ok(true) {
+            return Err(Fault::Passing("the list is older than what was seen before".into()));
+        }
+        self.version = Some(version);
+        watch
+    }
+
+    /// May be cancelled without losing an event, which is taken only once there is room for it.
+    async fn relay(&mut self, watch: &mut Watch) -> Result<(), Fault> {
+        while watch.ready().await? {
+            let Ok(room) = self.updates.reserve().await else { return std::future::pending().await };
+            let Some(event) = watch.take()? else { continue };
+            self.version = self.version.max(Some(match &event {
+                WatchEvent::Changed(object) | WatchEvent::Deleted(object) => object.meta.version,
+                WatchEvent::Bookmark(version) => *version,
+            }));
+            room.send(Update::Event(self.feed.clone(), event));
+        }
+        Ok(())
+    }
+
+    async fn send(&self, update: Update) {
+        // The receiver goes only as the process exits.
+        let _ = self.updates.send(update).await;
+    }
+
+    fn report(&mut self, why: &str) {
+        if self.backoff.is_news(why) {
+            tracing::warn!(kind = %self.feed.kind, namespace = self.feed.namespace, "cannot watch, retrying: {why}");
+        }
+    }
+}
+
+impl Fault {
+    fn of(response: &ApiResponse, verb: &str, feed: &Feed) -> Self {
+        let kind = feed.kind;
+        match (response, &feed.namespace) {
+            (Ok((403, _)), None) => Self::Denied(format!("the operator may not {verb} {kind}")),
+            (Ok((403, _)), Some(name)) => {
+                Self::Denied(format!("the operator may not {verb} {kind} in namespace {name}"))
+            }
+            (Ok((404, _)), _) if matches!(kind, Kind::Workload | Kind::WorkloadPodGroup) => {
+                Self::Denied(format!("the API {} is not enabled", kind.api().version))
+            }
+            (Ok((404, _)), _) => Self::Denied(format!("the CRD for {kind} is not installed")),
+            (Ok((410, _)), _) => Self::Expired,
+            // After etcd is restored, our version lies in the future.
+            (Ok((504, body)), _) if body.contains("ResourceVersionTooLarge") => Self::Expired,
+            _ => Self::Passing(api::complaint(response)),
+        }
+    }
+}
+
+/// The start of a list's or a watch's URL, ready for more parameters.
+fn url(feed: &Feed) -> String {
+    match feed.kind.selector() {
+        Some(selector) => format!("{}?labelSelector={}&", feed.path(), api::escape(selector)),
+        None => format!("{}?", feed.path()),
+    }
+}
+
+/// As little of an object as tells which it is.
+#[derive(Default, Deserialize)]
+struct Identity {
+    metadata: IdentityFields,
+}
+
+#[derive(Default, Deserialize, serde::Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct IdentityFields {
+    name: String,
+    namespace: String,
+    uid: String,
+    resource_version: String,
+}
+
+/// One object that cannot be decoded must not stop the rest.
+fn skip(kind: Kind, json: &str, error: &serde_json::Error) -> IdentityFields {
+    let Identity { metadata } = serde_json::from_str(json).unwrap_or_default();
+    tracing::error!(%kind, namespace = metadata.namespace, name = metadata.name, "cannot decode, skipped: {error}");
+    metadata
+}

@@ -1,0 +1,49 @@
+//! The right to write, which runs out by itself unless the lease is renewed.
+
+use std::future::{pending, poll_fn};
+use std::pin::pin;
+use std::task::Poll;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+#[derive(Clone, Copy)]
+pub(super) enum Term {
+    Standby,
+    Until(Instant),
+    Unlimited,
+}
+
+#[derive(Clone)]
+pub(crate) struct Mandate(pub(super) watch::Receiver<Term>);
+
+impl Mandate {
+    /// For a process without leader election.
+    pub fn unlimited() -> Self {
+        Self(watch::channel(Term::Unlimited).1)
+    }
+
+    pub fn is_valid(&self) -> bool {
+        match *self.0.borrow() {
+            Term::Standby => false,
+            Term::Until(end) => Instant::now() < end,
+            Term::Unlimited => true,
+        }
+    }
+
+    pub async fn granted(&mut self) {
+        if self.0.wait_for(|term| !matches!(term, Term::Standby)).await.is_err() {
+            pending().await
+        }
+    }
+
+    /// Makes `work` stand still for good once the mandate has run out. A process that was frozen wakes with tasks
+    /// ready to run, before it has noticed that it must exit.
+    pub fn guard<W: Future>(&self, work: W) -> impl Future<Output = W::Output> + use<W> {
+        let mandate = self.clone();
+        async move {
+            let mut work = pin!(work);
+            poll_fn(|context| if mandate.is_valid() { work.as_mut().poll(context) } else { Poll::Pending }).await
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The process from its start to its exit.
+
+use std::convert::Infallible;
+use std::future::pending;
+
+use anyhow::{Context, Result, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use rayward_engine::Engine;
+use rayward_ray::Direct;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::api::{self, Api, PodProxy};
+use crate::driver::Driver;
+use crate::http::{self, Probes};
+use crate::lease::{Elector, Mandate};
+use crate::{Settings, VERSION};
+
+/// Runs the operator until it is told to stop, or loses its lease.
+pub fn run(settings: Settings) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(operate(settings));
+    // A DNS look-up that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn operate(mut settings: Settings) -> Result<()> {
+    let mut stop = std::pin::pin!(stop_signal()?);
+    let kubeconfig = api::load_config(settings.kubeconfig.as_deref()).await?;
+    let api = Api::new(&kubeconfig)?;
+    let instance = format!("{}_{:016x}", host_name(), u64::from_le_bytes(random_bytes()?));
+    let (mut elector, mandate) = match &settings.election {
+        // With connections of its own, the lease never waits behind other requests' dead ones.
+        Some(election) => {
+            let namespace = election.namespace.as_ref().unwrap_or(&kubeconfig.default_namespace);
+            let elector = Elector::new(Api::new(&kubeconfig)?, namespace, &election.lease, instance.clone());
+            let mandate = elector.mandate();
+            (Some(elector), mandate)
+        }
+        None => (None, Mandate::unlimited()),
+    };
+    let mut probes = http::listen(&settings, mandate.clone()).await?;
+    let namespaces = if settings.namespaces.is_empty() { "all".into() } else { settings.namespaces.join(",") };
+    tracing::info!(version = VERSION, server = %kubeconfig.cluster_url, namespaces, "starting");
+
+    tokio::select! {
+        adapted = api::adapt_to_cluster(&api, &mut settings.config) => adapted?,
+        never = answer_unready(&mut probes) => match never {},
+        () = &mut stop => return Ok(()),
+    }
+    let ray = match settings.use_kubernetes_proxy {
+        true => rayward_ray::Client::new(PodProxy(api.clone())),
+        false => rayward_ray::Client::new(Direct::default()),
+    };
+    let driver = Driver::new(engine(settings, instance), api, ray, mandate, probes);
+    let writes_have_ended = tokio::select! {
+        biased;
+        lost = campaign(elector.as_mut()) => return Err(lost),
+        outcome = driver.run(stop) => outcome?,
+    };
+    match elector {
+        Some(elector) if writes_have_ended => elector.release().await,
+        Some(_) => tracing::warn!("some writes are unanswered, so the lease is left to expire"),
+        None => {}
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn engine(settings: Settings, instance: String) -> Engine {
+    let Settings { config, namespaces, qps, burst, concurrency, .. } = settings;
+    let (new_token, planner) = (Box::new(new_token), Box::new(rayward_core::plan));
+    Engine::new(rayward_engine::Settings { config, namespaces, qps, burst, concurrency, instance, new_token, planner })
+}
+
+/// Returns only when the lease is lost.
+async fn campaign(elector: Option<&mut Elector>) -> anyhow::Error {
+    match elector {
+        Some(elector) => {
+            elector.acquire().await;
+            elector.hold().await
+        }
+        None => pending().await,
+    }
+}
+
+async fn answer_unready(probes: &mut Probes) -> Infallible {
+    loop {
+        probes.next().await.answer(Some("the API server has not answered yet".into()));
+    }
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
+    let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+fn host_name() -> String {
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname").ok().or_else(|| std::env::var("HOSTNAME").ok());
+    rayward_core::text::head(name.as_deref().map_or("rayward", str::trim), 100)
+}
+
+fn new_token() -> String {
+    // Start-up has shown that the generator works. Without it, no token is better than a weak one.
+    BASE64_STANDARD.encode(random_bytes::<32>().expect("the random generator keeps working"))
+}
+
+fn random_bytes<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::getrandom(&mut bytes).map_err(|error| anyhow!("the system's random generator failed: {error}"))?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_32_fresh_bytes() {
+        assert_eq!(BASE64_STANDARD.decode(new_token()).unwrap().len(), 32);
+        assert_ne!(new_token(), new_token());
+    }
+}

@@ -1,0 +1,147 @@
+//! Combines the sources of settings, and checks what no single one of them can.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::tz::TimeZone;
+use rayward_core::Config;
+use rayward_core::config::BatchScheduler;
+use rayward_core::options::{self, Options};
+use rayward_operator::{Address, Election, Settings, log};
+
+use super::environment::{Environment, Lookup};
+use super::file;
+use super::flags::{Flags, Replaceable};
+
+/// KubeRay's chart passes a concurrency of 1, which must not slow the operator down.
+const LEAST_CONCURRENCY: u32 = 32;
+
+pub struct Resolved {
+    pub operator: Settings,
+    pub log: log::Settings,
+    /// To be logged once there is a log.
+    pub warnings: Vec<String>,
+}
+
+pub fn resolve(mut flags: Flags, environment: Lookup) -> Result<Resolved> {
+    let mut warnings = Vec::new();
+    let mut config = Config {
+        gates: flags.feature_gates.unwrap_or_default(),
+        default_options: default_options(&flags.default_option)?,
+        time_zone: TimeZone::try_system().unwrap_or(TimeZone::UTC),
+        ..Config::default()
+    };
+    Environment(environment).apply(&mut config, &mut warnings)?;
+
+    let config_file = given(flags.config);
+    if let Some(path) = &config_file {
+        let file = file::load(path, &mut config, &mut warnings).with_context(|| format!("--config {path}"))?;
+        if flags.replaceable != Replaceable::default() {
+            warnings.push("some flags are ignored, because --config replaces all that it has keys for".into());
+        }
+        flags.replaceable = file.settings;
+        flags.log_stdout_encoder = flags.log_stdout_encoder.or(file.stdout_encoder);
+        flags.log_file_encoder = flags.log_file_encoder.or(file.file_encoder);
+    }
+    let (chosen, names) = (flags.replaceable, Names { from_file: config_file.is_some() });
+
+    config.batch_scheduler = batch_scheduler(&chosen, config.gates.kubernetes_was, names)?;
+    let election = election(&chosen, flags.leader_election_id, names)?;
+    let operator = Settings {
+        config,
+        kubeconfig: given(flags.kubeconfig).map(PathBuf::from),
+        namespaces: namespaces(chosen.watch_namespace.as_deref().unwrap_or_default(), names)?,
+        qps: chosen.qps.unwrap_or(100.0),
+        burst: chosen.burst.unwrap_or(200),
+        concurrency: chosen.reconcile_concurrency.unwrap_or(0).max(LEAST_CONCURRENCY) as usize,
+        use_kubernetes_proxy: chosen.use_kubernetes_proxy.unwrap_or(false),
+        election: chosen.enable_leader_election.unwrap_or(true).then_some(election),
+        metrics_address: chosen.metrics_addr.unwrap_or(Address::AllInterfaces(8080)),
+        probe_address: chosen.health_probe_bind_address.unwrap_or(Address::AllInterfaces(8082)),
+    };
+    let log = log::Settings {
+        level: flags.zap_log_level,
+        stdout_encoder: flags.log_stdout_encoder.unwrap_or_default(),
+        file: given(chosen.log_file_path).map(PathBuf::from),
+        file_encoder: flags.log_file_encoder.unwrap_or_default(),
+    };
+    Ok(Resolved { operator, log, warnings })
+}
+
+/// An error names a setting as the user wrote it.
+#[derive(Clone, Copy)]
+struct Names {
+    from_file: bool,
+}
+
+impl Names {
+    fn of(self, flag: &'static str, key: &'static str) -> &'static str {
+        if self.from_file { key } else { flag }
+    }
+}
+
+/// In Go, an empty string is how a flag is left unset.
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}
+
+fn default_options(settings: &[String]) -> Result<BTreeMap<String, String>> {
+    let mut defaults = BTreeMap::new();
+    for setting in settings {
+        let Some((name, value)) = setting.split_once('=').filter(|(name, _)| name.starts_with(options::PREFIX)) else {
+            bail!("--default-option: expected {}NAME=VALUE, not {setting:?}", options::PREFIX);
+        };
+        defaults.insert(name.to_owned(), value.to_owned());
+    }
+    match Options::read(&defaults, &BTreeMap::new()).1.first() {
+        Some(problem) => bail!("--default-option: {}", problem.trim_start_matches("annotation ")),
+        None => Ok(defaults),
+    }
+}
+
+fn batch_scheduler(chosen: &Replaceable, workload_gate: bool, names: Names) -> Result<Option<BatchScheduler>> {
+    let by_name = names.of("--batch-scheduler", "batchScheduler");
+    let by_switch = names.of("--enable-batch-scheduler", "enableBatchScheduler");
+    let name = chosen.batch_scheduler.as_deref().unwrap_or_default();
+    Ok(Some(match (name, chosen.enable_batch_scheduler == Some(true), workload_gate) {
+        ("", false, false) => return Ok(None),
+        ("", false, true) => BatchScheduler::Workload,
+        ("", true, false) | ("volcano", false, false) => BatchScheduler::Volcano,
+        ("yunikorn", false, false) => BatchScheduler::YuniKorn,
+        ("kai-scheduler", false, false) => BatchScheduler::Kai,
+        ("scheduler-plugins", false, false) => BatchScheduler::SchedulerPlugins,
+        (_, false, false) => {
+            bail!("{by_name}: expected volcano, yunikorn, kai-scheduler or scheduler-plugins, not {name:?}")
+        }
+        _ => bail!("only one of {by_name}, {by_switch} and the feature gate KubernetesWAS may be set"),
+    }))
+}
+
+fn election(chosen: &Replaceable, lease: String, names: Names) -> Result<Election> {
+    let is_name = lease.len() <= 253 && lease.split('.').all(is_dns_label);
+    ensure!(is_name, "--leader-election-id: {lease:?} is not a name that a Lease can have");
+    let namespace = given(chosen.leader_election_namespace.clone());
+    if let Some(namespace) = &namespace {
+        check_namespace(namespace, names.of("--leader-election-namespace", "leaderElectionNamespace"))?;
+    }
+    Ok(Election { lease, namespace })
+}
+
+fn namespaces(list: &str, names: Names) -> Result<Vec<String>> {
+    let setting = names.of("--watch-namespace", "watchNamespace");
+    let namespaces: BTreeSet<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    // A list that came out as commas alone was not meant to be the whole cluster.
+    ensure!(list.is_empty() || !namespaces.is_empty(), "{setting}: {list:?} names no namespace");
+    namespaces.into_iter().map(|name| check_namespace(name, setting).map(|()| name.to_owned())).collect()
+}
+
+fn check_namespace(name: &str, setting: &str) -> Result<()> {
+    ensure!(name.len() <= 63 && is_dns_label(name), "{setting}: {name:?} is not a name that a namespace can have");
+    Ok(())
+}
+
+fn is_dns_label(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    !text.is_empty() && !text.starts_with('-') && !text.ends_with('-') && text.bytes().all(is_allowed)
+}

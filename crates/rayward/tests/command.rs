@@ -1,0 +1,87 @@
+//! The binary, as far as it goes without a cluster.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::process::{Command, Output, Stdio};
+
+use serde_json::{Value, json};
+
+fn rayward(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rayward"));
+    command.args(arguments).env_clear().env("KUBECONFIG", "/no/such/kubeconfig");
+    command
+}
+
+fn outcome(mut command: Command) -> (Option<i32>, String) {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    (status.code(), String::from_utf8([stdout, stderr].concat()).unwrap())
+}
+
+#[test]
+fn the_version_is_printed() {
+    for arguments in [&["--version"][..], &["run", "-version"]] {
+        assert_eq!(outcome(rayward(arguments)), (Some(0), format!("rayward {}\n", env!("CARGO_PKG_VERSION"))));
+    }
+}
+
+#[test]
+fn crds_are_printed_and_a_closed_pipe_is_no_error() {
+    assert_eq!(outcome(rayward(&["crds"])), (Some(0), rayward_api::crd::to_yaml()));
+    let mut piped = rayward(&["crds"]);
+    piped.stdout(std::io::pipe().unwrap().1);
+    assert_eq!(outcome(piped), (Some(0), String::new()));
+}
+
+#[test]
+fn help_sets_apart_the_flags_that_do_nothing() {
+    let (code, help) = outcome(rayward(&["run", "-help"]));
+    let (used, unused) = help.split_once("with no effect:").unwrap();
+    assert_eq!(code, Some(0));
+    assert!(used.contains("--qps") && used.contains("RayClusterMTLS=false"), "{help}");
+    assert!(unused.contains("--forced-cluster-upgrade") && !unused.contains("--qps"), "{help}");
+}
+
+#[test]
+fn a_missing_kubeconfig_is_logged_and_fatal() {
+    let (code, log) = outcome(rayward(&["run"]));
+    let entry: Value = serde_json::from_str(&log).unwrap();
+    assert_eq!((code, &entry["level"]), (Some(1), &json!("error")));
+    assert!(entry["msg"].as_str().unwrap().contains("/no/such/kubeconfig"), "{log}");
+}
+
+#[test]
+fn a_malformed_kubeconfig_is_not_quoted() {
+    let path = format!("{}/malformed-kubeconfig", env!("CARGO_TARGET_TMPDIR"));
+    std::fs::write(&path, "users:\n- name: a\n  user:\n    token: hunter2\n   }oops\n").unwrap();
+    let (code, log) = outcome(rayward(&["run", "--kubeconfig", &path]));
+    assert!(code == Some(1) && log.contains("--kubeconfig") && !log.contains("hunter2"), "{log}");
+}
+
+#[test]
+fn an_api_server_that_is_down_is_waited_for_until_sigterm() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let kubeconfig = json!({
+        "current-context": "test",
+        "clusters": [{"name": "test", "cluster": {
+            "server": format!("http://{}", server.local_addr().unwrap()), "insecure-skip-tls-verify": true,
+        }}],
+        "contexts": [{"name": "test", "context": {"cluster": "test"}}],
+    });
+    let path = format!("{}/loopback-kubeconfig", env!("CARGO_TARGET_TMPDIR"));
+    std::fs::write(&path, kubeconfig.to_string()).unwrap();
+    let flags = ["-kubeconfig", &path, "-metrics-addr=0", "-health-probe-bind-address=0"];
+    let mut operator = rayward(&flags).stdout(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(operator.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let first = log.next().unwrap();
+    assert!(first.contains("starting"), "{first}");
+
+    for _ in 0..2 {
+        let (mut connection, mut request) = (server.accept().unwrap().0, [0; 1024]);
+        let length = connection.read(&mut request).unwrap();
+        assert!(String::from_utf8_lossy(&request[..length]).contains("user-agent: rayward/"));
+        connection.write_all(b"HTTP/1.1 503 Down\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
+    }
+    assert!(Command::new("sh").arg("-c").arg(format!("kill {}", operator.id())).status().unwrap().success());
+    assert_eq!(operator.wait().unwrap().code(), Some(0));
+    assert_eq!(log.filter(|line| line.contains("HTTP 503")).count(), 1);
+}
