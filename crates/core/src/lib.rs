@@ -6,6 +6,7 @@
 mod blueprint;
 mod cluster;
 pub mod config;
+mod cron;
 mod dashboard;
 pub mod feature;
 pub mod hash;

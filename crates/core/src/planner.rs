@@ -1,13 +1,16 @@
 //! Chooses the planner for a resource.
 
 use crate::pass::{Pass, Plan};
-use crate::{Config, Kind, cluster, job};
+use crate::{Config, Kind, cluster, cron, job};
 
 /// Decides what to do about one resource.
 pub fn plan(mut pass: Pass) -> Plan {
-    match pass.resource.kind {
+    let kind = pass.resource.kind;
+    match kind {
         Kind::RayCluster => cluster::plan(&mut pass),
+        Kind::RayJob if cron::holds_back(&mut pass) => {}
         Kind::RayJob => job::plan(&mut pass),
+        Kind::RayCronJob => return cron::plan(pass),
         _ => {}
     }
     pass.finish()

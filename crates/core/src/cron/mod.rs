@@ -1,0 +1,95 @@
+//! The RayCronJob planner.
+//!
+//! A *tick* is a time that the schedule names. Its job is created first, under a name that the tick decides, so a
+//! crash cannot lose it. The tick is then stored in `lastScheduleTime`, and only after that does the job
+//! [start](hold), so a crash cannot repeat it.
+
+mod history;
+mod hold;
+mod run;
+mod schedule;
+mod status;
+#[cfg(test)]
+mod tests;
+mod tick;
+
+use rayward_api::{FieldError, RayCronJobSpec, RayCronJobStatus, validate};
+
+pub use self::hold::holds_back;
+use self::run::Run;
+use self::schedule::Schedule;
+use crate::options::Options;
+use crate::pass::{Event, Pass, Plan};
+use crate::{Cause, report};
+
+/// One RayCronJob during one pass.
+struct Cron<'a> {
+    options: Options,
+    runs: Vec<Run<'a>>,
+    stored: &'a RayCronJobStatus,
+    /// The status to store.
+    status: RayCronJobStatus,
+    /// What the tick that is due waits for.
+    blocked: Option<Cause>,
+}
+
+pub fn plan(mut pass: Pass) -> Plan {
+    let suspension = decide(&mut pass);
+    let mut plan = pass.finish();
+    // The event cannot go with the status, which suspension does not change under KubeRay's CRDs.
+    plan.warnings.extend(suspension.map(|cause| Event::normal(cause.reason, cause.message)));
+    plan
+}
+
+/// Returns the suspension, if there is one.
+fn decide(pass: &mut Pass) -> Option<Cause> {
+    if pass.resource.meta.deleted.is_some() {
+        return None;
+    }
+    // Taking an unreadable status for a new one would run the last tick again.
+    let stored = pass.resource.field::<RayCronJobStatus>("status");
+    let stored = stored.inspect_err(|error| pass.warn("InvalidRayCronJobStatus", error.to_string())).ok()?;
+    let mut status = stored.clone();
+    status.added.next_schedule_time = None;
+    let conditions = &mut status.added.conditions;
+    let options = report::options(pass, conditions);
+    let spec = pass.resource.field::<RayCronJobSpec>("spec");
+    let suspension = spec.as_ref().is_ok_and(|spec| spec.suspend);
+    let suspension = suspension.then(|| Cause::new("SuspendedRayCronJob", "no job starts while spec.suspend is true"));
+    report::flag(pass, conditions, "Suspended", suspension.as_ref());
+    let schedule = spec.and_then(|spec| valid_schedule(pass, &spec));
+    // Unlike the other kinds, this one has no separate reason for a bad name.
+    let invalid = schedule.as_ref().err().map(|error| Cause::new("InvalidRayCronJobSpec", error.to_string()));
+    if let Some(invalid) = &invalid {
+        pass.warn(&invalid.reason, &invalid.message);
+    }
+    report::flag(pass, conditions, report::SPEC_INVALID, invalid.as_ref());
+
+    let mut cron = Cron { options, runs: run::all(pass), stored: &stored, status, blocked: None };
+    cron.observe_runs();
+    if let (Ok(schedule), None, false) = (&schedule, &suspension, cron.options.paused) {
+        tick::plan(pass, &mut cron, schedule);
+    }
+    // A job may go only when the status has taken what it needs from it.
+    let is_taking = cron.write_status(pass) && (!cron.is_recorded() || cron.has_new_success());
+    if !is_taking && !cron.options.paused {
+        history::trim(pass, &cron);
+    }
+    suspension
+}
+
+fn valid_schedule(pass: &Pass, spec: &RayCronJobSpec) -> Result<Schedule, FieldError> {
+    validate::cron_job(&pass.resource.meta.for_validation(), spec, &pass.config.gates)?;
+    let schedule = Schedule::read(&spec.schedule, &spec.time_zone, &pass.config.time_zone)?;
+    match schedule.next(pass.now()) {
+        Some(_) => Ok(schedule),
+        None => Err(FieldError::new("spec.schedule", "never fires: no date and time match it")),
+    }
+}
+
+impl Cron<'_> {
+    /// Whether the stored status has the tick of the newest job.
+    fn is_recorded(&self) -> bool {
+        self.status.last_schedule_time == self.stored.last_schedule_time
+    }
+}

@@ -1,0 +1,85 @@
+//! The RayJobs of a cron job: what they are made of, and what has become of them.
+
+use rayward_api::{DeploymentStatus, JobStatus};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::schedule::Schedule;
+use crate::pass::Pass;
+use crate::time::Timestamp;
+use crate::{Kind, Object, offspring, options};
+
+/// Makes event reasons such as `CreatedRayJob`.
+pub const NOUN: &str = "RayJob";
+
+const NAME_LABEL: &str = "ray.io/cronjob-name";
+const TICK_ANNOTATION: &str = "ray.io/cronjob-scheduled-timestamp";
+const CRON_OPTIONS: [&str; 4] =
+    ["concurrency-policy", "starting-deadline", "successful-jobs-history-limit", "failed-jobs-history-limit"];
+
+pub struct Run<'a> {
+    pub job: &'a Object,
+    pub tick: Option<Timestamp>,
+    pub state: State,
+    pub succeeded_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Active,
+    Complete,
+    Failed,
+}
+
+/// The little of a job's status that matters here. A cron job may have thousands of jobs.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Progress {
+    job_deployment_status: DeploymentStatus,
+    job_status: JobStatus,
+    end_time: Option<Timestamp>,
+}
+
+/// The cron job's own jobs, oldest first.
+pub fn all<'a>(pass: &mut Pass<'a>) -> Vec<Run<'a>> {
+    let now = pass.now();
+    let mut runs: Vec<Run> = pass.owned(Kind::RayJob).into_iter().map(|job| observe(job, now)).collect();
+    runs.sort_by_key(|run| run.tick.unwrap_or(run.job.meta.created));
+    runs
+}
+
+fn observe(job: &Object, now: Timestamp) -> Run<'_> {
+    let progress: Progress = job.field("status").unwrap_or_default();
+    let state = match progress.job_deployment_status {
+        DeploymentStatus::Complete => State::Complete,
+        DeploymentStatus::Failed | DeploymentStatus::ValidationFailed => State::Failed,
+        _ => State::Active,
+    };
+    let has_succeeded = state == State::Complete && progress.job_status == JobStatus::Succeeded;
+    Run { job, tick: tick(job, now), state, succeeded_at: progress.end_time.filter(|_| has_succeeded) }
+}
+
+/// The tick that a job was made for. One in the future is somebody's edit, and must not stall the schedule.
+pub fn tick(job: &Object, now: Timestamp) -> Option<Timestamp> {
+    let tick = job.meta.annotation(TICK_ANNOTATION)?.parse().ok()?;
+    Some(crate::time::whole_seconds(tick)).filter(|tick| *tick <= now)
+}
+
+/// KubeRay's name counts minutes. A count of seconds has two more digits, for which the limit on names leaves room.
+pub fn name(cron: &Object, schedule: &Schedule, tick: Timestamp) -> String {
+    let unit = if schedule.ticks_within_a_minute() { 1 } else { 60 };
+    format!("{}-{}", cron.meta.name, tick.as_second() / unit)
+}
+
+pub fn build(cron: &Object, name: &str, tick: Timestamp) -> Value {
+    let inherited = cron.meta.annotations.iter().filter(|(key, _)| is_inherited(key));
+    let mut annotations: Map<_, _> = inherited.map(|(key, value)| (key.clone(), json!(value))).collect();
+    annotations.insert(TICK_ANNOTATION.into(), tick.to_string().into());
+    let spec = cron.field::<Map<String, Value>>("spec").ok().and_then(|mut spec| spec.remove("jobTemplate"));
+    json!({"metadata": {"name": name, "labels": {NAME_LABEL: cron.meta.name}, "annotations": annotations}, "spec": spec})
+}
+
+fn is_inherited(annotation: &str) -> bool {
+    let option = annotation.strip_prefix(options::PREFIX);
+    option.is_some_and(|option| !CRON_OPTIONS.contains(&option)) && offspring::is_inherited(annotation)
+}

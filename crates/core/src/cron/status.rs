@@ -1,0 +1,52 @@
+//! A cron job's status.
+
+use rayward_api::RayCronJobStatus;
+
+use super::Cron;
+use super::run::State;
+use crate::pass::{Pass, Urgency};
+use crate::report::{self, Extended};
+
+const BLOCKED: &str = "Blocked";
+/// A schedule whose jobs never end must not outgrow its object.
+const ACTIVE_LIMIT: usize = 100;
+
+impl Extended for RayCronJobStatus {
+    fn pruned(self) -> Self {
+        Self { added: Default::default(), ..self }
+    }
+}
+
+impl Cron<'_> {
+    /// Takes from the jobs what must outlive them, and lists the newest that are active.
+    pub fn observe_runs(&mut self) {
+        let (status, runs) = (&mut self.status, &self.runs);
+        status.last_schedule_time = runs.iter().map(|run| run.tick).fold(status.last_schedule_time, Option::max);
+        let added = &mut status.added;
+        added.last_successful_time =
+            runs.iter().map(|run| run.succeeded_at).fold(added.last_successful_time, Option::max);
+        let active = runs.iter().rev().filter(|run| run.state == State::Active).take(ACTIVE_LIMIT);
+        added.active = active.map(|run| run.job.meta.name.clone()).collect();
+        added.active.reverse();
+    }
+
+    /// Returns whether there is a write.
+    pub fn write_status(&mut self, pass: &mut Pass) -> bool {
+        let added = &mut self.status.added;
+        report::flag(pass, &mut added.conditions, BLOCKED, self.blocked.as_ref());
+        added.conditions.0.sort_by(|one, other| one.type_.cmp(&other.type_));
+        added.observed_generation = Some(pass.resource.meta.generation);
+        // Before the first tick there are only added fields. One write finds out whether the CRD keeps them.
+        let is_first = pass.resource.raw("status").is_none();
+        let is_needed = is_first || report::differs(self.stored, &self.status);
+        if is_needed {
+            let is_awaited = is_first || !self.is_recorded() || self.has_new_success();
+            report::write(pass, &self.status, if is_awaited { Urgency::Now } else { Urgency::Soon }, None, Vec::new());
+        }
+        is_needed
+    }
+
+    pub fn has_new_success(&self) -> bool {
+        self.status.added.last_successful_time != self.stored.added.last_successful_time
+    }
+}
