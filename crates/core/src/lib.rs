@@ -25,6 +25,7 @@ pub mod pod;
 pub mod ray;
 pub mod record;
 mod report;
+mod service;
 pub mod svc;
 #[cfg(test)]
 pub(crate) mod testing;

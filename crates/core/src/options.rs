@@ -29,6 +29,8 @@ pub struct Options {
     pub max_unavailable: Amount,
     pub protect_head: bool,
     pub upgrade_deadline: Option<Duration>,
+    /// Acts on what KubeRay had left undone before a take-over.
+    pub adopt: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +94,7 @@ impl Default for Options {
             max_unavailable: Amount::Count(1),
             protect_head: false,
             upgrade_deadline: None,
+            adopt: false,
         }
     }
 }
@@ -130,6 +133,8 @@ impl Options {
             "max-unavailable" => self.max_unavailable = amount(value)?,
             "protect-head" => self.protect_head = choice(value, [true, false])?,
             "upgrade-deadline" => self.upgrade_deadline = optional(value, duration)?,
+            "adopt" if value == "Now" => self.adopt = true,
+            "adopt" => return Err("is not Now".into()),
             _ => return Err("is given to an option that does not exist".into()),
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Chooses the planner for a resource.
 
 use crate::pass::{Pass, Plan};
-use crate::{Config, Kind, cluster, cron, job};
+use crate::{Config, Kind, cluster, cron, job, service};
 
 /// Decides what to do about one resource.
 pub fn plan(mut pass: Pass) -> Plan {
@@ -10,6 +10,7 @@ pub fn plan(mut pass: Pass) -> Plan {
         Kind::RayCluster => cluster::plan(&mut pass),
         Kind::RayJob if cron::holds_back(&mut pass) => {}
         Kind::RayJob => job::plan(&mut pass),
+        Kind::RayService => service::plan(&mut pass),
         Kind::RayCronJob => return cron::plan(pass),
         _ => {}
     }
@@ -18,5 +19,6 @@ pub fn plan(mut pass: Pass) -> Plan {
 
 /// The kinds of resource that [`plan`] takes.
 pub fn planned_kinds(config: &Config) -> impl Iterator<Item = Kind> + use<> {
-    [Kind::RayCluster, Kind::RayJob].into_iter().chain(config.gates.ray_cron_job.then_some(Kind::RayCronJob))
+    let always = [Kind::RayCluster, Kind::RayJob, Kind::RayService];
+    always.into_iter().chain(config.gates.ray_cron_job.then_some(Kind::RayCronJob))
 }

@@ -42,7 +42,8 @@ pub fn write_holding<T: Serialize>(pass: &mut Pass, record: &T, finalizer: &str,
     pass.patch(pass.resource, patch, why);
 }
 
-fn patch<T: Serialize>(meta: &Meta, record: &T) -> Value {
+/// The merge patch that stores the record.
+pub fn patch<T: Serialize>(meta: &Meta, record: &T) -> Value {
     let envelope = json!(Envelope { v: FORMAT, uid: meta.uid.clone(), record });
     json!({"metadata": {"annotations": {keys::RECORD: envelope.to_string()}}})
 }

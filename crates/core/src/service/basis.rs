@@ -1,0 +1,168 @@
+//! What a cluster was made from, and how that compares with the spec.
+//!
+//! A cluster spec has a *shape*, which only a new cluster can change, and a *tuning*, which changes in place. The live
+//! spec is no guide to either, because the autoscaler, Kueue and admission webhooks write to it.
+
+use std::collections::BTreeMap;
+
+use rayward_api::Quantity;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{Meta, Object, hash, json, keys, offspring, options};
+
+pub const SHAPE_HASH: &str = "ray.io/hash-without-replicas-and-workers-to-delete";
+const GROUP_COUNT: &str = "ray.io/num-worker-groups";
+const TUNING: &str = "state.rayward/tuning";
+
+/// The tuning of a group.
+pub const COUNTS: [&str; 3] = ["minReplicas", "maxReplicas", "replicas"];
+/// The tuning of a pod spec.
+pub const LISTS: [&str; 2] = ["tolerations", "schedulingGates"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Basis {
+    pub shape: String,
+    pub groups: usize,
+    pub tuning: Tuning,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tuning {
+    pub head: Map<String, Value>,
+    pub workers: BTreeMap<String, Map<String, Value>>,
+    /// The `rayward/…` annotations that the cluster takes from the service.
+    pub options: BTreeMap<String, String>,
+}
+
+/// The cluster that the spec asks for.
+pub struct Goal {
+    pub spec: Value,
+    pub basis: Basis,
+}
+
+/// How near a cluster is to the goal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Differs,
+    /// The goal only adds worker groups at the end.
+    Extends,
+    Same,
+}
+
+impl Goal {
+    pub fn of(service: &Object) -> Self {
+        let spec = service.field::<Map<String, Value>>("spec").ok().and_then(|mut it| it.remove("rayClusterConfig"));
+        let spec = spec.unwrap_or_default();
+        Self { basis: Basis::of(&spec, &service.meta), spec }
+    }
+
+    pub fn fit(&self, cluster: &Basis) -> Fit {
+        if cluster.shape == self.basis.shape {
+            Fit::Same
+        } else if cluster.groups < self.basis.groups && cluster.shape == shape_hash(&self.spec, cluster.groups) {
+            Fit::Extends
+        } else {
+            Fit::Differs
+        }
+    }
+
+    /// Whether a live spec has everything that the goal asks for, whatever others have added to it.
+    pub fn is_met_by(&self, live: &Value) -> bool {
+        json::contains(&shape(live, usize::MAX), &shape(&self.spec, usize::MAX))
+    }
+}
+
+impl Basis {
+    pub fn of(spec: &Value, service: &Meta) -> Self {
+        let groups = json::items(spec, "/workerGroupSpecs");
+        let autoscales = spec.get("enableInTreeAutoscaling") == Some(&Value::Bool(true));
+        let named = |group| (json::text(group, "/groupName").to_owned(), tuning_of(group, autoscales));
+        let mut options = service.annotations.clone();
+        options.retain(|key, _| key.starts_with(options::PREFIX) && offspring::is_inherited(key));
+        let head = spec.get("headGroupSpec").map(|head| tuning_of(head, autoscales)).unwrap_or_default();
+        let tuning = Tuning { head, workers: groups.iter().map(named).collect(), options };
+        Self { shape: shape_hash(spec, groups.len()), groups: groups.len(), tuning }
+    }
+
+    /// `None` unless Rayward was the last to stamp the cluster.
+    pub fn stamped_on(cluster: &Meta) -> Option<Self> {
+        cluster.annotation(keys::KUBERAY_VERSION).filter(|version| *version == keys::KUBERAY_VERSION_VALUE)?;
+        Some(Self {
+            shape: cluster.annotation(SHAPE_HASH)?.to_owned(),
+            groups: cluster.annotation(GROUP_COUNT)?.parse().ok()?,
+            tuning: serde_json::from_str(cluster.annotation(TUNING)?).ok()?,
+        })
+    }
+
+    pub fn stamp(&self, cluster: &mut Value) {
+        let annotations = json::object_at(cluster, &["metadata", "annotations"]);
+        annotations.insert(keys::KUBERAY_VERSION.into(), keys::KUBERAY_VERSION_VALUE.into());
+        annotations.insert(SHAPE_HASH.into(), self.shape.as_str().into());
+        annotations.insert(GROUP_COUNT.into(), self.groups.to_string().into());
+        annotations.insert(TUNING.into(), json!(self.tuning).to_string().into());
+    }
+}
+
+fn tuning_of(group: &Value, autoscales: bool) -> Map<String, Value> {
+    let counts = COUNTS.into_iter().filter(|field| !(autoscales && *field == "replicas"));
+    let counts = counts.map(|field| (field, group.get(field)));
+    let lists = LISTS.map(|field| (field, group.pointer("/template/spec").and_then(|pod| pod.get(field))));
+    counts.chain(lists).filter_map(|(field, value)| Some((field.to_owned(), value?.clone()))).collect()
+}
+
+fn shape_hash(spec: &Value, groups: usize) -> String {
+    format!("{:016x}", hash::of_json(&shape(spec, groups)))
+}
+
+/// The spec with its first `groups` worker groups and no tuning. Typed clients and CRD defaults rewrite a spec without
+/// changing its meaning, which must not start an upgrade.
+fn shape(spec: &Value, groups: usize) -> Value {
+    let mut spec = spec.clone();
+    let top = json::object_at(&mut spec, &[]);
+    top.retain(|key, value| !matches!(key.as_str(), "suspend" | "idleSuspend" | "upgradeStrategy") && *value != false);
+    strip(top.entry("headGroupSpec").or_insert(Value::Null));
+    let workers = json::array_at(&mut spec, &["workerGroupSpecs"]);
+    workers.truncate(groups);
+    workers.iter_mut().for_each(strip);
+    canonicalize(&mut spec);
+    spec
+}
+
+fn strip(group: &mut Value) {
+    json::object_at(group, &["template", "spec"]).retain(|key, _| !LISTS.contains(&key.as_str()));
+    json::object_at(group, &[]).retain(|key, value| match key.as_str() {
+        "scaleStrategy" => false,
+        "numOfHosts" => *value != 1,
+        "priority" => *value != 0,
+        key => !COUNTS.contains(&key) && *value != false,
+    });
+}
+
+fn canonicalize(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(canonicalize),
+        Value::Object(fields) => fields.retain(|key, field| {
+            match (key.as_str(), &mut *field) {
+                ("limits" | "requests", Value::Object(amounts)) => amounts.values_mut().for_each(canonicalize_amount),
+                ("sizeLimit", amount) => canonicalize_amount(amount),
+                (_, other) => canonicalize(other),
+            }
+            match field {
+                Value::Null => false,
+                Value::Array(items) => !items.is_empty(),
+                Value::Object(fields) => !fields.is_empty(),
+                Value::String(text) => key != "value" || !text.is_empty(),
+                _ => true,
+            }
+        }),
+        _ => {}
+    }
+}
+
+fn canonicalize_amount(amount: &mut Value) {
+    if let Ok(quantity) = Quantity::from_json(amount) {
+        *amount = quantity.as_f64().to_string().into();
+    }
+}

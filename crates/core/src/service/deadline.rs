@@ -1,0 +1,57 @@
+//! `rayward/upgrade-deadline`: gives up an upgrade that does not get on.
+
+use std::time::Duration;
+
+use super::Service;
+use super::basis::Fit;
+use super::record::{Abandoned, digest};
+use super::shift::{self, FULL};
+use super::site::{Health, Sites};
+use super::status::UPGRADE_IN_PROGRESS;
+use super::succession::Course;
+use crate::pass::Pass;
+use crate::report::MESSAGE_LIMIT;
+use crate::{text, time};
+
+pub const EXCEEDED: &str = "UpgradeDeadlineExceeded";
+/// A deadline that passed while the operator was away leaves it this long to deploy and to hear from Ray.
+pub const FAIR_TRY: Duration = Duration::from_secs(10);
+
+/// Whether the upgrade that the spec asks for has been given up.
+pub fn is_abandoned(service: &Service) -> bool {
+    service.record.abandoned.as_ref().is_some_and(|abandoned| Some(&abandoned.attempt) == attempt(service).as_ref())
+}
+
+/// An edit to any of these is worth another try.
+fn attempt(service: &Service) -> Option<String> {
+    let (basis, deadline) = (&service.goal?.basis, service.options.upgrade_deadline?.as_secs());
+    let parts = serde_json::json!([
+        basis.shape,
+        basis.tuning.head,
+        basis.tuning.workers,
+        service.spec.serve_config_v2,
+        deadline
+    ]);
+    Some(digest(&parts.to_string()))
+}
+
+pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Course) {
+    let is_upgrade = sites.active.as_ref().is_some_and(|active| active.fit == Fit::Differs);
+    if course != Course::Hold && !(is_upgrade && is_abandoned(service)) {
+        service.next.record.abandoned = None;
+    }
+    let (Some(limit), Some(attempt)) = (service.options.upgrade_deadline, attempt(service)) else { return };
+    let Health::Lacking(cause) = &service.next.progress else { return };
+    if !is_upgrade || course != Course::Forward || shift::traffic(&service.next.pending) == FULL {
+        return;
+    }
+    // Each step of an incremental upgrade has the whole time, from when it is due.
+    let interval = time::seconds(service.steps(pass).map_or(0, |steps| steps.interval_seconds));
+    let moved = service.next.pending.last_traffic_migrated_time.map(|moved| time::after(moved, interval));
+    let named = service.stored.conditions.get(UPGRADE_IN_PROGRESS).map(|it| it.last_transition_time);
+    let since = sites.pending.as_ref().map(|pending| pending.object.meta.created).or(named).max(moved);
+    if since.is_some_and(|since| pass.elapsed(since, limit)) && pass.has_watched_for(FAIR_TRY) {
+        let message = format!("the upgrade was given up after {} s: {}", limit.as_secs(), cause.message);
+        service.next.record.abandoned = Some(Abandoned { attempt, message: text::head(&message, MESSAGE_LIMIT) });
+    }
+}

@@ -1,0 +1,132 @@
+//! The Services that clients use. Changing the serve Service's selector is the moment of a new-cluster upgrade.
+
+use serde_json::{Value, json};
+
+use super::shift::{self, FULL};
+use super::site::{Site, Sites};
+use super::succession::Course;
+use super::{Service, adopt};
+use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::{Cause, Kind, Object, json, keys, offspring, pod};
+
+const DEFAULT_PORT: u16 = 8000;
+
+pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Course) {
+    if course == Course::Hold {
+        return;
+    }
+    let is_incremental = service.steps(pass).is_some();
+    let takes_over = |pending: &&Site| match course {
+        _ if is_incremental => shift::traffic(&pending.stored) > FULL / 2,
+        Course::Forward => pending.is_ready(),
+        course => course == Course::Promote,
+    };
+    let Some(site) = sites.pending.as_ref().filter(takes_over).or(sites.active.as_ref()) else { return };
+    let is_inherited = !service.options.adopt
+        && service.record.inherited_front == Some(adopt::front_hash(service))
+        && service.record.clusters.get(site.name()).is_some_and(|entry| entry.inherited.is_some());
+    if !is_inherited {
+        service.next.record.inherited_front = None;
+    }
+    let head_site = sites.active.as_ref().filter(|_| is_incremental).unwrap_or(site);
+    let head = offspring::head_service(pass.resource, head_site.blueprint(pass, service));
+    let names = [json::text(&head, "/metadata/name").to_owned(), name(pass, service)];
+    let head_problem = ensure(pass, head, is_inherited).problem();
+    service.next.health.note(head_problem);
+
+    // The Gateway takes its place. One that an earlier strategy made may still have clients.
+    if is_incremental && pass.get(Kind::Service, &names[1]).is_none_or(|it| !it.meta.is_owned_by(&pass.resource.meta)) {
+        return;
+    }
+    let custom = service.spec.serve_service.as_ref();
+    match manifest(&pass.resource.meta.name, site, custom).map(|object| ensure(pass, object, is_inherited)) {
+        // After a rename, the old Service goes once the new one is there.
+        Ok(Presence::Present(_)) if !is_inherited => {
+            pass.prune(Kind::Service, "Service", |it| names.contains(&it.meta.name))
+        }
+        Ok(presence) => service.health_of(site).note(presence.problem()),
+        Err(cause) => service.health_of(site).note(Some(cause)),
+    }
+}
+
+fn ensure<'a>(pass: &mut Pass<'a>, object: Value, is_inherited: bool) -> Presence<'a> {
+    let live = pass.get(Kind::Service, json::text(&object, "/metadata/name"));
+    let stays = is_inherited && live.and_then(selected).as_deref() == Some(cluster_in(&object, "/spec"));
+    let upkeep = if stays { Upkeep::Keep } else { Upkeep::Update };
+    pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep })
+}
+
+/// The name of the serve Service.
+pub fn name(pass: &Pass, service: &Service) -> String {
+    name_of(&pass.resource.meta.name, service.spec.serve_service.as_ref())
+}
+
+pub fn name_of(owner: &str, custom: Option<&Value>) -> String {
+    let custom = custom.map(|custom| json::text(custom, "/metadata/name")).filter(|name| !name.is_empty());
+    custom.map_or_else(|| format!("{owner}-serve-svc"), str::to_owned)
+}
+
+/// The cluster that the serve Service selects.
+pub fn target(pass: &mut Pass, service: &Service) -> Option<String> {
+    let name = name(pass, service);
+    pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta)).and_then(selected)
+}
+
+/// Whether any of the resource's own Services sends requests to a cluster.
+pub fn leads_to(pass: &mut Pass, cluster: &str) -> bool {
+    let mut serving = pass.owned(Kind::Service).into_iter().filter(|it| it.meta.label(keys::SERVE).is_some());
+    serving.any(|it| selected(it).as_deref() == Some(cluster))
+}
+
+fn selected(service: &Object) -> Option<String> {
+    service.field::<Value>("spec").ok().map(|spec| cluster_in(&spec, "").to_owned())
+}
+
+fn cluster_in<'a>(value: &'a Value, spec: &str) -> &'a str {
+    json::text(value, &format!("{spec}/selector/ray.io~1cluster"))
+}
+
+pub fn serve_port(site: &Site) -> u16 {
+    pod::named_port(&site.spec.head_group_spec.template, "serve", DEFAULT_PORT)
+}
+
+/// A Service for the serving pods of one cluster, named and labelled after `owner`.
+pub fn manifest(owner: &str, site: &Site, custom: Option<&Value>) -> Result<Value, Cause> {
+    let part = |pointer| custom.and_then(|custom| custom.pointer(pointer)).cloned().unwrap_or_else(|| json!({}));
+    let metadata = json!({
+        "name": name_of(owner, custom), "labels": part("/metadata/labels"), "annotations": part("/metadata/annotations"),
+    });
+    let mut object = json!({"metadata": metadata, "spec": part("/spec")});
+    let labels = json::object_at(&mut object, &["metadata", "labels"]);
+    labels.insert(keys::ORIGIN_NAME.into(), owner.into());
+    labels.insert(keys::ORIGIN_KIND.into(), Kind::RayService.name().into());
+    labels.insert(keys::SERVE.into(), format!("{owner}-serve").into());
+
+    let ports = ports(site, json::items(&object, "/spec/ports"));
+    if ports.is_empty() {
+        let message = "the head's first container lists ports, and none is named serve or serve-*";
+        return Err(site.cause("NoServePort", message));
+    }
+    let spec = json::object_at(&mut object, &["spec"]);
+    spec.insert("ports".into(), ports.into());
+    spec.insert("selector".into(), json!({keys::CLUSTER: site.name(), keys::SERVE: "true"}));
+    let head_type = site.spec.head_group_spec.service_type.as_str();
+    if !head_type.is_empty() {
+        spec.entry("type").or_insert(head_type.into());
+    }
+    Ok(object)
+}
+
+/// The head's serving ports, each in the user's form if `custom` has one of its name. Failing any, all of `custom`.
+fn ports(site: &Site, custom: &[Value]) -> Vec<Value> {
+    let default = [json!({"name": "serve", "containerPort": DEFAULT_PORT})];
+    let declared = json::items(&site.spec.head_group_spec.template, "/spec/containers/0/ports");
+    let declared = if declared.is_empty() { &default } else { declared };
+    let named = declared.iter().map(|port| (json::text(port, "/name"), port.get("containerPort")));
+    let serving = named.filter(|(name, _)| *name == "serve" || name.starts_with("serve-")).map(|(name, number)| {
+        let users = custom.iter().find(|port| json::text(port, "/name") == name);
+        users.cloned().unwrap_or_else(|| json!({"name": name, "port": number}))
+    });
+    let ports: Vec<Value> = serving.collect();
+    if ports.is_empty() { custom.to_vec() } else { ports }
+}

@@ -1,0 +1,119 @@
+//! The Gateway and the HTTPRoute that split requests between two clusters, and the Service of each.
+
+use serde_json::{Value, json};
+
+use super::shift::{self, FULL};
+use super::site::{Site, Sites};
+use super::{Service, front};
+use crate::member::STARTING;
+use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::{Cause, Kind, Object, json};
+
+pub const KINDS: [(Kind, &str); 2] = [(Kind::HttpRoute, "HTTPRoute"), (Kind::Gateway, "Gateway")];
+
+/// What keeps the stored shares of traffic from being in force.
+#[derive(Default)]
+pub struct Route {
+    pub gateway: Option<Cause>,
+    pub route: Option<Cause>,
+}
+
+pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites) -> Route {
+    if !service.record.gateway || service.goal.is_none() || service.has_timed_out() {
+        return Route::default();
+    }
+    let steps = service.steps(pass);
+    // A route that an earlier strategy made may still have clients, so it goes on following the traffic.
+    if steps.is_none() && pass.owned(Kind::HttpRoute).is_empty() {
+        return Route::default();
+    }
+    let gateway = steps.and_then(|steps| gateway(pass, &steps.gateway_class_name));
+    let backends: Vec<_> = sites.iter().filter_map(|site| backend(pass, site)).collect();
+    let route = backends.into_iter().next().or_else(|| route(pass, sites.active.as_ref()?, sites.pending.as_ref()));
+    // During an upgrade, whichever step waits for these reports them.
+    if sites.active.is_some() && service.pending_name().is_empty() {
+        service.next.health.note(gateway.clone().or(route.clone()));
+    }
+    Route { gateway, route }
+}
+
+/// Whether the route has a cluster among its backends.
+pub fn leads_to(pass: &mut Pass, service: &Service, cluster: &str) -> bool {
+    let routes = if service.record.gateway { pass.owned(Kind::HttpRoute) } else { Vec::new() };
+    let name = front::name_of(cluster, None);
+    let mut specs = routes.into_iter().filter_map(|route| route.field::<Value>("spec").ok());
+    specs.any(|spec| json::items(&spec, "/rules/0/backendRefs").iter().any(|it| json::text(it, "/name") == name))
+}
+
+fn gateway_name(pass: &Pass) -> String {
+    format!("{}-gateway", pass.resource.meta.name)
+}
+
+fn gateway(pass: &mut Pass, class: &str) -> Option<Cause> {
+    let object = json!({
+        "metadata": {"name": gateway_name(pass)},
+        "spec": {"gatewayClassName": class, "listeners": [{"name": "http", "protocol": "HTTP", "port": 80}]},
+    });
+    match pass.ensure(Child { kind: Kind::Gateway, noun: "Gateway", object, upkeep: Upkeep::Update }) {
+        Presence::Present(live) => unmet(live, &live.field("status").unwrap_or_default(), ["Accepted", "Programmed"]),
+        other => other.problem().or_else(|| Some(Cause::new(STARTING, "creating the Gateway"))),
+    }
+}
+
+/// The cluster owns its Service, so the two go together.
+fn backend(pass: &mut Pass, site: &Site) -> Option<Cause> {
+    let mut object = match front::manifest(site.name(), site, None) {
+        Ok(object) => object,
+        Err(cause) => return Some(cause),
+    };
+    json::set(&mut object, &["metadata", "ownerReferences"], json!([site.object.as_controller()]));
+    match pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Keep }) {
+        Presence::Present(_) => None,
+        other => other.problem().or_else(|| Some(site.cause(STARTING, "creating its Service"))),
+    }
+}
+
+fn route(pass: &mut Pass, active: &Site, pending: Option<&Site>) -> Option<Cause> {
+    let (meta, gateway) = (&pass.resource.meta, gateway_name(pass));
+    let share = pending.map_or(0, |pending| shift::traffic(&pending.stored));
+    let backends = [(Some(active), FULL - share), (pending, share)].into_iter().filter_map(|(site, weight)| {
+        let (name, port) = (front::name_of(site?.name(), None), front::serve_port(site?));
+        Some(json!({"name": name, "namespace": meta.namespace, "port": port, "weight": weight}))
+    });
+    let rule =
+        json!({"matches": [{"path": {"type": "PathPrefix", "value": "/"}}], "backendRefs": Value::from_iter(backends)});
+    let spec = json!({"parentRefs": [{"name": gateway, "namespace": meta.namespace}], "rules": [rule]});
+    let object = json!({"metadata": {"name": format!("{}-httproute", meta.name)}, "spec": spec});
+    match pass.ensure(Child { kind: Kind::HttpRoute, noun: "HTTPRoute", object, upkeep: Upkeep::Update }) {
+        Presence::Present(live) if has_weights(live, &rule) => {
+            let status: Value = live.field("status").unwrap_or_default();
+            let parent =
+                json::items(&status, "/parents").iter().find(|it| json::text(it, "/parentRef/name") == gateway);
+            unmet(live, parent.unwrap_or(&Value::Null), ["Accepted", "ResolvedRefs"])
+        }
+        other => other.problem().or_else(|| Some(Cause::new(STARTING, "updating the HTTPRoute"))),
+    }
+}
+
+fn has_weights(live: &Object, rule: &Value) -> bool {
+    let spec: Value = live.field("spec").unwrap_or_default();
+    let backends = |rule: Option<&Value>| rule.and_then(|rule| rule.get("backendRefs")).cloned().unwrap_or_default();
+    json::contains(&backends(spec.pointer("/rules/0")), &backends(Some(rule)))
+}
+
+/// The first of the `wanted` conditions that is not true of the object's present spec.
+fn unmet(object: &Object, status: &Value, wanted: [&str; 2]) -> Option<Cause> {
+    let (kind, meta) = (object.kind, &object.meta);
+    wanted.into_iter().find_map(|wanted| {
+        let condition = json::items(status, "/conditions").iter().find(|it| json::text(it, "/type") == wanted);
+        let observed = condition.and_then(|it| it.get("observedGeneration")?.as_i64());
+        let detail = match condition.filter(|_| observed.is_none_or(|observed| observed >= meta.generation)) {
+            Some(condition) if json::text(condition, "/status") == "True" => return None,
+            Some(condition) => {
+                Cause::new(json::text(condition, "/reason"), json::text(condition, "/message")).to_string()
+            }
+            None => "its controller has not reported on it".to_owned(),
+        };
+        Some(Cause::new(format!("{kind}NotReady"), format!("{kind} {} is not {wanted}: {detail}", meta.name)))
+    })
+}

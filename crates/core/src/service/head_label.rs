@@ -1,0 +1,51 @@
+//! The head's `ray.io/serve` label, which puts it behind the serve Service. A worker has its readiness probe instead.
+
+use serde_json::json;
+
+use super::site::Site;
+use super::{Service, front, serve};
+use crate::member::Member;
+use crate::pass::{Pass, Verb};
+use crate::ray::{Endpoint, RayCall, RayError, RayRequest};
+use crate::{Kind, hash, keys};
+
+pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
+    let Some(head) = site.head.filter(|head| service.acts && head.is_live()) else { return };
+    let (serves, why) = if service.spec.exclude_head_pod_from_serve_svc {
+        (false, "excludeHeadPodFromServeSvc is set")
+    } else {
+        match proxy_is_healthy(pass, service, site, head) {
+            Some(true) => (true, "its Serve proxy takes requests"),
+            Some(false) => (false, "its Serve proxy takes no requests"),
+            None => return,
+        }
+    };
+    if head.serves.unwrap_or(false) == serves {
+        return;
+    }
+    let patch = json!({"metadata": {"labels": {keys::SERVE: serves.to_string()}}});
+    pass.patch(head.object, patch, why).event("HeadPodServeLabel");
+    if let Some(words) = pass.refusal(Verb::Update, Kind::Pod, head.name()) {
+        let cause = site.cause("FailedToUpdateHeadPodServeLabel", format!("cannot label {}: {words}", head.title()));
+        service.health_of(site).note(Some(cause));
+    }
+}
+
+fn proxy_is_healthy(pass: &mut Pass, service: &Service, site: &Site, head: Member) -> Option<bool> {
+    let endpoint = Endpoint {
+        namespace: head.meta().namespace.clone(),
+        pod: head.name().to_owned(),
+        host: site.blueprint(pass, service).head_fqdn(),
+        ip: head.ip.filter(|_| head.is_up())?,
+        port: front::serve_port(site),
+        token: None,
+    };
+    let request = RayRequest { endpoint, call: RayCall::ServeProxyHealth };
+    let occasion = hash::of(&[head.meta().uid.as_bytes(), &head.main.restarts.to_be_bytes()]);
+    match pass.ask_ray(&format!("proxy {}", site.name()), request, occasion, Some(serve::POLL))? {
+        Ok(_) => Some(true),
+        // The fault may be on the operator's side, and requests have nowhere else to go.
+        Err(RayError::Unreachable(_)) if !site.has_serving_worker() && !site.is_empty => None,
+        Err(_) => Some(false),
+    }
+}

@@ -1,0 +1,187 @@
+//! The RayService planner.
+//!
+//! The *active* cluster serves, and a *pending* one is being prepared to take over. The status names both. Any other
+//! cluster is *retired*, and goes after a delay. A pass acts only on what is stored, in the status and in the
+//! [record](record): a transition is written first, and the next pass does what it permits.
+
+mod adopt;
+mod basis;
+mod deadline;
+mod endpoints;
+mod finalize;
+mod front;
+mod gateway;
+mod head_label;
+mod in_place;
+mod record;
+mod retire;
+mod serve;
+mod shift;
+mod site;
+mod status;
+mod succession;
+mod suspend;
+#[cfg(test)]
+mod tests;
+
+use rayward_api::{
+    ClusterUpgradeOptions, RayServiceSpec, RayServiceStatus, ServeClusterStatus, ServiceUpgradeType, validate,
+};
+
+use self::basis::Goal;
+use self::record::Record;
+use self::site::{Health, Sites};
+use self::succession::Course;
+use crate::options::Options;
+use crate::pass::{Event, Pass};
+use crate::{Cause, report};
+
+/// One RayService during one pass.
+struct Service<'a> {
+    /// The default if it cannot be decoded.
+    spec: &'a RayServiceSpec,
+    /// `None` while the spec is invalid, or the service is only watched.
+    goal: Option<&'a Goal>,
+    invalid: Option<Cause>,
+    /// False while it is paused, or its spec cannot be decoded.
+    acts: bool,
+    options: &'a Options,
+    stored: &'a RayServiceStatus,
+    record: &'a Record,
+    next: Next,
+}
+
+/// What a pass wants stored.
+#[derive(Default)]
+struct Next {
+    record: Record,
+    /// Why the record changes, if Ray has accepted a configuration.
+    deployed: Option<String>,
+    status: RayServiceStatus,
+    active: ServeClusterStatus,
+    pending: ServeClusterStatus,
+    /// How the service is serving.
+    health: Health,
+    /// How the pending cluster is coming along.
+    progress: Health,
+    rejection: Option<Cause>,
+    outdated: Option<Cause>,
+    rollback: Option<Cause>,
+    events: Vec<Event>,
+}
+
+#[derive(Clone, Copy)]
+enum Strategy<'a> {
+    None,
+    NewCluster,
+    Incremental(&'a ClusterUpgradeOptions),
+}
+
+pub fn plan(pass: &mut Pass) {
+    if report::is_managed_elsewhere(pass) {
+        return;
+    }
+    let meta = &pass.resource.meta;
+    if meta.deleted.is_some() {
+        return finalize::plan(pass);
+    }
+    let stored: RayServiceStatus = match pass.resource.field("status") {
+        Ok(stored) => stored,
+        // Taking it for a new service would retire the cluster that serves.
+        Err(error) => return pass.warn("InvalidRayServiceStatus", error.to_string()),
+    };
+    let mut status = stored.clone();
+    let options = report::options(pass, &mut status.conditions);
+    let decoded = pass.resource.field::<RayServiceSpec>("spec");
+    let error = match &decoded {
+        Ok(spec) => validate::service(&meta.for_validation(), spec, &pass.config.gates).err(),
+        Err(error) => Some(error.clone()),
+    };
+    let acts = decoded.is_ok() && !options.paused;
+    let goal = (acts && error.is_none()).then(|| Goal::of(pass.resource));
+    let record: Record = crate::record::read(meta).unwrap_or_default();
+    let mut service = Service {
+        spec: &decoded.unwrap_or_default(),
+        goal: goal.as_ref(),
+        invalid: report::validity(pass, &mut status.conditions, error.as_ref()),
+        acts,
+        options: &options,
+        stored: &stored,
+        record: &record,
+        next: Next {
+            record: record.clone(),
+            active: status.active_service_status.take().unwrap_or_default(),
+            pending: status.pending_service_status.take().unwrap_or_default(),
+            status,
+            ..Next::default()
+        },
+    };
+    if !suspend::plan(pass, &mut service) {
+        let sites = Sites::find(pass, &service);
+        if adopt::plan(pass, &mut service, &sites) {
+            return record::store(pass, &service);
+        }
+        advance(pass, &mut service, sites);
+    }
+    record::store(pass, &service);
+    service.write_status(pass);
+}
+
+fn advance(pass: &mut Pass, service: &mut Service, mut sites: Sites) {
+    let course = succession::course(pass, service, &sites);
+    if let Some(active) = &mut sites.active {
+        active.follows_spec = course.keeps_active(active, service.strategy(pass));
+        service.next.active = serve::plan(pass, service, active);
+        service.next.health = active.health.clone();
+    }
+    if let Some(pending) = &mut sites.pending {
+        pending.follows_spec = course == Course::Forward;
+        service.next.pending = serve::plan(pass, service, pending);
+        service.next.progress = pending.health.clone();
+    }
+    for site in sites.iter() {
+        head_label::plan(pass, service, site);
+        in_place::plan(pass, service, site);
+    }
+    front::plan(pass, service, &sites, course);
+    let route = gateway::plan(pass, service, &sites);
+    succession::plan(pass, service, &sites, course, &route);
+    deadline::plan(pass, service, &sites, course);
+    retire::plan(pass, service, &sites, course);
+    let endpoints = endpoints::count(pass, service, &sites);
+    service.set_conditions(pass, endpoints);
+}
+
+impl<'a> Service<'a> {
+    fn strategy(&self, pass: &Pass) -> Strategy<'a> {
+        let strategy = self.spec.upgrade_strategy.as_ref();
+        match strategy.and_then(|strategy| strategy.type_) {
+            Some(ServiceUpgradeType::NewCluster) => Strategy::NewCluster,
+            Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade)
+                if pass.config.gates.ray_service_incremental_upgrade =>
+            {
+                let steps = strategy.and_then(|strategy| strategy.cluster_upgrade_options.as_ref());
+                steps.map_or(Strategy::None, Strategy::Incremental)
+            }
+            None if pass.config.zero_downtime => Strategy::NewCluster,
+            _ => Strategy::None,
+        }
+    }
+
+    fn steps(&self, pass: &Pass) -> Option<&'a ClusterUpgradeOptions> {
+        match self.strategy(pass) {
+            Strategy::Incremental(steps) => Some(steps),
+            Strategy::None | Strategy::NewCluster => None,
+        }
+    }
+
+    /// The stored name, or the empty string.
+    fn active_name(&self) -> &'a str {
+        self.stored.active_service_status.as_ref().map_or("", |active| &active.ray_cluster_name)
+    }
+
+    /// The stored name, or the empty string. The cluster may not exist yet.
+    fn pending_name(&self) -> &'a str {
+        self.stored.pending_service_status.as_ref().map_or("", |pending| &pending.ray_cluster_name)
+    }
+}

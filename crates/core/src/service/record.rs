@@ -1,0 +1,106 @@
+//! What a RayService's planner must not forget.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Service;
+use super::basis::Basis;
+use super::finalize::FINALIZER;
+use crate::pass::Pass;
+use crate::record;
+use crate::time::Timestamp;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    /// Every cluster that has been seen and is not gone, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub clusters: BTreeMap<String, Entry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub abandoned: Option<Abandoned>,
+    /// The hash of `serveService` at a take-over. Until that changes, KubeRay's Services stay as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited_front: Option<String>,
+    /// There may be a Gateway and an HTTPRoute. Without this, their kinds are not even watched.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub gateway: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Entry {
+    /// The last `serveConfigV2` that its Ray accepted. An outgoing cluster is given no other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<String>,
+    /// Cleared before another request is sent, so that it never names one that Ray may no longer run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deployed: Option<Deployed>,
+    /// Counts the times that `deployed` was cleared. Ray's answers hold for one round.
+    pub round: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejected: Option<Rejected>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Inherited>,
+    /// It was given up before it took any request, so nothing has to drain.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unused: bool,
+    /// Since when no new request can reach it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retired: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deployed {
+    /// The hash of the request's body.
+    pub body: String,
+    pub time: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rejected {
+    /// The hash of the `serveConfigV2` that Ray called invalid.
+    pub config: String,
+    pub message: String,
+}
+
+/// What a cluster from KubeRay is taken to have been made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inherited {
+    /// KubeRay's own hash. Another one shows that KubeRay has had the cluster back since.
+    pub stamp: String,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Abandoned {
+    /// The hash of what was tried. It is not tried again.
+    pub attempt: String,
+    pub message: String,
+}
+
+pub fn digest(text: &str) -> String {
+    format!("{:016x}", crate::hash::of(&[text.as_bytes()]))
+}
+
+impl Service<'_> {
+    /// A cluster's entry in the record that is to be stored.
+    pub fn entry(&mut self, cluster: &str) -> &mut Entry {
+        self.next.record.clusters.entry(cluster.to_owned()).or_default()
+    }
+}
+
+/// The status waits for this write, so whatever the record notes about a transition is stored before it.
+pub fn store(pass: &mut Pass, service: &Service) {
+    let (meta, next) = (&pass.resource.meta, &service.next);
+    if !service.acts {
+        return;
+    }
+    if service.goal.is_some() && !meta.has_finalizer(FINALIZER) {
+        record::write_holding(pass, &next.record, FINALIZER, format!("add {FINALIZER}"));
+    } else if let Some(why) = &next.deployed {
+        pass.patch(pass.resource, record::patch(meta, &next.record), why).event("ServeApplications");
+    } else if next.record != *service.record {
+        record::write(pass, &next.record, "note the state of its clusters");
+    }
+}

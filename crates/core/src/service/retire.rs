@@ -1,0 +1,57 @@
+//! Deletes the clusters that are neither active nor pending, once their requests have had time to finish.
+
+use std::time::Duration;
+
+use super::site::Sites;
+use super::succession::Course;
+use super::{Service, endpoints, front, gateway};
+use crate::pass::{Pass, Verb};
+use crate::{Cause, Kind, Object, time};
+
+const DEFAULT_DELAY_SECONDS: i32 = 60;
+/// Nodes and gateways follow a change of endpoints a moment later, whatever the delay is set to.
+const LEAST_DELAY: Duration = Duration::from_secs(5);
+
+pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Course) {
+    if !service.acts {
+        return;
+    }
+    let clusters = pass.owned(Kind::RayCluster);
+    let named = [service.active_name(), service.pending_name()];
+    let exists = |name: &str| clusters.iter().any(|cluster| cluster.meta.name == name);
+    service.next.record.clusters.retain(|name, _| named.contains(&name.as_str()) || exists(name));
+    if course != Course::Withdraw {
+        sites.iter().for_each(|site| service.entry(site.name()).unused = false);
+    }
+    for cluster in clusters.iter().filter(|it| !named.contains(&it.meta.name.as_str()) && it.meta.deleted.is_none()) {
+        retire(pass, service, cluster);
+    }
+}
+
+fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
+    let name = &cluster.meta.name;
+    let is_reached = !service.has_timed_out() && takes_requests(pass, service, name);
+    let delay = time::seconds(service.spec.ray_cluster_deletion_delay_seconds.unwrap_or(DEFAULT_DELAY_SECONDS));
+    let stored = service.record.clusters.get(name).cloned().unwrap_or_default();
+    let entry = service.entry(name);
+    (entry.config, entry.rejected) = (None, None);
+    entry.retired = (!is_reached).then(|| stored.retired.unwrap_or(pass.now()));
+    let why = match stored.retired {
+        _ if is_reached => return,
+        _ if stored.unused => "it is no longer wanted, and never took a request",
+        Some(since) if pass.elapsed(since, delay.max(LEAST_DELAY)) => "it no longer serves, and its delay is over",
+        _ => return,
+    };
+    pass.delete(cluster, why).event("RayCluster");
+    let refusal = pass.refusal(Verb::Delete, Kind::RayCluster, name);
+    let refusal = refusal.map(|words| format!("cannot delete RayCluster {name}: {words}"));
+    service.next.health.note(refusal.map(|message| Cause::new("FailedToDeleteRayCluster", message)));
+}
+
+/// A selector and its endpoints change one after the other, so both are checked.
+fn takes_requests(pass: &mut Pass, service: &Service, cluster: &str) -> bool {
+    let endpoints = endpoints::of_own_services(pass);
+    front::leads_to(pass, cluster)
+        || gateway::leads_to(pass, service, cluster)
+        || pass.children_of(Kind::Pod, Kind::RayCluster, cluster).iter().any(|pod| endpoints.contains(&pod.meta.uid))
+}

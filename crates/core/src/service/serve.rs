@@ -1,0 +1,223 @@
+//! Gives a cluster its Serve configuration, and finds out whether it runs it.
+
+use std::time::Duration;
+
+use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, yaml};
+
+use super::Service;
+use super::record::{Deployed, Entry, Rejected, digest};
+use super::site::{Health, Site};
+use crate::dashboard::{Dashboard, Unreached};
+use crate::member::STARTING;
+use crate::pass::Pass;
+use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus};
+use crate::report::{Extended, MESSAGE_LIMIT};
+use crate::{Cause, json, text};
+
+pub const POLL: Duration = Duration::from_secs(2);
+/// The least time between two deployments to a Ray that keeps saying that it has no application.
+const REDEPLOY_AFTER: Duration = Duration::from_secs(5);
+/// All of an object's annotations share 256 KiB, and the record may hold two configurations.
+const KEPT_CONFIG_LIMIT: usize = 48 << 10;
+
+pub struct Body {
+    pub text: String,
+    has_applications: bool,
+}
+
+/// The request that deploys a `serveConfigV2`.
+pub fn body(config: &str, capacity: Option<i32>) -> Result<Body, String> {
+    let mut value = yaml::to_json(config).map_err(|error| format!("spec.serveConfigV2: {error}"))?;
+    let fields = value.as_object_mut().ok_or("spec.serveConfigV2: must be a YAML mapping that lists applications")?;
+    fields.extend(capacity.map(|capacity| ("target_capacity".to_owned(), capacity.into())));
+    Ok(Body { text: value.to_string(), has_applications: !json::items(&value, "/applications").is_empty() })
+}
+
+pub fn keepable(config: &str) -> Option<String> {
+    (config.len() <= KEPT_CONFIG_LIMIT).then(|| config.to_owned())
+}
+
+/// Sets the site's health, and returns its part of the status.
+pub fn plan(pass: &mut Pass, service: &mut Service, site: &mut Site) -> ServeClusterStatus {
+    let entry = service.record.clusters.get(site.name()).cloned().unwrap_or_default();
+    let rejection = rejection(service, site, &entry);
+    let is_specs = site.follows_spec && rejection.is_none();
+    let config = if is_specs { Some(service.spec.serve_config_v2.as_str()) } else { entry.config.as_deref() };
+    let body = config.and_then(|config| body(config, site.stored.target_capacity).ok());
+    let order = config.zip(body).map(|(config, body)| Order { config, body, is_specs });
+
+    let mut status =
+        ServeClusterStatus { ray_cluster_status: Some(site.status.clone().pruned()), ..site.stored.clone() };
+    match reach(pass, service, site).and_then(|dashboard| converse(pass, service, site, &dashboard, &entry, order)) {
+        Ok(serve) => {
+            let applications = serve.applications.iter().map(|(name, it)| (display_name(name).into(), describe(it)));
+            status.application_statuses = applications.collect();
+        }
+        Err(Unreached::Pending) => site.health = Health::Unknown,
+        Err(Unreached::Because(cause)) => {
+            status.application_statuses.clear();
+            site.health = Health::Lacking(cause);
+        }
+    }
+    if let Some(rejection) = rejection {
+        // Ray's words may quote the configuration, which may hold secrets.
+        pass.warn("FailedToUpdateServeApplications", "spec.serveConfigV2 is invalid; the status says why");
+        if site.name() == service.pending_name() {
+            site.health = Health::Lacking(rejection.clone());
+        }
+        service.next.rejection = Some(rejection);
+    }
+    status
+}
+
+/// What a cluster should run.
+struct Order<'a> {
+    config: &'a str,
+    body: Body,
+    /// It is the spec's configuration, and not an earlier one.
+    is_specs: bool,
+}
+
+fn rejection(service: &mut Service, site: &Site, entry: &Entry) -> Option<Cause> {
+    let config = site.follows_spec.then_some(&service.spec.serve_config_v2)?;
+    let by_ray = entry.rejected.clone().filter(|rejected| rejected.config == digest(config));
+    service.entry(site.name()).rejected.clone_from(&by_ray);
+    let message = body(config, None).err().or(by_ray.map(|rejected| rejected.message))?;
+    Some(Cause::new("InvalidServeConfig", message))
+}
+
+fn reach(pass: &mut Pass, service: &Service, site: &Site) -> Result<Dashboard, Unreached> {
+    if !site.head_is_up() {
+        let cause = site.obstacle().unwrap_or_else(|| site.cause(STARTING, "waiting for its head pod"));
+        return Err(Unreached::Because(cause));
+    }
+    let cluster = site.blueprint(pass, service);
+    Dashboard::of(pass, cluster, site.head)
+}
+
+fn converse<'a>(
+    pass: &mut Pass<'a>,
+    service: &mut Service,
+    site: &mut Site,
+    dashboard: &Dashboard,
+    entry: &Entry,
+    order: Option<Order>,
+) -> Result<&'a ServeStatus, Unreached> {
+    let is_deployed = |order: &Order| entry.deployed.as_ref().is_some_and(|it| it.body == digest(&order.body.text));
+    let undone = order.as_ref().filter(|order| service.acts && !is_deployed(order));
+    let failure = undone.and_then(|order| deploy(pass, service, site, dashboard, entry, order));
+    site.has_capacity = undone.is_none() || failure.is_some();
+
+    // Storing an accepted request changes the occasion, so an answer from before it never counts as readiness.
+    let occasion = entry.round.wrapping_mul(2) | u64::from(entry.deployed.is_some());
+    let serve = match dashboard.ask(pass, &format!("serve {}", site.name()), RayCall::ServeStatus, occasion, Some(POLL))
+    {
+        Some(Ok(RayReply::Serve(serve))) => serve,
+        Some(Err(error)) => return Err(Unreached::Because(failure.unwrap_or_else(|| trouble(site, "read", error)))),
+        _ => return Err(failure.map_or(Unreached::Pending, Unreached::Because)),
+    };
+    site.is_empty = serve.applications.is_empty();
+    site.health = match failure {
+        Some(failure) => Health::Lacking(failure),
+        None if undone.is_some() => Health::Lacking(site.cause(STARTING, "sending the Serve configuration")),
+        None => obstacle(service, site, serve).map_or(Health::Fine, Health::Lacking),
+    };
+    // A head without fault tolerance forgets its applications when it restarts.
+    let has_forgotten = site.is_empty && undone.is_none() && order.is_some_and(|order| order.body.has_applications);
+    if has_forgotten && entry.deployed.as_ref().is_some_and(|deployed| pass.elapsed(deployed.time, REDEPLOY_AFTER)) {
+        begin_round(service.entry(site.name()));
+    }
+    Ok(serve)
+}
+
+/// Returns why the request fails, if it does and will be repeated.
+fn deploy(
+    pass: &mut Pass,
+    service: &mut Service,
+    site: &Site,
+    dashboard: &Dashboard,
+    entry: &Entry,
+    order: &Order,
+) -> Option<Cause> {
+    if entry.deployed.is_some() {
+        begin_round(service.entry(site.name()));
+        return None;
+    }
+    let topic = format!("deploy {}", site.name());
+    let every = matches!(pass.recall_ray(&topic), Some(Err(_))).then_some(POLL);
+    let call = RayCall::ServeDeploy { body: order.body.text.as_str().into() };
+    match dashboard.ask(pass, &topic, call, entry.round, every)? {
+        // A request with another body is still on its way, and will overwrite this one.
+        Ok(_) if pass.is_asking(&topic) => {}
+        Ok(_) => {
+            let next = service.entry(site.name());
+            next.config = keepable(order.config);
+            next.deployed = Some(Deployed { body: digest(&order.body.text), time: pass.now() });
+            service.next.deployed = Some(format!("RayCluster {} has accepted its Serve configuration", site.name()));
+        }
+        Err(RayError::Refused { status: 400, message }) if order.is_specs => {
+            let message = text::head(&format!("Ray rejects spec.serveConfigV2: {message}"), MESSAGE_LIMIT);
+            let next = service.entry(site.name());
+            next.rejected = Some(Rejected { config: digest(order.config), message });
+            begin_round(next);
+        }
+        Err(error) => return Some(trouble(site, "update", error)),
+    }
+    None
+}
+
+fn begin_round(entry: &mut Entry) {
+    (entry.deployed, entry.round) = (None, entry.round.wrapping_add(1));
+}
+
+fn trouble(site: &Site, verb: &str, error: &RayError) -> Cause {
+    let reason = if matches!(error, RayError::Unreachable(_)) { "RayUnreachable" } else { "ServeError" };
+    site.cause(reason, format!("cannot {verb} the Serve applications: {error}"))
+}
+
+/// Why a cluster that has its configuration cannot take requests.
+fn obstacle(service: &Service, site: &Site, serve: &ServeStatus) -> Option<Cause> {
+    let mut lagging = serve.applications.iter().filter(|(_, application)| application.status != "RUNNING");
+    let failed = lagging.clone().find(|(_, it)| matches!(it.status.as_str(), "DEPLOY_FAILED" | "UNHEALTHY"));
+    if let Some((name, application)) = failed {
+        return Some(site.cause("ApplicationFailed", explain(name, application)));
+    }
+    let waiting = match lagging.next() {
+        Some((name, application)) => site.cause(STARTING, explain(name, application)),
+        None if serve.applications.is_empty() => site.cause(STARTING, "Serve has no application"),
+        None if !site.serving.is_empty() => return None,
+        None if service.spec.exclude_head_pod_from_serve_svc && site.status.desired_worker_replicas == Some(0) => {
+            site.cause("NoServingPod", "it has no worker, and excludeHeadPodFromServeSvc is set")
+        }
+        None => site.cause(STARTING, "no pod takes requests yet"),
+    };
+    // An application that waits for a broken pod says only that it lacks resources.
+    Some(site.obstacle().filter(|obstacle| obstacle.reason != STARTING).unwrap_or(waiting))
+}
+
+fn explain(name: &str, application: &ServeApplication) -> String {
+    let mut words = format!("application {} is {}", display_name(name), application.status);
+    if !application.message.is_empty() {
+        words += &format!(": {}", application.message.trim());
+    }
+    let mut deployments = application.deployments.iter();
+    if let Some((name, (_, message))) = deployments.find(|(_, (status, it))| status != "HEALTHY" && !it.is_empty()) {
+        words += &format!("; deployment {name}: {}", message.trim());
+    }
+    words
+}
+
+fn display_name(application: &str) -> &str {
+    if application.is_empty() { "default" } else { application }
+}
+
+fn describe(application: &ServeApplication) -> ApplicationStatus {
+    let deployments = application.deployments.clone().into_iter();
+    ApplicationStatus {
+        status: application.status.clone(),
+        message: application.message.clone(),
+        serve_deployment_statuses: deployments
+            .map(|(name, (status, message))| (name, ServeDeploymentStatus { status, message }))
+            .collect(),
+    }
+}

@@ -1,0 +1,151 @@
+//! The steps of an incremental upgrade, and of its rollback, which is the same with the clusters swapped.
+//!
+//! Each step is stored in the status, and carried out by the next pass. No cluster is given more traffic than it has
+//! ready capacity for, and none loses capacity that its traffic needs.
+
+use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
+
+use super::gateway::Route;
+use super::site::{Health, Site};
+use super::{Next, Service};
+use crate::member::STARTING;
+use crate::pass::{Event, Pass};
+use crate::{Cause, time};
+
+pub const FULL: i32 = 100;
+
+/// Fills in the shares that the status lacks, and those that follow from there being one cluster.
+pub fn set_defaults(next: &mut Next, is_incremental: bool) {
+    let (active, pending) = (&mut next.active, &mut next.pending);
+    let (has_active, has_pending) = (!active.ray_cluster_name.is_empty(), !pending.ray_cluster_name.is_empty());
+    if !is_incremental {
+        (active.target_capacity, pending.target_capacity) = (None, None);
+        // After a change of strategy midway, the traffic stays split until one cluster is left.
+        if !has_pending {
+            (active.traffic_routed_percent, active.last_traffic_migrated_time) = (None, None);
+        }
+        return;
+    }
+    if has_active {
+        active.target_capacity = active.target_capacity.filter(|_| has_pending).or(Some(FULL));
+        active.traffic_routed_percent = Some(FULL - traffic(pending));
+    }
+    if has_pending {
+        pending.target_capacity = pending.target_capacity.filter(|_| has_active).or(Some(FULL));
+        pending.traffic_routed_percent = Some(traffic(pending));
+    }
+}
+
+pub fn traffic(cluster: &ServeClusterStatus) -> i32 {
+    cluster.traffic_routed_percent.unwrap_or(0).clamp(0, FULL)
+}
+
+fn capacity(cluster: &ServeClusterStatus) -> i32 {
+    cluster.target_capacity.unwrap_or(FULL).clamp(0, FULL)
+}
+
+/// Takes the next step towards the pending cluster, if it is due. Returns whether none is left.
+pub fn forward(
+    pass: &mut Pass,
+    service: &mut Service,
+    steps: &ClusterUpgradeOptions,
+    route: &Route,
+    active: &Site,
+    pending: &Site,
+) -> bool {
+    let Next { active: losing, pending: gaining, progress, events, .. } = &mut service.next;
+    Shift { steps, route, from: active, to: pending, losing, gaining }.step(pass, progress, events)
+}
+
+/// Takes the next step back to the active cluster, if it is due. Returns whether none is left.
+pub fn back(
+    pass: &mut Pass,
+    service: &mut Service,
+    steps: &ClusterUpgradeOptions,
+    route: &Route,
+    active: &Site,
+    pending: &Site,
+) -> bool {
+    let Next { active: gaining, pending: losing, progress, events, .. } = &mut service.next;
+    progress.clone_from(&active.health);
+    Shift { steps, route, from: pending, to: active, losing, gaining }.step(pass, progress, events)
+}
+
+struct Shift<'a> {
+    steps: &'a ClusterUpgradeOptions,
+    route: &'a Route,
+    from: &'a Site<'a>,
+    to: &'a Site<'a>,
+    losing: &'a mut ServeClusterStatus,
+    gaining: &'a mut ServeClusterStatus,
+}
+
+impl Shift<'_> {
+    fn step(mut self, pass: &mut Pass, progress: &mut Health, events: &mut Vec<Event>) -> bool {
+        let before = (capacity(self.losing), capacity(self.gaining));
+        let is_done = traffic(self.gaining) == FULL && before.0 == 0 && self.from.has_capacity;
+        let obstacle = if is_done { None } else { self.advance(pass) };
+        let after = (capacity(self.losing), capacity(self.gaining));
+        if after != before {
+            let (from, to) = (self.from.name(), self.to.name());
+            let note = format!("RayCluster {from} is to run at {}% and RayCluster {to} at {}%", after.0, after.1);
+            events.push(Event::normal("UpdatedServeTargetCapacity", note));
+        }
+        if *progress == Health::Fine {
+            let message = format!("RayCluster {} takes {}% of the requests", self.to.name(), traffic(self.gaining));
+            *progress = Health::Lacking(Cause::new(STARTING, message));
+        }
+        progress.note(obstacle.filter(|obstacle| obstacle.reason != STARTING));
+        is_done
+    }
+
+    /// Returns what stands in the way, other than the gaining cluster's health.
+    fn advance(&mut self, pass: &mut Pass) -> Option<Cause> {
+        let (share, room) = (traffic(self.gaining), capacity(self.gaining));
+        // Readiness was judged at the stored capacity.
+        let is_ready = self.to.is_ready() && capacity(&self.to.stored) == room;
+        if self.from.is_down() && share < FULL {
+            // Requests that are sent there fail, so they move as soon as they can.
+            self.gaining.target_capacity = Some(FULL);
+            if is_ready && room == FULL {
+                self.move_traffic(pass, FULL);
+            }
+            return None;
+        }
+        if self.steps.step_size_percent == 0 {
+            let message = "spec.upgradeStrategy.clusterUpgradeOptions.stepSizePercent is 0, so no traffic can move";
+            return Some(Cause::new("StepSizeZero", message));
+        }
+        if share >= room && room < FULL && room + capacity(self.losing) <= FULL {
+            // This does not wait for the route: some gateways resolve no backend that is without endpoints.
+            if self.route.gateway.is_none() && self.from.has_capacity {
+                self.gaining.target_capacity = Some((room + self.steps.max_surge_percent).min(FULL));
+            }
+            return self.route.gateway.clone();
+        }
+        if share < room && !is_ready {
+            return self.route.gateway.clone();
+        }
+        if let Some(obstacle) = self.route.gateway.as_ref().or(self.route.route.as_ref()) {
+            return Some(obstacle.clone());
+        }
+        // The pause also lets the requests that were routed before the last step finish.
+        let interval = time::seconds(self.steps.interval_seconds);
+        if !self.gaining.last_traffic_migrated_time.is_none_or(|moved| pass.elapsed(moved, interval)) {
+            return None;
+        }
+        if share < room {
+            self.move_traffic(pass, (share + self.steps.step_size_percent).min(room));
+        } else if is_ready {
+            let lowered = capacity(self.losing) - self.steps.max_surge_percent;
+            self.losing.target_capacity = Some(lowered.max(FULL - share));
+        }
+        None
+    }
+
+    fn move_traffic(&mut self, pass: &Pass, share: i32) {
+        for (cluster, share) in [(&mut *self.gaining, share), (&mut *self.losing, FULL - share)] {
+            (cluster.traffic_routed_percent, cluster.last_traffic_migrated_time) = (Some(share), Some(pass.now()));
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The active and the pending cluster, as one pass sees them.
+
+use rayward_api::{RayClusterSpec, RayClusterStatus, ServeClusterStatus};
+
+use super::Service;
+use super::basis::{Basis, Fit, SHAPE_HASH};
+use crate::blueprint::Blueprint;
+use crate::member::{Member, STARTING};
+use crate::pass::Pass;
+use crate::{Cause, Kind, Object, Role, cluster, dashboard};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Fine,
+    /// Ray has been asked and has not answered. What the status says stands until it does.
+    Unknown,
+    Lacking(Cause),
+}
+
+impl Health {
+    /// Notes a problem, unless a more serious one is known.
+    pub fn note(&mut self, problem: Option<Cause>) {
+        if let Some(problem) = problem.filter(|_| self.fault().is_none()) {
+            *self = Health::Lacking(problem);
+        }
+    }
+
+    pub fn cause(&self) -> Option<&Cause> {
+        match self {
+            Health::Lacking(cause) => Some(cause),
+            Health::Fine | Health::Unknown => None,
+        }
+    }
+
+    /// The cause, unless it is an ordinary start.
+    pub fn fault(&self) -> Option<&Cause> {
+        self.cause().filter(|cause| cause.reason != STARTING)
+    }
+}
+
+pub struct Sites<'a> {
+    pub active: Option<Site<'a>>,
+    pub pending: Option<Site<'a>>,
+}
+
+pub struct Site<'a> {
+    pub object: &'a Object,
+    /// The default if it cannot be decoded, which the cluster's own status reports.
+    pub spec: RayClusterSpec,
+    pub status: RayClusterStatus,
+    /// Its part of the service's stored status.
+    pub stored: ServeClusterStatus,
+    pub head: Option<Member<'a>>,
+    /// The pods that a serve Service would send requests to.
+    pub serving: Vec<Member<'a>>,
+    /// `None` for a cluster from KubeRay that has not been adopted.
+    pub basis: Option<Basis>,
+    pub fit: Fit,
+    /// Whether edits to the spec reach it. They never reach a cluster that is being replaced.
+    pub follows_spec: bool,
+    /// `Fine` if it can take requests: Ray runs the configuration that it should, and a pod serves.
+    pub health: Health,
+    /// Ray has accepted the capacity that the status gives it, or cannot be told.
+    pub has_capacity: bool,
+    /// Ray says that it has no application.
+    pub is_empty: bool,
+}
+
+impl<'a> Sites<'a> {
+    pub fn find(pass: &mut Pass<'a>, service: &Service) -> Self {
+        Self {
+            active: Site::find(pass, service, &service.next.active),
+            pending: Site::find(pass, service, &service.next.pending),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Site<'a>> {
+        self.active.iter().chain(&self.pending)
+    }
+}
+
+impl<'a> Site<'a> {
+    /// `None` if the cluster does not exist, is being deleted or is somebody else's.
+    fn find(pass: &mut Pass<'a>, service: &Service, stored: &ServeClusterStatus) -> Option<Self> {
+        let object = pass.get(Kind::RayCluster, &stored.ray_cluster_name)?;
+        let meta = &object.meta;
+        if !meta.is_owned_by(&pass.resource.meta) || meta.deleted.is_some() {
+            return None;
+        }
+        let basis = Basis::stamped_on(meta).or_else(|| {
+            let inherited = service.record.clusters.get(&meta.name)?.inherited.as_ref()?;
+            (inherited.stamp == meta.annotation(SHAPE_HASH).unwrap_or_default()).then(|| inherited.basis.clone())
+        });
+        let mut serving = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &meta.name));
+        serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
+        Some(Self {
+            object,
+            spec: object.field("spec").unwrap_or_default(),
+            status: object.field("status").unwrap_or_default(),
+            stored: stored.clone(),
+            head: dashboard::head(pass, meta),
+            serving,
+            fit: service.goal.zip(basis.as_ref()).map_or(Fit::Differs, |(goal, basis)| goal.fit(basis)),
+            basis,
+            follows_spec: false,
+            health: Health::Unknown,
+            has_capacity: true,
+            is_empty: false,
+        })
+    }
+
+    pub fn name(&self) -> &'a str {
+        &self.object.meta.name
+    }
+
+    pub fn blueprint<'b>(&'b self, pass: &Pass<'b>, service: &Service<'b>) -> Blueprint<'b> {
+        Blueprint { meta: &self.object.meta, spec: &self.spec, config: pass.config, options: service.options }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.health == Health::Fine
+    }
+
+    pub fn head_is_up(&self) -> bool {
+        self.head.is_some_and(|head| head.is_up())
+    }
+
+    /// It serves nothing, and has no head that could change that.
+    pub fn is_down(&self) -> bool {
+        self.serving.is_empty() && !self.head_is_up()
+    }
+
+    pub fn has_serving_worker(&self) -> bool {
+        self.serving.iter().any(|pod| pod.role == Role::Worker)
+    }
+
+    /// Why the cluster is not ready, in its own words.
+    pub fn obstacle(&self) -> Option<Cause> {
+        let conditions = &self.status.conditions;
+        let ready = conditions.get(cluster::READY).filter(|_| !conditions.is_true(cluster::READY))?;
+        Some(self.cause(&ready.reason, &ready.message))
+    }
+
+    pub fn cause(&self, reason: &str, message: impl std::fmt::Display) -> Cause {
+        Cause::new(reason, format!("RayCluster {}: {message}", self.name()))
+    }
+}

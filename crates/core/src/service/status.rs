@@ -1,0 +1,175 @@
+//! A service's conditions, the initializing timeout, and the write of its status.
+
+use rayward_api::{ConditionStatus, Conditions, ServeClusterStatus, initializing_timeout};
+
+use super::site::{Health, Site};
+use super::{Service, deadline};
+use crate::pass::{Event, Pass, Urgency, Verb};
+use crate::{Cause, Kind, report};
+
+pub const READY: &str = "Ready";
+pub const UPGRADE_IN_PROGRESS: &str = "UpgradeInProgress";
+pub const ROLLBACK_IN_PROGRESS: &str = "RollbackInProgress";
+const BLOCKED: &str = "Blocked";
+const DEGRADED: &str = "Degraded";
+const OUTDATED: &str = "Outdated";
+const SERVE_CONFIG_INVALID: &str = "ServeConfigInvalid";
+const UPGRADE_ABANDONED: &str = "UpgradeAbandoned";
+
+pub const INITIALIZING: &str = "Initializing";
+const TIMED_OUT: &str = "InitializingTimeout";
+const SERVING: &str = "NonZeroServeEndpoints";
+const NOT_SERVING: &str = "ZeroServeEndpoints";
+
+impl Service<'_> {
+    /// Only a suspension and a resume end this state.
+    pub fn has_timed_out(&self) -> bool {
+        self.stored.conditions.get(READY).is_some_and(|ready| ready.reason == TIMED_OUT)
+    }
+
+    /// Where a problem with a cluster is noted.
+    pub fn health_of(&mut self, site: &Site) -> &mut Health {
+        if site.name() == self.pending_name() { &mut self.next.progress } else { &mut self.next.health }
+    }
+
+    pub fn clear_problems(&mut self) {
+        for kind in [BLOCKED, DEGRADED, OUTDATED, SERVE_CONFIG_INVALID, UPGRADE_ABANDONED] {
+            self.next.status.conditions.remove(kind);
+        }
+    }
+
+    pub fn set_conditions(&mut self, pass: &mut Pass, endpoints: usize) {
+        if self.has_timed_out() {
+            return;
+        }
+        let refusal = pass.refusal(Verb::Update, Kind::RayService, &pass.resource.meta.name);
+        let refusal =
+            refusal.map(|words| Cause::new("FailedToUpdateRayService", format!("cannot annotate it: {words}")));
+        self.next.health.note(refusal);
+        self.next.status.num_serve_endpoints = endpoints.try_into().ok().filter(|count| *count > 0);
+        self.next.status.service_status = if endpoints > 0 { "Running".into() } else { String::new() };
+        self.set_ready(pass, endpoints);
+        self.set_upgrade(pass);
+        self.set_problems(pass);
+        self.time_out(pass);
+    }
+
+    fn set_ready(&mut self, pass: &Pass, endpoints: usize) {
+        let next = &mut self.next;
+        let conditions = &mut next.status.conditions;
+        let before = conditions.get(READY).map(|ready| ready.reason.clone()).unwrap_or_default();
+        let hope = if next.active.ray_cluster_name.is_empty() { &next.progress } else { &next.health };
+        if endpoints > 0 {
+            report::set(pass, conditions, READY, true, &Cause::new(SERVING, "at least one pod takes requests"));
+        } else if [SERVING, NOT_SERVING].contains(&before.as_str()) {
+            let cause = explained(conditions, READY, NOT_SERVING, "no pod takes requests", hope);
+            report::set(pass, conditions, READY, false, &cause);
+        } else if let Some(invalid) = &self.invalid {
+            report::set(pass, conditions, READY, false, &Cause::new("ValidationFailed", &invalid.message));
+        } else {
+            if before != INITIALIZING {
+                // The timeout runs from the transition time.
+                conditions.remove(READY);
+            }
+            let cause = explained(conditions, READY, INITIALIZING, "the service is starting", hope);
+            report::set(pass, conditions, READY, false, &cause);
+        }
+    }
+
+    fn set_upgrade(&mut self, pass: &Pass) {
+        let next = &mut self.next;
+        let conditions = &mut next.status.conditions;
+        let is_first = conditions.get(UPGRADE_IN_PROGRESS).is_none_or(|upgrade| upgrade.reason == INITIALIZING);
+        let (status, cause) = match (next.active.ray_cluster_name.as_str(), next.pending.ray_cluster_name.as_str()) {
+            ("", _) if is_first => (ConditionStatus::False, Cause::new(INITIALIZING, "no cluster has served yet")),
+            ("", _) => (ConditionStatus::Unknown, Cause::new("NoActiveCluster", "the active cluster was lost")),
+            (active, "") => {
+                (ConditionStatus::False, Cause::new("NoPendingCluster", format!("RayCluster {active} is active")))
+            }
+            (active, pending) => {
+                let headline = format!("RayCluster {active} is active and RayCluster {pending} is pending");
+                let reason = "BothActivePendingClustersExist";
+                (ConditionStatus::True, explained(conditions, UPGRADE_IN_PROGRESS, reason, &headline, &next.progress))
+            }
+        };
+        report::set(pass, conditions, UPGRADE_IN_PROGRESS, status, &cause);
+    }
+
+    fn set_problems(&mut self, pass: &mut Pass) {
+        let next = &mut self.next;
+        let conditions = &mut next.status.conditions;
+        for (kind, health) in [(BLOCKED, &next.progress), (DEGRADED, &next.health)] {
+            if *health != Health::Unknown {
+                report::flag(pass, conditions, kind, health.fault());
+            }
+        }
+        // Without a goal, these were not judged.
+        if self.goal.is_some() {
+            report::flag(pass, conditions, ROLLBACK_IN_PROGRESS, next.rollback.as_ref());
+            report::flag(pass, conditions, SERVE_CONFIG_INVALID, next.rejection.as_ref());
+            report::flag(pass, conditions, OUTDATED, next.outdated.as_ref());
+        }
+        let abandoned = self.record.abandoned.as_ref().map(|it| Cause::new(deadline::EXCEEDED, &it.message));
+        if abandoned.is_some() && !conditions.is_true(UPGRADE_ABANDONED) {
+            let note = "the upgrade passed rayward/upgrade-deadline, and was given up; the status says why";
+            next.events.push(Event::warning(deadline::EXCEEDED, note));
+        }
+        report::flag(pass, conditions, UPGRADE_ABANDONED, abandoned.as_ref());
+    }
+
+    fn time_out(&mut self, pass: &mut Pass) {
+        let timeout = initializing_timeout(&pass.resource.meta.annotations).ok().flatten();
+        let ready =
+            self.next.status.conditions.get(READY).filter(|it| it.reason == INITIALIZING && self.goal.is_some());
+        let (Some(timeout), Some(ready)) = (timeout.map(|timeout| timeout.unsigned_abs()), ready) else { return };
+        let is_late = pass.elapsed(ready.last_transition_time, timeout);
+        if !is_late || !pass.has_watched_for(timeout.min(deadline::FAIR_TRY)) {
+            return;
+        }
+        let headline = format!("the service was not ready within {} s", timeout.as_secs());
+        let cause = Cause::new(TIMED_OUT, format!("{headline}: {}", ready.message));
+        self.clear_problems();
+        let next = &mut self.next;
+        next.events.push(Event::warning("RayServiceInitializingTimeout", headline));
+        (next.active, next.pending) = (ServeClusterStatus::default(), ServeClusterStatus::default());
+        for kind in [READY, UPGRADE_IN_PROGRESS] {
+            report::set(pass, &mut next.status.conditions, kind, false, &cause);
+        }
+    }
+
+    pub fn write_status(self, pass: &mut Pass) {
+        let (stored, mut status) = (self.stored, self.next.status);
+        let generation = Some(pass.resource.meta.generation);
+        status.conditions.0.iter_mut().for_each(|condition| condition.observed_generation = generation);
+        status.observed_generation = generation;
+        status.active_service_status = Some(self.next.active);
+        status.pending_service_status = Some(self.next.pending);
+        if status == *stored {
+            return;
+        }
+        status.last_update_time = Some(pass.now());
+        let summary = Some(outline(&status)).filter(|summary| *summary != outline(stored));
+        let urgency = if summary.is_some() { Urgency::Now } else { Urgency::Soon };
+        report::write(pass, &status, urgency, summary, self.next.events);
+    }
+}
+
+/// A headline, and what is being waited for. While Ray's answer is out, the stored message stands.
+fn explained(conditions: &Conditions, kind: &str, reason: &str, headline: &str, health: &Health) -> Cause {
+    let stored = conditions.get(kind).filter(|it| *health == Health::Unknown && it.message.starts_with(headline));
+    let detailed = health.cause().map(|cause| format!("{headline}: {}", cause.message));
+    Cause::new(reason, stored.map(|it| it.message.clone()).or(detailed).unwrap_or_else(|| headline.to_owned()))
+}
+
+/// The parts of a status that the next pass, or a user, waits for.
+fn outline(status: &rayward_api::RayServiceStatus) -> String {
+    let holding = status.conditions.iter().filter(|it| it.type_ == READY || it.status == ConditionStatus::True);
+    let mut parts: Vec<String> = holding.map(|it| format!("{}={:?} ({})", it.type_, it.status, it.reason)).collect();
+    for (role, cluster) in [("active", &status.active_service_status), ("pending", &status.pending_service_status)] {
+        let Some(cluster) = cluster.as_ref().filter(|cluster| !cluster.ray_cluster_name.is_empty()) else { continue };
+        let shares = cluster.target_capacity.zip(cluster.traffic_routed_percent);
+        let shares = shares.map(|(capacity, traffic)| format!(" at {capacity}% capacity and {traffic}% of traffic"));
+        parts.push(format!("{role} {}{}", cluster.ray_cluster_name, shares.unwrap_or_default()));
+    }
+    parts.join(", ")
+}

@@ -1,0 +1,88 @@
+//! `spec.suspend`: deletes everything that the service made. Once begun, that is finished before a resume.
+
+use rayward_api::ServeClusterStatus;
+
+use super::record::Record;
+use super::status::{INITIALIZING, READY, ROLLBACK_IN_PROGRESS, UPGRADE_IN_PROGRESS};
+use super::{Service, gateway};
+use crate::member::{GIVE_UP_AFTER, Member};
+use crate::pass::{Pass, Verb};
+use crate::{Cause, Kind, report};
+
+const SUSPENDING: &str = "Suspending";
+const SUSPENDED: &str = "Suspended";
+const IN_PROGRESS: &str = "SuspendInProgress";
+const COMPLETE: &str = "SuspendComplete";
+
+/// Returns whether suspension is all that this pass is about.
+pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
+    let stored = &service.stored.conditions;
+    let (is_suspending, is_suspended) = (stored.is_true(SUSPENDING), stored.is_true(SUSPENDED));
+    if !service.acts || !(is_suspending || is_suspended || service.spec.suspend) {
+        return is_suspending || is_suspended;
+    }
+    if is_suspended && !service.spec.suspend {
+        resume(pass, service);
+    } else if !is_suspending && !is_suspended {
+        service.next.record.gateway |= service.steps(pass).is_some();
+        let requested = Cause::new("SuspendRequested", "spec.suspend is set");
+        report_stop(pass, service, IN_PROGRESS, &requested);
+    } else if let Some(remains) = delete_children(pass, service) {
+        report_stop(pass, service, IN_PROGRESS, &Cause::new(IN_PROGRESS, remains));
+    } else {
+        service.next.record = Record::default();
+        report_stop(pass, service, COMPLETE, &Cause::new(COMPLETE, "its clusters and Services are gone"));
+    }
+    true
+}
+
+/// Returns what is still there.
+fn delete_children(pass: &mut Pass, service: &Service) -> Option<String> {
+    let gateway_kinds = gateway::KINDS.into_iter().filter(|_| service.record.gateway);
+    let mut remains = None;
+    for (kind, noun) in [(Kind::RayCluster, "RayCluster"), (Kind::Service, "Service")].into_iter().chain(gateway_kinds)
+    {
+        for child in pass.owned(kind) {
+            let name = &child.meta.name;
+            if child.meta.deleted.is_none() {
+                pass.delete(child, "the service is suspended").event(noun);
+            }
+            remains.get_or_insert(match pass.refusal(Verb::Delete, kind, name) {
+                Some(words) => format!("cannot delete {kind} {name}: {words}"),
+                None => format!("waiting for {kind} {name} to go"),
+            });
+        }
+    }
+    // Whoever frees quota on `Suspended` counts on the pods being gone.
+    remains.or_else(|| {
+        let clusters = service.record.clusters.keys();
+        let pods = Member::all(clusters.flat_map(|cluster| pass.children_of(Kind::Pod, Kind::RayCluster, cluster)));
+        let mut own = pods.into_iter().filter(|pod| pod.meta().owner.is_some());
+        own.find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER)).map(|pod| format!("waiting for {} to go", pod.title()))
+    })
+}
+
+fn report_stop(pass: &Pass, service: &mut Service, stage: &str, cause: &Cause) {
+    let next = &mut service.next;
+    (next.active, next.pending) = (ServeClusterStatus::default(), ServeClusterStatus::default());
+    (next.status.num_serve_endpoints, next.status.service_status) = (None, String::new());
+    service.clear_problems();
+    let conditions = &mut service.next.status.conditions;
+    for kind in [READY, UPGRADE_IN_PROGRESS, ROLLBACK_IN_PROGRESS] {
+        report::set(pass, conditions, kind, false, &Cause::new(stage, "spec.suspend has stopped the service"));
+    }
+    report::set(pass, conditions, SUSPENDING, stage != COMPLETE, cause);
+    if stage == COMPLETE || conditions.is_true(SUSPENDED) {
+        report::set(pass, conditions, SUSPENDED, stage == COMPLETE, cause);
+    }
+}
+
+fn resume(pass: &Pass, service: &mut Service) {
+    let conditions = &mut service.next.status.conditions;
+    report::set(pass, conditions, SUSPENDED, false, &Cause::new("RayServiceResumed", "spec.suspend is no longer set"));
+    for kind in [READY, UPGRADE_IN_PROGRESS] {
+        // The initializing timeout runs from the transition time.
+        conditions.remove(kind);
+        report::set(pass, conditions, kind, false, &Cause::new(INITIALIZING, "the service is resuming"));
+    }
+}
