@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::api::Api;
 use crate::clock::Clock;
-use crate::feed::{self, Update};
+use crate::feed::{self, Gaps, Update};
 use crate::http::Probes;
 use crate::lease::Mandate;
 
@@ -22,6 +22,8 @@ use crate::lease::Mandate;
 const QUEUED_UPDATES: usize = 256;
 /// Bounds how late a deadline is noticed after the system's clock jumps ahead.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// One kind that stays broken must not keep a new leader from all its work.
+const BROKEN_WATCHES_WAIT: Duration = Duration::from_secs(30);
 /// Well within the default grace period of a pod.
 const LAST_WRITES_WAIT: Duration = Duration::from_secs(5);
 
@@ -31,7 +33,7 @@ pub(crate) struct Driver {
     api: Api,
     ray: Arc<rayward_ray::Client>,
     mandate: Mandate,
-    leading: bool,
+    gaps: Gaps,
     probes: Probes,
     updates: mpsc::Receiver<Update>,
     update_sender: mpsc::Sender<Update>,
@@ -55,7 +57,7 @@ impl Driver {
             api,
             ray: Arc::new(ray),
             mandate,
-            leading: false,
+            gaps: Gaps::default(),
             probes,
             updates,
             update_sender,
@@ -67,6 +69,8 @@ impl Driver {
 
     /// Runs until `stop`. Returns whether every write to Kubernetes has been answered.
     pub async fn run(mut self, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<bool> {
+        let mut turn = pin!(turn_to_lead(self.mandate.clone(), self.gaps.clone()));
+        let mut leading = false;
         let mut alarm = pin!(sleep(Duration::ZERO));
         loop {
             self.take_ready_inputs()?;
@@ -76,8 +80,8 @@ impl Driver {
             tokio::select! {
                 biased;
                 () = &mut stop => return self.finish_writes().await,
-                () = self.mandate.granted(), if !self.leading => {
-                    self.leading = true;
+                () = &mut turn, if !leading => {
+                    leading = true;
                     self.engine.lead();
                 }
                 probe = self.probes.next() => probe.answer(self.engine.obstacle()),
@@ -126,7 +130,12 @@ impl Driver {
         while let Some(output) = self.engine.poll(self.clock.now()) {
             match output {
                 Output::Watch(feed) => {
-                    self.feeds.spawn(feed::follow(self.api.clone(), feed, self.update_sender.clone()));
+                    self.feeds.spawn(feed::follow(
+                        self.api.clone(),
+                        feed,
+                        self.update_sender.clone(),
+                        self.gaps.clone(),
+                    ));
                 }
                 Output::Api(id, request) => {
                     let tasks = if request.method == Method::Get { &mut self.requests } else { &mut self.writes };
@@ -153,4 +162,9 @@ impl Driver {
         });
         answered.await.unwrap_or(Ok(false))
     }
+}
+
+async fn turn_to_lead(mut mandate: Mandate, gaps: Gaps) {
+    mandate.granted().await;
+    let _ = timeout(BROKEN_WATCHES_WAIT, gaps.all_closed()).await;
 }

@@ -1,5 +1,6 @@
 //! Keeps the engine's cache of one kind current: a list, then one watch after another.
 
+mod gaps;
 mod list;
 #[cfg(test)]
 mod tests;
@@ -13,12 +14,16 @@ use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
+use self::gaps::Gap;
+pub(crate) use self::gaps::Gaps;
 use self::watch::Watch;
 use crate::api::{self, Api};
 use crate::backoff::Backoff;
 
 /// An API server that has just started denies what it has not loaded yet: roles and CRDs.
 const DENIAL_PATIENCE: Duration = Duration::from_secs(30);
+/// The time given to a resumed watch to replay what was missed.
+const CATCH_UP: Duration = Duration::from_secs(1);
 /// A watch that ends sooner has failed, whatever it says, and the next one waits.
 const STEADY_WATCH: Duration = Duration::from_secs(10);
 
@@ -45,18 +50,20 @@ struct Follower {
     has_worked: bool,
     denied_since: Option<Instant>,
     backoff: Backoff,
+    gap: Option<Gap>,
 }
 
 /// Returns when the kind is unavailable.
-pub(crate) async fn follow(api: Api, feed: Feed, updates: mpsc::Sender<Update>) {
+pub(crate) async fn follow(api: Api, feed: Feed, updates: mpsc::Sender<Update>, gaps: Gaps) {
     let backoff = Backoff::default();
-    let mut follower = Follower { api, feed, updates, version: None, has_worked: false, denied_since: None, backoff };
-    let why = follower.run().await;
+    let mut follower =
+        Follower { api, feed, updates, version: None, has_worked: false, denied_since: None, backoff, gap: None };
+    let why = follower.run(&gaps).await;
     follower.send(Update::Unavailable(follower.feed.clone(), why)).await;
 }
 
 impl Follower {
-    async fn run(&mut self) -> String {
+    async fn run(&mut self, gaps: &Gaps) -> String {
         loop {
             match self.watch_once().await {
                 Ok(()) => continue,
@@ -70,6 +77,7 @@ impl Follower {
                     self.report(&why);
                 }
             }
+            self.gap = Some(gaps.open());
             self.backoff.wait().await;
         }
     }
@@ -80,15 +88,19 @@ impl Follower {
             None => self.list_and_open().await?,
         };
         (self.has_worked, self.denied_since) = (true, None);
-        let steady_at = Instant::now() + STEADY_WATCH;
-        match tokio::time::timeout_at(steady_at, self.relay(&mut watch)).await {
-            Ok(early) => early.and(Err(Fault::Passing("the watch was closed at once".into()))),
-            Err(_) => {
-                if self.backoff.reset() {
-                    tracing::info!(kind = %self.feed.kind, namespace = self.feed.namespace, "watching again");
-                }
-                self.relay(&mut watch).await
-            }
+        self.relay_for(CATCH_UP, &mut watch).await?;
+        self.gap = None;
+        self.relay_for(STEADY_WATCH, &mut watch).await?;
+        if self.backoff.reset() {
+            tracing::info!(kind = %self.feed.kind, namespace = self.feed.namespace, "watching again");
+        }
+        self.relay(&mut watch).await
+    }
+
+    async fn relay_for(&mut self, time: Duration, watch: &mut Watch) -> Result<(), Fault> {
+        match tokio::time::timeout(time, self.relay(watch)).await {
+            Ok(ended) => ended.and(Err(Fault::Passing("the watch was closed at once".into()))),
+            Err(_) => Ok(()),
         }
     }
 

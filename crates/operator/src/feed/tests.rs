@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::*;
 use crate::mock::{self, Server, Stream};
@@ -7,13 +7,15 @@ use crate::mock::{self, Server, Stream};
 struct Scene {
     server: Server,
     updates: mpsc::Receiver<Update>,
+    gaps: Gaps,
 }
 
 impl Scene {
     fn of(kind: Kind) -> Self {
         let ((api, server), (sender, updates)) = (mock::server(), mpsc::channel(1));
-        tokio::spawn(follow(api, Feed { kind, namespace: None }, sender));
-        Self { server, updates }
+        let gaps = Gaps::default();
+        tokio::spawn(follow(api, Feed { kind, namespace: None }, sender, gaps.clone()));
+        Self { server, updates, gaps }
     }
 
     /// Services, listed at version 5.
@@ -177,4 +179,16 @@ async fn a_kind_that_has_worked_is_tried_for_thirty_seconds_first() {
         scene.server.next().await.reply(403, "");
     }
     assert_eq!(scene.update().await, "the operator may not watch Service");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_broken_watch_leaves_a_gap_until_the_next_has_caught_up() {
+    let (mut scene, watch) = Scene::watching().await;
+    assert!(timeout(Duration::ZERO, scene.gaps.all_closed()).await.is_ok());
+    drop(watch);
+    let next = scene.server.next().await;
+    assert!(timeout(CATCH_UP * 5, scene.gaps.all_closed()).await.is_err());
+    let (_watch, start) = (next.stream(), Instant::now());
+    scene.gaps.all_closed().await;
+    assert_eq!(start.elapsed().as_secs(), CATCH_UP.as_secs());
 }

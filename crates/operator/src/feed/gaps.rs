@@ -1,0 +1,23 @@
+//! Which feeds are behind because their watch broke.
+
+use tokio::sync::watch;
+
+/// A standby can win the lease sooner after an outage than its watches come back. It must not act on caches that
+/// lack the last leader's writes.
+#[derive(Clone, Default)]
+pub(crate) struct Gaps(watch::Sender<()>);
+
+/// Open until it is dropped.
+pub(super) struct Gap {
+    _counted: watch::Receiver<()>,
+}
+
+impl Gaps {
+    pub(super) fn open(&self) -> Gap {
+        Gap { _counted: self.0.subscribe() }
+    }
+
+    pub async fn all_closed(&self) {
+        self.0.closed().await;
+    }
+}
