@@ -1,0 +1,39 @@
+//! Deletes the objects whose owner is gone, or is being deleted in the foreground.
+
+use rayward_core::json::array_at;
+
+use crate::api::{Author, Change, Deletion, FOREGROUND_FINALIZER, Part, Uid};
+use crate::world::World;
+
+pub fn on_change(world: &mut World, change: &Change) {
+    let object = &change.object;
+    let own = Some(object.uid).filter(|_| change.removed || change.is_deletion());
+    let owners = object.owner.filter(|_| change.removed || change.old.is_none());
+    for owner in own.into_iter().chain(owners) {
+        if is_leaving(world, owner) {
+            let longest = if world.chance(15) { 4000 } else { 200 };
+            world.within(5..=longest, move |world| collect(world, owner));
+        }
+    }
+}
+
+fn is_leaving(world: &World, owner: Uid) -> bool {
+    world.api.find(owner).is_none_or(|owner| owner.has_finalizer(FOREGROUND_FINALIZER))
+}
+
+fn collect(world: &mut World, owner: Uid) {
+    let dependents = |world: &World, owner| -> Vec<Uid> {
+        world.api.everything().filter(|it| it.owner == Some(owner)).map(|it| it.uid).collect()
+    };
+    let (children, is_waiting) = (dependents(world, owner), world.api.find(owner).is_some());
+    for child in &children {
+        let waits_too = is_waiting && !dependents(world, *child).is_empty();
+        let how = if waits_too { Deletion::Foreground } else { Deletion::Background };
+        world.api.delete(Author::GarbageCollector, *child, how);
+    }
+    if is_waiting && children.is_empty() {
+        world.api.edit(Author::GarbageCollector, owner, Part::Main, |owner| {
+            array_at(owner, &["metadata", "finalizers"]).retain(|finalizer| finalizer != FOREGROUND_FINALIZER);
+        });
+    }
+}

@@ -1,0 +1,190 @@
+//! The scheduler and the kubelets: they start pods, restart and kill their containers, and report it all late.
+
+mod death;
+mod pod;
+mod status;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use rayward_core::{Kind, keys};
+
+pub use self::death::{Death, strike};
+use self::pod::{Exit, Stage};
+pub use self::pod::{Obstacle, Pod, Process, Role};
+use super::{autoscaler, ray, submitter};
+use crate::api::{Author, Change, Deletion, Part, Server, Uid};
+use crate::clock::{Millis, SECOND};
+use crate::coverage::Rare;
+use crate::json::Json;
+use crate::world::World;
+
+pub fn on_change(world: &mut World, change: &Change) {
+    let (object, uid) = (&change.object, change.object.uid);
+    match object.kind {
+        Kind::Secret => retry_waiting(world),
+        Kind::Pod if change.old.is_none() => {
+            world.pods.insert(uid, Pod::new(object.clone(), &world.api));
+            world.within(5..=300, move |world| advance(world, uid));
+        }
+        Kind::Pod if change.removed => {
+            kill(world, uid);
+            world.pods.remove(&uid);
+        }
+        Kind::Pod => {
+            world.pods.entry(uid).and_modify(|pod| pod.object = object.clone());
+            if let Some(grace_end) = object.deleted.filter(|_| change.is_deletion()) {
+                let longest = if world.chance(25) { grace_end.saturating_sub(world.now) + SECOND } else { SECOND };
+                world.within(20..=longest, move |world| kill(world, uid));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Gives every pod that waits for something another try.
+pub fn retry_waiting(world: &mut World) {
+    let waiting = world.pods.iter().filter(|(_, pod)| pod.obstacle.is_some() || pod.stage == Stage::Initializing);
+    for uid in waiting.map(|(uid, _)| *uid).collect::<Vec<_>>() {
+        world.within(5..=600, move |world| advance(world, uid));
+    }
+}
+
+pub fn is_running(world: &World, process: Process) -> bool {
+    world.pods.get(&process.pod).is_some_and(|pod| pod.processes().any(|running| running == process))
+}
+
+/// A container's variable. `None` if it has none, or the Secret that holds it is missing.
+pub fn env(api: &Server, container: &serde_json::Value, name: &str) -> Option<String> {
+    let variable = container["env"].item_with("name", name).as_object()?;
+    let Some(source) = variable.get("valueFrom").map(|from| &from["secretKeyRef"]) else {
+        return Some(variable.get("value").map_or("", Json::text).to_owned());
+    };
+    let data = &api.get(Kind::Secret, source["name"].text())?.json["data"];
+    String::from_utf8(BASE64_STANDARD.decode(data[source["key"].text()].text()).ok()?).ok()
+}
+
+/// Takes a pod as far towards running as it can go now.
+fn advance(world: &mut World, uid: Uid) {
+    let Some(pod) = world.pods.get(&uid).filter(|pod| pod.stage < Stage::Started && !pod.lost) else { return };
+    if pod.object.deleted.is_some() {
+        return;
+    }
+    let (stage, obstacle) = (pod.stage, obstacle(world, pod));
+    let awaits_head = pod.role == Role::Worker && ray::head_of(world, pod.object.label(keys::CLUSTER)).is_none();
+    let Some(pod) = world.pods.get_mut(&uid) else { return };
+    let was = std::mem::replace(&mut pod.obstacle, obstacle);
+    match (obstacle, stage) {
+        (Some(Obstacle::Mount), _) => {
+            world.api.warnings.insert(uid, (Obstacle::Mount.reason(), "configmap \"code\" not found".into()));
+        }
+        (Some(_), _) => {}
+        (None, Stage::Unscheduled) => {
+            pod.stage = Stage::Mounting;
+            world.api.edit(Author::Kubelet, uid, Part::Main, |pod| pod["spec"]["nodeName"] = "node".into());
+            world.within(50..=1200, move |world| advance(world, uid));
+        }
+        (None, Stage::Mounting) => {
+            pod.stage = Stage::Initializing;
+            report(world, uid);
+            advance(world, uid);
+        }
+        (None, _) if awaits_head => {}
+        (None, _) => {
+            pod.stage = Stage::Started;
+            (0..pod.containers.len()).for_each(|container| start(world, uid, container));
+        }
+    }
+    if was != obstacle {
+        report(world, uid);
+    }
+}
+
+fn obstacle(world: &World, pod: &Pod) -> Option<Obstacle> {
+    let arises_at = |obstacle: &Obstacle| match obstacle {
+        Obstacle::Unschedulable => Stage::Unscheduled,
+        Obstacle::Mount => Stage::Mounting,
+        _ => Stage::Initializing,
+    };
+    let injected = world.faults.obstacles(pod.role, world.now).find(|obstacle| arises_at(obstacle) == pod.stage);
+    let mut secrets =
+        pod.container(0)["env"].items().iter().filter_map(|it| it["valueFrom"]["secretKeyRef"]["name"].as_str());
+    let lacks_secret =
+        pod.stage == Stage::Initializing && secrets.any(|name| world.api.get(Kind::Secret, name).is_none());
+    injected.or(lacks_secret.then_some(Obstacle::MissingSecret))
+}
+
+fn start(world: &mut World, uid: Uid, at: usize) {
+    let Some(pod) = world.pods.get_mut(&uid).filter(|pod| pod.stage == Stage::Started && !pod.lost) else { return };
+    let is_ray = at == 0 && matches!(pod.role, Role::Head | Role::Worker);
+    let container = &mut pod.containers[at];
+    (container.running_since, container.ready, container.will_restart) = (Some(world.now), !is_ray, false);
+    container.previous_exit = container.exit.take();
+    container.starts += 1;
+    let process = Process { pod: uid, container: at, start: container.starts };
+    match (pod.role, at, pod.container(at)["name"].text()) {
+        (Role::Head | Role::Worker, 0, _) => ray::start_node(world, process),
+        (Role::Submitter, 0, _) | (Role::Head, _, keys::SUBMITTER_CONTAINER) => submitter::start(world, process),
+        (Role::Head, _, "autoscaler") => autoscaler::start(world, process),
+        (Role::RedisCleanup, 0, _) => world.within(100..=2000, move |world| exit(world, process, 0)),
+        _ => {}
+    }
+    report(world, uid);
+}
+
+pub fn mark_ready(world: &mut World, process: Process) {
+    if is_running(world, process) {
+        world.pods.entry(process.pod).and_modify(|pod| pod.containers[process.container].ready = true);
+        report(world, process.pod);
+    }
+}
+
+pub fn exit(world: &mut World, process: Process, code: i32) {
+    end(world, process, code, if code == 0 { "Completed" } else { "Error" });
+}
+
+fn end(world: &mut World, process: Process, code: i32, reason: &'static str) {
+    if !is_running(world, process) {
+        return;
+    }
+    ray::on_exit(world, process);
+    let Some(pod) = world.pods.get_mut(&process.pod) else { return };
+    let policy = pod.container(process.container).get("restartPolicy").unwrap_or(&pod.object.spec()["restartPolicy"]);
+    let restarts = *policy == "Always" || (*policy == "OnFailure" && code != 0);
+    let will_restart = restarts && pod.stage == Stage::Started && pod.object.deleted.is_none();
+    let container = &mut pod.containers[process.container];
+    (container.running_since, container.ready, container.will_restart) = (None, false, will_restart);
+    container.exit = Some(Exit { code, reason, time: world.now });
+    if will_restart {
+        world.reach(Rare::RestartInPlace);
+        let delay: Millis = if process.start == 1 { 500 } else { 10 * SECOND };
+        world.within(delay..=delay + SECOND, move |world| start(world, process.pod, process.container));
+    }
+    report(world, process.pod);
+}
+
+/// Ends every container for good.
+fn kill(world: &mut World, uid: Uid) {
+    let Some(pod) = world.pods.get_mut(&uid).filter(|pod| !pod.lost) else { return };
+    (pod.stage, pod.obstacle) = (Stage::Ended, None);
+    pod.containers.iter_mut().for_each(|container| container.will_restart = false);
+    for process in pod.processes().collect::<Vec<_>>() {
+        exit(world, process, 143);
+    }
+    report(world, uid);
+}
+
+fn report(world: &mut World, uid: Uid) {
+    if world.pods.get_mut(&uid).is_none_or(|pod| std::mem::replace(&mut pod.report_is_due, true)) {
+        return;
+    }
+    let longest = if world.chance(10) { 2 * SECOND } else { 300 };
+    world.within(5..=longest, move |world| {
+        let Some(pod) = world.pods.get_mut(&uid).filter(|pod| !pod.lost) else { return };
+        pod.report_is_due = false;
+        let status = status::of(pod);
+        let is_over = pod.object.deleted.is_some() && matches!(pod.phase(), "Succeeded" | "Failed");
+        world.api.edit(Author::Kubelet, uid, Part::Status, |pod| pod["status"] = status);
+        if is_over {
+            world.within(5..=500, move |world| drop(world.api.delete(Author::Kubelet, uid, Deletion::Forced)));
+        }
+    });
+}

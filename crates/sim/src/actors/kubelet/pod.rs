@@ -1,0 +1,170 @@
+//! A pod as it truly is.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::rc::Rc;
+
+use rayward_core::{Kind, keys};
+use serde_json::Value;
+
+use crate::api::{Server, Stored, Uid};
+use crate::clock::Millis;
+use crate::json::Json;
+
+pub struct Pod {
+    pub object: Rc<Stored>,
+    pub role: Role,
+    /// The RayJob at the top of its chain of owners.
+    pub job: Option<Uid>,
+    pub ip: IpAddr,
+    pub obstacle: Option<Obstacle>,
+    /// Its node is dead. Nothing runs there, and nothing is reported.
+    pub lost: bool,
+    pub(super) stage: Stage,
+    pub(super) containers: Vec<Container>,
+    pub(super) evicted: bool,
+    /// The reason of its `DisruptionTarget` condition.
+    pub(super) disruption: Option<&'static str>,
+    pub(super) report_is_due: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Head,
+    Worker,
+    Submitter,
+    RedisCleanup,
+    /// A user's own.
+    Bystander,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    Unscheduled,
+    Mounting,
+    Initializing,
+    Started,
+    /// Killed for good.
+    Ended,
+}
+
+/// What keeps a pod from starting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Unschedulable,
+    /// A missing ConfigMap, which only an event tells of.
+    Mount,
+    Image,
+    InitFails,
+    MissingSecret,
+}
+
+impl Obstacle {
+    /// Kubernetes' word for it.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Obstacle::Unschedulable => "Unschedulable",
+            Obstacle::Mount => "FailedMount",
+            Obstacle::Image => "ImagePullBackOff",
+            Obstacle::InitFails => "CrashLoopBackOff",
+            Obstacle::MissingSecret => "CreateContainerConfigError",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Container {
+    pub running_since: Option<Millis>,
+    pub ready: bool,
+    pub starts: u32,
+    pub exit: Option<Exit>,
+    pub previous_exit: Option<Exit>,
+    pub will_restart: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Exit {
+    pub code: i32,
+    pub reason: &'static str,
+    pub time: Millis,
+}
+
+/// One start of one container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pod: Uid,
+    pub container: usize,
+    /// Counts from 1.
+    pub start: u32,
+}
+
+impl Pod {
+    pub(super) fn new(object: Rc<Stored>, api: &Server) -> Self {
+        let owner = object.owner.and_then(|owner| api.find(owner));
+        let role = match object.label(keys::NODE_TYPE) {
+            _ if object.owner.is_none() => Role::Bystander,
+            "head" => Role::Head,
+            "worker" => Role::Worker,
+            "" if object.label(keys::ORIGIN_KIND) == Kind::RayJob.name() => Role::Submitter,
+            "" => Role::Bystander,
+            _ => Role::RedisCleanup,
+        };
+        Self {
+            role,
+            job: owner.and_then(|owner| owner.owner).filter(|_| role != Role::RedisCleanup),
+            ip: Ipv4Addr::from_bits(0x0af4_0000 + object.version as u32).into(),
+            obstacle: None,
+            lost: false,
+            stage: Stage::Unscheduled,
+            containers: vec![Container::default(); object.spec()["containers"].items().len()],
+            evicted: false,
+            disruption: None,
+            report_is_due: false,
+            object,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.object.name
+    }
+
+    pub fn container(&self, at: usize) -> &Value {
+        &self.object.spec()["containers"][at]
+    }
+
+    /// The first container, while it runs.
+    pub fn main_process(&self) -> Option<Process> {
+        self.processes().next().filter(|process| process.container == 0)
+    }
+
+    pub fn processes(&self) -> impl Iterator<Item = Process> {
+        let running = self.containers.iter().enumerate().filter(|(_, it)| it.running_since.is_some() && !self.lost);
+        running.map(|(container, it)| Process { pod: self.object.uid, container, start: it.starts })
+    }
+
+    /// Whether Ray, or whatever the first container holds, passes its readiness probe.
+    pub fn is_serving(&self) -> bool {
+        !self.lost && self.containers.first().is_some_and(|main| main.ready)
+    }
+
+    /// Whether its first container has ended at least once.
+    pub fn has_crashed(&self) -> bool {
+        self.lost || self.containers.first().is_some_and(|main| main.exit.or(main.previous_exit).is_some())
+    }
+
+    /// Whether its first container runs, or may yet.
+    pub fn is_viable(&self) -> bool {
+        let has_ended = |main: &Container| main.exit.is_some() && !main.will_restart;
+        !self.lost && self.stage != Stage::Ended && !self.containers.first().is_some_and(has_ended)
+    }
+
+    pub(super) fn phase(&self) -> &'static str {
+        let has_ended = |it: &Container| it.exit.is_some() && !it.will_restart;
+        let has_succeeded = |it: &Container| it.exit.is_some_and(|exit| exit.code == 0);
+        match self.stage {
+            Stage::Started if !self.containers.iter().all(has_ended) => "Running",
+            Stage::Started | Stage::Ended if !self.evicted && self.containers.iter().all(has_succeeded) => "Succeeded",
+            Stage::Started | Stage::Ended => "Failed",
+            _ => "Pending",
+        }
+    }
+}

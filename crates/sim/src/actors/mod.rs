@@ -1,0 +1,10 @@
+//! Everything in a cluster but the operator and the API server. Each acts on its own, after delays of its own.
+
+pub mod autoscaler;
+pub mod dashboard;
+pub mod garbage_collector;
+pub mod job_controller;
+pub mod kubelet;
+pub mod ray;
+pub mod submitter;
+pub mod user;

@@ -1,0 +1,89 @@
+//! A RayCluster's past.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use rayward_api::validate;
+use rayward_core::{Kind, keys};
+use serde_json::Value;
+
+use crate::api::{Author, Change, Stored};
+use crate::json::Json;
+use crate::world::World;
+
+pub struct ClusterHistory {
+    /// Its latest state.
+    pub object: Rc<Stored>,
+    pub is_gone: bool,
+    pub is_valid: bool,
+    /// What has ever given the operator leave to delete healthy pods. Leave never expires, because a cache may lag
+    /// for any time.
+    pub may_lose_all: bool,
+    /// Names of groups, and of single pods.
+    pub may_lose: BTreeSet<String>,
+}
+
+/// How many pods a worker group's spec asks for.
+pub fn wanted_pods(group: &Value) -> usize {
+    let replicas = group["replicas"].count().max(group["minReplicas"].count()).min(group["maxReplicas"].count());
+    if group["suspend"].is_true() { 0 } else { (replicas * group["numOfHosts"].count()) as usize }
+}
+
+impl ClusterHistory {
+    pub(super) fn new(object: &Rc<Stored>) -> Self {
+        Self { object: object.clone(), is_gone: false, is_valid: true, may_lose_all: false, may_lose: BTreeSet::new() }
+    }
+
+    pub fn groups(&self) -> &[Value] {
+        self.object.spec()["workerGroupSpecs"].items()
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        ["suspend", "idleSuspend"].into_iter().any(|field| self.object.spec()[field].is_true())
+    }
+
+    pub fn rolls(&self) -> bool {
+        self.object.annotation("rayward/update-strategy") == "RollingUpdate"
+    }
+
+    /// Its pods in one group that nobody has asked to delete.
+    pub fn pods<'a>(&self, world: &'a World, group: &'a str) -> impl Iterator<Item = &'a Rc<Stored>> + use<'a> {
+        let pods = world.api.children(self.object.uid, Kind::Pod);
+        pods.filter(move |pod| pod.deleted.is_none() && pod.label(keys::GROUP) == group)
+    }
+
+    pub(super) fn record(&mut self, world: &World, change: &Change) {
+        let old = std::mem::replace(&mut self.object, change.object.clone());
+        self.is_gone = change.removed;
+        if !super::has_new_spec(change) {
+            return;
+        }
+        let gates = &world.operator.config.gates;
+        self.is_valid =
+            super::valid_spec(&self.object, |meta, spec| validate::cluster(meta, spec, gates).is_ok()).is_some();
+        let is_recreated = change.old.is_some() && self.object.spec()["upgradeStrategy"]["type"] == "Recreate";
+        self.may_lose_all |= self.is_suspended() || self.object.deleted.is_some() || is_recreated;
+        let groups = &change.object.spec()["workerGroupSpecs"];
+        for before in old.spec()["workerGroupSpecs"].items() {
+            let name = before["groupName"].text();
+            let group = groups.item_with("groupName", name);
+            if wanted_pods(group) < wanted_pods(before) || (self.rolls() && group["template"] != before["template"]) {
+                self.may_lose.insert(name.to_owned());
+            }
+            self.may_lose
+                .extend(group["scaleStrategy"]["workersToDelete"].items().iter().map(|it| it.text().to_owned()));
+        }
+    }
+
+    pub(super) fn record_pod(&mut self, world: &World, change: &Change) {
+        let (pod, name) = (&change.object, change.object.label(keys::GROUP));
+        let group = self.object.spec()["workerGroupSpecs"].item_with("groupName", name);
+        let wanted = if name == keys::HEAD_GROUP { 1 } else { wanted_pods(group) };
+        let is_surplus = change.old.is_none() && self.pods(world, name).count() > wanted;
+        let is_lost = pod.deleted.is_some() || world.pods.get(&pod.uid).is_some_and(|pod| !pod.is_viable());
+        let breaks_replica = group["numOfHosts"].count() > 1 && is_lost && change.author != Author::Operator;
+        if is_surplus || breaks_replica {
+            self.may_lose.insert(name.to_owned());
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! A RayJob's past.
+
+use std::rc::Rc;
+
+use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec, validate};
+use rayward_core::options::Options;
+use rayward_core::{Kind, keys};
+use serde_json::Value;
+
+use crate::actors::ray::Driver;
+use crate::api::{Author, Change, Stored};
+use crate::clock::{self, Millis, SECOND};
+use crate::json::Json;
+use crate::world::World;
+
+pub struct JobHistory {
+    /// Its latest state.
+    pub object: Rc<Stored>,
+    pub is_gone: bool,
+    /// As created. Scenarios edit none of the limits and policies that promises depend on.
+    pub spec: RayJobSpec,
+    pub options: Options,
+    pub is_valid: bool,
+    /// How often it has been asked to suspend.
+    pub suspensions: usize,
+    /// How many starts its record had authorised when its previous driver started.
+    authorised_at_last_start: u64,
+    /// How many of its drivers belong to earlier attempts.
+    pub earlier_drivers: usize,
+    /// When Ray was last unable to answer about its driver.
+    pub ray_troubled_at: Option<Millis>,
+    /// A user removed the finalizer, or Ray did not answer while the finalizer waited.
+    pub left_without_a_chance: bool,
+}
+
+impl JobHistory {
+    pub(super) fn new(object: &Rc<Stored>) -> Self {
+        Self {
+            object: object.clone(),
+            is_gone: false,
+            spec: super::valid_spec(object, |_, _| true).unwrap_or_default(),
+            options: super::options(object),
+            is_valid: true,
+            suspensions: 0,
+            authorised_at_last_start: 0,
+            earlier_drivers: 0,
+            ray_troubled_at: None,
+            left_without_a_chance: false,
+        }
+    }
+
+    pub(super) fn record(&mut self, world: &World, change: &Change) {
+        self.observe(world);
+        let (old, new) = (std::mem::replace(&mut self.object, change.object.clone()), &change.object);
+        self.is_gone = change.removed;
+        if super::has_new_spec(change) {
+            let gates = &world.operator.config.gates;
+            self.is_valid = super::valid_spec(new, |meta, spec| validate::job(meta, spec, gates).is_ok()).is_some();
+            self.suspensions += usize::from(new.spec()["suspend"].is_true() && !old.spec()["suspend"].is_true());
+        }
+        if old.status()["rayClusterName"] != new.status()["rayClusterName"] && self.shared_cluster().is_none() {
+            self.earlier_drivers = world.ray.drivers_of(new.uid).count();
+        }
+        if change.removed {
+            let was_troubled = self.ray_troubled_at.is_some_and(|time| Some(time + SECOND) >= old.deleted);
+            self.left_without_a_chance = change.author == Author::User || was_troubled;
+        }
+    }
+
+    pub(super) fn record_start(&mut self) {
+        self.authorised_at_last_start = self.record_annotation()["starts"].count();
+    }
+
+    fn record_annotation(&self) -> Value {
+        serde_json::from_str(self.object.annotation(keys::RECORD)).unwrap_or_default()
+    }
+
+    /// Whether its record authorises a start that has not been made.
+    pub fn has_unused_start(&self) -> bool {
+        self.record_annotation()["starts"].count() > self.authorised_at_last_start
+    }
+
+    pub(super) fn observe(&mut self, world: &World) {
+        if world.ray.drivers_of(self.object.uid).next_back().is_some_and(|driver| !self.can_ask_about(world, driver)) {
+            self.ray_troubled_at = Some(world.now);
+        }
+    }
+
+    /// Whether a question from the operator about that driver would be answered now.
+    pub fn can_ask_about(&self, world: &World, driver: &Driver) -> bool {
+        world.now > world.faults.ray.until + 2 * SECOND && crate::actors::dashboard::is_open(world, driver.session)
+    }
+
+    /// The latest driver of the current attempt.
+    pub fn driver<'a>(&self, world: &'a World) -> Option<&'a Driver> {
+        world.ray.drivers_of(self.object.uid).skip(self.earlier_drivers).last()
+    }
+
+    pub fn shared_cluster(&self) -> Option<&str> {
+        self.spec.cluster_selector.get(keys::CLUSTER).map(String::as_str)
+    }
+
+    /// Its shared cluster, or the ones that it owns.
+    pub fn clusters<'a>(&self, world: &'a World) -> impl Iterator<Item = &'a Rc<Stored>> + use<'a> {
+        let shared = self.shared_cluster().and_then(|name| world.api.get(Kind::RayCluster, name));
+        world.api.children(self.object.uid, Kind::RayCluster).chain(shared)
+    }
+
+    /// What its status claims.
+    pub fn phase(&self) -> DeploymentStatus {
+        serde::Deserialize::deserialize(&self.object.status()["jobDeploymentStatus"]).unwrap_or_default()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase(), DeploymentStatus::Complete | DeploymentStatus::Failed)
+    }
+
+    pub fn wants_suspension(&self) -> bool {
+        self.is_valid && self.object.spec()["suspend"].is_true()
+    }
+
+    /// That many seconds after a time in its status. The API defines deadlines and delays that way.
+    pub fn time_after(&self, field: &str, seconds: Option<i32>) -> Option<Millis> {
+        Some(clock::parse(self.object.status()[field].as_str()?)? + u64::try_from(seconds?).ok()? * SECOND)
+    }
+
+    pub fn deadline(&self) -> Option<Millis> {
+        self.time_after("startTime", self.spec.active_deadline_seconds)
+    }
+
+    /// The strongest deletion that is due at that time.
+    pub fn clean_up_due(&self, world: &World, time: Millis) -> DeletionPolicy {
+        let due =
+            |(policy, delay)| self.time_after("endTime", Some(delay)).is_some_and(|due| due <= time).then_some(policy);
+        self.clean_ups(world).into_iter().filter_map(due).max().unwrap_or_default()
+    }
+
+    /// The deletions that the user asked for after this outcome, with their delays in seconds.
+    fn clean_ups(&self, world: &World) -> Vec<(DeletionPolicy, i32)> {
+        if !self.has_ended() {
+            return Vec::new();
+        }
+        let (has_failed, ttl) = (self.phase() == DeploymentStatus::Failed, self.spec.ttl_seconds_after_finished);
+        let has_succeeded = !has_failed && self.object.status()["jobStatus"] == "SUCCEEDED";
+        let mut asked = Vec::new();
+        match &self.spec.deletion_strategy {
+            _ if self.shared_cluster().is_some() && self.spec.deletion_strategy.is_none() => {}
+            Some(strategy) => {
+                for rule in &strategy.deletion_rules {
+                    let is_on_success = rule.condition.job_status == Some(JobStatus::Succeeded);
+                    let applies = if is_on_success { has_succeeded } else { has_failed };
+                    asked.extend(applies.then_some((rule.policy, rule.condition.ttl_seconds)));
+                }
+                let outcome = if has_failed { &strategy.on_failure } else { &strategy.on_success };
+                asked.extend(outcome.as_ref().and_then(|outcome| outcome.policy).map(|policy| (policy, ttl)));
+            }
+            None if !self.spec.shutdown_after_job_finishes => {}
+            None if world.operator.config.delete_finished_jobs => asked.push((DeletionPolicy::DeleteSelf, ttl)),
+            None => asked.push((DeletionPolicy::DeleteCluster, ttl)),
+        }
+        asked.extend(self.options.retention.map(|kept| (DeletionPolicy::DeleteSelf, kept.as_secs() as i32)));
+        asked
+    }
+}

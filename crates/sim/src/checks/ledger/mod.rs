@@ -1,0 +1,112 @@
+//! What the checkers remember of each resource's past. Specs are judged by the product's own validation.
+
+mod cluster;
+mod job;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use rayward_api::validate::Metadata;
+use rayward_core::Kind;
+use rayward_core::options::Options;
+use serde::de::DeserializeOwned;
+
+pub use self::cluster::{ClusterHistory, wanted_pods};
+pub use self::job::JobHistory;
+use crate::actors::ray::Driver;
+use crate::api::{Author, Change, Stored, Uid};
+use crate::clock::{self, Millis};
+use crate::json::Json;
+use crate::world::World;
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Also those that are gone.
+    pub jobs: BTreeMap<Uid, JobHistory>,
+    pub clusters: BTreeMap<Uid, ClusterHistory>,
+    pub made_by_users: BTreeSet<Uid>,
+    /// For each RayCronJob: the ticks for which it made a job, and when if that write was prompt.
+    pub ticks: BTreeMap<Uid, Vec<(Millis, Option<Millis>)>>,
+}
+
+impl Ledger {
+    pub fn record(&mut self, world: &World, change: &Change) {
+        let object = &change.object;
+        if change.old.is_none() && change.author == Author::User {
+            self.made_by_users.insert(object.uid);
+        }
+        match object.kind {
+            Kind::RayJob => {
+                self.jobs.entry(object.uid).or_insert_with(|| JobHistory::new(object)).record(world, change)
+            }
+            Kind::RayCluster => {
+                self.clusters.entry(object.uid).or_insert_with(|| ClusterHistory::new(object)).record(world, change);
+            }
+            Kind::Pod => {
+                object
+                    .owner
+                    .and_then(|it| self.clusters.get_mut(&it))
+                    .into_iter()
+                    .for_each(|it| it.record_pod(world, change));
+            }
+            _ => {}
+        }
+        if let Some((cron, tick)) = tick_of(change) {
+            let created = Some(world.now).filter(|now| *now > world.operator.healthy_from());
+            self.ticks.entry(cron).or_default().push((tick, created));
+        }
+    }
+
+    pub fn record_start(&mut self, driver: &Driver) {
+        self.jobs.entry(driver.job).and_modify(JobHistory::record_start);
+    }
+
+    /// Notes what no write shows.
+    pub fn observe(&mut self, world: &World) {
+        self.jobs.values_mut().for_each(|job| job.observe(world));
+    }
+
+    /// The jobs that the operator is to act on now.
+    pub fn tended_jobs(&self) -> impl Iterator<Item = &JobHistory> {
+        self.jobs.values().filter(|job| !job.is_gone && is_tended(&job.object))
+    }
+
+    pub fn tended_clusters(&self) -> impl Iterator<Item = &ClusterHistory> {
+        self.clusters.values().filter(|cluster| !cluster.is_gone && is_tended(&cluster.object))
+    }
+}
+
+/// The RayCronJob and the tick, if this write creates a scheduled job.
+pub fn tick_of(change: &Change) -> Option<(Uid, Millis)> {
+    let job = Some(&change.object).filter(|it| change.old.is_none() && it.kind == Kind::RayJob)?;
+    job.owner.zip(clock::parse(job.annotation("ray.io/cronjob-scheduled-timestamp")))
+}
+
+pub fn is_managed_elsewhere(resource: &Stored) -> bool {
+    resource.spec()["managedBy"].text().starts_with("kueue")
+}
+
+pub fn is_tended(resource: &Stored) -> bool {
+    !is_managed_elsewhere(resource) && (resource.annotation("rayward/paused") != "true" || resource.deleted.is_some())
+}
+
+fn has_new_spec(change: &Change) -> bool {
+    let generation = |object: &Rc<Stored>| object.metadata()["generation"].count();
+    change.old.as_ref().is_none_or(|old| generation(old) != generation(&change.object))
+}
+
+fn strings(resource: &Stored, field: &str) -> BTreeMap<String, String> {
+    serde_json::from_value(resource.metadata()[field].clone()).unwrap_or_default()
+}
+
+fn options(resource: &Stored) -> Options {
+    Options::read(&BTreeMap::new(), &strings(resource, "annotations")).0
+}
+
+/// The spec, if it can be decoded and `is_valid` accepts it.
+fn valid_spec<S: DeserializeOwned>(resource: &Stored, is_valid: impl Fn(&Metadata, &S) -> bool) -> Option<S> {
+    let (labels, annotations) = (&strings(resource, "labels"), &strings(resource, "annotations"));
+    S::deserialize(resource.spec())
+        .ok()
+        .filter(|spec| is_valid(&Metadata { name: &resource.name, labels, annotations }, spec))
+}

@@ -1,0 +1,84 @@
+//! P2: no silent rerun. Every start of a driver after the first has a true cause that was recorded before it, and is
+//! within the job's budget. Two drivers of a job never run at once, nor two heads of a cluster. A cron tick runs once.
+//!
+//! It assumes that a driver whose end the operator learnt, and lost in a crash before it could be stored, may count as
+//! lost with its head. A user's own submitter command is outside the promise.
+
+use rayward_core::options::OnHeadLoss;
+
+use super::ledger::{JobHistory, tick_of};
+use super::{Ledger, Verdict};
+use crate::actors::kubelet::Role;
+use crate::actors::ray::{Driver, Ending, Sender};
+use crate::api::Change;
+use crate::clock::SECOND;
+use crate::world::World;
+
+const DEFAULT_RESUBMISSIONS: i32 = 2;
+
+pub fn check_start(world: &World, ledger: &Ledger, at: usize) -> Verdict {
+    let (driver, job) = (&world.ray.drivers[at], &ledger.jobs[&world.ray.drivers[at].job]);
+    let earlier: Vec<&Driver> = world.ray.drivers[..at].iter().filter(|earlier| earlier.job == driver.job).collect();
+    let Some(previous) = earlier.last().filter(|_| matches!(driver.sender, Sender::Operator | Sender::OurSubmitter))
+    else {
+        return Ok(());
+    };
+    let complaint = if earlier.iter().any(|earlier| earlier.end.is_none()) {
+        "while its previous driver still runs"
+    } else if !job.has_unused_start() {
+        "before its record authorises that"
+    } else if earlier.len() >= budget(job) {
+        "more often than its limits allow"
+    } else if !has_cause(world, job, previous) {
+        "after an end that calls for no other start"
+    } else {
+        return Ok(());
+    };
+    Err(format!("{} starts again {complaint}", job.object))
+}
+
+fn budget(job: &JobHistory) -> usize {
+    let resubmissions = match job.options.on_head_loss {
+        OnHeadLoss::Fail => 0,
+        OnHeadLoss::Resubmit => {
+            job.spec.submitter_config.as_ref().and_then(|it| it.backoff_limit).unwrap_or(DEFAULT_RESUBMISSIONS)
+        }
+    };
+    let attempts = 1 + job.spec.backoff_limit as usize + job.options.disruption_retries as usize + job.suspensions;
+    attempts * (1 + resubmissions as usize)
+}
+
+fn has_cause(world: &World, job: &JobHistory, previous: &Driver) -> bool {
+    let is_resumed = job.suspensions > 0;
+    let is_known = previous.end_seen_in == Some(world.operator.life);
+    match previous.end.map(|end| end.how) {
+        Some(Ending::Exited(0)) => is_resumed || !is_known,
+        Some(Ending::Exited(code)) if is_known && !is_resumed => {
+            job.spec.backoff_limit > 0 && !job.options.no_retry_exit_codes.contains(&code)
+        }
+        _ => true,
+    }
+}
+
+pub fn check_heads(world: &World) -> Verdict {
+    let running = || world.pods.values().filter(|pod| pod.role == Role::Head && pod.main_process().is_some());
+    for (at, head) in running().enumerate().skip(1) {
+        if let Some(twin) = running().take(at).find(|other| other.object.owner == head.object.owner) {
+            return Err(format!("two heads of one cluster run at once: {} and {}", twin.name(), head.name()));
+        }
+    }
+    Ok(())
+}
+
+pub fn check_write(_: &World, ledger: &Ledger, change: &Change) -> Verdict {
+    let Some((cron, tick)) = tick_of(change) else { return Ok(()) };
+    for (earlier_tick, created) in ledger.ticks.get(&cron).into_iter().flatten() {
+        if *earlier_tick == tick {
+            return Err(format!("{} runs a tick that has run before", change.object));
+        }
+        if *earlier_tick < tick && created.is_some_and(|created| tick + SECOND < created) {
+            return Err(format!("{} is a second catch-up run", change.object));
+        }
+    }
+    Ok(())
+}

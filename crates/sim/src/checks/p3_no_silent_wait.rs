@@ -1,0 +1,119 @@
+//! P3: no silent wait. Whatever is held up names the object and the cause in its own status within 10 s, and stops
+//! doing so within 10 s of recovery.
+//!
+//! The 10 s count only while the operator is up and its caches and the API server are healthy. Of several causes at
+//! once, any one will do. With KubeRay's role, a cause that only an event tells of need not be named, but its pod must.
+
+use rayward_api::{DeploymentStatus, SubmissionMode};
+use rayward_core::{Kind, keys};
+use serde_json::Value;
+
+use super::ledger::{ClusterHistory, JobHistory, is_tended, wanted_pods};
+use super::{Debts, Ledger, Verdict};
+use crate::actors::kubelet::{Obstacle, Pod, Role};
+use crate::api::{Install, Stored};
+use crate::clock::{Millis, SECOND};
+use crate::json::Json;
+use crate::world::World;
+
+const WITHIN: Millis = 10 * SECOND;
+const QUOTA: &str = "exceeded quota";
+
+/// The words that a status must hold to name a cause.
+type Cause<'a> = [&'a str; 2];
+
+pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
+    for cluster in ledger.tended_clusters().filter(|it| it.object.deleted.is_none()) {
+        let status = cluster.object.status();
+        let messages = status["conditions"].items().iter().map(|condition| &condition["message"]);
+        judge(world, &cluster.object, &messages.collect::<Vec<_>>(), &causes_in(world, cluster), debts)?;
+    }
+    for job in ledger.tended_jobs().filter(|job| job.object.deleted.is_none() && !job.has_ended()) {
+        let message = &job.object.status()["message"];
+        let is_under_way = matches!(job.phase(), DeploymentStatus::Initializing | DeploymentStatus::Running);
+        let causes = if is_under_way && !job.wants_suspension() { causes_for(world, ledger, job) } else { Vec::new() };
+        judge(world, &job.object, &[message], &causes, debts)?;
+        let is_idle = job.driver(world).is_none_or(|driver| driver.end.is_some());
+        if is_idle
+            && message.text().is_empty()
+            && !matches!(job.phase(), DeploymentStatus::Suspended | DeploymentStatus::Waiting)
+        {
+            debts.owe(&job.object, "has no driver and no message", 0, WITHIN)?;
+        }
+    }
+    Ok(())
+}
+
+fn judge(world: &World, object: &Stored, messages: &[&Value], causes: &[Cause], debts: &mut Debts) -> Verdict {
+    let says = |cause: &Cause| messages.iter().any(|message| cause.iter().all(|words| message.text().contains(words)));
+    if !causes.is_empty() && !causes.iter().any(says) {
+        let fingerprint = rayward_core::hash::of(&causes.iter().flatten().map(|it| it.as_bytes()).collect::<Vec<_>>());
+        debts
+            .owe(object, "does not say what holds it up", fingerprint, WITHIN)
+            .map_err(|it| format!("{it}: {causes:?}"))?;
+    }
+    for obstacle in [Obstacle::Unschedulable, Obstacle::Mount, Obstacle::Image, Obstacle::MissingSecret] {
+        // Nobody can see that a pod on a dead node has recovered.
+        if says(&[obstacle.reason(), ""]) && !world.pods.values().any(|pod| pod.obstacle == Some(obstacle) || pod.lost)
+        {
+            debts.owe(object, "still tells of a pod's trouble that is over", obstacle as u64, WITHIN)?;
+        }
+    }
+    if says(&[QUOTA, ""]) && world.api.exhausted_quotas.is_empty() {
+        debts.owe(object, "still tells of a quota that has been raised", 0, WITHIN)?;
+    }
+    Ok(())
+}
+
+fn cause_of<'a>(world: &World, pod: &'a Pod) -> Option<Cause<'a>> {
+    let is_past_grace = pod.object.deleted.is_some_and(|grace_end| grace_end < world.now);
+    match pod.obstacle {
+        _ if is_past_grace => (pod.role == Role::Head).then_some([pod.name(), ""]),
+        _ if pod.object.deleted.is_some() => None,
+        Some(Obstacle::Mount) if world.api.install == Install::KubeRay => Some([pod.name(), ""]),
+        obstacle => Some([pod.name(), obstacle?.reason()]),
+    }
+}
+
+fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>> {
+    if cluster.is_suspended() {
+        return Vec::new();
+    }
+    let pods = world.pods.values().filter(|pod| pod.object.owner == Some(cluster.object.uid));
+    let mut causes: Vec<Cause> = pods.filter_map(|pod| cause_of(world, pod)).collect();
+    causes.extend((!cluster.is_valid).then_some(["spec.", ""]));
+    let is_short = |group: &Value| cluster.pods(world, group["groupName"].text()).count() < wanted_pods(group);
+    let lacks = |kind: &Kind| match kind {
+        Kind::Pod => cluster.pods(world, keys::HEAD_GROUP).next().is_none() || cluster.groups().iter().any(is_short),
+        Kind::Service => world.api.children(cluster.object.uid, *kind).next().is_none(),
+        _ => false,
+    };
+    causes.extend(world.api.exhausted_quotas.iter().any(lacks).then_some([QUOTA, ""]));
+    causes
+}
+
+fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> Vec<Cause<'a>> {
+    let uid = job.object.uid;
+    let clusters = job.clusters(world).filter(|cluster| cluster.deleted.is_none() && is_tended(cluster));
+    let mut causes: Vec<Cause> =
+        clusters.flat_map(|cluster| causes_in(world, &ledger.clusters[&cluster.uid])).collect();
+    let submitters = world.pods.values().filter(|pod| pod.role == Role::Submitter && pod.job == Some(uid));
+    causes.extend(submitters.filter_map(|pod| cause_of(world, pod)));
+    let is_exhausted = |kind| world.api.exhausted_quotas.contains(&kind);
+    if job.clusters(world).next().is_none() {
+        causes.extend(job.shared_cluster().map(|name| [name, ""]));
+        causes.extend(is_exhausted(Kind::RayCluster).then_some([QUOTA, ""]));
+    }
+    let is_ready = job.clusters(world).any(|cluster| world.is_whole(cluster.uid));
+    if job.spec.submission_mode == SubmissionMode::K8sJob && is_ready && job.driver(world).is_none() {
+        match world.api.get(Kind::Job, &job.object.name) {
+            None => causes.extend(is_exhausted(Kind::Job).then_some([QUOTA, ""])),
+            Some(other) if other.owner.is_none() => causes.push(["Job", &job.object.name]),
+            Some(_) => {}
+        }
+    }
+    if world.ray.contacts.get(&uid).is_some_and(|contact| contact.failing.is_some()) && is_ready {
+        causes.push(["dashboard", ""]);
+    }
+    causes
+}

@@ -1,0 +1,101 @@
+//! P4: no leak. Every way of ending stops the driver and runs the clean-up that the user asked for, an attempt's pods
+//! are gone before the next one's come and before `Suspended` frees their quota, and every finalizer has a deadline.
+//!
+//! It assumes that a driver can be stopped only while Ray answers and its RayJob exists, and that a pod which is still
+//! there 30 s after its grace period is on a dead node. Times count only while the operator is healthy.
+
+use rayward_api::{DeletionPolicy, DeploymentStatus};
+use rayward_core::{Kind, keys};
+
+use super::ledger::{JobHistory, is_tended};
+use super::{Debts, Ledger, Verdict};
+use crate::actors::kubelet::{Pod, Role};
+use crate::api::{Change, Uid};
+use crate::clock::{Millis, SECOND};
+use crate::json::Json;
+use crate::world::World;
+
+const POD_GIVEN_UP_AFTER: Millis = 30 * SECOND;
+const JOB_FINALIZER_WITHIN: Millis = 31 * SECOND;
+const REDIS_FINALIZER_WITHIN: Millis = 301 * SECOND;
+/// Stopping a driver by deleting its cluster takes the pods' grace period as well.
+const STOP_WITHIN: Millis = 20 * SECOND;
+const ACT_WITHIN: Millis = 10 * SECOND;
+
+pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
+    let object = &change.object;
+    if let Some(job) = ledger.jobs.get(&object.uid)
+        && object.status()["jobDeploymentStatus"] == "Suspended"
+        && job.phase() != DeploymentStatus::Suspended
+        && let Some(pod) = pods_holding_quota(world, object.uid).next()
+    {
+        return Err(format!("{object} is Suspended while pod {} remains", pod.name()));
+    }
+    if object.kind == Kind::Pod
+        && change.old.is_none()
+        && let Some(job) = object.owner.and_then(|cluster| world.api.find(cluster)?.owner)
+        && let Some(old) =
+            pods_holding_quota(world, job).find(|pod| pod.role != Role::Submitter && pod.object.owner < object.owner)
+    {
+        return Err(format!("{object} is made while pod {} of an earlier attempt remains", old.name()));
+    }
+    Ok(())
+}
+
+fn pods_holding_quota(world: &World, job: Uid) -> impl Iterator<Item = &Pod> {
+    world.pods.values().filter(move |pod| {
+        let is_given_up = pod.object.deleted.is_some_and(|grace_end| grace_end + POD_GIVEN_UP_AFTER <= world.now);
+        pod.job == Some(job) && !is_given_up && !matches!(pod.object.status()["phase"].text(), "Succeeded" | "Failed")
+    })
+}
+
+pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
+    for driver in world.ray.drivers.iter().filter(|driver| driver.end.is_none()) {
+        let job = &ledger.jobs[&driver.job];
+        let is_over = job.is_gone || job.object.deleted.is_some() || job.has_ended() || job.wants_suspension();
+        if is_over && !job.left_without_a_chance && is_tended(&job.object) && job.can_ask_about(world, driver) {
+            debts.owe(&job.object, "is over, and its driver runs on", driver.submitted, STOP_WITHIN)?;
+        }
+    }
+    for job in ledger.tended_jobs() {
+        let is_active = matches!(
+            job.phase(),
+            DeploymentStatus::Initializing | DeploymentStatus::Waiting | DeploymentStatus::Running
+        );
+        let is_running = job.driver(world).is_none_or(|driver| driver.end.is_none());
+        if job.object.deleted.is_some() {
+            if job.object.has_finalizer(keys::JOB_FINALIZER) {
+                debts.owe(&job.object, "keeps its finalizer", 0, JOB_FINALIZER_WITHIN)?;
+            }
+        } else if is_active && is_running && job.deadline().is_some_and(|deadline| deadline <= world.now) {
+            debts.owe(&job.object, "goes on past its deadline", 0, ACT_WITHIN)?;
+        } else if !is_cleaned_up(world, job, world.now) {
+            debts.owe(&job.object, "is not cleaned up", job.clean_up_due(world, world.now) as u64, ACT_WITHIN)?;
+        }
+    }
+    for cluster in ledger.tended_clusters().map(|cluster| &cluster.object) {
+        if cluster.deleted.is_some()
+            && cluster.finalizers().iter().any(|finalizer| finalizer.text().starts_with("ray.io/"))
+        {
+            debts.owe(cluster, "keeps its finalizer", 0, REDIS_FINALIZER_WITHIN)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether every deletion that is due by `time` has been asked for.
+pub fn is_cleaned_up(world: &World, job: &JobHistory, time: Millis) -> bool {
+    let mut remaining =
+        world.api.children(job.object.uid, Kind::RayCluster).filter(|cluster| cluster.deleted.is_none());
+    match job.clean_up_due(world, time) {
+        DeletionPolicy::DeleteNone => true,
+        DeletionPolicy::DeleteWorkers => remaining.all(|cluster| {
+            world
+                .api
+                .children(cluster.uid, Kind::Pod)
+                .all(|pod| pod.deleted.is_some() || pod.label(keys::NODE_TYPE) != "worker")
+        }),
+        DeletionPolicy::DeleteCluster => remaining.next().is_none(),
+        DeletionPolicy::DeleteSelf => job.object.deleted.is_some(),
+    }
+}

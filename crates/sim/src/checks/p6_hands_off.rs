@@ -1,0 +1,106 @@
+//! P6: hands off. The operator changes nothing of a user's but a status, its finalizers and its record, and it deletes
+//! or stops nothing without a true reason. So a restart restarts no pod.
+//!
+//! It assumes that a reason which held once may still be acted on, because a cache may lag for any time. Taking over
+//! from KubeRay is not modelled.
+
+use rayward_api::{DeletionPolicy, DeploymentStatus};
+use rayward_core::{Kind, keys};
+use serde_json::Value;
+
+use super::ledger::{JobHistory, is_managed_elsewhere};
+use super::{Debts, Ledger, Verdict};
+use crate::api::{Change, Stored};
+use crate::clock::SECOND;
+use crate::json::{self, Json};
+use crate::world::World;
+
+pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
+    let Some(old) = &change.old else { return Ok(()) };
+    let is_users = ledger.made_by_users.contains(&old.uid);
+    let is_strangers =
+        !old.kind.is_resource() && old.owner.is_none_or(|owner| is_users_batch_job(world, ledger, owner));
+    let complaint = if is_strangers || is_managed_elsewhere(old) {
+        "touches an object that is not its own"
+    } else if change.is_deletion() && !may_delete(world, ledger, old) {
+        "deletes with no reason"
+    } else if is_users && users_part(old) != users_part(&change.object) {
+        "changes what a user wrote"
+    } else if is_users && old.spec()["idleSuspend"] != change.object.spec()["idleSuspend"] && !has_been_idle(world, old)
+    {
+        "suspends a cluster that has not been idle"
+    } else {
+        return Ok(());
+    };
+    Err(format!("the operator {complaint}: {old}"))
+}
+
+fn is_users_batch_job(world: &World, ledger: &Ledger, uid: crate::api::Uid) -> bool {
+    ledger.made_by_users.contains(&uid) && world.api.find(uid).is_some_and(|owner| owner.kind == Kind::Job)
+}
+
+fn users_part(resource: &Stored) -> [Value; 3] {
+    let (mut spec, mut annotations) = (resource.spec().clone(), resource.metadata()["annotations"].clone());
+    json::take(&mut spec, "idleSuspend");
+    json::take(&mut annotations, keys::RECORD);
+    [spec, annotations.as_object().cloned().unwrap_or_default().into(), resource.metadata()["labels"].clone()]
+}
+
+fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
+    let owning_job = object.owner.and_then(|owner| ledger.jobs.get(&owner));
+    match object.kind {
+        Kind::Pod => may_delete_pod(world, ledger, object),
+        Kind::RayCluster => {
+            owning_job.map_or_else(|| has_been_idle(world, object), |job| may_delete_cluster(world, job, object))
+        }
+        // A cron job's policies may delete its jobs.
+        Kind::RayJob => {
+            object.owner.is_some()
+                || ledger.jobs[&object.uid].clean_up_due(world, world.now) == DeletionPolicy::DeleteSelf
+        }
+        Kind::RayCronJob => false,
+        _ => true,
+    }
+}
+
+fn may_delete_pod(world: &World, ledger: &Ledger, pod: &Stored) -> bool {
+    let Some(cluster) = pod.owner.and_then(|owner| ledger.clusters.get(&owner)) else { return true };
+    cluster.may_lose_all
+        || cluster.is_gone
+        || [pod.label(keys::GROUP), &pod.name].into_iter().any(|name| cluster.may_lose.contains(name))
+        || world.pods.get(&pod.uid).is_none_or(|pod| !pod.is_viable())
+}
+
+fn may_delete_cluster(world: &World, job: &JobHistory, cluster: &Stored) -> bool {
+    if job.is_gone || job.object.deleted.is_some() || job.object.status()["rayClusterName"] != *cluster.name {
+        return true;
+    }
+    match job.phase() {
+        _ if job.has_ended() => job.clean_up_due(world, world.now) >= DeletionPolicy::DeleteCluster,
+        DeploymentStatus::Suspending => job.suspensions > 0,
+        // P1 and P2 judge whether the attempt is truly over.
+        DeploymentStatus::Retrying => true,
+        _ => job.driver(world).is_none_or(|driver| driver.end.is_some()) && !world.is_whole(cluster.uid),
+    }
+}
+
+fn has_been_idle(world: &World, cluster: &Stored) -> bool {
+    let Some(timeout) = cluster.spec()["idleTerminationOptions"]["timeoutSeconds"].as_u64() else { return false };
+    // A driver may start, and a write may land, while the decision is on its way.
+    let decided =
+        world.now.saturating_sub(if world.now <= world.operator.healthy_from() { 20 * SECOND } else { 3 * SECOND });
+    let drivers = world.ray.drivers.iter().filter(|it| it.cluster == Some(cluster.uid) && it.submitted < decided);
+    drivers.map(|driver| driver.end).all(|end| end.is_some_and(|end| end.time + timeout * SECOND <= world.now + SECOND))
+}
+
+pub fn audit(world: &World, ledger: &Ledger, _: &mut Debts) -> Verdict {
+    for driver in world.ray.drivers.iter().filter(|driver| driver.is_told_to_stop && driver.end.is_none()) {
+        let job = &ledger.jobs[&driver.job];
+        let is_current = job.driver(world).is_some_and(|current| std::ptr::eq(current, driver));
+        let is_wanted = job.phase() == DeploymentStatus::Running && !job.is_gone && job.object.deleted.is_none();
+        if is_current && is_wanted && job.suspensions == 0 && !job.object.spec()["suspend"].is_true() {
+            return Err(format!("the operator stops the driver of {}, which is to go on", job.object));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! P8: it settles. Once the faults have stopped, every resource reaches its spec in bounded time, and after that the
+//! operator sends the API server nothing at all.
+//!
+//! It assumes that a resource which is paused or invalid, or which waits for a shared cluster that cannot become ready,
+//! has gone as far as it can. The operator has a few seconds to report each last thing that somebody else does.
+
+use rayward_api::DeploymentStatus;
+use rayward_core::{Kind, keys};
+
+use super::ledger::{ClusterHistory, JobHistory, wanted_pods};
+use super::{Ledger, Verdict, p4_no_leak};
+use crate::actors::kubelet::Role;
+use crate::api::{Author, Change};
+use crate::clock::{Millis, SECOND};
+use crate::json::Json;
+use crate::world::World;
+
+/// Long enough for three attempts of the longest driver, after a dead node's pods have been given up.
+const SETTLES_WITHIN: Millis = 400 * SECOND;
+const LAST_WORDS_WITHIN: Millis = 12 * SECOND;
+/// Longer than the engine's longest delay before a retry.
+const SILENCE: Millis = 150 * SECOND;
+
+#[derive(Default)]
+pub struct Settling {
+    /// When something was last unfinished, or was changed by somebody other than the operator.
+    restless_at: Millis,
+    written_at: Millis,
+    unfinished: String,
+}
+
+impl Settling {
+    pub fn note(&mut self, world: &World, change: &Change) {
+        self.written_at = world.now;
+        if change.author != Author::Operator {
+            self.restless_at = world.now;
+        }
+    }
+
+    /// Whether everything has been as it should for so long that only a write can change that.
+    pub fn is_undisturbed(&self, world: &World) -> bool {
+        world.now > self.restless_at.max(self.written_at) + LAST_WORDS_WITHIN
+    }
+
+    pub fn is_over(&self, world: &World) -> bool {
+        world.now > self.restless_at + SILENCE
+    }
+
+    pub fn audit(&mut self, world: &World, ledger: &Ledger) -> Verdict {
+        let calm_from = world.faults.last_end.max(world.operator.healthy_from());
+        if !world.faults.stopped || world.now <= calm_from {
+            self.restless_at = world.now;
+        } else if !self.is_undisturbed(world)
+            && let Err(unfinished) = check_all(world, ledger)
+        {
+            (self.restless_at, self.unfinished) = (world.now, unfinished);
+        }
+        if self.restless_at > calm_from + SETTLES_WITHIN {
+            return Err(format!("{} s after the last fault, {}", SETTLES_WITHIN / SECOND, self.unfinished));
+        }
+        if world.operator.last_request > self.restless_at + LAST_WORDS_WITHIN {
+            return Err("everything has settled, and the operator still sends requests".into());
+        }
+        Ok(())
+    }
+}
+
+fn check_all(world: &World, ledger: &Ledger) -> Verdict {
+    for object in world.api.everything() {
+        if object.deleted.is_some() || object.owner.is_some_and(|owner| world.api.find(owner).is_none()) {
+            return Err(format!("{object} has not gone"));
+        }
+        if object.owner.is_none() && !ledger.made_by_users.contains(&object.uid) {
+            return Err(format!("{object} has no owner"));
+        }
+    }
+    if let Some(pod) = world.pods.values().find(|pod| pod.lost) {
+        return Err(format!("pod {} is on a dead node", pod.name()));
+    }
+    for cluster in ledger.tended_clusters().filter(|cluster| cluster.is_valid) {
+        check_cluster(world, cluster).map_err(|why| format!("{} {why}", cluster.object))?;
+    }
+    ledger
+        .tended_jobs()
+        .try_for_each(|job| check_job(world, ledger, job).map_err(|why| format!("{} {why}", job.object)))
+}
+
+fn check_cluster(world: &World, cluster: &ClusterHistory) -> Result<(), &'static str> {
+    let (object, spec) = (&cluster.object, cluster.object.spec());
+    let pods = || world.pods.values().filter(|pod| pod.object.owner == Some(object.uid));
+    if cluster.is_suspended() {
+        return demand(pods().next().is_none() && object.status()["state"] == "suspended", "is not suspended");
+    }
+    let heads = pods().filter(|pod| pod.role == Role::Head && pod.is_viable()).count();
+    if heads == 0 && object.annotation(keys::DISABLE_HEAD_RESTART) == "true" {
+        return Ok(());
+    }
+    demand(heads == 1, "does not have exactly one head")?;
+    demand(pods().all(|pod| pod.is_serving()), "has a pod that is not ready")?;
+    demand(object.status()["state"] == "ready", "does not say that it is ready")?;
+    demand(world.api.get(Kind::Service, &format!("{}-head-svc", object.name)).is_some(), "has no head Service")?;
+    demand(spec.get("idleTerminationOptions").is_none(), "is idle, and still runs")?;
+    let is_autoscaling = spec["enableInTreeAutoscaling"].is_true();
+    let keeps_surplus = is_autoscaling && !world.operator.config.delete_surplus_when_autoscaling;
+    let is_updated = spec["upgradeStrategy"]["type"] == "Recreate"
+        || (cluster.rolls() && (!is_autoscaling || spec["autoscalerOptions"]["version"] == "v2"));
+    let mut specified = heads;
+    for group in cluster.groups() {
+        let workers: Vec<_> = cluster.pods(world, group["groupName"].text()).collect();
+        specified += workers.len();
+        demand(workers.len() >= wanted_pods(group), "has too few workers")?;
+        demand(workers.len() == wanted_pods(group) || keeps_surplus, "has too many workers")?;
+        let listed = group["scaleStrategy"]["workersToDelete"].items();
+        demand(workers.iter().all(|pod| !listed.iter().any(|name| *name == *pod.name)), "keeps a listed worker")?;
+        let image = &group["template"]["spec"]["containers"][0]["image"];
+        demand(
+            !is_updated || workers.iter().all(|it| it.spec()["containers"][0]["image"] == *image),
+            "has outdated pods",
+        )?;
+    }
+    demand(specified == pods().count(), "has pods of a group that is gone")
+}
+
+fn check_job(world: &World, ledger: &Ledger, job: &JobHistory) -> Result<(), &'static str> {
+    let own_clusters = world.api.children(job.object.uid, Kind::RayCluster).count();
+    demand(own_clusters <= 1, "has two clusters")?;
+    demand(world.ray.drivers_of(job.object.uid).all(|driver| driver.end.is_some()), "has a running driver")?;
+    match job.phase() {
+        _ if job.has_ended() => demand(p4_no_leak::is_cleaned_up(world, job, Millis::MAX), "is not cleaned up"),
+        DeploymentStatus::Suspended => {
+            demand(job.object.spec()["suspend"].is_true() || !job.is_valid, "does not resume")?;
+            demand(own_clusters == 0, "is suspended, and has a cluster")
+        }
+        DeploymentStatus::ValidationFailed => demand(!job.is_valid && own_clusters == 0, "is ValidationFailed"),
+        _ => {
+            let is_usable =
+                |name| ledger.tended_clusters().any(|it| it.object.name == name && it.is_valid && !it.is_suspended());
+            let has_deadline = job.deadline().is_some();
+            demand(job.shared_cluster().is_some_and(|name| !is_usable(name)) && !has_deadline, "has not ended")
+        }
+    }
+}
+
+fn demand(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}

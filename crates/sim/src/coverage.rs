@@ -1,0 +1,129 @@
+//! Counts the rare situations that runs reach. A check proves nothing about a situation that never arises.
+
+use std::fmt;
+
+use rayward_core::Kind;
+
+use crate::actors::ray::{Ending, Sender};
+use crate::api::Change;
+use crate::json::Json;
+use crate::world::World;
+
+macro_rules! situations {
+    ($($name:ident,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Rare {
+            $($name,)+
+        }
+
+        impl Rare {
+            pub const ALL: [Rare; [$(Rare::$name),+].len()] = [$(Rare::$name),+];
+        }
+    };
+}
+
+situations! {
+    Crash,
+    WriteLandsAfterCrash,
+    WriteLandsButFails,
+    WriteLandsLate,
+    Conflict,
+    NameTaken,
+    NameReused,
+    DeleteOfReusedName,
+    QuotaRefusal,
+    MissedDeletion,
+    ReplayedEvents,
+    OldListRefused,
+    RestartInPlace,
+    AutoscalerRemovesWorker,
+    SubmitterJobFailed,
+    SubmitterReattaches,
+    SubmitterRefusesHead,
+    RepeatedSubmission,
+    DriverEndsWhileOperatorIsAway,
+    DriverOutlivesHead,
+    DriverLost,
+    DriverStopped,
+    ResubmittedByOperator,
+    ResubmittedBySubmitter,
+    RerunAfterUnseenSuccess,
+    RetriedAfterFailure,
+    SuspendedAfterStart,
+    SuspendedBesideStuckPod,
+    DeadlineExceeded,
+    PreRunningDeadlineExceeded,
+    StatusCheckTimedOut,
+    SubmissionFailed,
+    ValidationFailed,
+    JobDeletesItself,
+    RedisCleanedUp,
+    IdleClusterSuspended,
+    CronJobRuns,
+}
+
+/// For each situation, how many runs have reached it.
+#[derive(Clone)]
+pub struct Coverage([u64; Rare::ALL.len()]);
+
+impl Default for Coverage {
+    fn default() -> Self {
+        Self([0; Rare::ALL.len()])
+    }
+}
+
+impl Coverage {
+    pub fn runs(&self, situation: Rare) -> u64 {
+        self.0[situation as usize]
+    }
+
+    pub(crate) fn add(&mut self, situation: Rare) {
+        self.0[situation as usize] = 1;
+    }
+
+    pub(crate) fn include(&mut self, other: &Coverage) {
+        self.0.iter_mut().zip(other.0).for_each(|(total, runs)| *total += runs);
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Rare::ALL.into_iter().try_for_each(|situation| writeln!(formatter, "{:8} {situation:?}", self.runs(situation)))
+    }
+}
+
+/// Notes the situations that show in a write of the operator's.
+pub(crate) fn note_write(world: &mut World, change: &Change) {
+    let (object, status) = (&change.object, change.object.status());
+    let situation = match (object.kind, status["jobDeploymentStatus"].text(), status["reason"].text()) {
+        (Kind::RayJob, ..) if change.old.is_none() => Rare::CronJobRuns,
+        (Kind::RayJob, ..) if change.is_deletion() => Rare::JobDeletesItself,
+        (_, "Suspended", _) if world.pods.values().any(|pod| pod.job == Some(object.uid) && pod.lost) => {
+            Rare::SuspendedBesideStuckPod
+        }
+        (_, "Suspended", _) if world.ray.drivers_of(object.uid).next().is_some() => Rare::SuspendedAfterStart,
+        (_, "ValidationFailed", _) => Rare::ValidationFailed,
+        (_, "Failed", "DeadlineExceeded") => Rare::DeadlineExceeded,
+        (_, "Failed", "PreRunningDeadlineExceeded") => Rare::PreRunningDeadlineExceeded,
+        (_, "Failed", "JobStatusCheckTimeoutExceeded") => Rare::StatusCheckTimedOut,
+        (_, "Failed", "SubmissionFailed") => Rare::SubmissionFailed,
+        (Kind::Job, ..) if object.name.ends_with("redis-cleanup") => Rare::RedisCleanedUp,
+        (Kind::RayCluster, ..) if object.spec()["idleSuspend"].is_true() => Rare::IdleClusterSuspended,
+        _ => return,
+    };
+    world.reach(situation);
+}
+
+pub(crate) fn note_start(world: &mut World, at: usize) {
+    let (earlier, driver) = (&world.ray.drivers[..at], &world.ray.drivers[at]);
+    let Some(previous) = earlier.iter().rfind(|earlier| earlier.job == driver.job) else { return };
+    let is_same_cluster = previous.cluster == driver.cluster;
+    let situation = match (previous.end.map(|end| end.how), driver.sender) {
+        (Some(Ending::Exited(0)), _) if is_same_cluster => Rare::RerunAfterUnseenSuccess,
+        (Some(Ending::Exited(1..)), _) if !is_same_cluster => Rare::RetriedAfterFailure,
+        (Some(Ending::Lost), Sender::Operator) if is_same_cluster => Rare::ResubmittedByOperator,
+        (Some(Ending::Lost), Sender::OurSubmitter) if is_same_cluster => Rare::ResubmittedBySubmitter,
+        _ => return,
+    };
+    world.reach(situation);
+}

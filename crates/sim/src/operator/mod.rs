@@ -1,0 +1,156 @@
+//! The operator's process: the real engine and planners, with modelled watches and connections.
+
+mod network;
+mod watch;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rayward_core::Config;
+use rayward_core::pass::{Pass, Plan};
+use rayward_engine::{Engine, Output, Settings};
+
+use self::watch::Watch;
+pub use self::watch::{CacheFault, on_change, upset_cache};
+use crate::clock::{self, Millis};
+use crate::trace::note;
+use crate::world::World;
+
+/// [`rayward_core::plan`], or that with a planted bug.
+pub type Planner = fn(Pass) -> Plan;
+
+/// More passes than this with no time passing are an endless loop.
+const PASSES_AT_ONCE: u32 = 500;
+
+pub struct Operator {
+    pub config: Config,
+    /// Counts the starts. A reply to an earlier life is lost.
+    pub life: u32,
+    /// When it last sent a request to the API server.
+    pub last_request: Millis,
+    planner: Planner,
+    engine: Option<Engine>,
+    watches: Vec<Watch>,
+    disturbed_until: Millis,
+    passes: Rc<RefCell<Passes>>,
+}
+
+/// What is seen of the planners from outside the engine, which hides their panics.
+#[derive(Default)]
+struct Passes {
+    in_a_row: u32,
+    unfinished: u32,
+    reasons: Option<Vec<String>>,
+}
+
+impl Operator {
+    pub fn new(config: Config, planner: Planner, tracing: bool) -> Self {
+        let passes = Rc::new(RefCell::new(Passes { reasons: tracing.then(Vec::new), ..Passes::default() }));
+        Self {
+            config,
+            life: 0,
+            last_request: 0,
+            planner,
+            engine: None,
+            watches: Vec::new(),
+            disturbed_until: 0,
+            passes,
+        }
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.engine.is_some()
+    }
+
+    /// From when it has been up, with current caches and an API server that answers. That may be in the future.
+    pub fn healthy_from(&self) -> Millis {
+        self.disturbed_until
+    }
+
+    pub fn disturb(&mut self, until: Millis) {
+        self.disturbed_until = self.disturbed_until.max(until);
+    }
+
+    pub fn next_wake(&self) -> Option<Millis> {
+        self.engine.as_ref()?.next_wake().map(clock::millis)
+    }
+
+    pub fn breakdown(&self) -> Option<&'static str> {
+        let passes = self.passes.borrow();
+        let looped = (passes.in_a_row > PASSES_AT_ONCE).then_some("the planners run in an endless loop");
+        looped.or((passes.unfinished > 0).then_some("a planner panicked"))
+    }
+
+    /// The engine, if it is still the one of that life.
+    fn engine_of(&mut self, life: u32) -> Option<&mut Engine> {
+        self.engine.as_mut().filter(|_| self.life == life)
+    }
+}
+
+pub fn start(world: &mut World) {
+    note!(world, "operator", "starts");
+    let operator = &mut world.operator;
+    operator.life += 1;
+    let (life, planner, passes, mut tokens) = (operator.life, operator.planner, operator.passes.clone(), 0);
+    let mut engine = Engine::new(Settings {
+        config: operator.config.clone(),
+        namespaces: Vec::new(),
+        qps: 100.0,
+        burst: 200,
+        concurrency: world.rng.choice([2, 16, 16]).unwrap_or(1),
+        instance: "simulated".into(),
+        new_token: Box::new(move || {
+            tokens += 1;
+            format!("token-{life}-{tokens}")
+        }),
+        planner: Box::new(move |pass| observe(planner, pass, &passes)),
+    });
+    engine.lead();
+    operator.engine = Some(engine);
+}
+
+/// Ends the process as `kill -9` does. Requests that it has sent may still land.
+pub fn crash(world: &mut World, downtime: Millis) {
+    if world.operator.engine.take().is_some() {
+        world.operator.watches.clear();
+        world.operator.disturb(world.now + downtime);
+        world.after(downtime, start);
+    }
+}
+
+/// Starts whatever the engine has to start.
+pub fn drive(world: &mut World) {
+    if world.operator.breakdown().is_some() {
+        return;
+    }
+    let now = clock::timestamp(world.now);
+    world.operator.passes.borrow_mut().in_a_row = 0;
+    while let Some(output) = world.operator.engine.as_mut().and_then(|engine| engine.poll(now)) {
+        match output {
+            Output::Watch(feed) => watch::start(world, feed),
+            Output::Api(id, request) => network::send_to_api(world, id, request),
+            Output::Ray(id, request) => network::send_to_ray(world, id, request),
+        }
+    }
+    for reason in world.operator.passes.borrow_mut().reasons.iter_mut().flat_map(|reasons| reasons.drain(..)) {
+        world.trace.add(world.now, "planner", &reason);
+    }
+}
+
+fn observe(planner: Planner, pass: Pass, passes: &RefCell<Passes>) -> Plan {
+    let (resource, mut passes) = (pass.resource, passes.borrow_mut());
+    passes.in_a_row += 1;
+    if passes.in_a_row > PASSES_AT_ONCE {
+        return Plan::default();
+    }
+    passes.unfinished += 1;
+    let plan = planner(pass);
+    passes.unfinished -= 1;
+    if let Some(reasons) = &mut passes.reasons {
+        reasons.extend(plan.actions.iter().map(|action| {
+            let (verb, name) = (action.write.verb().as_str(), &resource.meta.name);
+            format!("{} {name} wants to {verb} {} {}: {}", resource.kind, action.kind, action.name, action.why)
+        }));
+    }
+    plan
+}

@@ -1,0 +1,138 @@
+//! What is set to happen in a run. A seed makes one, and a test can write one.
+
+mod dice;
+mod hazards;
+pub mod manifest;
+mod workloads;
+
+use std::time::Duration;
+
+use rayward_core::Config;
+use serde_json::Value;
+
+use self::dice::Dice;
+use crate::actors::user::Act;
+use crate::api::Install;
+use crate::clock::{Millis, SECOND};
+use crate::faults::Fault;
+use crate::json::Json;
+use crate::trace::note;
+use crate::world::World;
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub install: Install,
+    pub config: Config,
+    pub script: Vec<(When, Step)>,
+    /// What has not begun by then is left out.
+    pub faults_stop: Millis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    At(Millis),
+    /// As the operator's write with this number lands, before it gets the reply.
+    Write(u32),
+    /// This long after the first driver is submitted.
+    DriverStart(Millis),
+    /// This long after the first driver exits.
+    DriverEnd(Millis),
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    User(Act),
+    Fault(Fault),
+}
+
+impl Default for Scenario {
+    /// Nothing happens. The operator's time-outs are short, so that runs reach them.
+    fn default() -> Self {
+        let (status_check_timeout, transition_grace) = (Duration::from_secs(25), Duration::from_secs(12));
+        let config = Config { status_check_timeout, transition_grace, ..Config::default() };
+        Self { install: Install::Rayward, config, script: Vec::new(), faults_stop: 60 * SECOND }
+    }
+}
+
+impl Scenario {
+    pub fn from_seed(seed: u64) -> Self {
+        let (mut scenario, dice) = (Self::default(), &mut Dice::new(seed));
+        if dice.chance(35) {
+            scenario.install = Install::KubeRay;
+        }
+        let config = &mut scenario.config;
+        config.gates.sidecar_submitter_restart = dice.chance(30);
+        config.gates.ray_multi_host_indexing = dice.chance(90);
+        config.deterministic_head_name = dice.chance(15);
+        config.head_cluster_ip = dice.chance(15);
+        config.delete_finished_jobs = dice.chance(10);
+        config.delete_surplus_when_autoscaling = dice.chance(15);
+        // The model runs neither, and they are most of a pod's text.
+        (config.inject_probes, config.inject_init_container) = (false, false);
+        workloads::add(&mut scenario, dice);
+        hazards::add(&mut scenario, dice);
+        scenario
+    }
+
+    pub fn act(&mut self, when: When, act: Act) -> &mut Self {
+        self.script.push((when, Step::User(act)));
+        self
+    }
+
+    pub fn fault(&mut self, when: When, fault: Fault) -> &mut Self {
+        self.script.push((when, Step::Fault(fault)));
+        self
+    }
+}
+
+impl When {
+    pub(crate) fn delay_after_driver_start(self) -> Option<Millis> {
+        if let When::DriverStart(delay) = self { Some(delay) } else { None }
+    }
+
+    pub(crate) fn delay_after_driver_end(self) -> Option<Millis> {
+        if let When::DriverEnd(delay) = self { Some(delay) } else { None }
+    }
+}
+
+impl Step {
+    pub(crate) fn perform(self, world: &mut World) {
+        if world.faults.stopped {
+            return;
+        }
+        match self {
+            Step::User(act) => {
+                match &act {
+                    Act::Create(_, manifest) => note!(world, "script", "Create {manifest}"),
+                    Act::Recreate(kind, _) => note!(world, "script", "Recreate({kind})"),
+                    Act::Patch(kind, name, patch) => note!(world, "script", "Patch({kind}, {name}, {patch})"),
+                    other => note!(world, "script", "{other:?}"),
+                }
+                act.perform(world);
+            }
+            Step::Fault(fault) => {
+                note!(world, "script", "{fault:?}");
+                fault.inject(world);
+            }
+        }
+    }
+}
+
+/// What a RayJob's driver does. The entrypoint `run 5 1 0` runs for 5 s, and exits with 1 at first and with 0 after.
+pub struct Program {
+    pub seconds: u64,
+    pub prefers_worker: bool,
+    exit_codes: Vec<i32>,
+}
+
+impl Program {
+    pub fn of(spec: &Value) -> Self {
+        let mut numbers = spec["entrypoint"].text().split(' ').filter_map(|word| word.parse::<i32>().ok());
+        let seconds = numbers.next().unwrap_or(1).unsigned_abs().into();
+        Self { seconds, prefers_worker: spec.get("entrypointNumCpus").is_some(), exit_codes: numbers.collect() }
+    }
+
+    pub fn exit_code(&self, earlier_runs: usize) -> i32 {
+        self.exit_codes.get(earlier_runs).or(self.exit_codes.last()).copied().unwrap_or(0)
+    }
+}

@@ -1,0 +1,150 @@
+//! The checks can fail: each test plants a bug in the planners, and demands that the right promise catches it.
+
+use std::time::Duration;
+
+use rayward_core::pass::{Lookup, Pass, Plan, Query, Question, Request, StatusWrite, Urgency, Verb};
+use rayward_core::ray::{RayCall, RayReply, RayRequest};
+use rayward_core::{Kind, Object, plan};
+use rayward_sim::{Planner, Promise, Simulation};
+use serde_json::{Value, json};
+
+#[track_caller]
+fn assert_caught(promise: Promise, words: &str, planner: Planner) {
+    let is_caught = |seed: &u64| {
+        let violation = Simulation { planner, ..Simulation::from_seed(*seed) }.run().violation;
+        violation.is_some_and(|violation| violation.promise == promise && violation.what.contains(words))
+    };
+    let seed = (0..2000).find(is_caught).expect("a seed catches the bug");
+    assert!(Simulation::from_seed(seed).run().violation.is_none(), "seed {seed} fails without the bug");
+}
+
+fn status_of(resource: &Object) -> Value {
+    resource.field("status").unwrap()
+}
+
+fn ray_request(question: &Question) -> Option<&RayRequest> {
+    match &question.query.as_ref()?.request {
+        Request::Ray(request) => Some(request),
+        Request::Kubernetes(_) => None,
+    }
+}
+
+fn without_actions(pass: Pass, verb: Verb, kind: Kind, noun: &str) -> Plan {
+    let mut plan = plan(pass);
+    plan.actions.retain(|action| (action.write.verb(), action.kind, action.noun) != (verb, kind, Some(noun)));
+    plan
+}
+
+#[test]
+fn p1_catches_a_job_that_fails_with_its_submitter() {
+    assert_caught(Promise::RaysAnswerDecides, "its driver is running", |mut pass| {
+        let (resource, mut status) = (pass.resource, status_of(pass.resource));
+        let submitters = pass.children_of(Kind::SubmitterPod, Kind::Job, &resource.meta.name);
+        if status["jobDeploymentStatus"] != "Running"
+            || !submitters.iter().filter_map(|it| it.pod()).any(|it| it.is_dead())
+        {
+            return plan(pass);
+        }
+        status["jobDeploymentStatus"] = "Failed".into();
+        pass.set_status(StatusWrite { status, urgency: Urgency::Now, events: Vec::new(), summary: None });
+        pass.finish()
+    });
+}
+
+#[test]
+fn p2_catches_a_job_that_is_submitted_again_whenever_ray_lacks_it() {
+    assert_caught(Promise::NoSilentRerun, "before its record authorises that", |mut pass| {
+        let status = status_of(pass.resource);
+        let answer = pass.recall_ray("job 1").cloned();
+        let mut plan = plan(pass);
+        let endpoint = plan.questions.iter().find_map(ray_request).map(|request| request.endpoint.clone());
+        if let (Some(Ok(RayReply::NoJob { session })), Some(endpoint)) = (answer, endpoint)
+            && status["jobStatus"] == "RUNNING"
+        {
+            let call = RayCall::Submit { session, body: json!({"submission_id": status["jobId"]}).to_string().into() };
+            let query = Query { request: Request::Ray(RayRequest { endpoint, call }), occasion: 0 };
+            plan.questions.push(Question { topic: "again".into(), query: Some(query), every: None });
+        }
+        plan
+    });
+}
+
+#[test]
+fn p3_catches_a_status_that_leaves_out_the_cause() {
+    assert_caught(Promise::NoSilentWait, "does not say what holds it up", |pass| {
+        let mut plan = plan(pass);
+        if let Some(write) = &mut plan.status {
+            write.status =
+                serde_json::from_str(&write.status.to_string().replace("ImagePullBackOff", "Pending")).unwrap();
+        }
+        plan
+    });
+}
+
+#[test]
+fn p4_catches_a_cluster_that_is_never_deleted() {
+    assert_caught(Promise::NoLeak, "is not cleaned up", |pass| {
+        without_actions(pass, Verb::Delete, Kind::RayCluster, "RayCluster")
+    });
+}
+
+#[test]
+fn p4_catches_a_driver_that_is_never_stopped() {
+    assert_caught(Promise::NoLeak, "its driver runs on", |pass| {
+        let mut plan = plan(pass);
+        plan.questions
+            .retain(|question| !ray_request(question).is_some_and(|it| matches!(it.call, RayCall::Stop { .. })));
+        plan
+    });
+}
+
+#[test]
+fn p5_catches_a_cluster_that_stays_ready_for_ever() {
+    assert_caught(Promise::StatusIsCurrent, "wrong Ready condition", |pass| {
+        let was_ready = status_of(pass.resource)["state"] == "ready";
+        let mut plan = plan(pass);
+        plan.status.take_if(|_| was_ready);
+        plan
+    });
+}
+
+#[test]
+fn p6_catches_the_deletion_of_a_pod_that_only_has_the_label() {
+    assert_caught(Promise::HandsOff, "not its own", |mut pass| {
+        let name = &pass.resource.meta.name;
+        for pod in
+            pass.children_of(Kind::Pod, Kind::RayCluster, name).into_iter().filter(|pod| pod.meta.owner.is_none())
+        {
+            pass.delete(pod, "it is surplus");
+        }
+        plan(pass)
+    });
+}
+
+#[test]
+fn p6_catches_a_restart_that_replaces_pods() {
+    assert_caught(Promise::HandsOff, "deletes with no reason", |mut pass| {
+        if status_of(pass.resource)["state"] == "ready" && !pass.has_watched_for(Duration::from_millis(500)) {
+            for pod in pass.owned(Kind::Pod) {
+                pass.delete(pod, "it may be outdated");
+            }
+        }
+        plan(pass)
+    });
+}
+
+#[test]
+fn p8_catches_workers_that_are_never_made() {
+    assert_caught(Promise::ItSettles, "after the last fault", |pass| {
+        without_actions(pass, Verb::Create, Kind::Pod, "WorkerPod")
+    });
+}
+
+#[test]
+fn p8_catches_polling() {
+    assert_caught(Promise::ItSettles, "still sends requests", |mut pass| {
+        let lookup = Lookup::Object { kind: pass.resource.kind, name: pass.resource.meta.name.clone() };
+        pass.look_up("itself", lookup, |_| Some(Duration::from_secs(120)));
+        plan(pass)
+    });
+}
