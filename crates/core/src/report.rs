@@ -85,7 +85,7 @@ pub trait Extended: Clone + PartialEq + Serialize {
 }
 
 /// Whether `wanted` is worth a write. A stored status with none of our added fields may have had them pruned, so they
-/// alone never cause one.
+/// alone never cause one. Every status therefore sets at least one of them.
 pub fn differs<S: Extended>(stored: &S, wanted: &S) -> bool {
     stored != wanted && *stored != wanted.clone().pruned()
 }

@@ -9,7 +9,7 @@ use super::{Pods, backoff, launch};
 use crate::blueprint::Blueprint;
 use crate::member::Member;
 use crate::pass::Pass;
-use crate::{Cause, Meta, Role, keys, pod};
+use crate::{Cause, Meta, Role, json, keys, pod};
 
 /// Time for the kubelet to report a head that it has killed.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
@@ -43,7 +43,12 @@ pub fn plan<'a>(
         && may_create
         && let Some(crashes) = backoff::admit(pass, |pod| pod.role == Role::Head, report)
     {
-        launch::create(pass, pod::head(cluster), Role::Head, "head", crashes, report);
+        let mut head = pod::head(cluster);
+        if cluster.config.deterministic_head_name {
+            let name = json::text(&head, "/metadata/generateName").trim_end_matches('-').to_owned();
+            json::set(&mut head, &["metadata", "name"], name.into());
+        }
+        launch::create(pass, head, Role::Head, "head", crashes, report);
     }
     live
 }

@@ -7,31 +7,31 @@ use super::launch;
 use super::replica::Replica;
 use super::scale::Group;
 use super::status::Report;
-use crate::Cause;
 use crate::member::Member;
 use crate::options::UpdateStrategy;
 use crate::pass::Pass;
 use crate::pod::TemplateHash;
+use crate::{Blueprint, Cause};
 
 /// The parts in which a pod differs from its template. A pod that KubeRay made counts as current.
 pub fn differences(pod: &Member, current: &TemplateHash) -> Vec<&'static str> {
     pod.template_hash.as_deref().map(|stamp| current.differences(stamp)).unwrap_or_default()
 }
 
-/// `calm` is false while the head is down or the autoscaler is removing a worker.
-pub fn plan(pass: &mut Pass, group: &Group, replicas: &[&Replica], calm: bool, report: &mut Report) {
-    let cluster = group.cluster;
-    if cluster.options.update_strategy != UpdateStrategy::RollingUpdate {
-        return;
-    }
-    if cluster.is_autoscaling() && !cluster.uses_autoscaler_v2() {
+/// Whether the cluster asks for rolling updates, and can have them.
+pub fn is_enabled(cluster: Blueprint, report: &mut Report) -> bool {
+    let asked = cluster.options.update_strategy == UpdateStrategy::RollingUpdate;
+    let refused = asked && cluster.is_autoscaling() && !cluster.uses_autoscaler_v2();
+    if refused {
         let message = "rayward/update-strategy: RollingUpdate needs autoscalerOptions.version v2: \
                        autoscaler v1 may take a replaced worker for one that it should remove";
-        return report.advise(Cause::new("RollingUpdateRefused", message));
+        report.advise(Cause::new("RollingUpdateRefused", message));
     }
-    if !calm {
-        return;
-    }
+    asked && !refused
+}
+
+pub fn plan(pass: &mut Pass, group: &Group, replicas: &[&Replica], report: &mut Report) {
+    let cluster = group.cluster;
     let current = TemplateHash::of_group(cluster.spec, group.spec);
     let is_outdated = |replica: &&Replica| replica.pods.iter().any(|pod| !differences(pod, &current).is_empty());
     let (outdated, updated): (Vec<&Replica>, Vec<&Replica>) = replicas.iter().copied().partition(is_outdated);

@@ -36,6 +36,8 @@ pub fn plan(
         launch::delete(pass, pod, &format!("group {} is no longer in the spec", pod.group), report);
     }
     let listed = listed_workers(pass, cluster, pods);
+    // A roll waits while the head is down, or the autoscaler is removing a worker.
+    let rolls = roll::is_enabled(cluster, report) && head.is_some_and(|head| head.is_up()) && listed.is_empty();
     for spec in specs {
         let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head };
         let members = pods.with_role(Role::Worker).filter(|pod| *pod.group == *spec.group_name);
@@ -48,7 +50,9 @@ pub fn plan(
             victims::remove_surplus(pass, &group, &kept, report);
         } else if may_create {
             group.grow(pass, &replicas, &kept, report);
-            roll::plan(pass, &group, &kept, head.is_some_and(|head| head.is_up()) && listed.is_empty(), report);
+            if rolls {
+                roll::plan(pass, &group, &kept, report);
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::blueprint::Blueprint;
 use crate::member::{Member, STARTING};
 use crate::pass::{Pass, Urgency};
 use crate::report::{self, Extended};
-use crate::{Cause, Kind, Role, json};
+use crate::{Cause, Kind, Role, json, text};
 
 pub const READY: &str = "Ready";
 pub const HEAD_POD_READY: &str = "HeadPodReady";
@@ -142,8 +142,9 @@ impl Report {
         report::flag(pass, conditions, REPLICA_FAILURE, self.replica_failure.as_ref());
         report::flag(pass, conditions, DEGRADED, degraded);
         report::flag(pass, conditions, OUTDATED, outdated.as_ref());
-        let headline = obstacle.or(self.problems.first()).or(degraded).or(outdated.as_ref());
-        self.status.added.message = headline.map(|cause| cause.message.clone()).unwrap_or_default();
+        // Never empty: see `report::differs`.
+        let headline = obstacle.or(self.problems.first()).or(degraded).or(outdated.as_ref()).unwrap_or(&all_ready);
+        self.status.added.message = text::head(&headline.message, report::MESSAGE_LIMIT);
     }
 
     fn locate_head(&mut self, pass: &mut Pass, cluster: Blueprint, head: Option<Member>) {

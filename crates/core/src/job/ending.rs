@@ -48,7 +48,7 @@ pub fn missed_deadline(pass: &mut Pass, job: &Job, before_running: bool) -> Opti
     let mut missed = |limit: Option<i32>| limit.filter(|limit| pass.elapsed(start, time::seconds(*limit)));
     // What held the job up is the most useful part of the message, and is gone with the cluster.
     let waiting =
-        Some(&job.stored.message).filter(|message| !message.is_empty() && job.stored.job_status == JobStatus::New);
+        Some(&job.status.message).filter(|message| !message.is_empty() && job.stored.job_status == JobStatus::New);
     let waiting = waiting.map(|message| format!(" ({message})")).unwrap_or_default();
     if let Some(limit) = missed(terms.active_deadline) {
         let message = format!("the job did not finish within activeDeadlineSeconds, {limit}s{waiting}");

@@ -1,5 +1,7 @@
 //! Notices that the driver has gone with its head, names the cause, and decides whether it starts again.
 
+use std::time::Duration;
+
 use rayward_api::{DeploymentStatus, JobStatus, RayJobSpec, SubmissionMode};
 use serde_json::json;
 
@@ -14,6 +16,8 @@ use crate::ray::{JobInfo, RayReply};
 use crate::{Cause, Kind, Role};
 
 pub const EVENT: &str = "HeadLost";
+/// How long the kubelet gets to report why Ray was restarted.
+const CAUSE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Lost {
     message: String,
@@ -23,6 +27,8 @@ pub struct Lost {
     replaceable: bool,
     /// Ray still lists the job, so its id cannot be submitted again.
     remembered: bool,
+    /// Ray shows the loss, and the pod does not yet.
+    unexplained: bool,
 }
 
 impl Site<'_> {
@@ -96,7 +102,8 @@ fn is_left_running(pass: &mut Pass, attempt: &Attempt, site: &Site, info: &JobIn
 
 pub fn describe(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> Lost {
     let remembered = site.is_some_and(|site| site.keeps_jobs(attempt) && site.object.meta.deleted.is_none());
-    let mut lost = Lost { message: String::new(), disruption: false, replaceable: true, remembered };
+    let mut lost =
+        Lost { message: String::new(), disruption: false, replaceable: true, remembered, unexplained: false };
     let Some(site) = site.filter(|site| site.object.meta.deleted.is_none()) else {
         return Lost { message: format!("RayCluster {} was deleted", attempt.cluster), ..lost };
     };
@@ -113,8 +120,11 @@ pub fn describe(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> Lost
             (lost.disruption, lost.replaceable) = (true, false);
             format!("head pod {name} was lost (NodeLost: its node has stopped reporting)")
         }
+        _ if !is_head_down(attempt, Some(site)) => {
+            lost.unexplained = true;
+            format!("Ray was restarted in head pod {name}")
+        }
         Some(end) => format!("head pod {name} was lost ({})", Cause::new(end.reason, end.message)),
-        None if head.is_some_and(|head| head.is_live()) => format!("Ray was restarted in head pod {name}"),
         None => format!("head pod {name} was deleted"),
     };
     lost
@@ -122,6 +132,10 @@ pub fn describe(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> Lost
 
 /// Records another start where one is allowed, and otherwise fails the attempt.
 pub fn decide(pass: &mut Pass, job: &mut Job, attempt: &Attempt, lost: Lost) {
+    let noticed = job.stored.job_status_check_failure_start_time;
+    if lost.unexplained && !noticed.is_some_and(|noticed| pass.elapsed(noticed, CAUSE_PATIENCE)) {
+        return job.report_unreachable(pass, Cause::new(EVENT, lost.message));
+    }
     let new_cluster = attempt.mode == SubmissionMode::Sidecar || !lost.replaceable;
     // KubeRay gives a sidecar's cluster a new head only until it is provisioned.
     let resubmits = match attempt.mode {

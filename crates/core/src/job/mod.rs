@@ -61,6 +61,7 @@ pub fn plan(pass: &mut Pass) {
         }
     };
     let mut status = stored.clone();
+    status.message = status::without_warnings(&stored).to_owned();
     let options = report::options(pass, &mut status.added.conditions);
     let decoded = pass.resource.field::<RayJobSpec>("spec");
     let error = match &decoded {

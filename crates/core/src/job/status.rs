@@ -12,8 +12,15 @@ use crate::{Cause, text};
 
 const BLOCKED: &str = "Blocked";
 const RAY_UNREACHABLE: &str = "RayUnreachable";
+const WARNING: &str = " -- warning: ";
 const HISTORY_LIMIT: usize = 10;
 const HISTORY_MESSAGE_LIMIT: usize = 1024;
+
+/// The stored message, less what [`Job::append_warnings`] put there.
+pub fn without_warnings(stored: &RayJobStatus) -> &str {
+    let message = stored.message.as_str();
+    message.split_once(WARNING).filter(|_| !stored.job_status.is_terminal()).map_or(message, |(message, _)| message)
+}
 
 impl Extended for RayJobStatus {
     fn pruned(self) -> Self {
@@ -54,7 +61,8 @@ impl Job<'_> {
     /// While an attempt is cleared away, the message keeps the reason for that in front.
     pub fn report_remains(&mut self, pass: &Pass, remains: Cause) {
         const JOINT: &str = " | ";
-        let reason = self.stored.message.rsplit_once(JOINT).map_or(&*self.stored.message, |(reason, _)| reason);
+        let message = without_warnings(self.stored);
+        let reason = message.rsplit_once(JOINT).map_or(message, |(reason, _)| reason);
         let reason =
             if self.stored.job_deployment_status == DeploymentStatus::Suspending { "suspending" } else { reason };
         let message =
@@ -119,6 +127,7 @@ impl Job<'_> {
             return;
         }
         self.set_conditions(pass);
+        self.append_warnings();
         let (stored, mut status) = (self.stored, self.status);
         status.observed_generation = Some(pass.resource.meta.generation);
         status.added.conditions.0.sort_by(|one, other| one.type_.cmp(&other.type_));
@@ -143,6 +152,21 @@ impl Job<'_> {
             || status.job_status_check_failure_start_time.is_some()
                 != stored.job_status_check_failure_start_time.is_some();
         report::write(pass, &status, if is_awaited { Urgency::Now } else { Urgency::Soon }, summary, self.events);
+    }
+
+    /// Under KubeRay's CRDs, the message is all that a status can say.
+    fn append_warnings(&mut self) {
+        use DeploymentStatus::{Complete, Failed, ValidationFailed};
+        let RayJobStatus { job_deployment_status, job_status, message, added, .. } = &mut self.status;
+        if job_status.is_terminal() || matches!(job_deployment_status, Complete | Failed | ValidationFailed) {
+            return;
+        }
+        for warning in [report::SPEC_INVALID, report::OPTIONS_INVALID].iter().filter_map(|it| added.conditions.get(it))
+        {
+            if !message.contains(&warning.message) {
+                message.extend([WARNING, &warning.message]);
+            }
+        }
     }
 
     /// As a batch Job has them, so that `kubectl wait` works.

@@ -46,6 +46,10 @@ impl Engine {
         worker.probes.follow(std::mem::take(&mut plan.questions));
         self.probe_times.set(key, worker.probes.next_due());
         self.wake_ups.set(key, plan.wake_at);
+        if worker.passes == 1 && plan.actions.is_empty() && plan.status.is_none() {
+            // The resource was settled before this process started, so its warnings have been given.
+            worker.warnings.clone_from(&plan.warnings);
+        }
         let asker = Asker { key: key.clone(), uid: worker.uid.clone() };
         self.announce_warnings(&asker, plan.warnings, now);
         self.start_writes(&asker, plan.actions, plan.status, now);

@@ -18,9 +18,10 @@ fn a_cluster_gets_a_head_workers_and_a_service() {
         assert_eq!(pod.label("ray.io/is-ray-node"), "yes");
         assert_eq!(pod.label("app.kubernetes.io/name"), "kuberay");
         assert_eq!(pod.label("app.kubernetes.io/created-by"), "kuberay-operator");
-        assert_eq!(pod.text("/spec/containers/0/readinessProbe/httpGet/path"), "/api/healthz");
         assert_eq!(pod.text("/spec/containers/0/livenessProbe/httpGet/path"), "/api/healthz");
     }
+    assert_eq!(worker.text("/spec/containers/0/readinessProbe/httpGet/path"), "/api/healthz");
+    assert!(head.text("/spec/containers/0/readinessProbe/exec/command/2").contains("8265 /api/gcs_healthz"));
     let gcs = format!("demo-head-svc.{}.svc.cluster.local:6379", t.namespace());
     assert!(pod::command_line(&head).contains("ray start --head "));
     assert!(pod::command_line(&worker).contains(&format!("--address={gcs}")));

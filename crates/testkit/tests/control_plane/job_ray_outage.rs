@@ -52,7 +52,10 @@ fn a_late_dashboard_costs_no_submitter_pod_and_no_retry(manifest: Manifest) {
     t.ray().dashboards(Dashboard::Refuses);
     let job = t.create(manifest);
     job.cluster().head().wait("is ready", pod::is_ready);
-    t.steadily("the job waits", || job.state() == "Initializing");
+    // A sidecar waits for the dashboard by itself.
+    let waiting = if job.get()["spec"]["submissionMode"] == "SidecarMode" { "Running" } else { "Initializing" };
+    job.wait_for_state(waiting);
+    t.steadily("the job waits", || job.state() == waiting);
     job.wait_for_message(&["dashboard"]);
 
     t.ray().dashboards(Dashboard::Answers);

@@ -1,6 +1,10 @@
 """Rayward's submitter: `await`, `submit` or `follow`. It starts without importing Ray."""
 
+from __future__ import annotations
+
 import codecs
+import contextlib
+import importlib
 import json
 import os
 import signal
@@ -10,7 +14,7 @@ import time
 import urllib.error
 import urllib.parse
 import urllib.request
-from typing import Any, Dict, Optional
+from typing import Any
 
 ENV = os.environ
 URL = "http://" + ENV["RAYWARD_ADDRESS"]
@@ -19,7 +23,7 @@ PATIENCE = int(ENV["RAYWARD_PATIENCE"])
 NOT_SUBMITTED, OTHER_HEAD = 10, 3
 
 
-def headers() -> Dict[str, str]:
+def headers() -> dict[str, str]:
     token = ENV.get("RAY_AUTH_TOKEN", "")
     path = "/var/run/secrets/ray.io/serviceaccount/token"
     if not token and os.path.exists(path):
@@ -28,7 +32,7 @@ def headers() -> Dict[str, str]:
     return {"x-ray-authorization": "Bearer " + token.strip()} if token else {}
 
 
-def call(path: str, body: Optional[bytes] = None, timeout: int = 10) -> bytes:
+def call(path: str, body: bytes | None = None, timeout: int = 10) -> bytes:
     request = urllib.request.Request(URL + path, body, {"Content-Type": "application/json", **headers()})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=timeout) as reply:
         return bytes(reply.read())
@@ -84,9 +88,8 @@ def submit() -> None:
             return
         try:
             if has_files:
-                from ray.job_submission import JobSubmissionClient
-
-                JobSubmissionClient(URL, headers=headers()).submit_job(**request)
+                sdk = importlib.import_module("ray.job_submission")
+                sdk.JobSubmissionClient(URL, headers=headers()).submit_job(**request)
             else:
                 call("/api/jobs/", json.dumps(request).encode(), 60)
         except Exception as error:
@@ -108,25 +111,25 @@ class Log:
             sys.stdout.flush()
             self.printed = max(self.printed, offset + len(text))
 
+    def fetch(self) -> None:
+        self.show(0, json.loads(call(JOB + "/logs", timeout=60))["logs"])
+
+    async def tail(self) -> None:
+        aiohttp = importlib.import_module("aiohttp")
+        async with aiohttp.ClientSession(headers=headers()) as client:
+            socket, offset = await client.ws_connect(URL + JOB + "/logs/tail", max_msg_size=0), 0
+            async for message in socket:
+                self.show(offset, message.data)
+                offset += len(message.data)
+
     def stream(self) -> None:
-        import asyncio
-
-        import aiohttp
-
-        async def tail() -> None:
-            async with aiohttp.ClientSession(headers=headers()) as client:
-                async with client.ws_connect(URL + JOB + "/logs/tail", max_msg_size=0) as socket:
-                    offset = 0
-                    async for message in socket:
-                        self.show(offset, message.data)
-                        offset += len(message.data)
-
+        """Where a websocket cannot be had, the whole log is polled instead."""
         while True:
-            try:
-                asyncio.run(tail())
-            except Exception as error:
-                print(f"The log stream broke: {error}", file=sys.stderr)
-            time.sleep(5)
+            with contextlib.suppress(Exception):
+                importlib.import_module("asyncio").run(self.tail())
+            with contextlib.suppress(Exception):
+                self.fetch()
+            time.sleep(2 + self.printed / 1e6)
 
 
 def follow() -> None:
@@ -141,7 +144,7 @@ def follow() -> None:
             break
         time.sleep(0.5)
     try:
-        log.show(0, json.loads(call(JOB + "/logs", timeout=60))["logs"])
+        log.fetch()
     except Exception as error:
         print(f"The end of the log cannot be read: {error}", file=sys.stderr)
     print(f"Job {info['submission_id']} ended: {info['status']}", flush=True)
@@ -149,7 +152,7 @@ def follow() -> None:
 
 
 signal.signal(signal.SIGTERM, lambda *_: os._exit(143))
-sys.stdout = codecs.getwriter("utf-8")(sys.stdout.buffer, "replace")  # type: ignore[assignment]
+sys.stdout = codecs.getwriter("utf-8")(sys.stdout.buffer, "replace")
 if sys.argv[1] == "await":
     sys.exit(NOT_SUBMITTED if is_new() else 0)
 elif sys.argv[1] == "submit":

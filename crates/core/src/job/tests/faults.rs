@@ -78,6 +78,8 @@ fn a_lost_head_is_made_up_for_as_often_as_the_submitter_may_retry() {
 fn a_new_session_is_a_lost_head_even_if_no_pod_shows_it() {
     let mut bench = Bench::running(json!({}), json!({"rayward/on-head-loss": "Fail"}));
     bench.forget_driver();
+    assert!(bench.holds("RayUnreachable"), "the pod may yet tell why");
+    bench.wait(5);
     assert_eq!((bench.state().as_str(), bench.starts), ("Failed/FAILED/AppFailed", 1));
 }
 
