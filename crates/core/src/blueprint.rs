@@ -34,6 +34,13 @@ impl<'a> Blueprint<'a> {
         self.spec.head_group_spec.ray_start_params.get("port").map_or("6379", String::as_str)
     }
 
+    /// The port that the dashboard listens on in the head pod.
+    pub fn dashboard_port(self) -> u16 {
+        let head = &self.spec.head_group_spec;
+        let param = head.ray_start_params.get("dashboard-port").and_then(|port| port.parse().ok());
+        param.unwrap_or_else(|| pod::named_port(&head.template, "dashboard", pod::DASHBOARD_PORT))
+    }
+
     /// The kind of resource that the cluster was made for.
     pub fn origin(self) -> Kind {
         match self.meta.label(keys::ORIGIN_KIND) {

@@ -1,7 +1,18 @@
 //! A cluster's optional features. Each is one module that implements `Feature`.
 
 pub mod auth;
+mod autoscaler;
+mod collector;
+mod disruption_budget;
+pub mod fault_tolerance;
+mod ingress;
+mod network_policy;
+mod redis;
+mod rocksdb;
 pub mod scheduler;
+#[cfg(test)]
+mod tests;
+mod tls;
 
 use std::time::Duration;
 
@@ -12,8 +23,21 @@ use crate::{Blueprint, Cause, Kind, Object, json};
 /// How often to look again for an object that is missing and cannot be watched.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
-/// Pods are decorated in this order.
-const FEATURES: &[&dyn Feature] = &[&auth::TokenAuth, &scheduler::BatchScheduling];
+/// Pods are decorated in this order, and a feature sees the sidecars of those before it: the autoscaler needs TLS and
+/// the token, and the collector only the token.
+const FEATURES: &[&dyn Feature] = &[
+    &autoscaler::Autoscaler,
+    &tls::MutualTls,
+    &collector::HistoryCollector,
+    &auth::TokenAuth,
+    &fault_tolerance::FaultTolerance,
+    &redis::Redis,
+    &rocksdb::RocksDb,
+    &network_policy::NetworkPolicies,
+    &ingress::DashboardIngress,
+    &disruption_budget::HeadProtection,
+    &scheduler::BatchScheduling,
+];
 
 /// Every hook is called for every cluster, so that a feature can also clean up after it is switched off.
 trait Feature {
@@ -72,9 +96,13 @@ pub fn finalize(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object])
     FEATURES.iter().for_each(|feature| feature.finalize(pass, blueprint, pods));
 }
 
-/// Reads an object that lacks the label to be cached, until it is found.
+/// Reads an object that lacks the label to be cached, until it is found and not being deleted.
 fn look_for<'a>(pass: &mut Pass<'a>, kind: Kind, name: &str) -> Option<&'a Found> {
-    let again = |found: Option<&Found>| matches!(found, None | Some(Found::Nothing)).then_some(LOOK_AGAIN);
+    let again = |found: Option<&Found>| match found {
+        Some(Found::Object(object)) => object.meta.deleted.map(|_| LOOK_AGAIN),
+        Some(Found::Forbidden(_)) => None,
+        _ => Some(LOOK_AGAIN),
+    };
     pass.look_up(&format!("{kind:?}"), Lookup::Object { kind, name: name.to_owned() }, again)
 }
 
@@ -84,7 +112,8 @@ fn ensure_unless_provided<'a>(pass: &mut Pass<'a>, child: Child) -> Presence<'a>
     if pass.get(child.kind, name).is_none() && pass.require(child.kind).is_ok() {
         match look_for(pass, child.kind, name) {
             None => return Presence::Pending,
-            Some(Found::Object(provided)) => return Presence::Foreign(provided),
+            Some(Found::Object(provided)) if provided.meta.deleted.is_some() => return Presence::Pending,
+            Some(Found::Object(provided)) if provided.meta.owner.is_none() => return Presence::Foreign(provided),
             Some(_) => {}
         }
     }

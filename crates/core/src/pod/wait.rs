@@ -15,7 +15,11 @@ pub(super) fn add(blueprint: Blueprint, draft: &mut Draft) {
     }
     // The port is a `rayStartParams` value, and so shell text. The host is not.
     let host = blueprint.head_fqdn().replace('\'', r"'\''");
-    let script = format!("host='{host}'\nport={}\n{}", blueprint.gcs_port(), container::compact(SCRIPT));
+    let script = format!(
+        "host='{host}'\nabsolute_host='{host}.'\nport={}\n{}",
+        blueprint.gcs_port(),
+        container::compact(SCRIPT)
+    );
     let mut wait = json!({
         "name": NAME,
         "command": shell(blueprint.config, ""),

@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2016,SC2154
-# Waits for the GCS at $host:$port.
+# Waits for the GCS at $host:$port. $absolute_host ends in a dot, which spares DNS the search list.
 trap 'exit 143' TERM
 # DNS caches "no such name" for up to 30 s, so a new head gets a moment to publish its address.
 sleep "${RAYWARD_HEAD_START_SECONDS:-0}"
 next_report=0
 while :; do
   # A gRPC server speaks first, starting with a zero byte. A mesh's proxy with nobody behind it does not.
-  error=$(timeout 2 bash -c 'read -r -t 1 -d "" <"/dev/tcp/$0./$1"' "$host" "$port" 2>&1)
+  error=$(timeout 2 bash -c 'read -r -t 1 -d "" <"/dev/tcp/$0/$1"' "$absolute_host" "$port" 2>&1)
   case $? in
     0) break ;;
     1) error=${error%%$'\n'*} ;;

@@ -1,0 +1,146 @@
+//! Ray's autoscaler: a sidecar of the head, and the permissions that it needs.
+
+use rayward_api::{AutoscalerOptions, AutoscalerVersion, IdleTerminationPolicy};
+use serde_json::{Value, json};
+
+use super::{Feature, Outcome, ensure_unless_provided, look_for};
+use crate::blueprint::AUTOSCALER_V2_VARIABLE;
+use crate::pass::{Child, Found, Pass, Presence, Upkeep};
+use crate::pod::container::{fixed_resources, literal, pod_field, set_env};
+use crate::pod::{self, Draft, TemplateHash};
+use crate::{Blueprint, Cause, Kind, Object, Role, json, keys, names};
+
+const START: &str =
+    "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)";
+/// Asks the autoscaler to resize pods in place.
+const RESIZE_ANNOTATION: &str = "ray.io/ippr";
+
+pub(super) struct Autoscaler;
+
+impl Feature for Autoscaler {
+    fn decorate(&self, blueprint: Blueprint, draft: &mut Draft) {
+        if !blueprint.is_autoscaling() {
+            return;
+        }
+        let defaults = AutoscalerOptions::default();
+        let options = blueprint.spec.autoscaler_options.as_ref().unwrap_or(&defaults);
+        let is_v2 = options.version.map(|version| version == AutoscalerVersion::V2);
+        if is_v2 == Some(true) {
+            // V2 takes each pod for one Ray node, and a restarted container would be a second.
+            json::set(&mut draft.pod, &["spec", "restartPolicy"], "Never".into());
+        }
+        if !draft.group.is_head() {
+            return;
+        }
+        set_env(draft.ray(), is_v2.map(|is_v2| literal(AUTOSCALER_V2_VARIABLE, &is_v2.to_string())));
+        draft.set_param("no-monitor", "true");
+        json::set(&mut draft.pod, &["spec", "serviceAccountName"], account(blueprint).into());
+        draft.add_sidecar(sidecar(blueprint, options));
+    }
+
+    fn reconcile(&self, pass: &mut Pass, blueprint: Blueprint, pods: &[&Object], outcome: &mut Outcome) {
+        let name = names::clip(&blueprint.meta.name);
+        let mut unwanted: &[Kind] = &[Kind::ServiceAccount, Kind::Role, Kind::RoleBinding];
+        if blueprint.is_autoscaling() {
+            ensure_account(pass, blueprint, outcome);
+            ensure_permissions(pass, blueprint, pods, outcome);
+            unwanted = if account(blueprint) == name { &[] } else { &[Kind::ServiceAccount] };
+        }
+        for &kind in unwanted {
+            pass.prune(kind, kind.name(), |_| has_earlier_head(blueprint, pods));
+        }
+    }
+}
+
+fn sidecar(blueprint: Blueprint, options: &AutoscalerOptions) -> Value {
+    let mut sidecar = json!({
+        "name": "autoscaler",
+        "image": pod::ray_image(&blueprint.spec.head_group_spec.template),
+        "imagePullPolicy": "IfNotPresent",
+        "command": pod::shell(blueprint.config, ""),
+        "args": [START],
+        "env": [
+            pod_field("RAY_CLUSTER_NAME", &format!("metadata.labels['{}']", keys::CLUSTER)),
+            pod_field("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),
+            pod_field("RAY_HEAD_POD_NAME", "metadata.name"),
+            literal("KUBERAY_CRD_VER", "v1"),
+            literal("KUBERAY_GEN_AUTOSCALER_START_CMD", START),
+        ],
+        "resources": fixed_resources("500m", "512Mi"),
+    });
+    set_env(&mut sidecar, options.env.iter().cloned());
+    let replaced =
+        ["image", "imagePullPolicy", "command", "args", "envFrom", "volumeMounts", "resources", "securityContext"];
+    pod::container::copy_fields(&json!(options), &mut sidecar, &replaced);
+    sidecar
+}
+
+fn users_account(blueprint: Blueprint<'_>) -> Option<&str> {
+    let spec = &blueprint.spec.head_group_spec.template["spec"];
+    spec["serviceAccountName"].as_str().filter(|name| !name.is_empty())
+}
+
+fn account(blueprint: Blueprint) -> String {
+    users_account(blueprint).map_or_else(|| names::clip(&blueprint.meta.name), str::to_owned)
+}
+
+/// Whether a head may still run an autoscaler, or use an account, that the spec no longer asks for.
+fn has_earlier_head(blueprint: Blueprint, pods: &[&Object]) -> bool {
+    let mut heads = pods.iter().filter_map(|object| object.pod()).filter(|pod| pod.role == Role::Head);
+    heads.any(|head| head.template_hash.as_deref() != Some(&TemplateHash::of_head(blueprint.spec).to_string()))
+}
+
+fn child(blueprint: Blueprint, kind: Kind, mut object: Value, upkeep: Upkeep) -> Child {
+    let metadata = json!({"name": names::clip(&blueprint.meta.name), "labels": blueprint.labels(&[])});
+    json::set(&mut object, &["metadata"], metadata);
+    Child { kind, noun: kind.name(), object, upkeep }
+}
+
+fn ensure_account(pass: &mut Pass, blueprint: Blueprint, outcome: &mut Outcome) {
+    let Some(name) = users_account(blueprint) else {
+        match ensure_unless_provided(pass, child(blueprint, Kind::ServiceAccount, json!({}), Upkeep::Keep)) {
+            // Charts often make an account of the cluster's name, and rely on its being used.
+            Presence::Foreign(account) if account.meta.owner.is_none() => {}
+            presence => drop(outcome.wait_for(&presence)),
+        }
+        return;
+    };
+    // Kubernetes refuses a pod without its account, so there is no need to hold pods until the answer comes.
+    if look_for(pass, Kind::ServiceAccount, name) == Some(&Found::Nothing) {
+        let message = format!("headGroupSpec.template.spec.serviceAccountName: ServiceAccount {name} does not exist");
+        pass.warn("AutoscalerServiceAccountNotFound", &message);
+        outcome.block(Cause::new("AutoscalerServiceAccountNotFound", message));
+    }
+}
+
+fn ensure_permissions(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object], outcome: &mut Outcome) {
+    let role = pass.ensure(child(blueprint, Kind::Role, json!({"rules": rules(blueprint)}), Upkeep::Update));
+    outcome.report(&role);
+    // Binding to somebody else's Role of that name would hand out whatever it allows.
+    let Presence::Present(role) = role else { return };
+
+    let subject = json!({"kind": "ServiceAccount", "name": account(blueprint), "namespace": blueprint.meta.namespace});
+    let live = pass.get(Kind::RoleBinding, &role.meta.name).filter(|_| has_earlier_head(blueprint, pods));
+    let mut subjects: Vec<Value> = live.and_then(|live| live.field("subjects").ok()).unwrap_or_default();
+    if !subjects.contains(&subject) {
+        subjects.push(subject);
+    }
+    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role.meta.name});
+    let binding = json!({"subjects": subjects, "roleRef": role});
+    outcome.report(&pass.ensure(child(blueprint, Kind::RoleBinding, binding, Upkeep::Update)));
+}
+
+/// RBAC cannot narrow pods down to one cluster's, so they are read-only unless the cluster asks for resizing.
+fn rules(blueprint: Blueprint) -> Vec<Value> {
+    let idle_policy = blueprint.spec.idle_termination_options.as_ref().map(|options| options.policy);
+    let mut verbs = vec!["get", "patch"];
+    verbs.extend((idle_policy == Some(IdleTerminationPolicy::Delete)).then_some("delete"));
+    let mut rules = vec![
+        json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list"]}),
+        json!({"apiGroups": ["ray.io"], "resources": ["rayclusters"], "resourceNames": [blueprint.meta.name], "verbs": verbs}),
+    ];
+    if blueprint.meta.annotation(RESIZE_ANNOTATION).is_some() {
+        rules.push(json!({"apiGroups": [""], "resources": ["pods", "pods/resize"], "verbs": ["patch"]}));
+    }
+    rules
+}

@@ -1,0 +1,127 @@
+//! Removes a deleted cluster's keys from Redis, with a Job, before the cluster may go.
+
+use rayward_api::RayClusterSpec;
+use serde_json::{Value, json};
+
+use super::{FINALIZER, is_used, storage_namespace};
+use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::pod::container::{fixed_resources, literal, set_env};
+use crate::{Blueprint, Config, Kind, Meta, Object, Role, hash, json, keys, names, pod, time};
+
+const SCRIPT: &str = include_str!("cleanup.py");
+const TIMEOUT_ANNOTATION: &str = "ray.io/gcs-ft-deletion-timeout";
+const DEFAULT_TIMEOUT_SECONDS: i64 = 300;
+
+pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) {
+    let meta = &pass.resource.meta;
+    let Some(blueprint) = blueprint else {
+        return give_up(pass, "RedisCleanupSkipped", "the spec is invalid", None);
+    };
+    if !is_used(blueprint) || !blueprint.config.redis_cleanup || meta.has_finalizer("orphan") {
+        return pass.release_finalizer(FINALIZER, "nothing is to be removed from Redis");
+    }
+    let namespace = Some(storage_namespace(blueprint));
+    match progress(pass, blueprint, pods) {
+        Progress::Done => pass.release_finalizer(FINALIZER, "the cluster's keys are gone from Redis"),
+        Progress::Failed(why) => give_up(pass, "RedisCleanupFailed", &why, namespace),
+        Progress::Waiting(why) => {
+            let seconds = timeout_seconds(meta);
+            if pass.elapsed(meta.deleted.unwrap_or(meta.created), time::seconds(seconds)) {
+                give_up(pass, "ForceDeletedStuckCluster", &format!("after {seconds} s, {why}"), namespace);
+            }
+        }
+    }
+}
+
+enum Progress {
+    Waiting(String),
+    Failed(String),
+    Done,
+}
+
+fn progress(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> Progress {
+    for pod in pods.iter().filter(|pod| pod.meta.deleted.is_none()) {
+        pass.delete(pod, "the cluster is being deleted").event("Pod");
+    }
+    // A GCS that still runs would write its keys again, even in a pod that the cluster no longer owns.
+    let labelled = pass.children_of(Kind::Pod, Kind::RayCluster, &blueprint.meta.name);
+    if let Some(head) = labelled.iter().find(|it| it.pod().is_some_and(|pod| pod.role == Role::Head)) {
+        return Progress::Waiting(format!("head pod {} is still there", head.meta.name));
+    }
+    let (job, name) = ensure_job(pass, blueprint);
+    match &job {
+        Presence::Present(job) => match job.batch_job().filter(|job| job.finished.is_some()).map(|job| &job.failure) {
+            Some(None) => Progress::Done,
+            Some(Some(failure)) => Progress::Failed(format!("Job {name} failed: {failure}")),
+            None => Progress::Waiting(format!("Job {name} has not finished")),
+        },
+        // Nothing can be created in a namespace that is being deleted, and it waits for this cluster.
+        Presence::Blocked(cause) if cause.message.contains("because it is being terminated") => {
+            Progress::Failed(cause.message.clone())
+        }
+        _ => Progress::Waiting(job.problem().map_or_else(|| format!("Job {name} does not exist"), |it| it.message)),
+    }
+}
+
+fn ensure_job<'a>(pass: &mut Pass<'a>, blueprint: Blueprint) -> (Presence<'a>, String) {
+    let meta = blueprint.meta;
+    let mut name = names::clip_label(&format!("{}-redis-cleanup", meta.name));
+    let mut object = job(blueprint);
+    // A deletion in the foreground would remove an owned Job at once. That Job has no owner, and removes itself.
+    let ownerless = names::clip_label(&format!("{name}-{}", hash::suffix(0, &meta.uid)));
+    if let Some(job) = pass.get(Kind::Job, &ownerless) {
+        return (Presence::Present(job), ownerless);
+    }
+    if meta.has_finalizer("foregroundDeletion") {
+        name = ownerless;
+        json::set(&mut object, &["metadata", "ownerReferences"], json!([]));
+        json::set(&mut object, &["spec", "ttlSecondsAfterFinished"], 60.into());
+    }
+    json::set(&mut object, &["metadata", "name"], name.as_str().into());
+    (pass.ensure(Child { kind: Kind::Job, noun: "RedisCleanupJob", object, upkeep: Upkeep::Keep }), name)
+}
+
+/// The head's Ray container, which can reach Redis, without the features whose Secrets and accounts may be gone.
+fn job(blueprint: Blueprint) -> Value {
+    let spec = RayClusterSpec {
+        head_group_spec: blueprint.spec.head_group_spec.clone(),
+        gcs_fault_tolerance_options: blueprint.spec.gcs_fault_tolerance_options.clone(),
+        ..RayClusterSpec::default()
+    };
+    let config = Config { batch_scheduler: None, ..blueprint.config.clone() };
+    let mut pod = pod::head(Blueprint { spec: &spec, config: &config, ..blueprint });
+    json::array_at(&mut pod, &["spec", "containers"]).truncate(1);
+    json::set(&mut pod, &["spec", "restartPolicy"], "Never".into());
+    json::set(&mut pod, &["metadata", "labels", keys::NODE_TYPE], "redis-cleanup".into());
+    json::object_at(&mut pod, &["metadata"]).remove("generateName");
+    let stamps = [keys::TEMPLATE_HASH, keys::RECREATE_HASH, keys::KUBERAY_VERSION];
+    json::object_at(&mut pod, &["metadata", "annotations"]).retain(|key, _| !stamps.contains(&key.as_str()));
+
+    let ray = pod::ray_container_mut(&mut pod);
+    let for_ray_only = ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle"];
+    json::object_at(ray, &[]).retain(|field, _| !for_ray_only.contains(&field.as_str()));
+    json::set(ray, &["command"], pod::shell(&config, ""));
+    json::set(ray, &["args"], json!([r#"exec python -c "$0""#, SCRIPT]));
+    json::set(ray, &["resources"], fixed_resources("200m", "256Mi"));
+    set_env(
+        ray,
+        [literal("RAY_redis_db_connect_retries", "120"), literal("RAY_redis_db_connect_wait_milliseconds", "500")],
+    );
+
+    let mut metadata = json!({"labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]});
+    // Jobs are watched by this label, whatever the head's template makes of it.
+    json::set(&mut metadata, &["labels", keys::CREATED_BY], keys::CREATED_BY_VALUE.into());
+    json!({"metadata": metadata, "spec": {"backoffLimit": 0, "activeDeadlineSeconds": 300, "template": pod}})
+}
+
+fn timeout_seconds(meta: &Meta) -> i64 {
+    let seconds = meta.annotation(TIMEOUT_ANNOTATION).and_then(|seconds| seconds.parse().ok());
+    seconds.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS)
+}
+
+fn give_up(pass: &mut Pass, reason: &str, why: &str, namespace: Option<&str>) {
+    let keys =
+        namespace.map_or_else(|| "the cluster's keys".into(), |it| format!("the keys of storage namespace {it}"));
+    pass.warn(reason, format!("{keys} may remain in Redis: {why}"));
+    pass.release_finalizer(FINALIZER, why);
+}

@@ -1,0 +1,68 @@
+//! GCS fault tolerance with the cluster's state in Redis.
+
+mod cleanup;
+
+use rayward_api::GcsBackend;
+use serde_json::json;
+
+use super::{Feature, Outcome, fault_tolerance};
+use crate::pass::Pass;
+use crate::pod::Draft;
+use crate::pod::container::{default_env, literal, set_env};
+use crate::{Blueprint, Object, json};
+
+const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
+const NAMESPACE_ANNOTATION: &str = "ray.io/external-storage-namespace";
+
+pub(super) struct Redis;
+
+impl Feature for Redis {
+    fn decorate(&self, blueprint: Blueprint, draft: &mut Draft) {
+        if !draft.group.is_head() || !is_used(blueprint) {
+            return;
+        }
+        let namespace = storage_namespace(blueprint);
+        draft.annotate(NAMESPACE_ANNOTATION, namespace);
+        default_env(draft.ray(), [literal("RAY_external_storage_namespace", namespace)]);
+        let Some(options) = &blueprint.spec.gcs_fault_tolerance_options else {
+            // Set up by annotation, the password is an option of `ray start`, which the clean-up Job does not run.
+            let password = draft.params.get("redis-password").map(|password| literal("REDIS_PASSWORD", password));
+            return default_env(draft.ray(), password);
+        };
+        set_env(draft.ray(), [literal("RAY_REDIS_ADDRESS", &options.redis_address)]);
+        for (param, name, credential) in [
+            ("redis-username", "REDIS_USERNAME", &options.redis_username),
+            ("redis-password", "REDIS_PASSWORD", &options.redis_password),
+        ] {
+            let Some(credential) = credential else { continue };
+            let mut variable = json!(credential);
+            json::set(&mut variable, &["name"], name.into());
+            set_env(draft.ray(), [variable]);
+            draft.set_param(param, &format!("${name}"));
+        }
+    }
+
+    fn reconcile(&self, pass: &mut Pass, blueprint: Blueprint, _: &[&Object], outcome: &mut Outcome) {
+        if is_used(blueprint) && blueprint.config.redis_cleanup {
+            outcome.hold_pods |= !pass.hold_finalizer(FINALIZER);
+        }
+    }
+
+    fn finalize(&self, pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) {
+        if pass.resource.meta.has_finalizer(FINALIZER) {
+            cleanup::run(pass, blueprint, pods);
+        }
+    }
+}
+
+fn is_used(blueprint: Blueprint) -> bool {
+    let backend = blueprint.spec.gcs_fault_tolerance_options.as_ref().and_then(|options| options.backend);
+    fault_tolerance::is_enabled(blueprint) && backend != Some(GcsBackend::RocksDb)
+}
+
+fn storage_namespace(blueprint: Blueprint<'_>) -> &str {
+    let option =
+        blueprint.spec.gcs_fault_tolerance_options.as_ref().map(|options| &*options.external_storage_namespace);
+    let mut named = [option, blueprint.meta.annotation(NAMESPACE_ANNOTATION)].into_iter().flatten();
+    named.find(|name| !name.is_empty()).unwrap_or(&blueprint.meta.uid)
+}

@@ -1,0 +1,97 @@
+//! Runs the pods' shell scripts against servers on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Command, Output};
+use std::thread;
+
+use serde_json::json;
+
+use super::HEAD_RAY;
+use crate::blueprint::Sample;
+use crate::json;
+use crate::pod::ray_container;
+
+/// An HTTP/2 server's first frame.
+const SETTINGS: &[u8] = b"\0\0\0\x04\0\0\0\0\0";
+
+/// Hands each connection and its number to `answer`, and returns the port.
+fn serve(mut answer: impl FnMut(usize, TcpStream) + Send + 'static) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    thread::spawn(move || listener.incoming().flatten().enumerate().for_each(|(count, stream)| answer(count, stream)));
+    port
+}
+
+fn http(status: u16) -> u16 {
+    serve(move |_, mut stream| {
+        BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+        write!(stream, "HTTP/1.0 {status} Whatever\r\n\r\n").unwrap();
+    })
+}
+
+/// Runs a script in which `ray` only prints its arguments.
+fn bash(script: &str) -> (bool, String) {
+    let script = format!("ray() {{ echo \"ray $*\"; }}\n{script}");
+    let Output { status, stdout, .. } = Command::new("timeout").args(["60", "bash", "-c", &script]).output().unwrap();
+    (status.success(), String::from_utf8(stdout).unwrap())
+}
+
+fn wait_for_gcs(port: u16) -> String {
+    let sample = Sample::new().with("headGroupSpec.rayStartParams.port", json!(port.to_string()));
+    let fqdn = sample.blueprint().head_fqdn();
+    let script =
+        json::text(&sample.worker(), "/spec/initContainers/0/args/0").replace(&format!("{fqdn}."), "127.0.0.1");
+    let (succeeded, output) = bash(&script);
+    assert!(succeeded && output.ends_with("The GCS is ready.\n"), "{output}");
+    output
+}
+
+#[test]
+fn a_worker_waits_past_a_proxy_with_nobody_behind_it() {
+    let port = serve(|count, mut stream| {
+        if count >= 2 {
+            stream.write_all(SETTINGS).unwrap();
+        }
+    });
+    let output = wait_for_gcs(port);
+    assert!(
+        output.starts_with(&format!("Waiting for the GCS at demo-head-svc.ml.svc.cluster.local:{port}")),
+        "{output}"
+    );
+    assert!(!output.contains("ray health-check"), "{output}");
+}
+
+#[test]
+fn a_worker_asks_ray_about_a_silent_server() {
+    let mut open = Vec::new();
+    let port = serve(move |_, stream| open.push(stream));
+    assert!(
+        wait_for_gcs(port).contains(&format!("ray health-check --address demo-head-svc.ml.svc.cluster.local:{port}"))
+    );
+}
+
+#[test]
+fn a_head_is_ready_only_when_agent_and_dashboard_both_answer() {
+    let silent = || serve(|_, _| {});
+    for (agent, dashboard, expected) in [
+        (http(200), http(200), true),
+        (http(200), http(503), false),
+        (http(503), http(200), false),
+        (http(200), silent(), false),
+    ] {
+        let params = json!({"dashboard-agent-listen-port": agent.to_string(), "dashboard-port": dashboard.to_string()});
+        let pod = Sample::new().with("headGroupSpec.rayStartParams", params).head();
+        let (is_ready, output) = bash(json::text(ray_container(&pod), "/readinessProbe/exec/command/2"));
+        assert_eq!(is_ready, expected, "{output}");
+    }
+}
+
+#[test]
+fn ray_starts_only_if_the_users_command_succeeds() {
+    for (command, expected) in [("true", true), ("false", false)] {
+        let pod = Sample::new().with(&format!("{HEAD_RAY}.command"), json!([command])).head();
+        let (succeeded, output) = bash(json::text(ray_container(&pod), "/args/0"));
+        assert_eq!((succeeded, output.contains("ray start --head")), (expected, expected));
+    }
+}
