@@ -1,1 +1,5 @@
-
+mod edits;
+mod incremental;
+mod lifecycle;
+mod rig;
+mod upgrade;

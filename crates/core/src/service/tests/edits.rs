@@ -1,0 +1,154 @@
+use serde_json::{Value, json};
+
+use super::rig::{NAME, Rig, config, group, version};
+use crate::{Kind, json, keys};
+
+fn groups(groups: &[Value]) -> Value {
+    json!({"rayClusterConfig": {"workerGroupSpecs": groups}})
+}
+
+fn small(path: &[&str], value: Value) -> Value {
+    let mut group = group("small");
+    json::set(&mut group, path, value);
+    group
+}
+
+fn live(rig: &Rig) -> &Value {
+    &rig.world.json(Kind::RayCluster, &rig.active())["spec"]
+}
+
+#[test]
+fn tuning_keeps_what_the_autoscaler_and_kueue_wrote() {
+    let mut rig = Rig::serving(json!({"rayClusterConfig": {"enableInTreeAutoscaling": true}}));
+    let cluster = rig.active();
+    let mut theirs = small(&["replicas"], json!(3));
+    theirs["scaleStrategy"] = json!({"workersToDelete": ["a"]});
+    theirs["template"]["spec"]["tolerations"] = json!([{"key": "kueue"}]);
+    theirs["template"]["spec"]["nodeSelector"] = json!({"flavor": "spot"});
+    rig.world.patch(Kind::RayCluster, &cluster, json!({"spec": {"suspend": true, "workerGroupSpecs": [theirs]}}));
+
+    let mut edited = small(&["template", "spec", "tolerations"], json!([{"key": "gpu"}]));
+    (edited["minReplicas"], edited["maxReplicas"], edited["replicas"]) = (json!(2), json!(9), json!(2));
+    rig.edit(groups(&[edited, group("added")]));
+    rig.run(1);
+    let mut expected = theirs.clone();
+    (expected["minReplicas"], expected["maxReplicas"]) = (json!(2), json!(9));
+    expected["template"]["spec"]["tolerations"] = json!([{"key": "kueue"}, {"key": "gpu"}]);
+    assert_eq!((&live(&rig)["workerGroupSpecs"][0], &live(&rig)["suspend"]), (&expected, &json!(true)));
+    assert_eq!(live(&rig)["workerGroupSpecs"][1]["groupName"], "added");
+
+    rig.edit(groups(&[group("small"), group("added")]));
+    rig.run(1);
+    assert_eq!((&live(&rig)["workerGroupSpecs"][0], rig.active()), (&theirs, cluster));
+}
+
+#[test]
+fn only_a_change_of_meaning_needs_a_new_cluster() {
+    let sized = |cpu: Value| {
+        small(&["template", "spec", "containers"], json!([{"name": "ray", "resources": {"limits": {"cpu": cpu}}}]))
+    };
+    let mut rewritten = sized(json!("1000m"));
+    (rewritten["numOfHosts"], rewritten["rayStartParams"]) = (json!(1), json!({}));
+    rewritten["template"]["metadata"] = json!({});
+    for (edit, upgrades) in [
+        (groups(&[rewritten]), false),
+        (json!({"rayClusterConfig": {"suspend": true, "enableInTreeAutoscaling": false}}), false),
+        (groups(&[sized(json!(2))]), true),
+        (groups(&[group("first"), sized(json!(1))]), true),
+        (groups(&[]), true),
+    ] {
+        let mut rig = Rig::serving(groups(&[sized(json!(1))]));
+        let old = rig.active();
+        rig.edit(edit.clone());
+        rig.run(1);
+        assert_eq!(rig.active() != old, upgrades, "{edit}");
+    }
+}
+
+#[test]
+fn a_config_that_is_reverted_at_any_pass_is_what_ray_runs() {
+    for passes in 0..8 {
+        let mut rig = Rig::serving(json!({}));
+        rig.edit(json!({"serveConfigV2": config("two")}));
+        (0..passes).for_each(|_| _ = rig.step());
+        rig.world.answers.clear();
+        rig.edit(json!({"serveConfigV2": config("one")}));
+        rig.run(1);
+        assert_eq!(rig.deployed_to(&rig.active()).last(), Some(&"one"), "after {passes} passes");
+    }
+}
+
+#[test]
+fn bad_input_is_reported_and_what_served_serves_on() {
+    for (edit, condition, words) in [
+        (json!({"serveConfigV2": config("invalid")}), "ServeConfigInvalid", "import_path is malformed"),
+        (json!({"serveConfigV2": "applications: ["}), "ServeConfigInvalid", "spec.serveConfigV2"),
+        (json!({"serveConfigV2": ""}), "ServeConfigInvalid", "must be a YAML mapping"),
+        (json!({"rayClusterDeletionDelaySeconds": -1, "serveConfigV2": config("two")}), "SpecInvalid", "negative"),
+        (json!({"upgradeStrategy": {"type": "Canary"}}), "SpecInvalid", "spec.upgradeStrategy.type"),
+    ] {
+        let mut rig = Rig::serving(json!({}));
+        let cluster = rig.active();
+        rig.edit(edit);
+        rig.run(10);
+        assert!(rig.message(condition).contains(words), "{:#}", rig.service());
+        assert_eq!(rig.condition("Ready"), "True NonZeroServeEndpoints");
+        assert_eq!((rig.deployed_to(&cluster), rig.names(Kind::RayCluster).len()), (vec!["one"], 1));
+    }
+}
+
+#[test]
+fn the_serve_service_takes_the_users_form_but_not_their_selector() {
+    let mut rig = Rig::serving(json!({}));
+    let port = json!({"name": "serve", "port": 80, "targetPort": 8000});
+    let spec = json!({"type": "NodePort", "selector": {"app": "other"}, "ports": [port, {"name": "other", "port": 1}]});
+    rig.edit(json!({"serveService": {"metadata": {"name": "front", "labels": {"team": "ml"}}, "spec": spec}}));
+    rig.run(1);
+
+    let front = rig.world.json(Kind::Service, "front");
+    let selector = json!({"ray.io/cluster": rig.active(), "ray.io/serve": "true"});
+    assert_eq!(front["spec"], json!({"type": "NodePort", "selector": selector, "ports": [port]}));
+    assert!(json::contains(&front["metadata"]["labels"], &json!({"team": "ml", "ray.io/serve": "demo-serve"})));
+    assert_eq!(rig.names(Kind::Service), ["demo-head-svc", "front"]);
+}
+
+/// Leaves the service as KubeRay would have, after a webhook and the autoscaler changed its cluster.
+fn inherited() -> Rig {
+    let mut rig = Rig::serving(json!({}));
+    let annotations = json!({keys::KUBERAY_VERSION: "v1.7.0", super::super::basis::SHAPE_HASH: "G9I1CPOME0"});
+    let mut scaled = small(&["replicas"], json!(3));
+    scaled["template"]["spec"]["nodeSelector"] = json!({"flavor": "spot"});
+    let patch = json!({"metadata": {"annotations": annotations}, "spec": {"workerGroupSpecs": [scaled]}});
+    rig.world.patch(Kind::RayCluster, &rig.active(), patch);
+    rig.annotate(keys::RECORD, Value::Null);
+    rig.world.answers.clear();
+    rig.accepted.clear();
+    rig
+}
+
+#[test]
+fn a_take_over_writes_only_to_the_service_and_later_edits_apply() {
+    let mut rig = inherited();
+    let cluster = rig.active();
+    rig.run(10);
+    assert!(rig.actions.iter().all(|action| action.name == NAME) && rig.accepted.is_empty(), "{:#?}", rig.actions);
+
+    rig.edit(groups(&[small(&["maxReplicas"], json!(9))]));
+    rig.run(1);
+    assert!(json::contains(&live(&rig)["workerGroupSpecs"][0], &json!({"replicas": 3, "maxReplicas": 9})));
+    assert_eq!((rig.active(), rig.accepted.len()), (cluster, 0));
+}
+
+#[test]
+fn an_edit_made_during_a_take_over_is_not_lost() {
+    for (edit, upgrades) in [(version("two"), true), (json!({"serveConfigV2": config("two")}), false)] {
+        let mut rig = inherited();
+        let old = rig.active();
+        rig.edit(edit);
+        rig.run(1);
+        assert_eq!(
+            (rig.active() != old, rig.deployed_to(&rig.active()), rig.accepted.len()),
+            (upgrades, vec!["two"], 1)
+        );
+    }
+}
