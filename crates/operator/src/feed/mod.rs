@@ -27,6 +27,7 @@ const CATCH_UP: Duration = Duration::from_secs(1);
 /// A watch that ends sooner has failed, whatever it says, and the next one waits.
 const STEADY_WATCH: Duration = Duration::from_secs(10);
 
+#[expect(clippy::large_enum_variant, reason = "nearly every update is an event, so a box would save nothing")]
 pub(crate) enum Update {
     List { feed: Feed, objects: Vec<Object>, version: u64, accepted: oneshot::Sender<bool> },
     Event(Feed, WatchEvent),

@@ -113,7 +113,10 @@ mod tests {
     fn an_entry_is_one_line_in_each_encoding() {
         let (message, fields) = ("say \"hi\"\n\u{1b}[0m".into(), vec![("resource", "a\nb".into()), ("pods", 3.into())]);
         let line = Line { time: Timestamp::UNIX_EPOCH, level: Level::WARN, message, fields };
-        let json = r#"{"level":"warn","ts":"1970-01-01T00:00:00.000Z","msg":"say \"hi\"\n\u001b[0m","resource":"a\nb","pods":3}"#;
+        let json = concat!(
+            r#"{"level":"warn","ts":"1970-01-01T00:00:00.000Z","#,
+            r#""msg":"say \"hi\"\n\u001b[0m","resource":"a\nb","pods":3}"#
+        );
         assert_eq!(line.encode(Encoder::Json), format!("{json}\n"));
         let console = r#"1970-01-01T00:00:00.000Z WARN  say "hi"\n\u{1b}[0m resource="a\nb" pods=3"#;
         assert_eq!(line.encode(Encoder::Console), format!("{console}\n"));

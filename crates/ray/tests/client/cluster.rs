@@ -19,7 +19,10 @@ fn listing(items: Value, flaw: Option<(&str, Value)>) -> String {
 }
 
 fn nodes() -> String {
-    let node = |id: &str, last: u8, state| json!({"node_id": id, "node_ip": format!("10.0.0.{last}"), "state": state, "is_head_node": id.contains("head")});
+    let node = |id: &str, last: u8, state| {
+        let ip = format!("10.0.0.{last}");
+        json!({"node_id": id, "node_ip": ip, "state": state, "is_head_node": id.contains("head")})
+    };
     let nodes = json!([
         node("old-head", 1, "DEAD"),
         node("idle", 10, "ALIVE"),

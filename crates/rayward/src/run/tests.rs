@@ -84,8 +84,9 @@ fn run_is_implied_by_the_name_manager_or_by_a_flag() {
 #[test]
 fn the_arguments_of_kuberays_chart_are_understood() {
     let line = "/manager --batch-scheduler=yunikorn --watch-namespace b,a,b --log-file-path /logs/op.log \
-        --log-stdout-encoder console --log-file-encoder json --use-kubernetes-proxy=false --enable-leader-election=false \
-        --enable-metrics=true --reconcile-concurrency=1 --qps=50.5 --burst=70 --feature-gates=RayClusterMTLS=true";
+        --log-stdout-encoder console --log-file-encoder json --use-kubernetes-proxy=false \
+        --enable-leader-election=false --enable-metrics=true --reconcile-concurrency=1 --qps=50.5 --burst=70 \
+        --feature-gates=RayClusterMTLS=true";
     let Resolved { operator, log, .. } = with_env(line, &[]).unwrap();
     assert_eq!(operator.namespaces, ["a", "b"]);
     assert_eq!((operator.qps, operator.burst, operator.concurrency, operator.election), (50.5, 70, 32, None));
@@ -96,11 +97,12 @@ fn the_arguments_of_kuberays_chart_are_understood() {
 
 #[test]
 fn the_remaining_flags_take_effect_or_are_accepted() {
-    let Resolved { operator, log, .. } = run("--leader-election-id ours --leader-election-namespace ray --kubeconfig /k \
+    let flags = "--leader-election-id ours --leader-election-namespace ray --kubeconfig /k \
         --metrics-addr=0 --health-probe-bind-address 127.0.0.1:9 --reconcile-concurrency 64 --enable-batch-scheduler \
-        --default-option rayward/retention=1h --default-option=rayward/paused=true --zap-log-level=2 --watch-namespace= \
-        --forced-cluster-upgrade --zap-devel --zap-encoder json --zap-stacktrace-level=panic --zap-time-encoding epoch")
-    .unwrap();
+        --default-option rayward/retention=1h --default-option=rayward/paused=true --zap-log-level=2 \
+        --watch-namespace= --forced-cluster-upgrade --zap-devel \
+        --zap-encoder json --zap-stacktrace-level=panic --zap-time-encoding epoch";
+    let Resolved { operator, log, .. } = run(flags).unwrap();
     assert_eq!(operator.election, Some(Election { lease: "ours".into(), namespace: Some("ray".into()) }));
     assert_eq!(
         (operator.metrics_address, operator.probe_address),
