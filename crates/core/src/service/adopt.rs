@@ -14,10 +14,11 @@ use crate::pass::Pass;
 pub fn plan(pass: &Pass, service: &mut Service, sites: &Sites) -> bool {
     let Some(goal) = service.goal else { return false };
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);
-    let favourite = sites.pending.as_ref().filter(|_| !rolls_back).or(sites.active.as_ref()).map(Site::name);
+    let favourite =
+        if rolls_back || service.pending_name().is_empty() { service.active_name() } else { service.pending_name() };
     for site in sites.iter() {
         if site.basis.is_none() {
-            *service.entry(site.name()) = inherit(pass, service, goal, site, favourite == Some(site.name()));
+            *service.entry(site.name()) = inherit(pass, service, goal, site, favourite == site.name());
             service.next.record.inherited_front = Some(front_hash(service));
         }
         service.entry(site.name());

@@ -94,7 +94,9 @@ pub fn serve_port(site: &Site) -> u16 {
 pub fn manifest(owner: &str, site: &Site, custom: Option<&Value>) -> Result<Value, Cause> {
     let part = |pointer| custom.and_then(|custom| custom.pointer(pointer)).cloned().unwrap_or_else(|| json!({}));
     let metadata = json!({
-        "name": name_of(owner, custom), "labels": part("/metadata/labels"), "annotations": part("/metadata/annotations"),
+        "name": name_of(owner, custom),
+        "labels": part("/metadata/labels"),
+        "annotations": part("/metadata/annotations"),
     });
     let mut object = json!({"metadata": metadata, "spec": part("/spec")});
     let labels = json::object_at(&mut object, &["metadata", "labels"]);

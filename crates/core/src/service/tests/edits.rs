@@ -152,3 +152,23 @@ fn an_edit_made_during_a_take_over_is_not_lost() {
         );
     }
 }
+
+#[test]
+fn an_upgrade_that_kuberay_had_begun_goes_on_from_any_pass() {
+    for passes in 1..12 {
+        let mut rig = Rig::serving(json!({}));
+        let old = rig.active();
+        rig.edit(version("two"));
+        (0..passes).for_each(|_| _ = rig.step());
+        let pending = rig.pending();
+        for cluster in rig.names(Kind::RayCluster) {
+            let annotations = json!({keys::KUBERAY_VERSION: "v1.7.0"});
+            rig.world.patch(Kind::RayCluster, &cluster, json!({"metadata": {"annotations": annotations}}));
+        }
+        rig.annotate(keys::RECORD, Value::Null);
+        rig.world.answers.clear();
+        rig.run(1);
+        assert_eq!((rig.deployed_to(&old), rig.deployed_to(&rig.active())), (vec!["one"], vec!["two"]));
+        assert!(pending.is_empty() || rig.active() == pending, "after {passes} passes");
+    }
+}

@@ -244,8 +244,10 @@ impl Rig {
             let name = &cluster.meta.name;
             if !self.headless.contains(name) {
                 let labels = json!({keys::CLUSTER: name, keys::NODE_TYPE: "head"});
-                let status = json!({"phase": "Running", "podIP": "10.0.0.1", "conditions": [{"type": "Ready", "status": "True"}]});
-                let metadata = json!({"name": format!("{name}-head"), "labels": labels, "ownerReferences": [cluster.as_controller()]});
+                let ready = json!({"type": "Ready", "status": "True"});
+                let status = json!({"phase": "Running", "podIP": "10.0.0.1", "conditions": [ready]});
+                let owners = [cluster.as_controller()];
+                let metadata = json!({"name": format!("{name}-head"), "labels": labels, "ownerReferences": owners});
                 wanted.push((Kind::Pod, json!({"metadata": metadata, "status": status})));
             }
         }
@@ -260,7 +262,8 @@ impl Rig {
             wanted.push((Kind::EndpointSlice, json!({"metadata": metadata, "endpoints": endpoints})));
         }
         let conditions = ["Accepted", "Programmed", "ResolvedRefs"].map(|it| json!({"type": it, "status": "True"}));
-        let status = json!({"conditions": conditions, "parents": [{"parentRef": {"name": "demo-gateway"}, "conditions": conditions}]});
+        let parent = json!({"parentRef": {"name": "demo-gateway"}, "conditions": conditions});
+        let status = json!({"conditions": conditions, "parents": [parent]});
         for kind in [Kind::Gateway, Kind::HttpRoute].into_iter().filter(|_| !self.gateway_is_stuck) {
             wanted.extend(
                 self.names(kind).into_iter().map(|name| (kind, json!({"metadata": {"name": name}, "status": status}))),
