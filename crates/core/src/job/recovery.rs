@@ -33,12 +33,14 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Sit
         let loss = Loss { new_cluster: true, ..loss.clone() };
         return job.amend_attempt(pass, "the lost head does not go, so the job moves", |it| it.loss = Some(loss));
     }
-    let submitter_remains = Submitter::observe(pass).remove(pass, "it was made for the head that was lost");
+    let submitter = Submitter::observe(pass);
+    let submitter_remains = submitter.remove(pass, "it was made for the head that was lost");
     let waiting = match site {
         None => site::create(pass, job, attempt),
         Some(site) if !site.is_ready() => site.waiting(),
-        Some(site) if submitter_remains || may_hold_driver(pass, job, site, loss) => {
-            Cause::new(EVENT, "waiting for what is left of the last start to stop")
+        Some(_) if submitter_remains => Cause::new(EVENT, format!("waiting for {} to go", submitter.title())),
+        Some(site) if let Some(worker) = possible_host(pass, job, site, loss) => {
+            Cause::new(EVENT, format!("waiting for {}, on which the last driver may still run", worker.title()))
         }
         // The end of the last start is stored before the next one is authorised.
         Some(_) if report::differs(job.stored, &job.status) => return,
@@ -62,7 +64,7 @@ impl Job<'_> {
 }
 
 /// A driver that asks for resources may run on a worker, and outlive its head for a while.
-fn may_hold_driver(pass: &mut Pass, job: &Job, site: &Site, loss: &Loss) -> bool {
+fn possible_host<'a>(pass: &mut Pass<'a>, job: &Job, site: &Site, loss: &Loss) -> Option<Member<'a>> {
     let asks = |spec: &RayJobSpec| {
         let amounts = [spec.entrypoint_num_cpus, spec.entrypoint_num_gpus];
         amounts.into_iter().flatten().any(|amount| amount > 0.0) || !spec.entrypoint_resources.is_empty()
@@ -70,7 +72,6 @@ fn may_hold_driver(pass: &mut Pass, job: &Job, site: &Site, loss: &Loss) -> bool
     let head_start = site.head.and_then(|head| head.main.running_since).unwrap_or(loss.time).min(loss.time);
     let is_older = |worker: &Member| worker.main.running_since.is_some_and(|since| since <= head_start);
     let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &site.object.meta.name));
-    job.spec.is_none_or(asks)
-        && pods.iter().any(|pod| pod.role == Role::Worker && is_older(pod))
-        && !pass.elapsed(loss.time, ORPHAN_LIFE)
+    let host = pods.into_iter().find(|pod| pod.role == Role::Worker && is_older(pod));
+    host.filter(|_| job.spec.is_none_or(asks) && !pass.elapsed(loss.time, ORPHAN_LIFE))
 }

@@ -7,7 +7,7 @@ use super::record::Attempt;
 use super::{Job, submitter};
 use crate::blueprint::Blueprint;
 use crate::dashboard::{self, Dashboard, Unreached};
-use crate::member::{Member, STARTING};
+use crate::member::{GIVE_UP_AFTER, Member, STARTING};
 use crate::pass::{Child, Pass, Upkeep};
 use crate::report::Extended;
 use crate::{Cause, Kind, Meta, Object, Role, cluster, feature, json, keys, offspring};
@@ -84,6 +84,12 @@ fn starting(cluster: &str) -> Cause {
     Cause::new(STARTING, format!("waiting for RayCluster {cluster}"))
 }
 
+/// A pod of a deleted cluster that has neither gone nor been given up.
+pub fn remaining_pod<'a>(pass: &mut Pass<'a>, cluster: &str) -> Option<Member<'a>> {
+    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, cluster));
+    pods.into_iter().find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER))
+}
+
 /// Makes the attempt's cluster, which does not exist. Returns what the job waits for.
 pub fn create(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Cause {
     let name = &attempt.cluster;
@@ -100,6 +106,9 @@ pub fn create(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Cause {
             .clone()
             .unwrap_or_else(|| Cause::new("InvalidRayJobSpec", "spec.rayClusterSpec was removed"));
     };
+    if let Some(pod) = remaining_pod(pass, name) {
+        return Cause::new("TearingDown", format!("RayCluster {name} was deleted; waiting for {} to go", pod.title()));
+    }
     let template = submitter::pod_template(spec, cluster_spec).filter(|_| attempt.mode == SubmissionMode::K8sJob);
     let whole_job =
         Blueprint { meta: &pass.resource.meta, spec: cluster_spec, config: pass.config, options: job.options };

@@ -5,8 +5,7 @@ use rayward_api::DeploymentStatus;
 use super::driver::{self, Stopping};
 use super::record::Attempt;
 use super::submitter::Submitter;
-use super::{Job, begin, ending};
-use crate::member::{GIVE_UP_AFTER, Member};
+use super::{Job, begin, ending, site};
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind, feature, time};
 
@@ -79,8 +78,7 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
             return Some(Cause::new("FailedToDeleteRayCluster", format!("cannot delete RayCluster {name}: {words}")));
         }
     }
-    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, name));
-    if let Some(pod) = pods.iter().find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER)) {
+    if let Some(pod) = site::remaining_pod(pass, name) {
         return Some(Cause::new(REASON, format!("waiting for {} to go", pod.title())));
     }
     // A pod whose create is in flight is in no cache yet.

@@ -16,10 +16,13 @@ pub fn runtime_env(spec: &RayJobSpec) -> Result<Option<Value>, Cause> {
     Ok(Some(value).filter(|value| value.as_object().is_some_and(|fields| !fields.is_empty())))
 }
 
+pub fn readable_spec<'a>(job: &Job<'a>) -> Result<&'a RayJobSpec, Cause> {
+    job.spec.ok_or_else(|| job.invalid.clone().unwrap_or_else(|| invalid("submissionMode", "cannot be read")))
+}
+
 /// The body of the POST. Nothing in it passes through a shell on its way to Ray.
 pub fn request_body(job: &Job) -> Result<String, Cause> {
-    let spec =
-        job.spec.ok_or_else(|| job.invalid.clone().unwrap_or_else(|| invalid("submissionMode", "cannot be read")))?;
+    let spec = readable_spec(job)?;
     let resources = Some(&spec.entrypoint_resources).filter(|text| !text.is_empty());
     let resources = resources.map(|text| serde_json::from_str::<Value>(text)).transpose();
     let positive = |amount: Option<f64>| amount.filter(|amount| *amount > 0.0).map(Value::from);

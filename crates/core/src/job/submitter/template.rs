@@ -42,7 +42,7 @@ fn default_template(cluster: &RayClusterSpec) -> Value {
 }
 
 pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Result<Value, Cause> {
-    let spec = job.spec.ok_or_else(|| request::invalid("submissionMode", "cannot be read"))?;
+    let spec = request::readable_spec(job)?;
     let mut template =
         pod_template(spec, &site.spec).ok_or_else(|| request::invalid("submitterPodTemplate", "has no container"))?;
     let (resource, address) = (pass.resource, &job.stored.dashboard_url);

@@ -126,3 +126,26 @@ fn with_fault_tolerance_a_driver_on_a_worker_survives_and_one_on_the_head_fails(
         assert_eq!((bench.state().as_str(), bench.starts), (state, 1));
     }
 }
+
+#[test]
+fn a_deleted_cluster_is_made_again_only_when_its_pods_have_gone() {
+    let mut bench = Bench::running(json!({}), json!({}));
+    let (cluster, worker) = (bench.clusters().remove(0), bench.world.pods(Role::Worker).remove(0));
+    bench.world.remove(Kind::RayCluster, &cluster);
+    bench.world.remove(Kind::Pod, &bench.world.pods(Role::Head)[0]);
+    bench.forget_driver();
+    bench.wait(10);
+    assert_eq!(bench.clusters(), [""; 0]);
+    says(&bench.status()["message"], &["was deleted", &worker]);
+    bench.collect_pods();
+    assert_eq!(bench.clusters(), [cluster]);
+}
+
+#[test]
+fn a_worker_that_may_still_run_the_lost_driver_is_named() {
+    let mut bench = Bench::running(json!({"entrypointNumCpus": 1}), json!({}));
+    bench.lose_head("Evicted");
+    bench.start_pods();
+    assert_eq!(bench.starts, 1);
+    says(&bench.status()["message"], &[&bench.world.pods(Role::Worker)[0], "may still run"]);
+}
