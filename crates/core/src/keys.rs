@@ -32,10 +32,12 @@ pub const TEMPLATE_HASH: &str = "state.rayward/template-hash";
 pub const CRASHES: &str = "state.rayward/crashes";
 /// On any other child: the hash of what was last written to it.
 pub const CONTENT_HASH: &str = "state.rayward/hash";
+/// Beside it: the keys of the user's labels and annotations that were written.
+pub const CONTENT_KEYS: &str = "state.rayward/keys";
 /// On a submitter Job: the start of the driver that it was made for.
 pub const START: &str = "state.rayward/start";
-/// On a submitter Job that runs our own script, which has nothing to do after the driver ends.
-pub const FOLLOWS: &str = "state.rayward/follows";
+/// On a submitter Job that runs our own script: whether that is `plain`, or runs part of a `compound` entrypoint.
+pub const SCRIPT: &str = "state.rayward/script";
 
 pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
 

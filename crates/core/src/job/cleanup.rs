@@ -6,13 +6,15 @@ use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Job, driver};
+use super::Job;
+use super::driver::{self, Stopping};
+use super::submitter::Submitter;
 use crate::pass::Pass;
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object, feature, json};
 
-/// How long after the end a submission that got no answer may still land.
-const LATE_SUBMISSION: Duration = Duration::from_secs(30);
+/// How long a driver gets to stop, and its submitter to print the last of the log, before their cluster goes.
+const STOP_TIME: Duration = Duration::from_secs(8);
 
 /// Every style of clean-up comes down to these.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +58,9 @@ pub fn rules(spec: &RayJobSpec, config: &Config) -> Vec<Rule> {
 pub fn plan(pass: &mut Pass, job: &mut Job) {
     let Some(ended) = job.stored.end_time else { return };
     feature::scheduler::release_job(pass);
+    if stop_driver(pass, job, ended) {
+        return;
+    }
     let expired = job.options.retention.is_some_and(|retention| pass.elapsed(ended, retention));
     let policy = if expired { DeletionPolicy::DeleteSelf } else { due_policy(pass, job, ended) };
     let name = &job.stored.ray_cluster_name;
@@ -68,12 +73,20 @@ pub fn plan(pass: &mut Pass, job: &mut Job) {
         (DeletionPolicy::DeleteWorkers, Some(cluster)) => suspend_workers(pass, cluster, why),
         _ => {}
     }
-    if let Some(attempt) =
-        job.attempt().filter(|attempt| attempt.start.is_some() && !job.stored.job_status.is_terminal())
-    {
-        let watch = !pass.elapsed(ended, LATE_SUBMISSION);
-        driver::stop(pass, job, attempt, watch);
-    }
+}
+
+/// Returns whether the clean-up should wait for it.
+fn stop_driver(pass: &mut Pass, job: &Job, ended: Timestamp) -> bool {
+    let Some(attempt) = job.attempt().filter(|attempt| attempt.start.is_some() && !job.has_driver_ended()) else {
+        return false;
+    };
+    let watch = !pass.elapsed(ended, driver::LATE_SUBMISSION);
+    let is_stopping = match driver::stop(pass, job, attempt, watch) {
+        Stopping::Asking | Stopping::Waiting => true,
+        Stopping::Done => job.stored.job_status == JobStatus::Running && Submitter::observe(pass).is_running(),
+        Stopping::Unreachable => false,
+    };
+    is_stopping && !pass.elapsed(ended, STOP_TIME)
 }
 
 /// The strongest policy that is due.

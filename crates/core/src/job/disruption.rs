@@ -15,7 +15,7 @@ use crate::time::{self, Timestamp};
 /// A driver that fails this soon after the loss of a worker is taken to have failed of it.
 const ECHO: Duration = Duration::from_secs(120);
 
-fn has_budget(job: &Job, attempt: &Attempt) -> bool {
+pub fn has_budget(job: &Job, attempt: &Attempt) -> bool {
     job.record.disruptions < job.options.disruption_retries
         && job.invalid.is_none()
         && !attempt.shared

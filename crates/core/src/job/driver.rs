@@ -7,13 +7,15 @@ use rayward_api::JobStatus;
 use super::Job;
 use super::record::Attempt;
 use super::site::Site;
-use super::submitter::Submitter;
+use super::submitter::{Submitter, has_own_command};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::Pass;
 use crate::ray::{JobInfo, RayCall, RayError, RayReply};
-use crate::{Cause, text};
+use crate::{Cause, text, time};
 
 pub const SUBMIT: &str = "submit";
+/// How long after the end a submission that got no answer may still land.
+pub const LATE_SUBMISSION: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_secs(1);
 /// A dashboard that is only a moment late is caught quickly.
 const SESSION_POLL: Duration = Duration::from_millis(500);
@@ -137,14 +139,17 @@ pub enum Stopping {
 /// again, since a submission that timed out can still land.
 pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopping {
     let unseen = job.stored.job_status == JobStatus::New;
-    let may_start = unseen && (Submitter::observe(pass).withdraw(pass) | pass.is_asking(SUBMIT));
+    let submitter = Submitter::observe(pass);
+    // A user's own command submits again when it is retried, on whichever head there is.
+    let may_submit = unseen || !(submitter.is_ours() || job.has_driver_ended());
+    let may_start = may_submit && (submitter.withdraw(pass) | pass.is_asking(SUBMIT));
     let id = job.stored.job_id.clone();
     let site = Site::find(pass, attempt).filter(|site| site.head.is_some() || site.keeps_jobs(attempt));
-    let Some(site) = site.filter(|_| !id.is_empty() && !job.stored.job_status.is_terminal()) else {
+    let Some(site) = site.filter(|_| !id.is_empty() && !job.has_driver_ended()) else {
         return Stopping::Done;
     };
     let every = match pass.recall_ray(&topic("job", attempt)) {
-        Some(Ok(RayReply::Job(info))) if !info.status.is_terminal() => Some(POLL),
+        Some(Ok(RayReply::Job(info))) if is_ours_and_running(job, info) => Some(POLL),
         Some(Ok(RayReply::NoJob { .. })) if may_start || (unseen && watch) => Some(POLL),
         Some(Ok(_)) => None,
         Some(Err(_)) | None => Some(if watch { POLL } else { SLOW_POLL }),
@@ -152,14 +157,18 @@ pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopp
     let every = every.filter(|_| !matches!(pass.recall_ray("stop"), Some(Ok(RayReply::Session(_)))));
     let (call, occasion) = (RayCall::Job { id: id.clone() }, u64::MAX - u64::from(may_start));
     match ask(pass, job, &site, |pass, ray| ray.ask(pass, &topic("job", attempt), call, occasion, every)) {
-        Reachability::Answered(RayReply::Job(info)) if !info.status.is_terminal() => {}
+        Reachability::Answered(RayReply::Job(info)) if is_ours_and_running(job, info) => {}
         Reachability::Answered(_) if may_start => return Stopping::Waiting,
         Reachability::Answered(_) => return Stopping::Done,
         Reachability::Unreachable(_) => return Stopping::Unreachable,
         Reachability::Pending => return Stopping::Asking,
     }
-    // On a shared cluster, a job of this id on a later head is somebody else's.
-    let session = attempt.start.as_ref().and_then(|start| start.session.clone()).filter(|_| attempt.shared);
+    // On a shared cluster, a job of this id on a later head is somebody else's, unless a user's command put it there.
+    let session = attempt
+        .start
+        .as_ref()
+        .and_then(|start| start.session.clone())
+        .filter(|_| attempt.shared && !job.spec.is_some_and(has_own_command));
     let call = RayCall::Stop { id, session };
     match ask(pass, job, &site, |pass, ray| ray.ask(pass, "stop", call, 0, every.map(|_| CALL_RETRY))) {
         Reachability::Answered(RayReply::Session(_)) => Stopping::Done,
@@ -167,6 +176,16 @@ pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopp
         Reachability::Unreachable(_) => Stopping::Unreachable,
         Reachability::Pending => Stopping::Asking,
     }
+}
+
+/// A job that was submitted well after this one's end only shares its id.
+fn is_ours_and_running(job: &Job, info: &JobInfo) -> bool {
+    let too_late = job
+        .stored
+        .end_time
+        .zip(info.start_time)
+        .is_some_and(|(end, start)| time::between(end, start) > LATE_SUBMISSION);
+    !info.status.is_terminal() && !too_late
 }
 
 pub fn warn_not_stopped(pass: &mut Pass, job: &Job, attempt: &Attempt) {

@@ -15,7 +15,9 @@ use crate::ray::JobInfo;
 use crate::time::{self, Timestamp};
 
 /// How long a restarted operator tries Ray itself before it trusts a timer that ran while it was away.
-const SECOND_OPINION: Duration = Duration::from_secs(15);
+pub const SECOND_OPINION: Duration = Duration::from_secs(15);
+const CLUSTER_PATIENCE: Duration = Duration::from_secs(30);
+const READY_ON_SHOW: Duration = Duration::from_secs(4);
 
 pub struct Failure {
     /// One of KubeRay's values for `status.reason`.
@@ -107,7 +109,9 @@ pub fn conclude(
     let ended = *job.status.ray_job_info.end_time.get_or_insert(pass.now());
     let failed = job.status.job_status == JobStatus::Failed;
     let log = driver::log_tail(pass, job, attempt, site);
-    if !job.wants_suspension() && submitter.is_flushing(pass, ended, failed) {
+    if !job.wants_suspension()
+        && (submitter.is_flushing(pass, ended, failed) || outran_cluster(pass, attempt, site, ended))
+    {
         return;
     }
     let Some(log) = log else { return };
@@ -116,6 +120,12 @@ pub fn conclude(
     if failed {
         let retryable = exit_code.is_none_or(|code| !job.options.no_retry_exit_codes.contains(&code));
         let disruption = disruption::behind_failure(pass, attempt, site, ended).filter(|_| retryable);
+        if disruption.is_some() && disruption::has_budget(job, attempt) {
+            job.close_history(ended, "Disrupted", &message, exit_code, log);
+            if job.has_unsaved_history() {
+                return;
+            }
+        }
         return fail(pass, job, attempt, site, Failure { retryable, exit_code, disruption, ..Failure::app(message) });
     }
     let succeeded = job.status.job_status == JobStatus::Succeeded;
@@ -123,6 +133,15 @@ pub fn conclude(
     job.status.end_time = Some(pass.now());
     job.close_history(ended, if succeeded { "Succeeded" } else { "Stopped" }, &message, exit_code, log);
     job.enter(DeploymentStatus::Complete, "", message);
+}
+
+/// A sidecar's driver can end before the workers are up. Tools wait to see the cluster `ready` before it is deleted.
+fn outran_cluster(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>, ended: Timestamp) -> bool {
+    let Some(site) = site.filter(|_| attempt.mode == SubmissionMode::Sidecar) else { return false };
+    let ready = site.status.state_transition_times.get("ready");
+    site.head.is_some_and(|head| head.is_live())
+        && !pass.elapsed(ended, CLUSTER_PATIENCE)
+        && ready.is_none_or(|ready| !pass.elapsed(*ready, READY_ON_SHOW))
 }
 
 /// Ends the attempt. `site` is given if Ray may have a log to keep.

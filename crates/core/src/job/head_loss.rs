@@ -137,7 +137,7 @@ pub fn decide(pass: &mut Pass, job: &mut Job, attempt: &Attempt, lost: Lost) {
         return job.report_unreachable(pass, Cause::new(EVENT, lost.message));
     }
     let new_cluster = attempt.mode == SubmissionMode::Sidecar || !lost.replaceable;
-    // KubeRay gives a sidecar's cluster a new head only until it is provisioned.
+    // KubeRay gives a sidecar's cluster a new head only while it starts.
     let resubmits = match attempt.mode {
         SubmissionMode::K8sJob | SubmissionMode::Http => !lost.remembered,
         SubmissionMode::Sidecar => job.stored.job_deployment_status == DeploymentStatus::Initializing,
@@ -164,16 +164,18 @@ pub fn decide(pass: &mut Pass, job: &mut Job, attempt: &Attempt, lost: Lost) {
 }
 
 /// While the driver runs, keeps what a later verdict will need.
-pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) {
+pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site, info: &JobInfo) {
     let (Some(head), Some(start)) = (site.head, &attempt.start) else { return };
+    // Without fault tolerance, Ray's having the job shows that the mark came from a cache that was behind.
+    let mut is_drivers_head = start.head.as_ref() != Some(&HeadMark::of(head)) && head.is_up();
     if site.keeps_jobs(attempt) && is_other_head(attempt, head) {
         // A new head watches old jobs only once a submission has reached it. It rejects this one as a duplicate.
         let body = json!({"entrypoint": "false", "submission_id": job.stored.job_id}).to_string();
-        if let Some(session) = &start.session {
-            driver::submit(pass, job, site, session, &body);
-        }
-    } else if start.head.as_ref() != Some(&HeadMark::of(head)) && head.is_up() {
-        // Ray has the job, so this is the head that it runs on, and the mark came from a cache that was behind.
+        let nudge = start.session.as_ref().map(|session| driver::submit(pass, job, site, session, &body));
+        let has_survived = site.workers(pass).iter().any(|worker| worker.ip.is_some() && worker.ip == info.driver_ip);
+        is_drivers_head &= has_survived && matches!(nudge, None | Some(driver::Reachability::Answered(_)));
+    }
+    if is_drivers_head {
         let start = Start { head: Some(HeadMark::of(head)), ..start.clone() };
         return job.amend_attempt(pass, "note the driver's head", |attempt| attempt.start = Some(start));
     }

@@ -123,6 +123,11 @@ impl<'a> Job<'a> {
         self.spec.is_some_and(|spec| spec.suspend && may_suspend(spec))
     }
 
+    /// Whether Ray has reported the driver's end. A `jobStatus` of `FAILED` may also be our verdict on a lost head.
+    fn has_driver_ended(&self) -> bool {
+        self.stored.job_status.is_terminal() && self.stored.ray_job_info.end_time.is_some()
+    }
+
     fn has_ended(&self) -> bool {
         matches!(self.stored.job_deployment_status, DeploymentStatus::Complete | DeploymentStatus::Failed)
     }

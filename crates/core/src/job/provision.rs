@@ -1,11 +1,9 @@
 //! `Initializing` and `Waiting`: gets a cluster whose dashboard answers, and authorises the driver's start.
 
-use std::time::Duration;
-
 use rayward_api::{DeploymentStatus, SubmissionMode};
 
 use super::driver::{self, Reachability};
-use super::ending::{self, Failure};
+use super::ending;
 use super::record::Attempt;
 use super::site::{self, Site};
 use super::{Job, head_loss};
@@ -13,9 +11,6 @@ use crate::member::STARTING;
 use crate::pass::Pass;
 use crate::ray::RayReply;
 use crate::{Cause, dashboard};
-
-/// How long a job whose sidecar has already exited waits for the rest of its cluster.
-const SIDECAR_PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     let site = Site::find(pass, attempt);
@@ -54,6 +49,9 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
         job.enter(DeploymentStatus::Waiting, "", "");
         return job.wait_for(pass, Cause::new(STARTING, "submit a job to the dashboard, and set spec.jobId to its id"));
     }
+    if let Some(invalid) = job.invalid.clone() {
+        return job.wait_for(pass, invalid);
+    }
     authorise_when_reachable(pass, job, attempt, &site, attempt.cause.clone());
 }
 
@@ -76,48 +74,34 @@ fn enter_running(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option
 
 /// A sidecar submits as soon as its own head is up, so making the cluster is the start.
 fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Site>) {
-    let sidecar = site.and_then(|site| site.head).and_then(|head| head.pod().submitter.as_deref());
-    let exit = sidecar.and_then(|sidecar| sidecar.exit.as_deref());
     let deadline = ending::missed_deadline(pass, job, true);
     let is_ending = deadline.is_some() || job.wants_suspension();
-    let has_exited =
-        exit.is_some_and(|exit| is_ending || pass.elapsed(exit.time.unwrap_or_default(), SIDECAR_PATIENCE));
-    let head_is_live = site.and_then(|site| site.head).is_some_and(|head| head.is_live());
-    if attempt.start.is_some() && head_is_live && (has_exited || site.is_some_and(Site::is_ready)) {
+    let head = site.and_then(|site| site.head);
+    let sidecar = head.and_then(|head| head.pod().submitter.as_deref()).filter(|_| attempt.start.is_some());
+    let has_finished = sidecar
+        .and_then(|sidecar| sidecar.exit.as_ref())
+        .is_some_and(|exit| exit.code == 0 || head.is_some_and(|head| head.is_live()));
+    let has_started = sidecar.is_some_and(|sidecar| sidecar.running_since.is_some());
+    let reply = site.filter(|_| has_started).map(|site| driver::look(pass, job, attempt, site, is_ending.into()));
+    let is_submitted = matches!(reply, Some(Reachability::Answered(RayReply::Job(_))));
+    if is_submitted || has_finished || (attempt.start.is_some() && site.is_some_and(Site::is_ready)) {
         return enter_running(pass, job, attempt, site);
     }
-    if is_ending {
-        return end_unless_submitted(pass, job, attempt, site.filter(|_| head_is_live), deadline);
+    match deadline {
+        _ if is_ending && matches!(reply, Some(Reachability::Pending)) => return,
+        _ if job.wants_suspension() => return ending::suspend(pass, job),
+        Some(failure) => return ending::fail(pass, job, attempt, None, failure),
+        None if attempt.start.is_none() => return job.authorise(pass, attempt.cause.clone(), None, None),
+        None => job.open_history(attempt),
     }
-    if attempt.start.is_none() {
-        return job.authorise(pass, attempt.cause.clone(), None, None);
-    }
-    job.open_history(attempt);
     let had_head = site.is_some_and(|site| !site.status.head.pod_name.is_empty());
     let waiting = match site {
         None if job.stored.ray_cluster_status.is_none() => site::create(pass, job, attempt),
-        Some(site) if head_is_live || !had_head => site.waiting(),
+        Some(site) if head.is_some_and(|head| head.is_live()) || !had_head => site.waiting(),
         _ => {
             let loss = head_loss::describe(pass, attempt, site);
             return head_loss::decide(pass, job, attempt, loss);
         }
     };
     job.wait_for(pass, waiting);
-}
-
-fn end_unless_submitted(
-    pass: &mut Pass,
-    job: &mut Job,
-    attempt: &Attempt,
-    site: Option<&Site>,
-    deadline: Option<Failure>,
-) {
-    match site.filter(|_| attempt.start.is_some()).map(|site| driver::look(pass, job, attempt, site, 0)) {
-        Some(Reachability::Pending) => {}
-        Some(Reachability::Answered(RayReply::Job(_))) => enter_running(pass, job, attempt, site),
-        _ => match deadline {
-            Some(failure) if !job.wants_suspension() => ending::fail(pass, job, attempt, None, failure),
-            _ => ending::suspend(pass, job),
-        },
-    }
 }

@@ -77,9 +77,9 @@ pub struct Start {
     pub session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head: Option<HeadMark>,
-    /// The UIDs of the submitter Jobs that failed while the driver ran, and were replaced.
+    /// The UIDs of the submitter Jobs that failed, and were replaced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failed_followers: Vec<String>,
+    pub failed_submitters: Vec<String>,
 }
 
 /// One life of a head's Ray container.
@@ -171,7 +171,7 @@ impl Job<'_> {
         let number = self.record.starts.saturating_add(1);
         let why = format!("authorise start {number} of the driver ({cause})");
         let head = head.map(HeadMark::of);
-        let start = Start { number, cause, time: pass.now(), session, head, failed_followers: Vec::new() };
+        let start = Start { number, cause, time: pass.now(), session, head, failed_submitters: Vec::new() };
         self.amend(pass, why, |record| {
             record.starts = number;
             if let Some(attempt) = &mut record.attempt {

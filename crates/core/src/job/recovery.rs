@@ -12,7 +12,7 @@ use super::submitter::Submitter;
 use super::{Job, provision};
 use crate::member::{GIVE_UP_AFTER, Member};
 use crate::pass::Pass;
-use crate::{Cause, Kind, Role, report};
+use crate::{Cause, Kind, Role};
 
 /// A raylet that has lost its GCS exits within a minute, and takes its driver with it.
 const ORPHAN_LIFE: Duration = Duration::from_secs(75);
@@ -36,6 +36,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Sit
     let submitter = Submitter::observe(pass);
     let submitter_remains = submitter.remove(pass, "it was made for the head that was lost");
     let waiting = match site {
+        _ if let Some(invalid) = &job.invalid => invalid.clone(),
         None => site::create(pass, job, attempt),
         Some(site) if !site.is_ready() => site.waiting(),
         Some(_) if submitter_remains => Cause::new(EVENT, format!("waiting for {} to go", submitter.title())),
@@ -43,7 +44,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Sit
             Cause::new(EVENT, format!("waiting for {}, on which the last driver may still run", worker.title()))
         }
         // The end of the last start is stored before the next one is authorised.
-        Some(_) if report::differs(job.stored, &job.status) => return,
+        Some(_) if job.has_unsaved_history() => return,
         Some(site) => return provision::authorise_when_reachable(pass, job, attempt, site, loss.cause()),
     };
     let message = format!("{}; the driver will start again: {}", loss.message, waiting.message);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{JobStatus, SubmissionMode};
+use rayward_api::{ClusterState, JobStatus, SubmissionMode};
 
 use super::driver::{self, Reachability};
 use super::ending::{self, Failure};
@@ -37,7 +37,10 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     if end.is_some() || job.stored.job_status.is_terminal() {
         return ending::conclude(pass, job, attempt, site, &submitter, end);
     }
-    let deadline = ending::missed_deadline(pass, job, false);
+    // A sidecar's driver starts without the workers, and KubeRay's deadline waits for those.
+    let is_starting =
+        attempt.mode == SubmissionMode::Sidecar && site.is_some_and(|it| it.status.state != ClusterState::Ready);
+    let deadline = ending::missed_deadline(pass, job, is_starting);
     let submitter_end = submitter.end().filter(|end| pass.elapsed(end.time, LAST_REQUEST));
     let submitted = matches!(pass.recall_ray(driver::SUBMIT), Some(Ok(_)));
     // Each of these may end the attempt or calls for a quick look, so each needs a newer answer.
@@ -52,7 +55,8 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     if job.wants_suspension() {
         return ending::suspend(pass, job);
     }
-    if let Some(failure) = deadline {
+    // The driver may have succeeded while the operator was away, so one failed call does not settle it.
+    if let Some(failure) = deadline.filter(|_| reply.is_ok() || pass.has_watched_for(ending::SECOND_OPINION)) {
         return ending::fail(pass, job, attempt, site.filter(|_| reply.is_ok()), failure);
     }
     if let Some(loss) = head_loss::detect(pass, job, attempt, site, reply.as_ref().ok().copied()) {
@@ -61,6 +65,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     match (reply, site) {
         (Ok(RayReply::Job(info)), Some(site)) => follow(pass, job, attempt, site, &submitter, info),
         (Ok(RayReply::NoJob { session }), Some(site)) => match (submitter_end, job.stored.job_status) {
+            (Some(end), JobStatus::New) if end.is_innocent && submitter.replace(pass, job, attempt) => {}
             (Some(end), JobStatus::New) => ending::fail(pass, job, attempt, None, end.into_failure()),
             (None, JobStatus::New) => submit(pass, job, attempt, start, site, &submitter, session),
             _ => ending::fail(pass, job, attempt, None, Failure::app("Ray no longer knows the job")),
@@ -91,7 +96,7 @@ fn follow(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: &Site, submit
     if let Some(trouble) = [site.obstacle(), follower].into_iter().flatten().find(|cause| cause.reason != STARTING) {
         job.wait_for(pass, trouble);
     }
-    head_loss::watch(pass, job, attempt, site);
+    head_loss::watch(pass, job, attempt, site, info);
 }
 
 /// Ray does not have the job, and has not had it.
@@ -120,6 +125,7 @@ fn submit(
             let start = Start { session: Some(session.to_owned()), ..start.clone() };
             return job.amend_attempt(pass, "tie the start to this head", |attempt| attempt.start = Some(start));
         }
+        _ if let Some(invalid) = job.invalid.clone().filter(|_| !submitter.exists()) => invalid,
         (SubmissionMode::K8sJob, Some(_)) => submitter.ensure(pass, job, attempt, site),
         (SubmissionMode::Http, Some(session)) => match submitter::request_body(job) {
             Ok(body) => return post(pass, job, attempt, site, session, &body),

@@ -109,7 +109,8 @@ pub fn create(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Cause {
     if let Some(pod) = remaining_pod(pass, name) {
         return Cause::new("TearingDown", format!("RayCluster {name} was deleted; waiting for {} to go", pod.title()));
     }
-    let template = submitter::pod_template(spec, cluster_spec).filter(|_| attempt.mode == SubmissionMode::K8sJob);
+    let has_submitter = matches!(attempt.mode, SubmissionMode::K8sJob | SubmissionMode::Sidecar);
+    let template = submitter::pod_template(spec, cluster_spec).filter(|_| has_submitter);
     let whole_job =
         Blueprint { meta: &pass.resource.meta, spec: cluster_spec, config: pass.config, options: job.options };
     let scheduling = feature::scheduler::prepare_job(pass, whole_job, template.as_ref());
@@ -117,7 +118,10 @@ pub fn create(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Cause {
         return scheduling.problems.into_iter().next().unwrap_or_else(|| starting(name));
     }
     match manifest(pass, job, spec, whole_job, attempt) {
-        Ok(object) => {
+        Ok(mut object) => {
+            if let Some(template) = template.filter(|_| attempt.mode == SubmissionMode::K8sJob) {
+                feature::scheduler::decorate_job_cluster(whole_job, &template, &mut object);
+            }
             let child = Child { kind: Kind::RayCluster, noun: "RayCluster", object, upkeep: Upkeep::Keep };
             pass.ensure(child).problem().unwrap_or_else(|| starting(name))
         }

@@ -121,6 +121,13 @@ impl Job<'_> {
         }
     }
 
+    /// Whether the end of a start has yet to be stored, as far as the installed CRD keeps it.
+    pub fn has_unsaved_history(&self) -> bool {
+        let is_kept = self.stored.added != Default::default();
+        self.status.job_status != self.stored.job_status
+            || (is_kept && self.status.added.attempts != self.stored.added.attempts)
+    }
+
     pub fn write_status(mut self, pass: &mut Pass) {
         if self.has_ended() && self.record.terms.is_none() && !self.options.paused {
             // KubeRay ended it. Thousands of these need no write.

@@ -28,6 +28,10 @@ pub fn plan(pass: &mut Pass, job: &mut Job) {
     }
     match (job.stored.job_deployment_status, loss) {
         (DeploymentStatus::Suspending, _) => begin::rest(pass, job),
+        (DeploymentStatus::Initializing, _) if job.wants_suspension() => ending::suspend(pass, job),
+        (DeploymentStatus::Initializing, _) if let Some(invalid) = job.invalid.clone() => {
+            job.report_remains(pass, invalid)
+        }
         (DeploymentStatus::Initializing, Some(loss)) => begin::start_or_rest(pass, job, &loss.cause(), None),
         _ => {
             let failures = job.stored.failed.try_into().unwrap_or(0);

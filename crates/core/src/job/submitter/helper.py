@@ -1,6 +1,12 @@
 """Rayward's submitter: `await`, `submit` or `follow`. It starts without importing Ray."""
 
+# ruff: noqa: E402
 from __future__ import annotations
+
+import sys
+
+# A file such as signal.py in the working directory must not stand in for Python's own.
+sys.path[:] = filter(None, sys.path)
 
 import codecs
 import contextlib
@@ -8,19 +14,25 @@ import importlib
 import json
 import os
 import signal
-import sys
 import threading
 import time
 import urllib.error
 import urllib.parse
 import urllib.request
-from typing import Any
+from typing import Any, NoReturn
 
 ENV = os.environ
 URL = "http://" + ENV["RAYWARD_ADDRESS"]
 JOB = "/api/jobs/" + urllib.parse.quote(ENV["RAY_JOB_SUBMISSION_ID"], safe="")
 PATIENCE = int(ENV["RAYWARD_PATIENCE"])
-NOT_SUBMITTED, OTHER_HEAD = 10, 3
+NOT_SUBMITTED, OTHER_HEAD, UNREACHABLE = 10, 3, 4
+# Ray sends a log whole or not at all, so a long one is only ever streamed.
+LONG_LOG = 4_000_000
+
+
+def leave(code: int, why: str) -> NoReturn:
+    print(why, flush=True)
+    os._exit(code)
 
 
 def headers() -> dict[str, str]:
@@ -48,7 +60,7 @@ def job() -> Any:
             if isinstance(error, urllib.error.HTTPError) and error.code == 404:
                 return None
             if time.monotonic() > deadline:
-                sys.exit(f"Ray at {URL} has not answered for {PATIENCE}s: {error}")
+                leave(UNREACHABLE, f"Ray at {URL} has not answered for {PATIENCE}s: {error}")
             if not told:
                 print(f"Waiting for Ray at {URL}: {error}", file=sys.stderr)
             told = True
@@ -71,11 +83,10 @@ def is_new() -> bool:
             call("/api/gcs_healthz")
             if expected is None or session() == expected:
                 return True
-            print("This head is not the one that the job was started on; leaving it to the operator.")
-            sys.exit(OTHER_HEAD)
+            leave(OTHER_HEAD, "The job may not be submitted to this head; leaving it to the operator.")
         except Exception as error:
             if time.monotonic() > deadline:
-                sys.exit(f"Ray at {URL} has not been healthy for {PATIENCE}s: {error}")
+                leave(UNREACHABLE, f"Ray at {URL} has not been healthy for {PATIENCE}s: {error}")
             time.sleep(0.5)
     return False
 
@@ -103,7 +114,7 @@ class Log:
     """Prints each part of the log once, although Ray sends it from its start on every connection."""
 
     def __init__(self) -> None:
-        self.printed, self.lock = 0, threading.Lock()
+        self.printed, self.lock, self.closed = 0, threading.Lock(), threading.Event()
 
     def show(self, offset: int, text: str) -> None:
         with self.lock:
@@ -112,7 +123,8 @@ class Log:
             self.printed = max(self.printed, offset + len(text))
 
     def fetch(self) -> None:
-        self.show(0, json.loads(call(JOB + "/logs", timeout=60))["logs"])
+        if self.printed < LONG_LOG:
+            self.show(0, json.loads(call(JOB + "/logs", timeout=60))["logs"])
 
     async def tail(self) -> None:
         aiohttp = importlib.import_module("aiohttp")
@@ -125,8 +137,10 @@ class Log:
     def stream(self) -> None:
         """Where a websocket cannot be had, the whole log is polled instead."""
         while True:
+            self.closed.clear()
             with contextlib.suppress(Exception):
                 importlib.import_module("asyncio").run(self.tail())
+                self.closed.set()
             with contextlib.suppress(Exception):
                 self.fetch()
             time.sleep(2 + self.printed / 1e6)
@@ -138,17 +152,17 @@ def follow() -> None:
     while True:
         info = job()
         if info is None:
-            print("Ray no longer has the job; leaving it to the operator.")
-            os._exit(OTHER_HEAD)
+            leave(OTHER_HEAD, "Ray no longer has the job; leaving it to the operator.")
         if info["status"] in ("SUCCEEDED", "FAILED", "STOPPED"):
             break
         time.sleep(0.5)
     try:
         log.fetch()
+        if log.printed >= LONG_LOG:
+            log.closed.wait(10)
     except Exception as error:
         print(f"The end of the log cannot be read: {error}", file=sys.stderr)
-    print(f"Job {info['submission_id']} ended: {info['status']}", flush=True)
-    os._exit(0)
+    leave(0, f"Job {info['submission_id']} ended: {info['status']}")
 
 
 signal.signal(signal.SIGTERM, lambda *_: os._exit(143))

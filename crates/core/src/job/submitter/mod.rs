@@ -13,7 +13,7 @@ use rayward_api::SubmissionMode;
 
 pub use self::request::request_body;
 pub use self::shell::shell_warning;
-pub use self::template::{pod_template, sidecar};
+pub use self::template::{has_own_command, pod_template, sidecar};
 use super::Job;
 use super::ending::Failure;
 use super::record::Attempt;
@@ -27,8 +27,10 @@ use crate::{Cause, Container, Kind, Object, keys, member};
 const FLUSH_TIME: Duration = Duration::from_secs(12);
 /// How long the Job controller gets to count a submitter that has exited.
 const COUNT_TIME: Duration = Duration::from_secs(6);
-/// How often a submitter that fails while the driver runs is replaced.
-const FOLLOWER_LIMIT: usize = 3;
+/// An exit code of `helper.py`.
+const RAY_UNREACHABLE: i32 = 4;
+/// How often a failed submitter Job is replaced, for one start of the driver.
+const REPLACEMENT_LIMIT: usize = 3;
 /// KubeRay's limit for a sidecar that restarts in place.
 const SIDECAR_RESTART_LIMIT: u32 = 2;
 
@@ -44,6 +46,8 @@ pub struct Submitter<'a> {
 /// A submitter that will do no more.
 pub struct End {
     pub time: Timestamp,
+    /// It was killed, or could not reach Ray. Nothing is wrong with the job.
+    pub is_innocent: bool,
     failure: Option<String>,
 }
 
@@ -106,11 +110,14 @@ impl<'a> Submitter<'a> {
         let place = self.host.map(|head| format!("the submitter in {}", head.title())).unwrap_or_else(|| self.title());
         let failure =
             last_exit.filter(|exit| exit.code != 0).map(|exit| format!("{place} exited with code {}", exit.code));
+        let is_innocent = last_exit.is_none_or(|exit| exit.code == RAY_UNREACHABLE || exit.code > 128)
+            && last_exit.is_none_or(|exit| exit.reason != "OOMKilled");
         let job = self.job.filter(|job| job.meta.deleted.is_none()).and_then(Object::batch_job);
         if let Some((job, time)) = job.and_then(|job| Some((job, job.finished?))) {
             let detail = failure.map(|failure| format!(" ({failure})")).unwrap_or_default();
             return Some(End {
                 time,
+                is_innocent: is_innocent && job.failure.is_some(),
                 failure: job.failure.as_ref().map(|why| format!("the submitter Job failed: {why}{detail}")),
             });
         }
@@ -123,7 +130,7 @@ impl<'a> Submitter<'a> {
             (None, Some(pod)) => pod.died && pod.outlives_main && !pod.is_terminating(),
             (None, None) => false,
         };
-        is_final.then(|| End { time: exit.time.unwrap_or_default(), failure })
+        is_final.then(|| End { time: exit.time.unwrap_or_default(), is_innocent, failure })
     }
 
     /// Whether the job's end waits for the submitter, after the driver `ended`.
@@ -142,8 +149,12 @@ impl<'a> Submitter<'a> {
     }
 
     fn runs_users_command(&self) -> bool {
-        let is_ours = self.job.is_some_and(|job| job.meta.annotation(keys::FOLLOWS).is_some());
-        !is_ours && self.container().is_some_and(|container| container.running_since.is_some())
+        let only_follows = self.job.is_some_and(|job| job.meta.annotation(keys::SCRIPT) == Some(template::PLAIN));
+        !only_follows && self.is_running()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.container().is_some_and(|container| container.running_since.is_some())
     }
 
     /// Makes the Job if there is none. Returns what the RayJob waits for.
@@ -162,9 +173,10 @@ impl<'a> Submitter<'a> {
     }
 
     pub fn progress(&self, pass: &mut Pass) -> Cause {
-        let running = self.container().is_some_and(|container| container.running_since.is_some());
         match (self.pod().or(self.host), self.job) {
-            (Some(pod), _) if running => Cause::new(STARTING, format!("{} is submitting the job", pod.title())),
+            (Some(pod), _) if self.is_running() => {
+                Cause::new(STARTING, format!("{} is submitting the job", pod.title()))
+            }
             (Some(pod), _) if pod.main.exit.as_ref().is_some_and(|exit| exit.code == 0) => {
                 Cause::new(STARTING, "the submitter has exited")
             }
@@ -183,20 +195,41 @@ impl<'a> Submitter<'a> {
     /// While the driver runs, replaces a submitter of ours that is lost, so that `kubectl logs` goes on working. The
     /// new one finds the job in Ray, and only reattaches. Returns its trouble, if it has any.
     pub fn keep_following(&self, pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Option<Cause> {
-        let start = attempt.start.as_ref().filter(|_| attempt.mode == SubmissionMode::K8sJob)?;
-        let failed = self.job.filter(|_| self.end().is_some_and(|end| end.failure.is_some()));
-        match failed {
-            _ if !template::runs_our_script(job) || job.invalid.is_some() => {}
-            None => return Some(self.ensure(pass, job, attempt, site)).filter(|_| self.end().is_none()),
-            Some(failed) if start.failed_followers.contains(&failed.meta.uid) => _ = self.remove(pass, "it has failed"),
-            Some(failed) if start.failed_followers.len() < FOLLOWER_LIMIT => {
-                job.amend_attempt(pass, "the submitter has failed while the driver runs", |attempt| {
-                    attempt.start.get_or_insert_default().failed_followers.push(failed.meta.uid.clone());
-                });
-            }
+        if attempt.mode != SubmissionMode::K8sJob || !template::runs_our_script(job) || job.invalid.is_some() {
+            return None;
+        }
+        match self.end() {
+            None => return Some(self.ensure(pass, job, attempt, site)),
+            Some(end) if end.failure.is_some() => _ = self.replace(pass, job, attempt),
             Some(_) => {}
         }
         None
+    }
+
+    /// Clears a failed Job of ours away for a new one, which is safe at any time. Returns whether it may still.
+    pub fn replace(&self, pass: &mut Pass, job: &Job, attempt: &Attempt) -> bool {
+        let (Some(failed), Some(start)) = (self.job.filter(|_| template::runs_our_script(job)), &attempt.start) else {
+            return false;
+        };
+        if start.failed_submitters.contains(&failed.meta.uid) {
+            self.remove(pass, "it has failed");
+        } else if start.failed_submitters.len() < REPLACEMENT_LIMIT {
+            job.amend_attempt(pass, "the submitter has failed, and is replaced", |attempt| {
+                attempt.start.get_or_insert_default().failed_submitters.push(failed.meta.uid.clone());
+            });
+        } else {
+            return false;
+        }
+        true
+    }
+
+    pub fn exists(&self) -> bool {
+        self.job.is_some()
+    }
+
+    /// Whether it is our own script, which never submits to a head that it was not made for.
+    pub fn is_ours(&self) -> bool {
+        self.job.is_some_and(|job| job.meta.annotation(keys::SCRIPT).is_some())
     }
 
     /// Deletes the Job. Returns whether it or a pod is still there.

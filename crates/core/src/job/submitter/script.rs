@@ -18,7 +18,7 @@ pub const HELPER_VARIABLE: &str = "RAYWARD_SUBMITTER";
 /// The helper runs in the background so that the trap can fire: as process 1, bash would ignore SIGTERM.
 const PRELUDE: &str = r#"trap 'exit 143' TERM
 helper() { python -c "$RAYWARD_SUBMITTER" "$@" & wait $!; }
-is_new() { helper await && return 1; case $? in 10) return 0;; 3) exit 3;; *) exit 1;; esac; }
+is_new() { helper await && return 1; code=$?; [ $code = 10 ] || exit $code; }
 "#;
 
 const RETRYING: &str = r#"retrying() {
@@ -28,6 +28,17 @@ const RETRYING: &str = r#"retrying() {
     case $output in *ConnectionError*|*Timeout*|*"No available agent"*|*"already exists"*) is_new || return 0;; *) break;; esac
   done
   return 1
+}
+"#;
+
+/// The dashboard answers before the head can take a job. Nothing is repeated once Ray has it.
+const BLOCKING: &str = r#"blocking() {
+  for _ in 1 2 3; do
+    "$@" && return
+    failure=$?
+    is_new || break
+  done
+  return $failure
 }
 "#;
 
@@ -74,7 +85,7 @@ pub fn shell(spec: &RayJobSpec, address: &str, id: &str, style: Style) -> Result
     let submit = format!("{submit} -- {}\n\n", spec.entrypoint.trim());
     Ok(match style {
         Style::Detached => format!("{PRELUDE}{RETRYING}if is_new; then\nretrying {submit}fi\n{FOLLOW}"),
-        Style::Blocking => format!("{PRELUDE}if is_new; then\n{submit}fi"),
+        Style::Blocking => format!("{PRELUDE}{BLOCKING}if is_new; then\nblocking {submit}fi"),
     })
 }
 

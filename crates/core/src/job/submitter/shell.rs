@@ -40,6 +40,10 @@ pub fn shell_warning(spec: &RayJobSpec, options: &Options) -> Option<Event> {
     })
 }
 
+pub fn is_compound(entrypoint: &str) -> bool {
+    Scan::of(entrypoint.trim()).rest.is_some()
+}
+
 #[derive(Debug, Default, PartialEq)]
 struct Scan<'a> {
     /// From the first operator or line break that is not quoted.

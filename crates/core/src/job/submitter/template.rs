@@ -1,6 +1,6 @@
 //! Builds the submitter Job, and the submitter sidecar.
 
-use rayward_api::{RayClusterSpec, RayJobSpec};
+use rayward_api::{JobStatus, RayClusterSpec, RayJobSpec};
 use serde_json::{Value, json};
 
 use super::request::{self, request_body};
@@ -16,6 +16,9 @@ use crate::{Cause, Config, feature, json, keys, offspring, pod};
 /// How long a submitter waits for a Ray that it cannot reach. A sidecar waits for its own head to start.
 const PATIENCE_SECONDS: u32 = 60;
 const SIDECAR_PATIENCE_SECONDS: u32 = 900;
+
+/// See [`keys::SCRIPT`].
+pub const PLAIN: &str = "plain";
 
 pub fn has_own_command(spec: &RayJobSpec) -> bool {
     spec.submitter_pod_template.as_ref().is_some_and(|it| !json::items(it, "/spec/containers/0/command").is_empty())
@@ -50,11 +53,15 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> 
     let mut annotations = json!({keys::START: start.number.to_string()});
     let mut env = common_env(job, address);
     if !has_own_command(spec) {
-        // With no session to match, it can only reattach.
-        env.push(("RAYWARD_SESSION", start.session.unwrap_or_default()));
+        // One that is made for a job that Ray has had gets no session to match, and can only reattach.
+        env.push((
+            "RAYWARD_SESSION",
+            start.session.filter(|_| job.status.job_status == JobStatus::New).unwrap_or_default(),
+        ));
         env.push(("RAYWARD_PATIENCE", PATIENCE_SECONDS.to_string()));
         env.extend(install_script(&mut template, job, spec, pass.config, address, Style::Detached)?);
-        json::set(&mut annotations, &[keys::FOLLOWS], "true".into());
+        let is_compound = job.options.entrypoint == Entrypoint::Shell && super::shell::is_compound(&spec.entrypoint);
+        json::set(&mut annotations, &[keys::SCRIPT], if is_compound { "compound" } else { PLAIN }.into());
     }
     set_env(&mut template, env);
     let cluster = site.blueprint(pass, job);

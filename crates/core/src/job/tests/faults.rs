@@ -1,6 +1,14 @@
 use super::*;
 
-fn fail_submitter(bench: &mut Bench) {
+fn fail_submitter(bench: &mut Bench, code: i32) {
+    let owner = bench.world.all(Kind::Job)[0].as_controller();
+    let exit = json!({"name": "submitter", "state": {"terminated": {"exitCode": code}}});
+    let pod = json!({
+        "metadata": {"name": "submitter", "ownerReferences": [owner]},
+        "spec": {"containers": [{"name": "submitter"}]},
+        "status": {"phase": "Failed", "containerStatuses": [exit]},
+    });
+    bench.world.put(Kind::SubmitterPod, pod);
     let failed =
         json!({"type": "Failed", "status": "True", "message": "backoff limit", "lastTransitionTime": bench.world.now});
     bench.world.patch(Kind::Job, NAME, json!({"status": {"conditions": [failed]}}));
@@ -26,7 +34,7 @@ fn a_failed_submitter_matters_only_if_ray_has_no_job() {
         if submitted {
             bench.submit();
         }
-        fail_submitter(&mut bench);
+        fail_submitter(&mut bench, 1);
         assert_eq!(bench.state(), state);
         assert_eq!(
             bench.world.all(Kind::Job)[0].meta.uid != first,
@@ -34,6 +42,64 @@ fn a_failed_submitter_matters_only_if_ray_has_no_job() {
             "only a running job gets a new submitter"
         );
     }
+}
+
+#[test]
+fn a_submitter_that_was_killed_before_it_submitted_is_replaced() {
+    let mut bench = Bench::running(json!({"submissionMode": "K8sJobMode"}), json!({}));
+    for _ in 0..3 {
+        fail_submitter(&mut bench, 143);
+        assert_eq!(bench.state(), "Running");
+    }
+    fail_submitter(&mut bench, 143);
+    assert_eq!(bench.state(), "Failed//SubmissionFailed");
+}
+
+#[test]
+fn a_users_submitter_is_withdrawn_when_the_job_fails_of_a_lost_head() {
+    let template = json!({"spec": {"containers": [{"name": "mine", "command": ["submit"]}]}});
+    let fields = json!({"submissionMode": "K8sJobMode", "submitterPodTemplate": template});
+    let mut bench = Bench::running(fields, json!({"rayward/on-head-loss": "Fail"}));
+    bench.submit();
+    bench.run();
+    bench.lose_head("Evicted");
+    assert_eq!((bench.state().as_str(), bench.world.all(Kind::Job).len()), ("Failed/FAILED/AppFailed", 0));
+}
+
+#[test]
+fn an_invalid_spec_starts_no_driver_and_a_bad_option_holds_none_up() {
+    let mut bench = Bench::new(json!({}), json!({"rayward/colour": "red"}));
+    bench.edit(json!({"runtimeEnvYAML": "oops"}));
+    bench.start_pods();
+    assert_eq!(bench.starts, 0);
+    bench.edit(json!({"runtimeEnvYAML": null}));
+    bench.lose_head("Evicted");
+    bench.start_pods();
+    assert_eq!(bench.starts, 2);
+}
+
+#[test]
+fn a_deadline_waits_for_a_second_opinion_after_a_restart() {
+    let mut bench = Bench::running(json!({"activeDeadlineSeconds": 100}), json!({}));
+    bench.exit(0);
+    bench.reachable = false;
+    bench.world.wait(3600);
+    bench.world.started = bench.world.now;
+    bench.run();
+    bench.reachable = true;
+    bench.wait(1);
+    assert_eq!(bench.state(), "Complete/SUCCEEDED");
+}
+
+#[test]
+fn a_later_job_of_the_same_id_is_not_stopped() {
+    let mut bench = Bench::running(json!({"activeDeadlineSeconds": 5}), json!({}));
+    bench.wait(5);
+    bench.wait(600);
+    bench.driver =
+        Some(JobInfo { status: JobStatus::Running, start_time: Some(bench.world.now), ..JobInfo::default() });
+    bench.run();
+    assert_eq!(bench.driver.unwrap().status, JobStatus::Running);
 }
 
 #[test]
