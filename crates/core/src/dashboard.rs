@@ -51,8 +51,9 @@ impl Dashboard {
         let Some(pod_ip) = head.ip.filter(|_| !head.is_dead()) else {
             return Err(Unreached::Because(head.explain(pass)));
         };
-        let token_secret = feature::auth::token_secret(cluster);
-        let token = token_secret.as_deref().map(|secret| token(pass, secret, false)).transpose()?;
+        let token_secret = feature::auth::operators_secret(cluster);
+        let token = token_secret.as_deref().map(|secret| token(pass, secret, false)).transpose();
+        let token = token.map_err(|unreached| with_advice(cluster, unreached))?;
         let route = Route::of(pass, cluster);
         // A Service with an IP leads nowhere while the pod is unready, which a finished sidecar is enough to cause.
         let (ip, port) =
@@ -94,6 +95,16 @@ fn token(pass: &mut Pass, secret: &str, rejected: bool) -> Result<Token, Unreach
         Some(_) => format!("Secret {secret} does not exist, or has no key auth_token"),
     };
     Err(Unreached::Because(Cause::new("AuthTokenUnavailable", problem)))
+}
+
+fn with_advice(cluster: Blueprint, unreached: Unreached) -> Unreached {
+    match unreached {
+        Unreached::Because(Cause { reason, message }) if feature::auth::uses_kubernetes_tokens(cluster) => {
+            let advice = "with enableK8sTokenAuth, put there the token of an account that may ray:write the cluster";
+            Unreached::Because(Cause::new(reason, format!("{message}; {advice}")))
+        }
+        other => other,
+    }
 }
 
 impl Route {

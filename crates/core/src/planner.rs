@@ -11,7 +11,7 @@ pub fn plan(mut pass: Pass) -> Plan {
         Kind::RayJob if cron::holds_back(&mut pass) => {}
         Kind::RayJob => job::plan(&mut pass),
         Kind::RayService => service::plan(&mut pass),
-        Kind::RayCronJob => return cron::plan(pass),
+        Kind::RayCronJob => cron::plan(&mut pass),
         _ => {}
     }
     pass.finish()

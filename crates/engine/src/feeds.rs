@@ -12,6 +12,7 @@ use crate::io::Feed;
 use crate::queue::Timers;
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
+const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(20);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 /// A lagging replica catches up. After this many old lists in a row, etcd itself was restored, and they are the truth.
 const OLD_LISTS_REFUSED: u32 = 8;
@@ -22,6 +23,7 @@ pub(crate) struct Feeds {
     states: BTreeMap<Kind, Vec<State>>,
     to_start: VecDeque<Feed>,
     retries: Timers<Feed>,
+    first_list_deadlines: Timers<Feed>,
 }
 
 #[derive(Default)]
@@ -51,7 +53,13 @@ pub(crate) enum ListAge {
 
 impl Feeds {
     pub fn new(namespaces: Vec<String>) -> Self {
-        Self { namespaces, states: BTreeMap::new(), to_start: VecDeque::new(), retries: Timers::default() }
+        Self {
+            namespaces,
+            states: BTreeMap::new(),
+            to_start: VecDeque::new(),
+            retries: Timers::default(),
+            first_list_deadlines: Timers::default(),
+        }
     }
 
     pub fn start(&mut self, kind: Kind) {
@@ -106,11 +114,31 @@ impl Feeds {
     }
 
     pub fn next_to_start(&mut self, now: Timestamp) -> Option<Feed> {
-        self.to_start.pop_front().or_else(|| self.retries.pop_due(now))
+        let Some(feed) = self.to_start.pop_front() else { return self.retries.pop_due(now) };
+        if !feed.kind.is_essential() && !feed.kind.is_resource() {
+            self.first_list_deadlines.set(&feed, Some(time::after(now, FIRST_LIST_PATIENCE)));
+        }
+        Some(feed)
     }
 
-    pub fn next_retry(&self) -> Option<Timestamp> {
-        self.retries.next()
+    /// Stops waiting for an optional kind whose first list does not come. Its feed goes on trying.
+    pub fn next_overdue(&mut self, now: Timestamp) -> Option<Feed> {
+        loop {
+            let feed = self.first_list_deadlines.pop_due(now)?;
+            if let Some(state) = self.state_mut(&feed).filter(|state| state.progress == Progress::Loading) {
+                state.progress =
+                    Progress::Unavailable(format!("the API server does not list {}", feed.kind.api().plural));
+                return Some(feed);
+            }
+        }
+    }
+
+    pub fn has_unstarted(&self) -> bool {
+        !self.to_start.is_empty()
+    }
+
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.retries.next().into_iter().chain(self.first_list_deadlines.next()).min()
     }
 
     fn scope(&self, namespace: &str) -> Option<usize> {

@@ -188,3 +188,60 @@ fn looks_the_same(old: &Object, new: &mut Object) -> bool {
     new.meta.version = version;
     same
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn pod(uid: &str, version: u64) -> Object {
+        let labels = json!({"ray.io/cluster": "demo", "ray.io/node-type": "head"});
+        let metadata = json!({"name": "head", "namespace": "ml", "uid": uid, "resourceVersion": version.to_string(), "labels": labels});
+        Object::decode(Kind::Pod, &json!({"metadata": metadata}).to_string()).unwrap()
+    }
+
+    fn cached(index: &Index) -> Vec<(&str, bool)> {
+        let pods = index.children("ml", Kind::Pod, Kind::RayCluster, "demo");
+        pods.into_iter().map(|pod| (pod.meta.uid.as_str(), pod.meta.deleted.is_some())).collect()
+    }
+
+    #[test]
+    fn late_news_of_an_earlier_pod_does_not_displace_its_namesake() {
+        let mut index = Index::default();
+        index.put(pod("new", 9), NOW);
+        assert!(index.put(pod("old", 5), NOW).is_none());
+        assert!(index.remove(pod("old", 6), NOW).is_none());
+        assert!(index.replace(Kind::Pod, None, Vec::new(), 8, NOW).is_empty());
+        assert_eq!(cached(&index), [("new", false)]);
+    }
+
+    #[test]
+    fn our_own_deletion_shows_at_once_and_stays() {
+        let mut index = Index::default();
+        index.put(pod("a", 1), NOW);
+        assert!(index.mark_deleted(("ml", Kind::Pod, "head"), "another", NOW).is_none());
+        index.mark_deleted(("ml", Kind::Pod, "head"), "a", NOW);
+        index.put(pod("a", 2), NOW);
+        assert_eq!(cached(&index), [("a", true)]);
+    }
+
+    #[test]
+    fn a_list_shows_what_vanished_and_leaves_no_memory_behind() {
+        let mut index = Index::default();
+        index.put(pod("a", 1), NOW);
+        assert!(index.put(pod("a", 2), NOW).is_none(), "a new version alone is no change");
+        assert_eq!(index.replace(Kind::Pod, None, Vec::new(), 3, NOW).len(), 1);
+        assert!(index.namespaces.is_empty());
+    }
+
+    #[test]
+    fn a_service_that_is_not_rays_is_not_kept() {
+        let mut index = Index::default();
+        let service = json!({"metadata": {"name": "web", "namespace": "ml", "resourceVersion": "1"}});
+        index.put(Object::decode(Kind::Service, &service.to_string()).unwrap(), NOW);
+        assert!(index.namespaces.is_empty());
+    }
+}

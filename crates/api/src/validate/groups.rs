@@ -16,6 +16,14 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
         resources(group)?;
         labels(group)?;
     }
+    let service_type = cluster.spec.head_group_spec.service_type.as_str();
+    reject!(
+        !matches!(service_type, "" | "ClusterIP" | "NodePort" | "LoadBalancer" | "ExternalName"),
+        cluster.path,
+        "headGroupSpec.serviceType",
+        "{} is not ClusterIP, NodePort or LoadBalancer",
+        quoted(service_type)
+    );
     let mut names = HashSet::new();
     for (group, worker) in &cluster.workers {
         let name = &worker.group_name;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::status::Report;
 use crate::member::Member;
 use crate::pass::Pass;
+use crate::pod::TemplateHash;
 use crate::{Cause, Pod, time};
 
 const FIRST_DELAY: Duration = Duration::from_secs(2);
@@ -12,8 +13,14 @@ const LONGEST_DELAY: Duration = Duration::from_secs(300);
 /// A pod that lives this long ends the streak.
 const HEALTHY_AGE: Duration = Duration::from_secs(600);
 
-/// The crash count for the next pod in a slot, or `None` while it must wait. The first death costs no delay.
-pub fn admit(pass: &mut Pass, in_slot: impl Fn(&Pod) -> bool, report: &mut Report) -> Option<u32> {
+/// The crash count for the next pod in a slot, or `None` while it must wait. The first death costs no delay, and
+/// an edit of the `template` ends the wait.
+pub fn admit(
+    pass: &mut Pass,
+    in_slot: impl Fn(&Pod) -> bool,
+    template: &TemplateHash,
+    report: &mut Report,
+) -> Option<u32> {
     let cluster = &pass.resource.meta;
     let departed = pass.departed(&cluster.name).iter().filter_map(|gone| Some((Member::of(&gone.pod)?, gone.time)));
     let died_young = |(pod, left): &(Member, _)| pod.died && time::between(pod.meta().created, *left) < HEALTHY_AGE;
@@ -21,6 +28,9 @@ pub fn admit(pass: &mut Pass, in_slot: impl Fn(&Pod) -> bool, report: &mut Repor
     else {
         return Some(0);
     };
+    if pod.template_hash.as_ref().is_some_and(|stamp| !template.differences(stamp).is_empty()) {
+        return Some(0);
+    }
     let crashes = pod.crashes.saturating_add(1);
     let delay = time::doubling(FIRST_DELAY, LONGEST_DELAY, pod.crashes);
     if pass.elapsed(left, delay) {

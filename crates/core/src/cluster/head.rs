@@ -27,7 +27,8 @@ pub fn plan<'a>(
     let live = heads.iter().copied().filter(Member::is_live).min_by_key(|head| (!head.ready, head.meta().created));
     if live.is_none() && is_irreplaceable(cluster, stored) {
         // A dead head stays, for its logs.
-        let message = format!("its head is lost, and {} forbids a new one", keys::DISABLE_HEAD_RESTART);
+        let how = heads.first().map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();
+        let message = format!("its head is lost{how}, and {} forbids a new one", keys::DISABLE_HEAD_RESTART);
         report.problems.push(Cause::new("HeadRestartDisabled", message));
         return None;
     }
@@ -41,7 +42,8 @@ pub fn plan<'a>(
     if live.is_none()
         && is_vacant(pass, cluster, &heads, pods, report)
         && may_create
-        && let Some(crashes) = backoff::admit(pass, |pod| pod.role == Role::Head, report)
+        && let Some(crashes) =
+            backoff::admit(pass, |pod| pod.role == Role::Head, &pod::TemplateHash::of_head(cluster.spec), report)
     {
         let mut head = pod::head(cluster);
         if cluster.config.deterministic_head_name {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use rayward_api::{IdleTerminationPolicy, RayClusterStatus};
 use serde_json::json;
 
-use super::status::PROVISIONED;
+use super::status::{PROVISIONED, Report};
 use crate::blueprint::Blueprint;
-use crate::dashboard::Dashboard;
+use crate::dashboard::{Dashboard, Unreached};
 use crate::member::Member;
 use crate::pass::Pass;
 use crate::ray::{RayCall, RayReply};
-use crate::{Kind, time};
+use crate::{Cause, Kind, time};
 
 /// Ray adds it before it deletes an idle cluster, and never removes it.
 const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
@@ -21,7 +21,7 @@ const TOPIC: &str = "activity";
 const SHORTEST_POLL: Duration = Duration::from_secs(2);
 const LONGEST_POLL: Duration = Duration::from_secs(30);
 
-pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head: Option<Member>) {
+pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head: Option<Member>, report: &mut Report) {
     let Some(options) = &cluster.spec.idle_termination_options else { return };
     let Some(timeout) = options.timeout_seconds.map(time::seconds) else { return };
     // Ray does not count Serve's actors as activity.
@@ -29,7 +29,13 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head
         return;
     }
     let Some(head) = head.filter(Member::is_up) else { return };
-    let Ok(dashboard) = Dashboard::of(pass, cluster, Some(head)) else { return };
+    let dashboard = match Dashboard::of(pass, cluster, Some(head)) {
+        Ok(dashboard) => dashboard,
+        Err(Unreached::Pending) => return,
+        Err(Unreached::Because(Cause { reason, message })) => {
+            return report.advise(Cause::new(reason, format!("idleTerminationOptions has no effect: {message}")));
+        }
+    };
     let provisioned = stored.conditions.get(PROVISIONED).map(|condition| condition.last_transition_time);
     let started = provisioned.max(head.main.running_since).unwrap_or(head.meta().created);
     let idle_since = |reply: Option<&Result<RayReply, _>>| match reply {

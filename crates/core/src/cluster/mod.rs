@@ -3,6 +3,7 @@
 mod backoff;
 mod head;
 mod idle;
+mod inheritance;
 mod launch;
 mod recreate;
 mod replica;
@@ -19,6 +20,7 @@ mod victims;
 
 use rayward_api::{RayClusterSpec, RayClusterStatus, validate};
 
+use self::inheritance::Inheritance;
 pub use self::status::READY;
 use self::status::Report;
 use self::suspend::Suspension;
@@ -32,6 +34,7 @@ struct Pods<'a> {
     own: Vec<Member<'a>>,
     /// Of an earlier cluster of this name, or of nobody. They are never touched.
     foreign: Vec<Member<'a>>,
+    inherited: Inheritance,
 }
 
 pub fn plan(pass: &mut Pass) {
@@ -50,7 +53,11 @@ pub fn plan(pass: &mut Pass) {
     let pods = Pods::observe(pass);
     if meta.deleted.is_some() {
         idle::release(pass);
-        return feature::finalize(pass, valid.ok(), &pods.objects());
+        report.deletion = feature::finalize(pass, valid.as_ref().ok().copied(), &pods.objects());
+        if report.deletion.is_some() {
+            report.write(pass, valid.ok(), &stored, &pods);
+        }
+        return;
     }
     let invalid = report::validity(pass, &mut report.status.conditions, valid.as_ref().err());
     report.problems.extend(invalid);
@@ -60,24 +67,34 @@ pub fn plan(pass: &mut Pass) {
         // Suspension frees quota, so it does not wait for the spec to be valid.
         report.suspension = suspend::plan(pass, decoded.as_ref().ok(), &stored, &pods.own, &mut report.replica_failure);
         if let Ok(cluster) = valid {
+            if Inheritance::take_stock(pass, cluster, &pods.own) {
+                return;
+            }
             maintain(pass, cluster, &stored, &pods, &mut report);
         }
     }
-    report.write(pass, valid.ok(), &stored, &pods.own);
+    report.write(pass, valid.ok(), &stored, &pods);
 }
 
 fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
+    if pods.inherited.is_untouched(cluster) {
+        pass.spare_inherited_children();
+    }
     let features = feature::reconcile(pass, cluster, &pods.objects());
     report.problems.extend(features.problems);
-    let has_service = services::plan(pass, cluster, report);
+    services::plan(pass, cluster, pods, report);
+    if let Some(child) = pass.spared_child() {
+        report
+            .advise(inheritance::left_undone(&format!("{} {} out of step with the spec", child.kind, child.meta.name)));
+    }
     if report.suspension != Suspension::Active || recreate::plan(pass, cluster, pods, report) {
         return;
     }
     let head = head::plan(pass, cluster, stored, pods, !features.hold_pods, report);
     // Workers without a head would only take up the quota that the head needs.
-    let may_create = head.is_some() && has_service && !features.hold_pods;
+    let may_create = head.is_some() && !report.lacks_head_service && !features.hold_pods;
     scale::plan(pass, cluster, stored, pods, head, may_create, report);
-    idle::plan(pass, cluster, stored, head);
+    idle::plan(pass, cluster, stored, head, report);
 }
 
 impl<'a> Pods<'a> {
@@ -86,7 +103,7 @@ impl<'a> Pods<'a> {
         let labelled = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
         let nodes = labelled.into_iter().filter(|pod| pod.role != Role::Other);
         let (own, foreign) = nodes.partition(|pod| pod.meta().is_owned_by(cluster));
-        Self { own, foreign }
+        Self { own, foreign, inherited: Inheritance::of(cluster) }
     }
 
     fn with_role(&self, role: Role) -> impl Iterator<Item = Member<'a>> {

@@ -7,16 +7,10 @@ use super::launch;
 use super::replica::Replica;
 use super::scale::Group;
 use super::status::Report;
-use crate::member::Member;
 use crate::options::UpdateStrategy;
 use crate::pass::Pass;
 use crate::pod::TemplateHash;
 use crate::{Blueprint, Cause};
-
-/// The parts in which a pod differs from its template. A pod that KubeRay made counts as current.
-pub fn differences(pod: &Member, current: &TemplateHash) -> Vec<&'static str> {
-    pod.template_hash.as_deref().map(|stamp| current.differences(stamp)).unwrap_or_default()
-}
 
 /// Whether the cluster asks for rolling updates, and can have them.
 pub fn is_enabled(cluster: Blueprint, report: &mut Report) -> bool {
@@ -33,12 +27,14 @@ pub fn is_enabled(cluster: Blueprint, report: &mut Report) -> bool {
 pub fn plan(pass: &mut Pass, group: &Group, replicas: &[&Replica], report: &mut Report) {
     let cluster = group.cluster;
     let current = TemplateHash::of_group(cluster.spec, group.spec);
-    let is_outdated = |replica: &&Replica| replica.pods.iter().any(|pod| !differences(pod, &current).is_empty());
+    let is_outdated =
+        |replica: &&Replica| replica.pods.iter().any(|pod| !group.inherited.differences(pod, &current).is_empty());
     let (outdated, updated): (Vec<&Replica>, Vec<&Replica>) = replicas.iter().copied().partition(is_outdated);
     let unavailable = group.target.replicas.saturating_sub(replicas.iter().filter(|replica| replica.is_up()).count());
-    let is_failing = updated.iter().flat_map(|replica| &replica.pods).any(|pod| pod.trouble.is_some());
-    let limit = cluster.options.max_unavailable.of(group.target.replicas);
-    let budget = if is_failing { 0 } else { limit.saturating_sub(unavailable) };
+    if updated.iter().flat_map(|replica| &replica.pods).any(|pod| pod.trouble.is_some()) {
+        return;
+    }
+    let budget = cluster.options.max_unavailable.of(group.target.replicas).saturating_sub(unavailable);
     // One that is down anyway costs nothing. This is how the revert of a broken template gets through.
     let (up, down): (Vec<&Replica>, Vec<&Replica>) = outdated.into_iter().partition(|replica| replica.is_up());
     for pod in down.into_iter().chain(up.into_iter().take(budget)).flat_map(|replica| &replica.pods) {

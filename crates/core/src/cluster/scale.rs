@@ -6,6 +6,7 @@ use std::time::Duration;
 use rayward_api::{RayClusterStatus, WorkerGroupSpec};
 use serde_json::Value;
 
+use super::inheritance::{self, Inheritance};
 use super::replica::{Replica, Target};
 use super::status::{REPLICA_FAILURE, Report};
 use super::{Pods, backoff, launch, roll, victims};
@@ -33,13 +34,20 @@ pub fn plan(
     let specs = &cluster.spec.worker_group_specs;
     let is_specified = |pod: &Member| specs.iter().any(|spec| *spec.group_name == *pod.group);
     for pod in pods.with_role(Role::Worker).filter(|pod| !is_specified(pod)) {
-        launch::delete(pass, pod, &format!("group {} is no longer in the spec", pod.group), report);
+        if pods.inherited.is_left_over(cluster, &pod) && !pod.is_dead() {
+            report.advise(inheritance::left_undone(&format!(
+                "the pods of group {}, which is not in the spec",
+                pod.group
+            )));
+        } else {
+            launch::delete(pass, pod, &format!("group {} is no longer in the spec", pod.group), report);
+        }
     }
     let listed = listed_workers(pass, cluster, pods);
     // A roll waits while the head is down, or the autoscaler is removing a worker.
     let rolls = roll::is_enabled(cluster, report) && head.is_some_and(|head| head.is_up()) && listed.is_empty();
     for spec in specs {
-        let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head };
+        let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head, inherited: &pods.inherited };
         let members = pods.with_role(Role::Worker).filter(|pod| *pod.group == *spec.group_name);
         let present: Vec<Member> = members.filter(|pod| !pod.is_overdue(pass, REPLACE_AFTER)).collect();
         let replicas = Replica::gather(present.into_iter(), group.target.hosts);
@@ -90,6 +98,7 @@ pub struct Group<'a> {
     pub spec: &'a WorkerGroupSpec,
     pub target: Target,
     pub head: Option<Member<'a>>,
+    pub inherited: &'a Inheritance,
 }
 
 impl Group<'_> {
@@ -159,13 +168,19 @@ impl Group<'_> {
         let room = if incomplete.is_empty() { (CREATES_PER_PASS / self.target.hosts).max(1) } else { 0 };
         let taken: BTreeSet<u32> = present.iter().filter_map(Replica::index).collect();
         let (group, indexed) = (&self.spec.group_name, self.cluster.config.gates.ray_multi_host_indexing);
+        let current = pod::TemplateHash::of_group(self.cluster.spec, self.spec);
         let mut made = 0;
         for index in (0..u32::MAX).filter(|index| !taken.contains(index)).take(missing) {
             if made == room {
                 break;
             }
             let in_slot = |pod: &crate::Pod| *pod.group == **group && pod.replica_index == indexed.then_some(index);
-            let Some(crashes) = backoff::admit(pass, in_slot, report) else { continue };
+            let crashes = match backoff::admit(pass, in_slot, &current, report) {
+                Some(crashes) => crashes,
+                None if indexed => continue,
+                // Without indices, the whole group is one slot.
+                None => break,
+            };
             let name =
                 (self.target.hosts > 1).then(|| format!("{group}-{}", pass.name_suffix(&format!("{group}/{index}"))));
             for host in 0..self.target.hosts.min(CREATES_PER_PASS) {

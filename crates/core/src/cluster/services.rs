@@ -2,16 +2,24 @@
 
 use serde_json::Value;
 
+use super::Pods;
 use super::status::Report;
 use crate::blueprint::Blueprint;
+use crate::member::Member;
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Kind, Object, json, svc};
+use crate::pod::TemplateHash;
+use crate::{Kind, Object, Role, json, keys, svc};
 
-/// Returns whether workers can find the head.
-pub fn plan(pass: &mut Pass, cluster: Blueprint, report: &mut Report) -> bool {
-    let head = ensure(pass, svc::head(cluster));
+pub(super) fn plan(pass: &mut Pass, cluster: Blueprint, pods: &Pods, report: &mut Report) {
+    let live = pass.get(Kind::Service, &cluster.head_service_name()).filter(|service| service.meta.deleted.is_none());
+    let mut wanted = svc::head(cluster);
+    if let Some(selector) = live.filter(|_| has_outdated_labels(cluster, pods)).and_then(selector) {
+        // The running head keeps the labels that it was made with.
+        json::set(&mut wanted, &["spec", "selector"], selector);
+    }
+    let head = ensure(pass, wanted);
     // KubeRay takes a Service that the user made in advance, too.
-    let usable = head.object().filter(|service| selects(service, &cluster.meta.name));
+    let usable = live.and_then(selector).filter(|selector| selector[keys::CLUSTER] == *cluster.meta.name);
     if usable.is_none() || matches!(head, Presence::Blocked(_)) {
         report.problems.extend(head.problem());
     }
@@ -22,13 +30,18 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, report: &mut Report) -> bool {
             report.problems.push(cause);
         }
     }
-    usable.is_some()
+    report.lacks_head_service = usable.is_none();
 }
 
 fn ensure<'a>(pass: &mut Pass<'a>, object: Value) -> Presence<'a> {
     pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Update })
 }
 
-fn selects(service: &Object, cluster: &str) -> bool {
-    service.field::<Value>("spec").is_ok_and(|spec| json::text(&spec, "/selector/ray.io~1cluster") == cluster)
+fn selector(service: &Object) -> Option<Value> {
+    service.field::<Value>("spec").ok()?.get_mut("selector").map(Value::take)
+}
+
+fn has_outdated_labels(cluster: Blueprint, pods: &Pods) -> bool {
+    let differences = |head| pods.inherited.differences(&head, &TemplateHash::of_head(cluster.spec));
+    pods.with_role(Role::Head).filter(Member::is_live).any(|head| differences(head).contains(&"metadata"))
 }

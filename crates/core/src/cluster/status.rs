@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::head::runs_job;
 use super::suspend::Suspension;
-use super::{termination, totals};
+use super::{Pods, termination, totals};
 use crate::blueprint::Blueprint;
 use crate::member::{Member, STARTING};
 use crate::pass::{Pass, Urgency};
@@ -30,6 +30,10 @@ pub struct Report {
     /// What is wrong without keeping a pod from running.
     advice: Vec<Cause>,
     pub replica_failure: Option<Cause>,
+    /// Nobody can reach the head by its name.
+    pub lacks_head_service: bool,
+    /// What the cluster's deletion waits for.
+    pub deletion: Option<Cause>,
 }
 
 impl Extended for RayClusterStatus {
@@ -41,7 +45,15 @@ impl Extended for RayClusterStatus {
 impl Report {
     pub fn new(stored: &RayClusterStatus) -> Self {
         let (status, suspension) = (stored.clone(), Suspension::stored(stored));
-        Self { status, suspension, problems: Vec::new(), advice: Vec::new(), replica_failure: None }
+        Self {
+            status,
+            suspension,
+            problems: Vec::new(),
+            advice: Vec::new(),
+            replica_failure: None,
+            lacks_head_service: false,
+            deletion: None,
+        }
     }
 
     pub fn advise(&mut self, cause: Cause) {
@@ -51,16 +63,23 @@ impl Report {
     }
 
     /// `cluster` is `None` if the spec is invalid. What comes from the spec then stays as it was.
-    pub fn write(mut self, pass: &mut Pass, cluster: Option<Blueprint>, stored: &RayClusterStatus, pods: &[Member]) {
+    pub fn write(mut self, pass: &mut Pass, cluster: Option<Blueprint>, stored: &RayClusterStatus, all: &Pods) {
+        let pods = &all.own;
         let heads = pods.iter().copied().filter(|pod| pod.role == Role::Head);
         let head = heads.min_by_key(|head| (!head.is_live(), head.meta().created));
         totals::count_workers(&mut self.status, pods);
-        self.status.added.worker_groups = cluster.map(|cluster| totals::groups(cluster, pods)).unwrap_or_default();
+        self.status.added.worker_groups = cluster.map(|cluster| totals::groups(cluster, all)).unwrap_or_default();
         if let Some(cluster) = cluster {
             totals::sum_spec(&mut self.status, cluster);
             self.locate_head(pass, cluster, head);
         }
-        let obstacle = self.obstacle(pass, head, pods);
+        let mut obstacle = self.deletion.clone().or_else(|| self.obstacle(pass, head, pods));
+        if cluster.is_none() {
+            // Without a spec there is no telling whether pods are missing, so a cluster can only stay ready.
+            obstacle = obstacle.or(self.problems.first().filter(|_| !stored.conditions.is_true(READY)).cloned());
+            let refusal = stored.conditions.get(REPLICA_FAILURE).filter(|_| self.suspension == Suspension::Active);
+            self.replica_failure = self.replica_failure.or(refusal.map(|it| Cause::new(&it.reason, &it.message)));
+        }
         self.set_state(pass, obstacle.is_none());
         self.set_conditions(pass, head, obstacle.as_ref());
         let mut status = self.status;
@@ -86,7 +105,7 @@ impl Report {
         }
         let short = self.status.added.worker_groups.iter().find(|group| group.ready < group.desired);
         let mut down: Vec<Member> = pods.iter().copied().filter(|pod| pod.is_live() && !pod.is_up()).collect();
-        if head.is_some_and(|head| head.is_up()) && short.is_none() && down.is_empty() {
+        if head.is_some_and(|head| head.is_up()) && short.is_none() && down.is_empty() && !self.lacks_head_service {
             return None;
         }
         if let Some(problem) = self.replica_failure.as_ref().or(self.problems.first()) {
@@ -94,7 +113,8 @@ impl Report {
         }
         down.extend(pods.iter().filter(|pod| !pod.is_live() && (pod.role == Role::Head || short.is_some())));
         down.sort_by_key(|pod| (pod.trouble.is_none() && pod.disruption.is_none(), !pod.awaits_sandbox(), pod.role));
-        let cause = down.first().map_or_else(|| Cause::new(STARTING, "creating pods"), |pod| pod.explain(pass));
+        let creating = if self.lacks_head_service { "creating the head Service" } else { "creating pods" };
+        let cause = down.first().map_or_else(|| Cause::new(STARTING, creating), |pod| pod.explain(pass));
         Some(if head.is_some_and(|head| head.is_up()) { cause } else { with_earlier_head(pass, cause) })
     }
 

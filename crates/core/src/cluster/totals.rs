@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use rayward_api::{GroupStatus, Quantity, RayClusterStatus, WorkerGroupSpec};
 use serde_json::Value;
 
+use super::Pods;
 use super::replica::Target;
-use super::roll;
 use crate::blueprint::Blueprint;
 use crate::member::Member;
 use crate::pod::TemplateHash;
@@ -38,10 +38,10 @@ pub fn sum_spec(status: &mut RayClusterStatus, cluster: Blueprint) {
 }
 
 /// One entry for each worker group, and one for the head while it is outdated.
-pub fn groups(cluster: Blueprint, pods: &[Member]) -> Vec<GroupStatus> {
+pub(super) fn groups(cluster: Blueprint, pods: &Pods) -> Vec<GroupStatus> {
     let describe = |name: &str, role, desired: usize, current: TemplateHash| {
-        let live: Vec<_> = pods.iter().filter(|pod| pod.role == role && *pod.group == *name && pod.is_live()).collect();
-        let differences: Vec<_> = live.iter().map(|pod| roll::differences(pod, &current)).collect();
+        let live: Vec<_> = pods.with_role(role).filter(|pod| *pod.group == *name && pod.is_live()).collect();
+        let differences: Vec<_> = live.iter().map(|pod| pods.inherited.differences(pod, &current)).collect();
         GroupStatus {
             name: name.to_owned(),
             desired: saturate(desired),

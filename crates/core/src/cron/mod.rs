@@ -19,7 +19,7 @@ pub use self::hold::holds_back;
 use self::run::Run;
 use self::schedule::Schedule;
 use crate::options::Options;
-use crate::pass::{Event, Pass, Plan};
+use crate::pass::Pass;
 use crate::{Cause, report};
 
 /// One RayCronJob during one pass.
@@ -33,22 +33,15 @@ struct Cron<'a> {
     blocked: Option<Cause>,
 }
 
-pub fn plan(mut pass: Pass) -> Plan {
-    let suspension = decide(&mut pass);
-    let mut plan = pass.finish();
-    // The event cannot go with the status, which suspension does not change under KubeRay's CRDs.
-    plan.warnings.extend(suspension.map(|cause| Event::normal(cause.reason, cause.message)));
-    plan
-}
-
-/// Returns the suspension, if there is one.
-fn decide(pass: &mut Pass) -> Option<Cause> {
+pub fn plan(pass: &mut Pass) {
     if pass.resource.meta.deleted.is_some() {
-        return None;
+        return;
     }
     // Taking an unreadable status for a new one would run the last tick again.
     let stored = pass.resource.field::<RayCronJobStatus>("status");
-    let stored = stored.inspect_err(|error| pass.warn("InvalidRayCronJobStatus", error.to_string())).ok()?;
+    let Ok(stored) = stored.inspect_err(|error| pass.warn("InvalidRayCronJobStatus", error.to_string())) else {
+        return;
+    };
     let mut status = stored.clone();
     status.added.next_schedule_time = None;
     let conditions = &mut status.added.conditions;
@@ -57,6 +50,10 @@ fn decide(pass: &mut Pass) -> Option<Cause> {
     let suspension = spec.as_ref().is_ok_and(|spec| spec.suspend);
     let suspension = suspension.then(|| Cause::new("SuspendedRayCronJob", "no job starts while spec.suspend is true"));
     report::flag(pass, conditions, "Suspended", suspension.as_ref());
+    if let Some(suspension) = &suspension {
+        // The event cannot go with the status, which suspension does not change under KubeRay's CRDs.
+        pass.notify(&suspension.reason, &suspension.message);
+    }
     let schedule = spec.and_then(|spec| valid_schedule(pass, &spec));
     // Unlike the other kinds, this one has no separate reason for a bad name.
     let invalid = schedule.as_ref().err().map(|error| Cause::new("InvalidRayCronJobSpec", error.to_string()));
@@ -75,7 +72,6 @@ fn decide(pass: &mut Pass) -> Option<Cause> {
     if !is_taking && !cron.options.paused {
         history::trim(pass, &cron);
     }
-    suspension
 }
 
 fn valid_schedule(pass: &Pass, spec: &RayCronJobSpec) -> Result<Schedule, FieldError> {

@@ -35,7 +35,9 @@ impl Feature for TokenAuth {
         // Whoever made a Secret of that name would know the token, so only the user can choose to trust it.
         if let Some(Cause { reason, message }) = presence.problem() {
             let advice = "to use a Secret of your own, name it in authOptions.secretName";
-            outcome.block(Cause::new(reason, format!("{message}; {advice}")));
+            outcome.problems.push(Cause::new(reason, format!("{message}; {advice}")));
+            // Pods from KubeRay trust it already, and scaling never waits for a take-over.
+            outcome.hold_pods |= pods.iter().filter_map(|pod| pod.pod()).all(|pod| pod.template_hash.is_some());
         } else if let Some(secret) = outcome.wait_for(&presence)
             && let Some(head) = pods.iter().find(|pod| is_head_older_than(pod, secret))
         {
@@ -46,9 +48,20 @@ impl Feature for TokenAuth {
 }
 
 /// The name of the Secret whose token the operator needs to talk to this cluster.
-pub fn token_secret(blueprint: Blueprint) -> Option<String> {
-    let options = options(blueprint).filter(|options| !options.enable_k8s_token_auth)?;
+///
+/// Under Kubernetes tokens the user provides it. The operator's own token would be a gift to whoever controls the head.
+pub fn operators_secret(blueprint: Blueprint) -> Option<String> {
+    let options = options(blueprint)?;
     Some(if options.secret_name.is_empty() { names::clip(&blueprint.meta.name) } else { options.secret_name.clone() })
+}
+
+pub fn uses_kubernetes_tokens(blueprint: Blueprint) -> bool {
+    options(blueprint).is_some_and(|options| options.enable_k8s_token_auth)
+}
+
+/// The name of the Secret whose token the pods share.
+fn token_secret(blueprint: Blueprint) -> Option<String> {
+    operators_secret(blueprint).filter(|_| !uses_kubernetes_tokens(blueprint))
 }
 
 /// Lets the first container of a pod template authenticate to the cluster.

@@ -137,7 +137,12 @@ fn rules(blueprint: Blueprint) -> Vec<Value> {
     verbs.extend((idle_policy == Some(IdleTerminationPolicy::Delete)).then_some("delete"));
     let mut rules = vec![
         json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list"]}),
-        json!({"apiGroups": ["ray.io"], "resources": ["rayclusters"], "resourceNames": [blueprint.meta.name], "verbs": verbs}),
+        json!({
+            "apiGroups": ["ray.io"],
+            "resources": ["rayclusters"],
+            "resourceNames": [blueprint.meta.name],
+            "verbs": verbs,
+        }),
     ];
     if blueprint.meta.annotation(RESIZE_ANNOTATION).is_some() {
         rules.push(json!({"apiGroups": [""], "resources": ["pods", "pods/resize"], "verbs": ["patch"]}));

@@ -21,7 +21,7 @@ impl Feature for DashboardIngress {
         let mut object = if kind == Kind::Route { route(blueprint) } else { ingress(blueprint) };
         let labels = blueprint.labels(&[(keys::IDENTIFIER, &names::identifier(&blueprint.meta.name, "head"))]);
         json::set(&mut object, &["metadata", "labels"], json!(labels));
-        outcome.report(&pass.ensure(Child { kind, noun: kind.name(), object, upkeep: Upkeep::Update }));
+        outcome.report(&pass.ensure(Child { kind, noun: kind.name(), object, upkeep: Upkeep::Enforce }));
     }
 }
 

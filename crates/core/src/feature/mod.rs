@@ -47,8 +47,11 @@ trait Feature {
     /// Keeps the feature's children in step with the spec. The objects are the cluster's own pods.
     fn reconcile(&self, _: &mut Pass, _: Blueprint, _: &[&Object], _: &mut Outcome) {}
 
-    /// Runs while the cluster is being deleted. There is no blueprint if its spec is invalid.
-    fn finalize(&self, _: &mut Pass, _: Option<Blueprint>, _: &[&Object]) {}
+    /// Runs while the cluster is being deleted. There is no blueprint if its spec is invalid. Returns what the
+    /// deletion waits for.
+    fn finalize(&self, _: &mut Pass, _: Option<Blueprint>, _: &[&Object]) -> Option<Cause> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -91,9 +94,9 @@ pub fn reconcile(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> Out
     outcome
 }
 
-/// Cleans up after a cluster that is being deleted, and releases the features' finalizers.
-pub fn finalize(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) {
-    FEATURES.iter().for_each(|feature| feature.finalize(pass, blueprint, pods));
+/// Cleans up after a cluster that is being deleted, and releases the features' finalizers. Returns what it waits for.
+pub fn finalize(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) -> Option<Cause> {
+    FEATURES.iter().filter_map(|feature| feature.finalize(pass, blueprint, pods)).last()
 }
 
 /// Reads an object that lacks the label to be cached, until it is found and not being deleted.

@@ -20,8 +20,12 @@ impl Feature for NetworkPolicies {
                 || (is_isolated && pods.iter().any(guards))
         });
         for object in policies {
-            let presence =
-                pass.ensure(Child { kind: Kind::NetworkPolicy, noun: "NetworkPolicy", object, upkeep: Upkeep::Update });
+            let presence = pass.ensure(Child {
+                kind: Kind::NetworkPolicy,
+                noun: "NetworkPolicy",
+                object,
+                upkeep: Upkeep::Enforce,
+            });
             if let (Presence::Foreign(_), Some(cause)) = (&presence, presence.problem()) {
                 pass.warn("NetworkPolicyNameCollision", cause.message);
             }

@@ -17,11 +17,13 @@ pub struct Child {
 }
 
 /// What happens when the wanted object differs from the one last written. Other people's edits to a child are left
-/// alone until then, as under KubeRay.
+/// alone until then, unless it is enforced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Upkeep {
     Keep,
     Update,
+    /// Like `Update`, and other people's edits are undone.
+    Enforce,
     /// For objects that cannot be changed in place.
     Recreate,
 }
@@ -69,7 +71,7 @@ impl<'a> Pass<'a> {
         }
         let hash = format!("{:016x}", hash::of_json(&object));
         if upkeep != Upkeep::Keep {
-            json::set(&mut object, &["metadata", "annotations", keys::CONTENT_HASH], hash.as_str().into());
+            stamp(&mut object, &hash);
         }
         let Some(live) = live else {
             self.create(kind, object, "it does not exist").event(noun);
@@ -82,10 +84,10 @@ impl<'a> Pass<'a> {
             return Presence::Pending;
         }
         let outdated = match live.meta.annotation(keys::CONTENT_HASH) {
-            Some(written) => written != hash,
+            Some(written) => written != hash || (upkeep == Upkeep::Enforce && !holds(live, &object)),
             None => !holds(live, &object),
         };
-        if upkeep == Upkeep::Keep || !outdated {
+        if upkeep == Upkeep::Keep || !outdated || self.spares(live) {
             return Presence::Present(live);
         }
         if upkeep == Upkeep::Recreate || changes_cluster_ip(live, &object) {
@@ -99,19 +101,37 @@ impl<'a> Pass<'a> {
     /// Deletes the resource's own children of a kind that are not `wanted`.
     pub fn prune(&mut self, kind: Kind, noun: &'static str, wanted: impl Fn(&Object) -> bool) {
         for child in self.owned(kind) {
-            if child.meta.deleted.is_none() && !wanted(child) {
+            if child.meta.deleted.is_none() && !wanted(child) && !self.spares(child) {
                 self.delete(child, "the spec no longer asks for it").event(noun);
             }
         }
+    }
+
+    /// From now on, [`Pass::ensure`] and [`Pass::prune`] leave alone what KubeRay made and never updated.
+    pub fn spare_inherited_children(&mut self) {
+        self.spared = Some(Vec::new());
+    }
+
+    /// One that would otherwise have been changed.
+    pub fn spared_child(&self) -> Option<&'a Object> {
+        self.spared.as_ref()?.first().copied()
+    }
+
+    fn spares(&mut self, child: &'a Object) -> bool {
+        let is_inherited = child.meta.annotation(keys::CONTENT_HASH).is_none()
+            && matches!(child.kind, Kind::Service | Kind::Ingress | Kind::Route | Kind::Role | Kind::RoleBinding);
+        self.spared.as_mut().filter(|_| is_inherited).map(|spared| spared.push(child)).is_some()
     }
 
     /// Writes `object` over `live`, keeping the labels, annotations and finalizers that others gave it. This is a PUT
     /// because KubeRay's role may not patch most kinds.
     pub fn replace(&mut self, live: &Object, mut object: Value, why: &str) -> &mut Action {
         self.claim(live.kind, &mut object);
+        let written = live.meta.annotation(keys::CONTENT_KEYS).unwrap_or_default();
+        let was_ours = |key: &str| key == keys::CONTENT_KEYS || written.split(',').any(|ours| ours == key);
         for (field, entries) in [("labels", &live.meta.labels), ("annotations", &live.meta.annotations)] {
             let wanted = json::object_at(&mut object, &["metadata", field]);
-            for (key, value) in entries {
+            for (key, value) in entries.iter().filter(|(key, _)| !was_ours(key)) {
                 wanted.entry(key).or_insert_with(|| value.as_str().into());
             }
         }
@@ -134,7 +154,22 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// Judges a child that KubeRay made, which has no hash of ours.
+/// Notes what is being written, so that a later write can tell our labels and annotations from other people's.
+fn stamp(object: &mut Value, hash: &str) {
+    let entries =
+        ["labels", "annotations"].into_iter().filter_map(|field| object.get("metadata")?.get(field)?.as_object());
+    let is_always_set = |key: &str| key.starts_with("ray.io/") || [keys::APP_NAME, keys::CREATED_BY].contains(&key);
+    let written: Vec<&str> =
+        entries.flat_map(|it| it.keys()).map(String::as_str).filter(|key| !is_always_set(key)).collect();
+    let written = written.join(",");
+    let annotations = json::object_at(object, &["metadata", "annotations"]);
+    annotations.insert(keys::CONTENT_HASH.into(), hash.into());
+    if !written.is_empty() {
+        annotations.insert(keys::CONTENT_KEYS.into(), written.into());
+    }
+}
+
+/// Whether a child has all that is wanted of it, besides the API server's defaults.
 fn holds(live: &Object, wanted: &Value) -> bool {
     let mut fields = wanted.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata");
     fields.all(|(field, wanted)| live.field::<Value>(field).is_ok_and(|live| json::contains(&live, wanted)))

@@ -23,11 +23,13 @@ pub struct Pass<'a> {
     now: Timestamp,
     facts: &'a dyn Facts,
     plan: Plan,
+    /// See [`Pass::spare_inherited_children`].
+    spared: Option<Vec<&'a Object>>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(resource: &'a Object, facts: &'a dyn Facts, config: &'a Config, now: Timestamp) -> Self {
-        Self { resource, config, now, facts, plan: Plan::default() }
+        Self { resource, config, now, facts, plan: Plan::default(), spared: None }
     }
 
     pub fn finish(self) -> Plan {
@@ -163,6 +165,11 @@ impl<'a> Pass<'a> {
     /// A warning that holds now. It becomes an event when it first appears.
     pub fn warn(&mut self, reason: &str, note: impl Into<String>) {
         self.plan.warnings.push(Event::warning(reason, note));
+    }
+
+    /// Like [`Pass::warn`], for a state that is no fault.
+    pub fn notify(&mut self, reason: &str, note: impl Into<String>) {
+        self.plan.warnings.push(Event::normal(reason, note));
     }
 
     pub fn set_status(&mut self, status: StatusWrite) {

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use rayward_core::hash;
-use rayward_core::pass::{Action, Event, Pass, Plan, StatusWrite, Urgency};
+use rayward_core::pass::{Action, Event, Pass, Plan, StatusWrite, Urgency, Verb};
 use rayward_core::time::{self, Timestamp};
 
 use super::{Asker, Engine};
@@ -17,6 +17,8 @@ use crate::worker::Worker;
 const STATUS_MERGE_DELAY: Duration = Duration::from_secs(1);
 /// How long a steady run of actions may hold a status back.
 const STATUS_LONGEST_DELAY: Duration = Duration::from_secs(3);
+/// The rest are planned again after other resources have had their turn.
+const WRITES_PER_PASS: usize = 128;
 const PANIC_RETRY: Duration = Duration::from_secs(60);
 
 impl Engine {
@@ -90,7 +92,9 @@ impl Engine {
     fn announce_warnings(&mut self, asker: &Asker, warnings: Vec<Event>, now: Timestamp) {
         let Some(worker) = self.workers.get_mut(&asker.key) else { return };
         for warning in warnings.iter().filter(|warning| !worker.warnings.contains(warning)) {
-            tracing::warn!(resource = %asker.key, reason = %warning.reason, "{}", warning.note);
+            if warning.warning {
+                tracing::warn!(resource = %asker.key, reason = %warning.reason, "{}", warning.note);
+            }
             self.events.push(&asker.key, &asker.uid, warning.clone(), now);
         }
         worker.warnings = warnings;
@@ -109,11 +113,12 @@ impl Engine {
         for (at, (action, subject)) in actions.into_iter().zip(&planned).enumerate() {
             match worker.refusals.retry_at(subject) {
                 Some(retry_at) if retry_at > now => self.wake_ups.set_no_later_than(key, retry_at),
-                // One write finds out whether the failure is over, not a hundred.
-                Some(_) if planned[..at].contains(subject) => {}
+                // One create finds out whether the quota has room again, not a hundred.
+                Some(_) if subject.verb == Verb::Create && planned[..at].contains(subject) => {}
                 _ => runnable.push(action),
             }
         }
+        runnable.truncate(WRITES_PER_PASS);
         if let Some(status) = self.status_to_write(key, status, &runnable, now) {
             self.start_status_write(asker, status);
         }

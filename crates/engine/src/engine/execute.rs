@@ -36,8 +36,9 @@ pub(super) struct Writing {
     asker: Asker,
     subject: Subject,
     name: String,
-    /// The UID that the cache held under that name.
+    /// The UID and version that the cache held under that name.
     uid: Option<String>,
+    version: Option<u64>,
     noun: Option<&'static str>,
     why: Option<String>,
     events: Vec<Event>,
@@ -64,10 +65,11 @@ impl Engine {
             }
         };
         let namespace = asker.key.namespace().to_owned();
-        let uid = self.index.get(&namespace, kind, &name).map(|object| object.meta.uid.clone());
+        let (uid, version) =
+            self.index.get(&namespace, kind, &name).map(|it| (it.meta.uid.clone(), it.meta.version)).unzip();
         let target = Target::Object { kind, name: name.clone() };
         let (asker, why) = (asker.clone(), Some(why));
-        let write = Writing { asker, subject, name, uid, noun, why, events: Vec::new(), status: None };
+        let write = Writing { asker, subject, name, uid, version, noun, why, events: Vec::new(), status: None };
         self.start_write(ApiRequest { method, namespace, target, body: Some(body) }, write);
     }
 
@@ -79,6 +81,7 @@ impl Engine {
             subject: Subject::status(kind),
             name: name.to_owned(),
             uid: Some(asker.uid.clone()),
+            version: Some(version),
             noun: None,
             why: status.summary,
             events: status.events,
@@ -188,6 +191,11 @@ impl Engine {
         // A deletion that is complete at once returns a `Status`, which has no name.
         let stored = Object::decode(kind, body).ok().filter(|object| object.meta.name == write.name);
         let stored_version = stored.as_ref().map(|object| object.meta.version);
+        if verb == Verb::Update && write.status.is_none() && stored_version.is_some() && stored_version == write.version
+        {
+            // It would be planned again at once, for ever.
+            return self.fail(&write, Failure::Invalid, "the API server did not store the change", now);
+        }
         if let Some(object) = stored {
             self.learn(object, now);
         }

@@ -13,7 +13,7 @@ use rayward_core::{Config, Kind};
 
 use self::execute::{Purpose, Task};
 use crate::events::Events;
-use crate::feeds::Feeds;
+use crate::feeds::{Feeds, Progress};
 use crate::index::Index;
 use crate::io::{Output, RequestId};
 use crate::lookup;
@@ -21,6 +21,9 @@ use crate::queue::{FairQueue, Key, Timers};
 use crate::subscriptions::Subscriptions;
 use crate::throttle::Throttle;
 use crate::worker::Worker;
+
+/// After this many passes without a request, the driver gets its thread back, to renew its lease.
+const PASSES_PER_POLL: usize = 64;
 
 /// [`rayward_core::plan`], unless a test wraps it.
 pub type Planner = Box<dyn Fn(Pass) -> Plan>;
@@ -115,7 +118,7 @@ impl Engine {
 
     /// The next thing to start.
     pub fn poll(&mut self, now: Timestamp) -> Option<Output> {
-        loop {
+        for _ in 0..PASSES_PER_POLL {
             self.release_due(now);
             if let Some(feed) = self.feeds.next_to_start(now) {
                 return Some(Output::Watch(feed));
@@ -135,6 +138,7 @@ impl Engine {
             let key = self.queue.pop()?;
             self.run_pass(&key, now);
         }
+        None
     }
 
     /// When [`Engine::poll`] will next have something, if nothing happens before.
@@ -142,7 +146,9 @@ impl Engine {
         let has_work = !self.outbox.is_empty() || !self.queue.is_empty() || self.events.has_next(true);
         let throttled = (has_work && self.has_free_slot()).then(|| self.throttle.open_at());
         let delayed = self.delayed.first_key_value().map(|((time, _), _)| *time);
-        let times = [throttled, delayed, self.wake_ups.next(), self.probe_times.next(), self.feeds.next_retry()];
+        let unstarted = self.feeds.has_unstarted().then_some(Timestamp::MIN);
+        let times =
+            [unstarted, throttled, delayed, self.wake_ups.next(), self.probe_times.next(), self.feeds.next_due()];
         times.into_iter().flatten().min()
     }
 
@@ -162,6 +168,9 @@ impl Engine {
     }
 
     fn release_due(&mut self, now: Timestamp) {
+        while let Some(feed) = self.feeds.next_overdue(now) {
+            self.feed_changed(&feed, &Progress::Loading);
+        }
         while let Some(key) = self.wake_ups.pop_due(now) {
             self.enqueue(key);
         }

@@ -90,7 +90,7 @@ impl Engine {
         }
     }
 
-    fn feed_changed(&mut self, feed: &Feed, before: &Progress) {
+    pub(super) fn feed_changed(&mut self, feed: &Feed, before: &Progress) {
         let namespace = feed.namespace.as_deref();
         let is_current = |engine: &Self| {
             engine

@@ -115,3 +115,24 @@ fn only_an_idle_answer_from_after_the_timeout_suspends() {
         assert_eq!(world.status()["state"] == "suspended", suspends, "{last_word:?}");
     }
 }
+
+#[test]
+fn a_cluster_is_not_ready_without_its_head_service() {
+    let mut world = pending(&[]);
+    world.remove(Kind::Service, "demo-head-svc");
+    world.refusals.push((Verb::Create, Kind::Service, "demo-head-svc".into(), "exceeded quota".into()));
+    world.start_pods();
+    world.settle(Kind::RayCluster, NAME);
+    assert_eq!(world.status()["state"], Value::Null);
+    says(&world.condition("Ready")["message"], &["demo-head-svc", "exceeded quota"]);
+}
+
+#[test]
+fn a_head_that_may_not_be_replaced_is_named_with_its_cause() {
+    let mut world = ready(&[]);
+    world.annotate(crate::keys::DISABLE_HEAD_RESTART, "true");
+    let head = world.pods(Role::Head).remove(0);
+    world.end_pod(&head, "Evicted");
+    world.settle(Kind::RayCluster, NAME);
+    says(&world.condition("Ready")["message"], &[&head, "Evicted", "forbids a new one"]);
+}

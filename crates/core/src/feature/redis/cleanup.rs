@@ -12,13 +12,16 @@ const SCRIPT: &str = include_str!("cleanup.py");
 const TIMEOUT_ANNOTATION: &str = "ray.io/gcs-ft-deletion-timeout";
 const DEFAULT_TIMEOUT_SECONDS: i64 = 300;
 
-pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) {
+/// Returns what it waits for.
+pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) -> Option<String> {
     let meta = &pass.resource.meta;
     let Some(blueprint) = blueprint else {
-        return give_up(pass, "RedisCleanupSkipped", "the spec is invalid", None);
+        give_up(pass, "RedisCleanupSkipped", "the spec is invalid", None);
+        return None;
     };
     if !is_used(blueprint) || !blueprint.config.redis_cleanup || meta.has_finalizer("orphan") {
-        return pass.release_finalizer(FINALIZER, "nothing is to be removed from Redis");
+        pass.release_finalizer(FINALIZER, "nothing is to be removed from Redis");
+        return None;
     }
     let namespace = Some(storage_namespace(blueprint));
     match progress(pass, blueprint, pods) {
@@ -26,11 +29,13 @@ pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object
         Progress::Failed(why) => give_up(pass, "RedisCleanupFailed", &why, namespace),
         Progress::Waiting(why) => {
             let seconds = timeout_seconds(meta);
-            if pass.elapsed(meta.deleted.unwrap_or(meta.created), time::seconds(seconds)) {
-                give_up(pass, "ForceDeletedStuckCluster", &format!("after {seconds} s, {why}"), namespace);
+            if !pass.elapsed(meta.deleted.unwrap_or(meta.created), time::seconds(seconds)) {
+                return Some(why);
             }
+            give_up(pass, "ForceDeletedStuckCluster", &format!("after {seconds} s, {why}"), namespace);
         }
     }
+    None
 }
 
 enum Progress {

@@ -48,10 +48,12 @@ impl Feature for Redis {
         }
     }
 
-    fn finalize(&self, pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) {
-        if pass.resource.meta.has_finalizer(FINALIZER) {
-            cleanup::run(pass, blueprint, pods);
-        }
+    fn finalize(&self, pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) -> Option<crate::Cause> {
+        let waiting = pass.resource.meta.has_finalizer(FINALIZER).then(|| cleanup::run(pass, blueprint, pods))??;
+        Some(crate::Cause::new(
+            "RedisCleanup",
+            format!("the cluster is being deleted, after its keys in Redis: {waiting}"),
+        ))
     }
 }
 

@@ -104,7 +104,10 @@ fn an_ingress_follows_the_spec() {
     let mut scene = Scene::new(sample);
     scene.settle();
     let options = json!({"host": "ray.test", "path": "/ray", "pathType": "Exact", "tls": [{"secretName": "tls"}]});
-    scene.edit(json!({"metadata": {"annotations": {keys::RECORD: "x"}}, "spec": {"headGroupSpec": {"ingressOptions": options}}}));
+    scene.edit(json!({
+        "metadata": {"annotations": {keys::RECORD: "x"}},
+        "spec": {"headGroupSpec": {"ingressOptions": options}},
+    }));
     scene.settle();
     let ingress = scene.world.json(Kind::Ingress, "demo-head-ingress");
     let backend = json!({"service": {"name": "demo-head-svc", "port": {"number": 80}}});

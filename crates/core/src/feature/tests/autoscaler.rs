@@ -15,13 +15,21 @@ fn the_role_allows_only_what_the_spec_calls_for() {
     assert!(scene.pass(crate::feature::reconcile).0.hold_pods);
     assert_eq!(scene.settle(), Outcome::default());
     let rules = |scene: &Scene| scene.world.json(Kind::Role, "demo")["rules"].clone();
-    let own_cluster = json!({"apiGroups": ["ray.io"], "resources": ["rayclusters"], "resourceNames": ["demo"], "verbs": ["get", "patch"]});
+    let own_cluster = json!({
+        "apiGroups": ["ray.io"],
+        "resources": ["rayclusters"],
+        "resourceNames": ["demo"],
+        "verbs": ["get", "patch"],
+    });
     assert_eq!(
         rules(&scene),
         json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list"]}, own_cluster])
     );
 
-    scene.edit(json!({"metadata": {"annotations": {"ray.io/ippr": "{}"}}, "spec": {"idleTerminationOptions": {"policy": "Delete"}}}));
+    scene.edit(json!({
+        "metadata": {"annotations": {"ray.io/ippr": "{}"}},
+        "spec": {"idleTerminationOptions": {"policy": "Delete"}},
+    }));
     scene.settle();
     assert_eq!(rules(&scene)[1]["verbs"], json!(["get", "patch", "delete"]));
     assert_eq!(rules(&scene)[2]["resources"], json!(["pods", "pods/resize"]));

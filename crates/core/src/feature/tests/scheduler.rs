@@ -40,7 +40,10 @@ fn volcano_follows_the_clusters_size_and_keeps_its_own_fields() {
     ];
     let sample = under(BatchScheduler::Volcano, &labels);
     let annotations = json!({"scheduling.k8s.io/group-name": "ray-demo-pg", "volcano.sh/task-spec": "small"});
-    let expected = json!({"metadata": {"labels": {labels[0].0: "gpu"}, "annotations": annotations}, "spec": {"schedulerName": "volcano"}});
+    let expected = json!({
+        "metadata": {"labels": {labels[0].0: "gpu"}, "annotations": annotations},
+        "spec": {"schedulerName": "volcano"},
+    });
     assert!(json::contains(&sample.worker(), &expected));
 
     let (mut scene, kind) = (Scene::new(sample), Kind::VolcanoPodGroup);
