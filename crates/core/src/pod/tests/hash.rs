@@ -109,7 +109,10 @@ fn a_go_clients_round_trip_changes_no_hash() {
         "containers": [{
             "name": "ray",
             "args": [],
-            "env": [{"name": "A", "value": ""}, {"name": "B", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}],
+            "env": [
+                {"name": "A", "value": ""},
+                {"name": "B", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}},
+            ],
             "ports": [{"containerPort": 1}],
             "resources": {"limits": {"cpu": 0.5, "memory": "1.5Gi"}, "requests": {"cpu": "1000m", "memory": 1024}},
             "volumeMounts": [{"name": "v", "mountPath": "/v", "readOnly": false}],
@@ -119,7 +122,10 @@ fn a_go_clients_round_trip_changes_no_hash() {
     let rewritten = json!({"metadata": {"creationTimestamp": null}, "spec": {
         "containers": [{
             "name": "ray",
-            "env": [{"name": "A"}, {"name": "B", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "divisor": "0"}}}],
+            "env": [
+                {"name": "A"},
+                {"name": "B", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "divisor": "0"}}},
+            ],
             "ports": [{"containerPort": 1, "protocol": "TCP"}],
             "resources": {"limits": {"cpu": "500m", "memory": "1536Mi"}, "requests": {"cpu": "1", "memory": "1Ki"}},
             "volumeMounts": [{"name": "v", "mountPath": "/v"}],
