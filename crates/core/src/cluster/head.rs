@@ -25,7 +25,7 @@ pub fn plan<'a>(
 ) -> Option<Member<'a>> {
     let heads: Vec<Member> = pods.with_role(Role::Head).collect();
     let live = heads.iter().copied().filter(Member::is_live).min_by_key(|head| (!head.ready, head.meta().created));
-    if live.is_none() && is_irreplaceable(cluster, stored) {
+    if live.is_none() && is_irreplaceable(pass, cluster, stored, &heads) {
         // A dead head stays, for its logs.
         let how = heads.first().map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();
         let message = format!("its head is lost{how}, and {} forbids a new one", keys::DISABLE_HEAD_RESTART);
@@ -61,9 +61,17 @@ pub fn runs_job(cluster: &Meta) -> bool {
     cluster.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::Sidecar.as_str())
 }
 
-fn is_irreplaceable(cluster: Blueprint, stored: &RayClusterStatus) -> bool {
+/// The name of a head that has gone, for a status that was not stored in time to have it.
+pub fn departed<'a>(pass: &Pass<'a>) -> Option<&'a str> {
+    let cluster = &pass.resource.meta;
+    let mut pods = pass.departed(&cluster.name).iter().filter_map(|gone| Member::of(&gone.pod));
+    pods.find(|pod| pod.role == Role::Head && pod.meta().is_owned_by(cluster)).map(|head| head.name())
+}
+
+fn is_irreplaceable(pass: &Pass, cluster: Blueprint, stored: &RayClusterStatus, heads: &[Member]) -> bool {
+    let had_head = !stored.head.pod_name.is_empty() || !heads.is_empty() || departed(pass).is_some();
     cluster.meta.annotation(keys::DISABLE_HEAD_RESTART) == Some("true")
-        && (stored.conditions.is_true(PROVISIONED) || (runs_job(cluster.meta) && !stored.head.pod_name.is_empty()))
+        && (stored.conditions.is_true(PROVISIONED) || (runs_job(cluster.meta) && had_head))
 }
 
 /// Whether no other head can be running behind the head Service.

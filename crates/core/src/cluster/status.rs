@@ -3,7 +3,7 @@
 use rayward_api::{ClusterState, GroupStatus, HeadInfo, RayClusterStatus};
 use serde_json::Value;
 
-use super::head::runs_job;
+use super::head::{self, runs_job};
 use super::suspend::Suspension;
 use super::{Pods, termination, totals};
 use crate::blueprint::Blueprint;
@@ -171,7 +171,8 @@ impl Report {
         let service = pass.get(Kind::Service, &cluster.head_service_name());
         let spec: Value = service.and_then(|service| service.field("spec").ok()).unwrap_or_default();
         let pod_ip = head.and_then(|head| head.ip).map(|ip| ip.to_string()).unwrap_or_default();
-        let earlier = std::mem::take(&mut self.status.head.pod_name);
+        let stored = std::mem::take(&mut self.status.head.pod_name);
+        let earlier = head::departed(pass).map_or(stored, str::to_owned);
         self.status.head = HeadInfo {
             pod_name: head
                 .map(|head| head.name().to_owned())

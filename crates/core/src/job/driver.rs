@@ -9,6 +9,7 @@ use super::record::Attempt;
 use super::site::Site;
 use super::submitter::{Submitter, has_own_command};
 use crate::dashboard::{Dashboard, Unreached};
+use crate::member::STARTING;
 use crate::pass::Pass;
 use crate::ray::{JobInfo, RayCall, RayError, RayReply};
 use crate::{Cause, text, time};
@@ -45,7 +46,12 @@ fn ask<'a>(
     let dashboard = match site.dashboard(pass, job) {
         Ok(dashboard) => dashboard,
         Err(Unreached::Pending) => return Reachability::Pending,
-        Err(Unreached::Because(cause)) => return Reachability::Unreachable(cause),
+        Err(Unreached::Because(cause)) => {
+            // Only the cluster knows why it has no head.
+            let obstacle =
+                site.obstacle().filter(|it| site.head.is_none_or(|head| head.is_dead()) && it.reason != STARTING);
+            return Reachability::Unreachable(obstacle.unwrap_or(cause));
+        }
     };
     match question(pass, &dashboard) {
         None => Reachability::Pending,

@@ -215,3 +215,51 @@ fn a_worker_that_may_still_run_the_lost_driver_is_named() {
     assert_eq!(bench.starts, 1);
     says(&bench.status()["message"], &[&bench.world.pods(Role::Worker)[0], "may still run"]);
 }
+
+#[test]
+fn a_warning_in_the_message_does_not_hold_up_the_next_start() {
+    let mut bench = Bench::running(json!({}), json!({"rayward/retry-dealy": "1s"}));
+    bench.lose_head("Evicted");
+    bench.start_pods();
+    assert_eq!((bench.state().as_str(), bench.starts), ("Running/RUNNING", 2));
+}
+
+fn fault_tolerant() -> Bench {
+    Bench::running(json!({"rayClusterSpec": {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}}), json!({}))
+}
+
+#[test]
+fn a_job_that_waits_for_a_new_head_says_what_holds_that_up() {
+    let mut bench = fault_tolerant();
+    let refusal = (crate::pass::Verb::Create, Kind::Pod, "the head pod".into(), "exceeded quota".into());
+    bench.world.refusals.push(refusal);
+    bench.world.end_pod(&bench.world.pods(Role::Head)[0], "Evicted");
+    bench.wait(10);
+    says(&bench.status()["message"], &["unreachable", "exceeded quota"]);
+}
+
+#[test]
+fn a_dead_driver_that_ray_still_lists_is_stopped_after_the_failure() {
+    let mut bench = fault_tolerant();
+    bench.driver.as_mut().unwrap().driver_ip = "10.9.9.9".parse().ok();
+    bench.world.end_pod(&bench.world.pods(Role::Head)[0], "Evicted");
+    bench.wait(10);
+    bench.start_pods();
+    assert_eq!(bench.state(), "Failed/FAILED/AppFailed");
+    assert_eq!(bench.driver.unwrap().status, JobStatus::Stopped);
+}
+
+#[test]
+fn a_sidecars_head_is_never_replaced_even_if_no_status_has_named_it() {
+    for is_gone in [false, true] {
+        let mut bench = Bench::new(json!({"submissionMode": "SidecarMode"}), json!({}));
+        let (cluster, head) = (bench.clusters().remove(0), bench.world.pods(Role::Head).remove(0));
+        bench.world.patch(Kind::RayCluster, &cluster, json!({"status": null}));
+        bench.world.end_pod(&head, "Evicted");
+        if is_gone {
+            bench.world.remove(Kind::Pod, &head);
+        }
+        assert_eq!(bench.world.settle(Kind::RayCluster, &cluster), []);
+        assert_eq!(bench.world.json(Kind::RayCluster, &cluster)["status"]["head"]["podName"], head);
+    }
+}
