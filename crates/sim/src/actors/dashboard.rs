@@ -18,9 +18,10 @@ use crate::world::World;
 /// How the operator's questions about one RayJob have fared.
 #[derive(Default)]
 pub struct Contact {
+    /// When Ray last told of the driver.
     pub last_answer: Millis,
-    /// Since when every question has failed, and in which life of the operator the latest did.
-    pub failing: Option<(Millis, u32)>,
+    /// If the latest question failed: when, and in which life of the operator.
+    pub failure: Option<(Millis, u32)>,
 }
 
 pub fn timed_out() -> RayError {
@@ -108,14 +109,13 @@ pub fn witness(world: &mut World, request: &RayRequest, reply: &Result<RayReply,
     let Some(job) = world.ray.ids.get(id).copied() else { return };
     let (now, life) = (world.now, world.operator.life);
     let contact = world.ray.contacts.entry(job).or_default();
-    let failing_since = contact.failing.take().map(|(since, _)| since);
-    match reply {
-        Ok(_) => contact.last_answer = now,
-        Err(_) => contact.failing = Some((failing_since.unwrap_or(now), life)),
+    let was_failing = std::mem::replace(&mut contact.failure, reply.is_err().then_some((now, life))).is_some();
+    if let Ok(RayReply::Job(_)) = reply {
+        contact.last_answer = now;
     }
     match reply {
-        Err(error) if failing_since.is_none() => note!(world, "ray", "stops answering about {id}: {error}"),
-        Ok(_) if failing_since.is_some() => note!(world, "ray", "answers about {id} again"),
+        Err(error) if !was_failing => note!(world, "ray", "stops answering about {id}: {error}"),
+        Ok(_) if was_failing => note!(world, "ray", "answers about {id} again"),
         _ => {}
     }
     if let Ok(RayReply::Job(info)) = reply

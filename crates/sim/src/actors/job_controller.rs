@@ -96,4 +96,9 @@ fn finish(world: &mut World, uid: Uid, outcome: &str, message: &str) {
     let condition =
         json!({"type": outcome, "status": "True", "message": message, "lastTransitionTime": clock::format(world.now)});
     world.api.edit(Author::JobController, uid, Part::Status, |job| job["status"] = json!({"conditions": [condition]}));
+    if let Some(seconds) = world.api.find(uid).and_then(|job| job.spec()["ttlSecondsAfterFinished"].as_u64()) {
+        world.after(seconds * SECOND, move |world| {
+            drop(world.api.delete(Author::JobController, uid, Deletion::Foreground))
+        });
+    }
 }

@@ -177,12 +177,7 @@ pub fn submit(world: &mut World, head: Uid, job: Uid, id: &str, sender: Sender) 
     };
     let (session, at) = (*session, world.ray.drivers.len());
     if let Some(known) = world.ray.record(session, id) {
-        // The repeat makes Ray look at the job, and find that its driver is dead.
-        let driver = &mut world.ray.drivers[known];
-        if driver.end.is_some() && !driver.record.is_terminal() {
-            driver.record = JobStatus::Failed;
-            note!(world, "ray", "finds that the driver of {id} is dead");
-        }
+        recover(world, known);
         return false;
     }
     let (duration, code) = (program.seconds * SECOND, program.exit_code(world.ray.drivers_of(job).count()));
@@ -215,7 +210,17 @@ pub fn submit(world: &mut World, head: Uid, job: Uid, id: &str, sender: Sender) 
     true
 }
 
+/// A new head looks at an old job's driver only once a request about it has reached the agent.
+fn recover(world: &mut World, at: usize) {
+    let driver = &mut world.ray.drivers[at];
+    if driver.end.is_some() && !driver.record.is_terminal() {
+        driver.record = JobStatus::Failed;
+        note!(world, "ray", "finds that the driver of {} is dead", driver.id);
+    }
+}
+
 pub fn stop(world: &mut World, at: usize) {
+    recover(world, at);
     let driver = &mut world.ray.drivers[at];
     if driver.end.is_none() && !std::mem::replace(&mut driver.is_told_to_stop, true) {
         note!(world, "ray", "is told to stop {}", driver.id);

@@ -2,9 +2,7 @@
 //! because the operator was away, and a job is complete only if its driver ended that way.
 //!
 //! It assumes that such a job may fail for three reasons alone: its deadline passed first, its head is going or has
-//! gone, or the operator's questions have gone unanswered for the whole time-out and its latest one did too.
-
-use rayward_core::Kind;
+//! gone, or Ray did not answer the operator's latest question and a deadline or the whole time-out has passed.
 
 use super::ledger::JobHistory;
 use super::{Ledger, Verdict};
@@ -15,7 +13,7 @@ use crate::json::Json;
 use crate::world::World;
 
 pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
-    let Some(job) = ledger.jobs.get(&change.object.uid).filter(|_| change.object.kind == Kind::RayJob) else {
+    let Some(job) = ledger.jobs.get(&change.object.uid).filter(|job| !job.was_rerun_by_user) else {
         return Ok(());
     };
     let (object, old, new) = (&change.object, job.object.status(), change.object.status());
@@ -41,25 +39,29 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
 }
 
 fn may_fail(world: &World, job: &JobHistory, driver: &Driver) -> bool {
-    let ran_until = driver.end.map_or(world.now, |end| end.time);
-    let is_late = job.deadline().is_some_and(|deadline| deadline <= ran_until);
+    let has_passed = |deadline: Option<Millis>, time| deadline.is_some_and(|deadline| deadline <= time);
     let pre_running_deadline = job.time_after("startTime", job.spec.pre_running_deadline_seconds);
-    let started_late = pre_running_deadline.is_some_and(|deadline| deadline <= driver.submitted);
-    let was_told = driver.end_seen_in == Some(world.operator.life);
-    is_late || started_late || (!was_told && (has_lost_its_head(world, driver) || is_unanswered(world, job, driver)))
+    if has_passed(job.deadline(), driver.end.map_or(world.now, |end| end.time))
+        || has_passed(pre_running_deadline, driver.submitted)
+    {
+        return true;
+    }
+    if driver.end_seen_in == Some(world.operator.life) {
+        return false;
+    }
+    let contact = world.ray.contacts.get(&driver.job);
+    let is_silent = contact.and_then(|it| it.failure).is_some_and(|(_, life)| life == world.operator.life)
+        || !job.can_ask_about(world, driver);
+    // A status holds whole seconds.
+    let timeout = world.operator.config.status_check_timeout.as_millis() as Millis - SECOND;
+    let timed_out = contact.map_or(0, |it| it.last_answer) + timeout;
+    let is_out_of_time =
+        [job.deadline(), pre_running_deadline, Some(timed_out)].into_iter().any(|it| has_passed(it, world.now));
+    has_lost_its_head(world, driver) || (is_silent && is_out_of_time)
 }
 
 fn has_lost_its_head(world: &World, driver: &Driver) -> bool {
     let is_going = |uid| world.api.find(uid).is_none_or(|object| object.deleted.is_some());
     let head = world.ray.head_in(driver.session).map(|(pod, _)| pod);
     head.is_none_or(is_going) || driver.cluster.is_some_and(is_going)
-}
-
-fn is_unanswered(world: &World, job: &JobHistory, driver: &Driver) -> bool {
-    let timeout = world.operator.config.status_check_timeout.as_millis() as Millis;
-    let contact = world.ray.contacts.get(&driver.job);
-    let failed_lately = contact.and_then(|it| it.failing).is_some_and(|(_, life)| life == world.operator.life);
-    // A status holds whole seconds.
-    let is_long = contact.map_or(0, |it| it.last_answer) + timeout <= world.now + SECOND;
-    is_long && (failed_lately || !job.can_ask_about(world, driver))
 }

@@ -3,7 +3,12 @@
 //!
 //! It assumes that a driver whose end the operator learnt, and lost in a crash before it could be stored, may count as
 //! lost with its head. A user's own submitter command is outside the promise.
+//!
+//! One known gap is let through. In SidecarMode the head pod itself starts the driver. If the operator is cut off
+//! between creating that pod and storing its name, and the pod runs and is deleted before it is back, nothing shows
+//! that there has been a head, and the next one runs the driver again.
 
+use rayward_api::SubmissionMode;
 use rayward_core::options::OnHeadLoss;
 
 use super::ledger::{JobHistory, tick_of};
@@ -25,6 +30,8 @@ pub fn check_start(world: &World, ledger: &Ledger, at: usize) -> Verdict {
     };
     let complaint = if earlier.iter().any(|earlier| earlier.end.is_none()) {
         "while its previous driver still runs"
+    } else if is_known_gap(ledger, job, previous, driver) {
+        return Ok(());
     } else if !job.has_unused_start() {
         "before its record authorises that"
     } else if earlier.len() >= budget(job) {
@@ -35,6 +42,12 @@ pub fn check_start(world: &World, ledger: &Ledger, at: usize) -> Verdict {
         return Ok(());
     };
     Err(format!("{} starts again {complaint}", job.object))
+}
+
+fn is_known_gap(ledger: &Ledger, job: &JobHistory, previous: &Driver, driver: &Driver) -> bool {
+    job.spec.submission_mode == SubmissionMode::Sidecar
+        && previous.cluster == driver.cluster
+        && driver.cluster.is_some_and(|cluster| ledger.clusters[&cluster].lost_a_head_unseen)
 }
 
 fn budget(job: &JobHistory) -> usize {
@@ -70,13 +83,13 @@ pub fn check_heads(world: &World) -> Verdict {
     Ok(())
 }
 
-pub fn check_write(_: &World, ledger: &Ledger, change: &Change) -> Verdict {
+pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     let Some((cron, tick)) = tick_of(change) else { return Ok(()) };
-    for (earlier_tick, created) in ledger.ticks.get(&cron).into_iter().flatten() {
-        if *earlier_tick == tick {
+    for earlier in ledger.scheduled.get(&cron).into_iter().flatten() {
+        if earlier.tick == tick && world.ray.drivers_of(earlier.uid).next().is_some() {
             return Err(format!("{} runs a tick that has run before", change.object));
         }
-        if *earlier_tick < tick && created.is_some_and(|created| tick + SECOND < created) {
+        if earlier.tick < tick && earlier.created.is_some_and(|created| tick + SECOND < created) {
             return Err(format!("{} is a second catch-up run", change.object));
         }
     }

@@ -22,6 +22,8 @@ const QUOTA: &str = "exceeded quota";
 /// The words that a status must hold to name a cause.
 type Cause<'a> = [&'a str; 2];
 
+const INVALID: Cause = ["spec.", ""];
+
 pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     for cluster in ledger.tended_clusters().filter(|it| it.object.deleted.is_none()) {
         let status = cluster.object.status();
@@ -80,12 +82,16 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
         return Vec::new();
     }
     let pods = world.pods.values().filter(|pod| pod.object.owner == Some(cluster.object.uid));
-    let mut causes: Vec<Cause> = pods.filter_map(|pod| cause_of(world, pod)).collect();
-    causes.extend((!cluster.is_valid).then_some(["spec.", ""]));
+    let mut causes: Vec<Cause> = pods.clone().filter_map(|pod| cause_of(world, pod)).collect();
+    if !causes.is_empty() {
+        // A stuck worker need not be reported, but may be what a suspension waits for.
+        causes.extend(pods.filter(|pod| pod.lost && pod.object.deleted.is_some()).map(|pod| [pod.name(), ""]));
+    }
+    causes.extend((!cluster.is_valid).then_some(INVALID));
     let is_short = |group: &Value| cluster.pods(world, group["groupName"].text()).count() < wanted_pods(group);
     let lacks = |kind: &Kind| match kind {
         Kind::Pod => cluster.pods(world, keys::HEAD_GROUP).next().is_none() || cluster.groups().iter().any(is_short),
-        Kind::Service => world.api.children(cluster.object.uid, *kind).next().is_none(),
+        Kind::Service => !cluster.has_head_service(world),
         _ => false,
     };
     causes.extend(world.api.exhausted_quotas.iter().any(lacks).then_some([QUOTA, ""]));
@@ -105,6 +111,8 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
         causes.extend(is_exhausted(Kind::RayCluster).then_some([QUOTA, ""]));
     }
     let is_ready = job.clusters(world).any(|cluster| world.is_whole(cluster.uid));
+    // A cluster that is up serves its jobs, whatever its spec says.
+    causes.retain(|cause| !is_ready || *cause != INVALID);
     if job.spec.submission_mode == SubmissionMode::K8sJob && is_ready && job.driver(world).is_none() {
         match world.api.get(Kind::Job, &job.object.name) {
             None => causes.extend(is_exhausted(Kind::Job).then_some([QUOTA, ""])),
@@ -112,8 +120,12 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
             Some(_) => {}
         }
     }
-    if world.ray.contacts.get(&uid).is_some_and(|contact| contact.failing.is_some()) && is_ready {
+    let failure = world.ray.contacts.get(&uid).and_then(|contact| contact.failure);
+    if failure.is_some_and(|(time, _)| world.now < time + 4 * SECOND) {
         causes.push(["dashboard", ""]);
+    }
+    if !job.is_valid && !causes.is_empty() {
+        causes.push(INVALID);
     }
     causes
 }

@@ -53,7 +53,8 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     for driver in world.ray.drivers.iter().filter(|driver| driver.end.is_none()) {
         let job = &ledger.jobs[&driver.job];
         let is_over = job.is_gone || job.object.deleted.is_some() || job.has_ended() || job.wants_suspension();
-        if is_over && !job.left_without_a_chance && is_tended(&job.object) && job.can_ask_about(world, driver) {
+        let is_excused = job.left_without_a_chance || job.was_rerun_by_user;
+        if is_over && !is_excused && is_tended(&job.object) && job.can_ask_about(world, driver) {
             debts.owe(&job.object, "is over, and its driver runs on", driver.submitted, STOP_WITHIN)?;
         }
     }

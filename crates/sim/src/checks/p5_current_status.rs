@@ -61,6 +61,7 @@ fn audit_cluster(world: &World, cluster: &ClusterHistory, debts: &mut Debts) -> 
     let ready = |group| cluster.pods(world, group).filter(|pod| holds(pod.status(), "Ready")).count();
     let mut pods = world.api.children(object.uid, Kind::Pod).filter(|pod| pod.deleted.is_none());
     let is_ready = ready(keys::HEAD_GROUP) == 1
+        && cluster.has_head_service(world)
         && cluster.groups().iter().all(|group| ready(group["groupName"].text()) >= wanted_pods(group))
         && pods.all(|pod| holds(pod.status(), "Ready"));
     if holds(status, "Ready") != is_ready {
@@ -79,6 +80,9 @@ fn audit_job(world: &World, job: &JobHistory, debts: &mut Debts) -> Verdict {
     }
     if phase == DeploymentStatus::ValidationFailed && job.is_valid {
         debts.owe(object, "is still ValidationFailed", 0, WITHIN)?;
+    }
+    if job.was_rerun_by_user {
+        return Ok(());
     }
     let Some(driver) =
         job.driver(world).filter(|it| phase == DeploymentStatus::Running && job.can_ask_about(world, it))

@@ -80,7 +80,7 @@ fn may_delete_cluster(world: &World, job: &JobHistory, cluster: &Stored) -> bool
         DeploymentStatus::Suspending => job.suspensions > 0,
         // P1 and P2 judge whether the attempt is truly over.
         DeploymentStatus::Retrying => true,
-        _ => job.driver(world).is_none_or(|driver| driver.end.is_some()) && !world.is_whole(cluster.uid),
+        _ => !world.is_whole(cluster.uid) || job.driver(world).is_some_and(|driver| driver.end.is_some()),
     }
 }
 

@@ -1,16 +1,18 @@
 //! P8: it settles. Once the faults have stopped, every resource reaches its spec in bounded time, and after that the
 //! operator sends the API server nothing at all.
 //!
-//! It assumes that a resource which is paused or invalid, or which waits for a shared cluster that cannot become ready,
-//! has gone as far as it can. The operator has a few seconds to report each last thing that somebody else does.
+//! It assumes that a resource has gone as far as it can if it is paused or invalid, if its head is unready because of
+//! a sidecar that will not restart, or if it waits for such a cluster. The operator has a few seconds to report each
+//! last thing that somebody else does.
 
 use rayward_api::DeploymentStatus;
 use rayward_core::{Kind, keys};
 
-use super::ledger::{ClusterHistory, JobHistory, wanted_pods};
+use super::ledger::{ClusterHistory, JobHistory, is_tended, wanted_pods};
 use super::{Ledger, Verdict, p4_no_leak};
 use crate::actors::kubelet::Role;
-use crate::api::{Author, Change};
+use crate::actors::ray::Driver;
+use crate::api::{Author, Change, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
@@ -78,14 +80,14 @@ fn check_all(world: &World, ledger: &Ledger) -> Verdict {
         return Err(format!("pod {} is on a dead node", pod.name()));
     }
     for cluster in ledger.tended_clusters().filter(|cluster| cluster.is_valid) {
-        check_cluster(world, cluster).map_err(|why| format!("{} {why}", cluster.object))?;
+        check_cluster(world, ledger, cluster).map_err(|why| format!("{} {why}", cluster.object))?;
     }
     ledger
         .tended_jobs()
         .try_for_each(|job| check_job(world, ledger, job).map_err(|why| format!("{} {why}", job.object)))
 }
 
-fn check_cluster(world: &World, cluster: &ClusterHistory) -> Result<(), &'static str> {
+fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Result<(), &'static str> {
     let (object, spec) = (&cluster.object, cluster.object.spec());
     let pods = || world.pods.values().filter(|pod| pod.object.owner == Some(object.uid));
     if cluster.is_suspended() {
@@ -97,9 +99,17 @@ fn check_cluster(world: &World, cluster: &ClusterHistory) -> Result<(), &'static
     }
     demand(heads == 1, "does not have exactly one head")?;
     demand(pods().all(|pod| pod.is_serving()), "has a pod that is not ready")?;
+    if has_dead_sidecar(world, object.uid) {
+        return Ok(());
+    }
     demand(object.status()["state"] == "ready", "does not say that it is ready")?;
-    demand(world.api.get(Kind::Service, &format!("{}-head-svc", object.name)).is_some(), "has no head Service")?;
-    demand(spec.get("idleTerminationOptions").is_none(), "is idle, and still runs")?;
+    demand(cluster.has_head_service(world), "has no head Service")?;
+    // Ray goes on listing a dead driver as running until somebody asks, and its RayJob may be gone.
+    let is_abandoned = |driver: &Driver| !driver.record.is_terminal() && ledger.jobs[&driver.job].is_gone;
+    demand(
+        spec.get("idleTerminationOptions").is_none() || world.ray.drivers.iter().any(is_abandoned),
+        "is idle, and still runs",
+    )?;
     let is_autoscaling = spec["enableInTreeAutoscaling"].is_true();
     let keeps_surplus = is_autoscaling && !world.operator.config.delete_surplus_when_autoscaling;
     let is_updated = spec["upgradeStrategy"]["type"] == "Recreate"
@@ -132,13 +142,25 @@ fn check_job(world: &World, ledger: &Ledger, job: &JobHistory) -> Result<(), &'s
             demand(own_clusters == 0, "is suspended, and has a cluster")
         }
         DeploymentStatus::ValidationFailed => demand(!job.is_valid && own_clusters == 0, "is ValidationFailed"),
-        _ => {
-            let is_usable =
-                |name| ledger.tended_clusters().any(|it| it.object.name == name && it.is_valid && !it.is_suspended());
-            let has_deadline = job.deadline().is_some();
-            demand(job.shared_cluster().is_some_and(|name| !is_usable(name)) && !has_deadline, "has not ended")
-        }
+        _ => demand(can_only_wait(world, ledger, job), "has not ended"),
     }
+}
+
+fn can_only_wait(world: &World, ledger: &Ledger, job: &JobHistory) -> bool {
+    let is_usable = |uid| {
+        let cluster: &ClusterHistory = &ledger.clusters[&uid];
+        is_tended(&cluster.object) && cluster.is_valid && !cluster.is_suspended() && !has_dead_sidecar(world, uid)
+    };
+    let has_cluster = job.clusters(world).next().is_some() || job.shared_cluster().is_some();
+    let is_initializing = job.phase() == DeploymentStatus::Initializing;
+    let lacks_cluster = is_initializing && has_cluster && !job.clusters(world).any(|cluster| is_usable(cluster.uid));
+    let lacks_spec = !job.is_valid && job.driver(world).is_none();
+    let has_deadline = job.deadline().is_some() || (is_initializing && job.spec.pre_running_deadline_seconds.is_some());
+    (lacks_cluster || lacks_spec) && !has_deadline
+}
+
+fn has_dead_sidecar(world: &World, cluster: Uid) -> bool {
+    world.pods.values().any(|pod| pod.object.owner == Some(cluster) && pod.has_dead_sidecar())
 }
 
 fn demand(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {

@@ -4,11 +4,12 @@ mod network;
 mod watch;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rayward_core::Config;
 use rayward_core::pass::{Pass, Plan};
-use rayward_engine::{Engine, Output, Settings};
+use rayward_core::{Config, Kind};
+use rayward_engine::{ApiRequest, Engine, Method, Output, Settings, Target};
 
 use self::watch::Watch;
 pub use self::watch::{CacheFault, on_change, upset_cache};
@@ -40,12 +41,13 @@ pub struct Operator {
 struct Passes {
     in_a_row: u32,
     unfinished: u32,
-    reasons: Option<Vec<String>>,
+    /// While tracing: why the latest write to each object was planned.
+    reasons: Option<BTreeMap<(Kind, String), String>>,
 }
 
 impl Operator {
     pub fn new(config: Config, planner: Planner, tracing: bool) -> Self {
-        let passes = Rc::new(RefCell::new(Passes { reasons: tracing.then(Vec::new), ..Passes::default() }));
+        let passes = Rc::new(RefCell::new(Passes { reasons: tracing.then(BTreeMap::new), ..Passes::default() }));
         Self {
             config,
             life: 0,
@@ -128,17 +130,25 @@ pub fn drive(world: &mut World) {
     while let Some(output) = world.operator.engine.as_mut().and_then(|engine| engine.poll(now)) {
         match output {
             Output::Watch(feed) => watch::start(world, feed),
-            Output::Api(id, request) => network::send_to_api(world, id, request),
+            Output::Api(id, request) => {
+                tell_reason(world, &request);
+                network::send_to_api(world, id, request);
+            }
             Output::Ray(id, request) => network::send_to_ray(world, id, request),
         }
     }
-    for reason in world.operator.passes.borrow_mut().reasons.iter_mut().flat_map(|reasons| reasons.drain(..)) {
-        world.trace.add(world.now, "planner", &reason);
+}
+
+fn tell_reason(world: &mut World, request: &ApiRequest) {
+    if let (Some(reasons), Target::Object { kind, name }) = (&world.operator.passes.borrow().reasons, &request.target)
+        && let Some(why) = reasons.get(&(*kind, name.clone())).filter(|_| request.method != Method::Get)
+    {
+        world.trace.add(world.now, "planner", &format!("sends {} for {kind} {name}: {why}", request.method.http()));
     }
 }
 
 fn observe(planner: Planner, pass: Pass, passes: &RefCell<Passes>) -> Plan {
-    let (resource, mut passes) = (pass.resource, passes.borrow_mut());
+    let mut passes = passes.borrow_mut();
     passes.in_a_row += 1;
     if passes.in_a_row > PASSES_AT_ONCE {
         return Plan::default();
@@ -147,10 +157,7 @@ fn observe(planner: Planner, pass: Pass, passes: &RefCell<Passes>) -> Plan {
     let plan = planner(pass);
     passes.unfinished -= 1;
     if let Some(reasons) = &mut passes.reasons {
-        reasons.extend(plan.actions.iter().map(|action| {
-            let (verb, name) = (action.write.verb().as_str(), &resource.meta.name);
-            format!("{} {name} wants to {verb} {} {}: {}", resource.kind, action.kind, action.name, action.why)
-        }));
+        reasons.extend(plan.actions.iter().map(|action| ((action.kind, action.name.clone()), action.why.clone())));
     }
     plan
 }

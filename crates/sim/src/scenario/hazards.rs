@@ -2,12 +2,15 @@
 
 use rayward_core::Kind;
 
-use super::{Dice, Scenario, When};
+use super::{Dice, Scenario, Step, When};
 use crate::actors::kubelet::{Death, Obstacle, Role};
 use crate::faults::Fault;
 use crate::operator::CacheFault;
 
 pub fn add(scenario: &mut Scenario, dice: &mut Dice) {
+    if dice.chance(40) {
+        ambush(scenario, dice);
+    }
     let mut when = dice.moment();
     for _ in 0..dice.pick([0, 1, 1, 2, 2, 3, 4, 6]) {
         // Faults that come together find what single ones do not.
@@ -20,8 +23,34 @@ pub fn add(scenario: &mut Scenario, dice: &mut Dice) {
     }
 }
 
-fn fault(dice: &mut Dice) -> Fault {
+/// Blinds the operator, and then has something happen that it must not miss. Chance alone seldom does both.
+fn ambush(scenario: &mut Scenario, dice: &mut Dice) {
+    let users_moments: Vec<When> =
+        scenario.script.iter().filter(|(_, step)| matches!(step, Step::User(_))).map(|it| it.0).collect();
+    let at_a_users_act = users_moments.get(dice.number(0..=3) as usize + 1).copied().unwrap_or(When::DriverStart(0));
+    let delay = dice.number(0..=1500);
+    let when = dice.pick([When::DriverStart(delay), When::DriverEnd(delay), at_a_users_act]);
+    let (span, kind) = (dice.span(), dice.pick([Kind::Pod, Kind::RayJob, Kind::RayCluster, Kind::Job]));
+    let blindness = dice.pick([
+        Fault::Crash(span),
+        Fault::BadApi { percent: 100, span },
+        Fault::BadRay { percent: 100, span },
+        Fault::Cache(kind, CacheFault::Stall(span)),
+        Fault::Cache(kind, CacheFault::Miss(span)),
+    ]);
+    // Steps with one cue run in the script's order.
+    scenario.script.insert(0, (when, Step::Fault(blindness)));
+    if when != at_a_users_act || dice.chance(30) {
+        scenario.fault(when, Fault::Death(dice.pick([Role::Head, Role::Head, Role::Submitter]), death(dice)));
+    }
+}
+
+fn death(dice: &mut Dice) -> Death {
     use Death::{Deleted, Evicted, NodeLost, OutOfMemory, Preempted, SidecarOutOfMemory};
+    dice.pick([Evicted, Preempted, OutOfMemory, SidecarOutOfMemory, NodeLost, Deleted])
+}
+
+fn fault(dice: &mut Dice) -> Fault {
     use Obstacle::{Image, InitFails, Mount, Unschedulable};
     let span = dice.span();
     let role = dice.pick([Role::Head, Role::Head, Role::Head, Role::Worker, Role::Submitter]);
@@ -43,9 +72,7 @@ fn fault(dice: &mut Dice) -> Fault {
             ];
             Fault::Cache(dice.pick(kinds), dice.pick(faults))
         }
-        14..=18 => {
-            Fault::Death(role, dice.pick([Evicted, Preempted, OutOfMemory, SidecarOutOfMemory, NodeLost, Deleted]))
-        }
+        14..=18 => Fault::Death(role, death(dice)),
         19..=20 => Fault::Obstacle(role, dice.pick([Unschedulable, Mount, Image, InitFails]), span),
         _ => Fault::Quota(dice.pick([Kind::Pod, Kind::Pod, Kind::Service, Kind::Job, Kind::RayCluster]), span),
     }

@@ -81,6 +81,12 @@ pub(super) struct Container {
     pub will_restart: bool,
 }
 
+impl Container {
+    fn has_ended(&self) -> bool {
+        self.exit.is_some() && !self.will_restart
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Exit {
     pub code: i32,
@@ -146,22 +152,21 @@ impl Pod {
         !self.lost && self.containers.first().is_some_and(|main| main.ready)
     }
 
-    /// Whether its first container has ended at least once.
-    pub fn has_crashed(&self) -> bool {
-        self.lost || self.containers.first().is_some_and(|main| main.exit.or(main.previous_exit).is_some())
+    /// Whether a later container, other than a submitter, has ended for good.
+    pub fn has_dead_sidecar(&self) -> bool {
+        let mut sidecars = self.containers.iter().enumerate().skip(1);
+        sidecars.any(|(at, it)| it.has_ended() && self.container(at)["name"] != keys::SUBMITTER_CONTAINER)
     }
 
     /// Whether its first container runs, or may yet.
     pub fn is_viable(&self) -> bool {
-        let has_ended = |main: &Container| main.exit.is_some() && !main.will_restart;
-        !self.lost && self.stage != Stage::Ended && !self.containers.first().is_some_and(has_ended)
+        !self.lost && self.stage != Stage::Ended && !self.containers.first().is_some_and(Container::has_ended)
     }
 
     pub(super) fn phase(&self) -> &'static str {
-        let has_ended = |it: &Container| it.exit.is_some() && !it.will_restart;
         let has_succeeded = |it: &Container| it.exit.is_some_and(|exit| exit.code == 0);
         match self.stage {
-            Stage::Started if !self.containers.iter().all(has_ended) => "Running",
+            Stage::Started if !self.containers.iter().all(Container::has_ended) => "Running",
             Stage::Started | Stage::Ended if !self.evicted && self.containers.iter().all(has_succeeded) => "Succeeded",
             Stage::Started | Stage::Ended => "Failed",
             _ => "Pending",

@@ -21,6 +21,8 @@ pub struct ClusterHistory {
     pub may_lose_all: bool,
     /// Names of groups, and of single pods.
     pub may_lose: BTreeSet<String>,
+    /// A head has come and gone with no status naming it, and went while the operator could not see.
+    pub lost_a_head_unseen: bool,
 }
 
 /// How many pods a worker group's spec asks for.
@@ -31,7 +33,14 @@ pub fn wanted_pods(group: &Value) -> usize {
 
 impl ClusterHistory {
     pub(super) fn new(object: &Rc<Stored>) -> Self {
-        Self { object: object.clone(), is_gone: false, is_valid: true, may_lose_all: false, may_lose: BTreeSet::new() }
+        Self {
+            object: object.clone(),
+            is_gone: false,
+            is_valid: true,
+            may_lose_all: false,
+            may_lose: BTreeSet::new(),
+            lost_a_head_unseen: false,
+        }
     }
 
     pub fn groups(&self) -> &[Value] {
@@ -44,6 +53,10 @@ impl ClusterHistory {
 
     pub fn rolls(&self) -> bool {
         self.object.annotation("rayward/update-strategy") == "RollingUpdate"
+    }
+
+    pub fn has_head_service(&self, world: &World) -> bool {
+        world.api.get(Kind::Service, &format!("{}-head-svc", self.object.name)).is_some()
     }
 
     /// Its pods in one group that nobody has asked to delete.
@@ -79,6 +92,9 @@ impl ClusterHistory {
         let (pod, name) = (&change.object, change.object.label(keys::GROUP));
         let group = self.object.spec()["workerGroupSpecs"].item_with("groupName", name);
         let wanted = if name == keys::HEAD_GROUP { 1 } else { wanted_pods(group) };
+        let is_unseen = self.object.status()["head"]["podName"].is_null() && world.now <= world.operator.healthy_from();
+        self.lost_a_head_unseen |=
+            name == keys::HEAD_GROUP && change.removed && change.author != Author::Operator && is_unseen;
         let is_surplus = change.old.is_none() && self.pods(world, name).count() > wanted;
         let is_lost = pod.deleted.is_some() || world.pods.get(&pod.uid).is_some_and(|pod| !pod.is_viable());
         let breaks_replica = group["numOfHosts"].count() > 1 && is_lost && change.author != Author::Operator;

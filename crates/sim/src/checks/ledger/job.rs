@@ -7,7 +7,7 @@ use rayward_core::options::Options;
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
-use crate::actors::ray::Driver;
+use crate::actors::ray::{Driver, Sender};
 use crate::api::{Author, Change, Stored};
 use crate::clock::{self, Millis, SECOND};
 use crate::json::Json;
@@ -31,6 +31,8 @@ pub struct JobHistory {
     pub ray_troubled_at: Option<Millis>,
     /// A user removed the finalizer, or Ray did not answer while the finalizer waited.
     pub left_without_a_chance: bool,
+    /// A user's own submitter command has started the driver again, which no promise covers.
+    pub was_rerun_by_user: bool,
 }
 
 impl JobHistory {
@@ -46,6 +48,7 @@ impl JobHistory {
             earlier_drivers: 0,
             ray_troubled_at: None,
             left_without_a_chance: false,
+            was_rerun_by_user: false,
         }
     }
 
@@ -67,7 +70,8 @@ impl JobHistory {
         }
     }
 
-    pub(super) fn record_start(&mut self) {
+    pub(super) fn record_start(&mut self, driver: &Driver) {
+        self.was_rerun_by_user |= driver.sender == Sender::UsersCommand && !self.has_unused_start();
         self.authorised_at_last_start = self.record_annotation()["starts"].count();
     }
 

@@ -25,8 +25,15 @@ pub struct Ledger {
     pub jobs: BTreeMap<Uid, JobHistory>,
     pub clusters: BTreeMap<Uid, ClusterHistory>,
     pub made_by_users: BTreeSet<Uid>,
-    /// For each RayCronJob: the ticks for which it made a job, and when if that write was prompt.
-    pub ticks: BTreeMap<Uid, Vec<(Millis, Option<Millis>)>>,
+    /// By RayCronJob.
+    pub scheduled: BTreeMap<Uid, Vec<ScheduledJob>>,
+}
+
+pub struct ScheduledJob {
+    pub uid: Uid,
+    pub tick: Millis,
+    /// When it was created, unless that write may have been held up.
+    pub created: Option<Millis>,
 }
 
 impl Ledger {
@@ -53,12 +60,12 @@ impl Ledger {
         }
         if let Some((cron, tick)) = tick_of(change) {
             let created = Some(world.now).filter(|now| *now > world.operator.healthy_from());
-            self.ticks.entry(cron).or_default().push((tick, created));
+            self.scheduled.entry(cron).or_default().push(ScheduledJob { uid: object.uid, tick, created });
         }
     }
 
     pub fn record_start(&mut self, driver: &Driver) {
-        self.jobs.entry(driver.job).and_modify(JobHistory::record_start);
+        self.jobs.entry(driver.job).and_modify(|job| job.record_start(driver));
     }
 
     /// Notes what no write shows.
