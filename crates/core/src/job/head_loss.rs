@@ -34,9 +34,7 @@ pub struct Lost {
 impl Site<'_> {
     /// Whether Ray's job records, and perhaps the driver, outlive the head.
     pub fn keeps_jobs(&self, attempt: &Attempt) -> bool {
-        let annotated =
-            self.object.meta.annotation("ray.io/ft-enabled").is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        attempt.mode != SubmissionMode::Sidecar && (annotated || self.spec.gcs_fault_tolerance_options.is_some())
+        attempt.mode != SubmissionMode::Sidecar && self.is_fault_tolerant
     }
 }
 

@@ -8,6 +8,7 @@ use super::{Job, submitter};
 use crate::blueprint::Blueprint;
 use crate::dashboard::{self, Dashboard, Unreached};
 use crate::member::{GIVE_UP_AFTER, Member, STARTING};
+use crate::options::Options;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::report::Extended;
 use crate::{Cause, Kind, Meta, Object, Role, cluster, feature, json, keys, offspring};
@@ -18,18 +19,21 @@ pub struct Site<'a> {
     pub spec: RayClusterSpec,
     pub status: RayClusterStatus,
     pub head: Option<Member<'a>>,
+    pub is_fault_tolerant: bool,
 }
 
 impl<'a> Site<'a> {
     /// `None` if the cluster does not exist, or is somebody else's under the name of ours.
     pub fn find(pass: &mut Pass<'a>, attempt: &Attempt) -> Option<Self> {
         let object = pass.get(Kind::RayCluster, &attempt.cluster)?;
-        (attempt.shared || object.meta.is_owned_by(&pass.resource.meta)).then(|| Self {
-            object,
-            spec: object.field("spec").unwrap_or_default(),
-            status: object.field("status").unwrap_or_default(),
-            head: dashboard::head(pass, &object.meta),
-        })
+        if !attempt.shared && !object.meta.is_owned_by(&pass.resource.meta) {
+            return None;
+        }
+        let spec = object.field("spec").unwrap_or_default();
+        let cluster = Blueprint { meta: &object.meta, spec: &spec, config: pass.config, options: &Options::default() };
+        let is_fault_tolerant = feature::fault_tolerance::is_enabled(cluster);
+        let (status, head) = (object.field("status").unwrap_or_default(), dashboard::head(pass, &object.meta));
+        Some(Self { object, spec, status, head, is_fault_tolerant })
     }
 
     pub fn blueprint<'b>(&'b self, pass: &Pass<'b>, job: &Job<'b>) -> Blueprint<'b> {

@@ -36,6 +36,34 @@ fn the_stored_record_keeps_its_format() {
 }
 
 #[test]
+fn the_submitter_runs_kuberays_command_with_its_defaults() {
+    let fields = json!({
+        "submissionMode": "K8sJobMode",
+        "jobId": "id-1",
+        "entrypoint": " python train.py --epochs 3\n",
+        "runtimeEnvYAML": "env_vars:\n  MODE: \"fast\"\npip:\n  - numpy\n",
+        "metadata": {"team": "search"},
+        "entrypointNumCpus": 0.5,
+        "entrypointResources": r#"{"licence": 1}"#,
+    });
+    let bench = Bench::running(fields, json!({}));
+    let address = format!("{}-head-svc.ml.svc.cluster.local:8265", bench.clusters()[0]);
+    let job = &bench.world.json(Kind::Job, NAME)["spec"];
+    let container = &job["template"]["spec"]["containers"][0];
+    let command = [
+        &format!("ray job submit --address http://{address} --no-wait"),
+        r#"--runtime-env-json "{\"env_vars\":{\"MODE\":\"fast\"},\"pip\":[\"numpy\"]}""#,
+        r#"--metadata-json "{\"team\":\"search\"}" --submission-id id-1 --entrypoint-num-cpus 0.500000"#,
+        r#"--entrypoint-resources "{\"licence\": 1}" -- python train.py --epochs 3"#,
+    ];
+    says(&container["args"][0], &[&command.join(" ")]);
+    assert_eq!(container["command"], json!(["/bin/bash", "-ce", "--"]));
+    assert_eq!(container["env"][1], json!({"name": "RAY_DASHBOARD_ADDRESS", "value": address}));
+    assert_eq!(container["resources"]["requests"], json!({"cpu": "500m", "memory": "200Mi"}));
+    assert_eq!((&job["backoffLimit"], &job["template"]["spec"]["restartPolicy"]), (&json!(2), &json!("Never")));
+}
+
+#[test]
 fn a_retry_waits_for_the_old_pods_and_then_for_its_delay() {
     let mut bench = Bench::running(json!({"backoffLimit": 1}), json!({"rayward/retry-delay": "10s"}));
     let first = bench.clusters();
