@@ -27,6 +27,7 @@ struct Job {
     driver_exit_code: Option<i32>,
     driver_info: Option<Driver>,
     driver_agent_http_address: Option<String>,
+    driver_node_id: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -63,7 +64,7 @@ impl Head<'_> {
             return Err(RayError::Unreachable("the reply holds no job status that is known".into()));
         }
         let token = self.endpoint.token.as_ref();
-        Ok(RayReply::Job(JobInfo {
+        let info = JobInfo {
             status,
             driver_ip: job.driver_ip(),
             message: message::shorten(&job.message.unwrap_or_default().0, token),
@@ -71,7 +72,8 @@ impl Head<'_> {
             start_time: time(job.start_time),
             end_time: time(job.end_time),
             exit_code: job.driver_exit_code,
-        }))
+        };
+        Ok(RayReply::Job(self.with_unreported_exit(info, id, job.driver_node_id.as_deref()).await))
     }
 
     pub async fn submit(self, session: &str, body: &str) -> Result<RayReply, RayError> {

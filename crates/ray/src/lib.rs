@@ -11,6 +11,7 @@ mod message;
 mod serve;
 mod session;
 mod state;
+mod supervisor;
 mod transport;
 
 use rayward_core::ray::{RayCall, RayError, RayReply, RayRequest};

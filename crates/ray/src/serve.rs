@@ -13,6 +13,8 @@ use crate::json::{self, Lossy};
 use crate::message;
 
 const APPLICATIONS: &str = "/api/serve/applications/";
+/// Those that a user started with `serve.run` are not the operator's concern.
+const DECLARED_APPLICATIONS: &str = "/api/serve/applications/?api_type=declarative";
 
 #[derive(Deserialize)]
 struct Instance {
@@ -30,7 +32,7 @@ struct Part {
 
 impl Head<'_> {
     pub async fn serve_status(self) -> Result<ServeStatus, RayError> {
-        let Instance { applications, target_capacity } = self.get(APPLICATIONS, LISTING).await?;
+        let Instance { applications, target_capacity } = self.get(DECLARED_APPLICATIONS, LISTING).await?;
         let applications = applications.into_iter().map(|(name, mut application)| {
             let deployments = application.deployments.take().unwrap_or_default();
             let deployments = deployments.into_iter().map(|(name, it)| (name, self.status_and_message(it))).collect();

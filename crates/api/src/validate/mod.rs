@@ -58,6 +58,9 @@ pub fn job(meta: &Metadata, spec: &RayJobSpec, gates: &FeatureGates) -> Result<(
 /// `serveConfigV2` is not checked: a fault there must not stop the care of clusters that are serving.
 pub fn service(meta: &Metadata, spec: &RayServiceSpec, gates: &FeatureGates) -> Result<(), FieldError> {
     names::resource(meta.name, MAX_JOB_OR_SERVICE_NAME)?;
+    let serve_service = spec.serve_service.as_ref().and_then(|service| service["metadata"]["name"].as_str());
+    let is_taken = serve_service.and_then(|name| name.strip_suffix("-head-svc")) == Some(meta.name);
+    reject!(is_taken, "spec", "serveService.metadata.name", "is the name of the service's head Service");
     service::check(spec, meta.annotations, gates)
 }
 

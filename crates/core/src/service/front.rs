@@ -18,7 +18,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
     let is_incremental = service.steps(pass).is_some();
     let takes_over = |pending: &&Site| match course {
         _ if is_incremental => shift::traffic(&pending.stored) > FULL / 2,
-        Course::Forward => pending.is_ready(),
+        // After a change of strategy, its readiness may be that of a part of its capacity.
+        Course::Forward => pending.is_ready() && pending.stored.target_capacity.is_none_or(|capacity| capacity == FULL),
         course => course == Course::Promote,
     };
     let Some(site) = sites.pending.as_ref().filter(takes_over).or(sites.active.as_ref()) else { return };
@@ -35,7 +36,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
     service.next.health.note(head_problem);
 
     // The Gateway takes its place. One that an earlier strategy made may still have clients.
-    if is_incremental && pass.get(Kind::Service, &names[1]).is_none_or(|it| !it.meta.is_owned_by(&pass.resource.meta)) {
+    if is_incremental && pass.owned(Kind::Service).iter().all(|it| it.meta.label(keys::SERVE).is_none()) {
         return;
     }
     let custom = service.spec.serve_service.as_ref();
@@ -51,8 +52,11 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
 
 fn ensure<'a>(pass: &mut Pass<'a>, object: Value, is_inherited: bool) -> Presence<'a> {
     let live = pass.get(Kind::Service, json::text(&object, "/metadata/name"));
-    let stays = is_inherited && live.and_then(selected).as_deref() == Some(cluster_in(&object, "/spec"));
-    let upkeep = if stays { Upkeep::Keep } else { Upkeep::Update };
+    let upkeep = match live.and_then(selected) {
+        Some(cluster) if cluster != cluster_in(&object, "/spec") => Upkeep::Enforce,
+        Some(_) if is_inherited => Upkeep::Keep,
+        _ => Upkeep::Update,
+    };
     pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep })
 }
 

@@ -84,7 +84,7 @@ fn route(pass: &mut Pass, active: &Site, pending: Option<&Site>) -> Option<Cause
         json!({"matches": [{"path": {"type": "PathPrefix", "value": "/"}}], "backendRefs": Value::from_iter(backends)});
     let spec = json!({"parentRefs": [{"name": gateway, "namespace": meta.namespace}], "rules": [rule]});
     let object = json!({"metadata": {"name": format!("{}-httproute", meta.name)}, "spec": spec});
-    match pass.ensure(Child { kind: Kind::HttpRoute, noun: "HTTPRoute", object, upkeep: Upkeep::Update }) {
+    match pass.ensure(Child { kind: Kind::HttpRoute, noun: "HTTPRoute", object, upkeep: Upkeep::Enforce }) {
         Presence::Present(live) if has_weights(live, &rule) => {
             let status: Value = live.field("status").unwrap_or_default();
             let parent =

@@ -31,7 +31,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
     }
 }
 
-fn proxy_is_healthy(pass: &mut Pass, service: &Service, site: &Site, head: Member) -> Option<bool> {
+fn proxy_is_healthy(pass: &mut Pass, service: &mut Service, site: &Site, head: Member) -> Option<bool> {
     let endpoint = Endpoint {
         namespace: head.meta().namespace.clone(),
         pod: head.name().to_owned(),
@@ -45,7 +45,18 @@ fn proxy_is_healthy(pass: &mut Pass, service: &Service, site: &Site, head: Membe
     match pass.ask_ray(&format!("proxy {}", site.name()), request, occasion, Some(serve::POLL))? {
         Ok(_) => Some(true),
         // The fault may be on the operator's side, and requests have nowhere else to go.
-        Err(RayError::Unreachable(_)) if !site.has_serving_worker() && !site.is_empty => None,
+        Err(RayError::Unreachable(error)) if !site.has_serving_worker() && !site.is_empty => {
+            let applications = &site.stored.application_statuses;
+            if site.serving.is_empty()
+                && !applications.is_empty()
+                && applications.values().all(|it| it.status == "RUNNING")
+            {
+                let message =
+                    format!("the Serve proxy of {} on port {}: {error}", head.title(), front::serve_port(site));
+                service.health_of(site).note(Some(site.cause("ServeProxyUnreachable", message)));
+            }
+            None
+        }
         Err(_) => Some(false),
     }
 }

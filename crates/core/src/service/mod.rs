@@ -67,6 +67,8 @@ struct Next {
     rejection: Option<Cause>,
     outdated: Option<Cause>,
     rollback: Option<Cause>,
+    /// A cluster from KubeRay has yet to be adopted, which needs KubeRay's `observedGeneration`.
+    awaits_adoption: bool,
     events: Vec<Event>,
 }
 
@@ -121,6 +123,7 @@ pub fn plan(pass: &mut Pass) {
         if adopt::plan(pass, &mut service, &sites) {
             return record::store(pass, &service);
         }
+        service.next.awaits_adoption = sites.iter().any(|site| site.basis.is_none());
         advance(pass, &mut service, sites);
     }
     record::store(pass, &service);

@@ -6,7 +6,7 @@ use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, 
 
 use super::Service;
 use super::record::{Deployed, Entry, Rejected, digest};
-use super::site::{Health, Site};
+use super::site::{Health, Site, has_failed};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::member::STARTING;
 use crate::pass::Pass;
@@ -120,6 +120,11 @@ fn converse<'a>(
     site.health = match failure {
         Some(failure) => Health::Lacking(failure),
         None if undone.is_some() => Health::Lacking(site.cause(STARTING, "sending the Serve configuration")),
+        None if order.is_none()
+            && let Some(short) = shortfall(site, serve) =>
+        {
+            Health::Lacking(short)
+        }
         None => obstacle(service, site, serve).map_or(Health::Fine, Health::Lacking),
     };
     // A head without fault tolerance forgets its applications when it restarts.
@@ -161,7 +166,13 @@ fn deploy(
             next.rejected = Some(Rejected { config: digest(order.config), message });
             begin_round(next);
         }
-        Err(error) => return Some(trouble(site, "update", error)),
+        Err(error) => {
+            pass.warn(
+                "FailedToUpdateServeApplications",
+                format!("RayCluster {} does not take its Serve configuration", site.name()),
+            );
+            return Some(trouble(site, "update", error));
+        }
     }
     None
 }
@@ -175,10 +186,17 @@ fn trouble(site: &Site, verb: &str, error: &RayError) -> Cause {
     site.cause(reason, format!("cannot {verb} the Serve applications: {error}"))
 }
 
+/// Capacity is set with the whole configuration, so that of a cluster whose configuration is unknown cannot be raised.
+fn shortfall(site: &Site, serve: &ServeStatus) -> Option<Cause> {
+    let (actual, wanted) = serve.target_capacity.zip(site.stored.target_capacity)?;
+    let message = format!("it runs at {actual}% of its capacity, and its Serve configuration is not known");
+    (actual < wanted.into()).then(|| site.cause("CapacityFixed", message))
+}
+
 /// Why a cluster that has its configuration cannot take requests.
 fn obstacle(service: &Service, site: &Site, serve: &ServeStatus) -> Option<Cause> {
     let mut lagging = serve.applications.iter().filter(|(_, application)| application.status != "RUNNING");
-    let failed = lagging.clone().find(|(_, it)| matches!(it.status.as_str(), "DEPLOY_FAILED" | "UNHEALTHY"));
+    let failed = lagging.clone().find(|(_, it)| has_failed(&it.status));
     if let Some((name, application)) = failed {
         return Some(site.cause("ApplicationFailed", explain(name, application)));
     }

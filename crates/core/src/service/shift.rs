@@ -3,6 +3,8 @@
 //! Each step is stored in the status, and carried out by the next pass. No cluster is given more traffic than it has
 //! ready capacity for, and none loses capacity that its traffic needs.
 
+use std::time::Duration;
+
 use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
 
 use super::gateway::Route;
@@ -13,6 +15,8 @@ use crate::pass::{Event, Pass};
 use crate::{Cause, time};
 
 pub const FULL: i32 = 100;
+/// How long a gateway may take to report on new weights before that counts as a fault.
+const REPORT_TIME: Duration = Duration::from_secs(5);
 
 /// Fills in the shares that the status lacks, and those that follow from there being one cluster.
 pub fn set_defaults(next: &mut Next, is_incremental: bool) {
@@ -104,11 +108,21 @@ impl Shift<'_> {
         let (share, room) = (traffic(self.gaining), capacity(self.gaining));
         // Readiness was judged at the stored capacity.
         let is_ready = self.to.is_ready() && capacity(&self.to.stored) == room;
-        if self.from.is_down() && share < FULL {
-            // Requests that are sent there fail, so they move as soon as they can.
+        // Requests that are sent to a cluster that is down fail, so they move as soon as they can.
+        if self.from.is_down() {
             self.gaining.target_capacity = Some(FULL);
-            if is_ready && room == FULL {
+            if share == FULL {
+                self.losing.target_capacity = Some(0);
+            } else if is_ready && room == FULL {
                 self.move_traffic(pass, FULL);
+            }
+            return None;
+        }
+        if self.to.is_down() && share > 0 {
+            self.losing.target_capacity = Some(FULL);
+            if self.from.is_ready() && capacity(&self.from.stored) == FULL {
+                self.move_traffic(pass, 0);
+                self.gaining.target_capacity = Some(0);
             }
             return None;
         }
@@ -127,7 +141,9 @@ impl Shift<'_> {
             return self.route.gateway.clone();
         }
         if let Some(obstacle) = self.route.gateway.as_ref().or(self.route.route.as_ref()) {
-            return Some(obstacle.clone());
+            let is_early =
+                self.gaining.last_traffic_migrated_time.is_some_and(|moved| !pass.elapsed(moved, REPORT_TIME));
+            return Some(obstacle.clone()).filter(|_| !is_early);
         }
         // The pause also lets the requests that were routed before the last step finish.
         let interval = time::seconds(self.steps.interval_seconds);

@@ -39,6 +39,10 @@ impl Health {
     }
 }
 
+pub fn has_failed(application_status: &str) -> bool {
+    matches!(application_status, "DEPLOY_FAILED" | "UNHEALTHY")
+}
+
 pub struct Sites<'a> {
     pub active: Option<Site<'a>>,
     pub pending: Option<Site<'a>>,
@@ -129,6 +133,11 @@ impl<'a> Site<'a> {
     /// It serves nothing, and has no head that could change that.
     pub fn is_down(&self) -> bool {
         self.serving.is_empty() && !self.head_is_up()
+    }
+
+    /// It is down, or its stored status shows a failed application.
+    pub fn is_broken(&self) -> bool {
+        self.is_down() || self.stored.application_statuses.values().any(|application| has_failed(&application.status))
     }
 
     pub fn has_serving_worker(&self) -> bool {

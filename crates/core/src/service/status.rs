@@ -141,7 +141,9 @@ impl Service<'_> {
         let (stored, mut status) = (self.stored, self.next.status);
         let generation = Some(pass.resource.meta.generation);
         status.conditions.0.iter_mut().for_each(|condition| condition.observed_generation = generation);
-        status.observed_generation = generation;
+        if !self.next.awaits_adoption {
+            status.observed_generation = generation;
+        }
         status.active_service_status = Some(self.next.active);
         status.pending_service_status = Some(self.next.pending);
         if status == *stored {

@@ -24,6 +24,8 @@ pub enum Course {
     Begin,
     /// The pending cluster is to take over.
     Forward,
+    /// It is no longer wanted, but takes over first: the active cluster is not wanted either, and is broken.
+    Relieve,
     /// It has the traffic already.
     Promote,
     /// It is no longer wanted, or no longer exists.
@@ -59,6 +61,9 @@ pub fn course(pass: &mut Pass, service: &Service, sites: &Sites) -> Course {
     let needs_cluster = active == Fit::Differs && may_begin;
     match (&sites.pending, service.pending_name()) {
         (Some(pending), _) if pending.fit > active && !is_abandoned => Course::Forward,
+        (Some(pending), _) if needs_cluster && service.steps(pass).is_some() && relieves(pending, sites) => {
+            Course::Relieve
+        }
         (None, "") if needs_cluster => Course::Begin,
         (None, "") => Course::Steady,
         (None, name) if needs_cluster && !is_taken(pass, service, name) => Course::Forward,
@@ -78,8 +83,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
             service.next.active = ServeClusterStatus::default();
         }
         (Course::Begin, ..) => begin(pass, service),
-        (Course::Forward, _, None) => create(pass, service, goal),
-        (Course::Forward, active, Some(pending)) => {
+        (Course::Forward | Course::Relieve, _, None) => create(pass, service, goal),
+        (Course::Forward | Course::Relieve, active, Some(pending)) => {
             // Otherwise the switch of the serve Service comes first, and a later pass finds it done.
             let Some(steps) = steps else { return };
             let is_done = match active {
@@ -99,6 +104,11 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
         }
         (Course::Withdraw, ..) => withdraw(pass, service, sites, route),
     }
+}
+
+/// A rollback to a broken cluster would never end, and would keep the user's fix from starting.
+fn relieves(pending: &Site, sites: &Sites) -> bool {
+    shift::traffic(&pending.stored) > 0 && !pending.is_broken() && sites.active.as_ref().is_some_and(Site::is_broken)
 }
 
 /// A name is used once, so that nothing known about a cluster is taken to hold for another.

@@ -41,6 +41,24 @@ async fn a_job_is_read_whole() {
 }
 
 #[tokio::test]
+async fn a_dead_supervisors_log_gives_the_result_that_it_could_not_report() {
+    let died = r#"{"status": "FAILED", "error_type": "JOB_SUPERVISOR_ACTOR_DIED", "driver_node_id": "n"}"#;
+    let route = "GET /api/v0/logs/file?node_id=n&filename=jobs%2Fsupervisor%2Dj%2Elog";
+    let start = "INFO -- Submitting job with RAY_ADDRESS = head:6379\n";
+    let run = |code| format!("{start}INFO -- Job j entrypoint command exited with code {code}\tjob_id=01\n");
+    for (http_status, log, expected) in [
+        (200, run(0), (JobStatus::Succeeded, Some(0))),
+        (200, run(0) + &run(-9), (JobStatus::Failed, Some(-9))),
+        (200, run(0) + start, (JobStatus::Failed, None)),
+        (500, run(0), (JobStatus::Failed, None)),
+    ] {
+        let dashboard = Dashboard::with(&[("GET /api/jobs/j", 200, died), (route, http_status, &log)]).await;
+        let Ok(RayReply::Job(info)) = dashboard.call(job()).await else { panic!("no job") };
+        assert_eq!((info.status, info.exit_code), expected, "{log}");
+    }
+}
+
+#[tokio::test]
 async fn pythons_json_is_understood() {
     let reply = r#"{"status": "RUNNING", "message": "a\udcffb", "end_time": 0, "error_type": null, "driver_info": null,
         "runtime_env": {"x": NaN, "y": "\udcff"}, "driver_agent_http_address": "http://[fd00::7]:52365"}"#;

@@ -23,6 +23,10 @@ pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object
         pass.release_finalizer(FINALIZER, "nothing is to be removed from Redis");
         return None;
     }
+    if let Some(sibling) = sharer(pass, blueprint) {
+        pass.release_finalizer(FINALIZER, &format!("RayCluster {sibling} uses the same keys in Redis"));
+        return None;
+    }
     let namespace = Some(storage_namespace(blueprint));
     match progress(pass, blueprint, pods) {
         Progress::Done => pass.release_finalizer(FINALIZER, "the cluster's keys are gone from Redis"),
@@ -36,6 +40,18 @@ pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object
         }
     }
     None
+}
+
+/// Another cluster of the same RayService or RayJob, which copies a fixed storage namespace to each.
+fn sharer<'a>(pass: &mut Pass<'a>, blueprint: Blueprint) -> Option<&'a str> {
+    let (kind, parent) = pass.resource.parent()?;
+    let mut siblings = pass.children_of(Kind::RayCluster, kind, parent).into_iter();
+    let sibling = siblings.find(|sibling| {
+        let spec: RayClusterSpec = sibling.field("spec").unwrap_or_default();
+        let theirs = Blueprint { meta: &sibling.meta, spec: &spec, ..blueprint };
+        sibling.meta.deleted.is_none() && is_used(theirs) && storage_namespace(theirs) == storage_namespace(blueprint)
+    });
+    sibling.map(|sibling| sibling.meta.name.as_str())
 }
 
 enum Progress {

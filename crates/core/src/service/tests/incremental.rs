@@ -97,7 +97,7 @@ fn no_traffic_moves_while_something_is_not_ready() {
 
 #[test]
 fn the_survivor_takes_all_the_traffic_when_a_cluster_is_lost_midway() {
-    for (loses_active, is_deleted) in [(true, false), (true, true), (false, true)] {
+    for (loses_active, is_deleted) in [(true, false), (true, true), (false, true), (false, false)] {
         let mut rig = upgraded_to(75);
         let (lost, survivor) = if loses_active { (rig.active(), rig.pending()) } else { (rig.pending(), rig.active()) };
         if is_deleted {
@@ -109,6 +109,25 @@ fn the_survivor_takes_all_the_traffic_when_a_cluster_is_lost_midway() {
         rig.run_until(|rig| rig.running[&survivor]["target_capacity"] == 100 && rig.active() == survivor);
         assert!(rig.world.now < "2026-01-01T00:01:00Z".parse().unwrap());
     }
+}
+
+#[test]
+fn a_fix_is_not_held_up_by_a_rollback_to_a_dead_cluster() {
+    let mut rig = upgraded_to(25);
+    rig.behead(&rig.active());
+    rig.edit(version("three"));
+    rig.run(200);
+    assert_eq!((rig.deployed_to(&rig.active()), rig.names(Kind::RayCluster).len()), (vec!["three"], 1));
+}
+
+#[test]
+fn edited_weights_are_restored() {
+    let mut rig = Rig::serving(incremental(50, 25));
+    let mut route = rig.world.json(Kind::HttpRoute, "demo-httproute").clone();
+    route["spec"]["rules"][0]["backendRefs"][0]["weight"] = 0.into();
+    rig.world.put(Kind::HttpRoute, route);
+    rig.run(1);
+    assert_eq!(weights(&rig), [100]);
 }
 
 #[test]
