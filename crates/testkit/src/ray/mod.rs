@@ -3,6 +3,7 @@
 mod client;
 mod driver;
 mod routes;
+mod serve;
 mod server;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use tokio::sync::watch;
 pub use client::DashboardClient;
 pub use driver::{Driver, RUNNING_MESSAGE};
 pub use routes::Reply;
+pub use serve::ServeMood;
 pub use server::forward_to_head;
 
 use crate::runtime::{Task, lock};
@@ -58,6 +60,7 @@ struct World {
     exit_at_once: Option<i32>,
     most_running: usize,
     requests: usize,
+    serve: serve::Serve,
 }
 
 /// One start of a head container. Its jobs are lost with it.
@@ -74,6 +77,7 @@ pub struct Head {
     ray: Ray,
     session: usize,
     _server: Task,
+    _proxy: Task,
 }
 
 impl Drop for Head {
@@ -92,7 +96,9 @@ impl Ray {
         let name = format!("session_{}_1", jiff::Timestamp::now().strftime("%Y-%m-%d_%H-%M-%S_%6f"));
         world.sessions.push(Session { name, cluster: cluster.to_owned(), address, token, alive: true });
         let server = Task::spawn(server::serve(self.clone(), session, cluster.to_owned(), address));
-        Head { ray: self.clone(), session, _server: server }
+        let proxy = SocketAddr::new(address.ip(), serve::PROXY_PORT);
+        let proxy = Task::spawn(server::serve(self.clone(), session, cluster.to_owned(), proxy));
+        Head { ray: self.clone(), session, _server: server, _proxy: proxy }
     }
 
     /// Applies to present and future heads.

@@ -18,7 +18,7 @@ impl Reply {
         serde_json::from_str(&self.body).unwrap_or_default()
     }
 
-    fn new(code: u16, body: impl ToString) -> Self {
+    pub(super) fn new(code: u16, body: impl ToString) -> Self {
         Self { code, body: body.to_string() }
     }
 
@@ -34,6 +34,9 @@ impl World {
         if steps == ["api", "gcs_healthz"] {
             return Reply::new(200, "success");
         }
+        if steps == ["-", "healthz"] {
+            return self.proxy_health(session);
+        }
         if let Some(refusal) = self.check_token(session, request.headers()) {
             return refusal;
         }
@@ -46,6 +49,8 @@ impl World {
                     json!({"version": "4", "ray_version": "2.55.0", "ray_commit": commit, "session_name": name}),
                 )
             }
+            // A stand-in's driver is a job that never connects to Ray.
+            ("GET", ["api", "component_activities"]) => Reply::new(200, json!({"driver": {"is_active": "INACTIVE"}})),
             ("POST", ["api", "jobs", ""]) => self.submit(session, request.body()),
             ("GET", ["api", "jobs", ""]) => Reply::new(
                 200,
@@ -58,6 +63,8 @@ impl World {
                 run.stop();
                 json!({"stopped": stopped})
             }),
+            ("GET", ["api", "serve", "applications", ""]) => self.serve_status(session),
+            ("PUT", ["api", "serve", "applications", ""]) => self.serve_deploy(session, request.body()),
             _ => Reply::new(404, "404: Not Found"),
         }
     }

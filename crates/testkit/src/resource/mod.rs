@@ -2,6 +2,7 @@
 
 mod cluster;
 mod job;
+mod service;
 
 use std::fmt;
 
