@@ -1,6 +1,6 @@
 //! A cluster's status: what holds now, and why the cluster is not ready if it is not.
 
-use rayward_api::{ClusterState, GroupStatus, HeadInfo, RayClusterStatus};
+use rayward_api::{ClusterState, Condition, GroupStatus, HeadInfo, RayClusterStatus};
 use serde_json::Value;
 
 use super::head::{self, runs_job};
@@ -78,7 +78,8 @@ impl Report {
             // Without a spec there is no telling whether pods are missing, so a cluster can only stay ready.
             obstacle = obstacle.or(self.problems.first().filter(|_| !stored.conditions.is_true(READY)).cloned());
             let refusal = stored.conditions.get(REPLICA_FAILURE).filter(|_| self.suspension == Suspension::Active);
-            self.replica_failure = self.replica_failure.or(refusal.map(|it| Cause::new(&it.reason, &it.message)));
+            let past = |it: &Condition| Cause::new(&it.reason, "a pod was refused before the spec became invalid");
+            self.replica_failure = self.replica_failure.or(refusal.map(past));
         }
         self.set_state(pass, obstacle.is_none());
         self.set_conditions(pass, head, obstacle.as_ref());

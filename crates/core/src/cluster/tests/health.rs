@@ -136,3 +136,13 @@ fn a_head_that_may_not_be_replaced_is_named_with_its_cause() {
     world.settle(Kind::RayCluster, NAME);
     says(&world.condition("Ready")["message"], &[&head, "Evicted", "forbids a new one"]);
 }
+
+#[test]
+fn an_invalid_spec_does_not_keep_the_words_of_an_old_refusal() {
+    let mut world = ready(&[group("a", 0)]);
+    world.refusals.push((Verb::Create, Kind::Pod, "a worker pod of group a".into(), "exceeded quota".into()));
+    world.edit(json!({"workerGroupSpecs": [group("a", 1)]}));
+    says(&world.condition("ReplicaFailure")["message"], &["exceeded quota"]);
+    world.edit(json!({"headGroupSpec": {"template": {"spec": {"containers": []}}}}));
+    assert!(!world.status().to_string().contains("exceeded quota"), "{}", world.status());
+}
