@@ -86,6 +86,10 @@ fn stop_driver(pass: &mut Pass, job: &Job, ended: Timestamp) -> bool {
         Stopping::Done => job.stored.job_status == JobStatus::Running && Submitter::observe(pass).is_running(),
         Stopping::Unreachable => false,
     };
+    if !watch {
+        // A token that is missing or rejected must not have every job that has ended read its Secret for ever.
+        pass.repeat_no_lookup();
+    }
     is_stopping && !pass.elapsed(ended, STOP_TIME)
 }
 

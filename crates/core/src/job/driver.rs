@@ -32,6 +32,12 @@ pub enum Reachability<T> {
     Pending,
 }
 
+impl<T> Reachability<T> {
+    pub fn answer(self) -> Option<T> {
+        if let Self::Answered(answer) = self { Some(answer) } else { None }
+    }
+}
+
 /// Each start has its own topic, so that no answer about an earlier one is taken for it.
 fn topic(name: &str, attempt: &Attempt) -> String {
     format!("{name} {}", attempt.start.as_ref().map_or(0, |start| start.number))

@@ -169,9 +169,10 @@ pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site, info: &
     if site.keeps_jobs(attempt) && is_other_head(attempt, head) {
         // A new head watches old jobs only once a submission has reached it. It rejects this one as a duplicate.
         let body = json!({"entrypoint": "false", "submission_id": job.stored.job_id}).to_string();
-        let nudge = start.session.as_ref().map(|session| driver::submit(pass, job, site, session, &body));
+        let session = start.session.as_ref().or_else(|| driver::session(pass, job, site).answer());
+        let nudge = session.and_then(|session| driver::submit(pass, job, site, session, &body).answer());
         let has_survived = site.workers(pass).iter().any(|worker| worker.ip.is_some() && worker.ip == info.driver_ip);
-        is_drivers_head &= has_survived && matches!(nudge, None | Some(driver::Reachability::Answered(_)));
+        is_drivers_head &= has_survived && nudge.is_some();
     }
     if is_drivers_head {
         let start = Start { head: Some(HeadMark::of(head)), ..start.clone() };

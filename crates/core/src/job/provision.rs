@@ -103,5 +103,11 @@ fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option
             return head_loss::decide(pass, job, attempt, loss);
         }
     };
-    job.wait_for(pass, waiting);
+    match reply {
+        // Workers wait for a head that has gone silent, and look as if they were starting.
+        Some(Reachability::Unreachable(silence)) if waiting.reason == STARTING && head.is_some_and(|it| it.is_up()) => {
+            job.wait_for(pass, silence)
+        }
+        _ => job.wait_for(pass, waiting),
+    }
 }

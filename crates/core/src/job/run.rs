@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{ClusterState, JobStatus, SubmissionMode};
+use rayward_api::{JobStatus, SubmissionMode};
 
 use super::driver::{self, Reachability};
 use super::ending::{self, Failure};
@@ -34,12 +34,18 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     }
     let submitter = Submitter::of(pass, attempt, site);
     let end = driver::reported_end(pass, attempt).filter(|end| !head_loss::explains(attempt, site, end));
+    if end.is_some_and(|end| is_of_suspended_start(job, attempt, start, end)) {
+        let message = format!(
+            "the job was stopped for a suspension, and Ray runs an id such as {:?} only once",
+            job.stored.job_id
+        );
+        return ending::fail(pass, job, attempt, None, Failure::submission(message));
+    }
     if end.is_some() || job.stored.job_status.is_terminal() {
         return ending::conclude(pass, job, attempt, site, &submitter, end);
     }
     // A sidecar's driver starts without the workers, and KubeRay's deadline waits for those.
-    let is_starting =
-        attempt.mode == SubmissionMode::Sidecar && site.is_some_and(|it| it.status.state != ClusterState::Ready);
+    let is_starting = attempt.mode == SubmissionMode::Sidecar && site.is_some_and(|site| site.is_starting(pass));
     let deadline = ending::missed_deadline(pass, job, is_starting);
     let submitter_end = submitter.end().filter(|end| pass.elapsed(end.time, LAST_REQUEST));
     let submitted = matches!(pass.recall_ray(driver::SUBMIT), Some(Ok(_)));
@@ -88,6 +94,13 @@ impl Job<'_> {
                 Some(info.end_time.map_or(pass.now(), time::whole_seconds).min(pass.now()));
         }
     }
+}
+
+/// A shared cluster keeps the record of the driver that a suspension stopped, and `spec.jobId` leads back to it.
+fn is_of_suspended_start(job: &Job, attempt: &Attempt, start: &Start, end: &JobInfo) -> bool {
+    let is_users_id = job.spec.is_none_or(|spec| !spec.job_id.is_empty());
+    let is_first_answer = job.stored.job_status == JobStatus::New;
+    attempt.shared && start.number > 1 && is_users_id && is_first_answer && end.status == JobStatus::Stopped
 }
 
 fn follow(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: &Site, submitter: &Submitter, info: &JobInfo) {

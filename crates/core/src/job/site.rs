@@ -59,6 +59,14 @@ impl<'a> Site<'a> {
             && self.head.is_some_and(|head| head.is_up())
     }
 
+    /// Whether its pods have yet to be all up. The stored state alone would be behind after the operator was away.
+    pub fn is_starting(&self, pass: &mut Pass) -> bool {
+        let wanted = self.status.desired_worker_replicas.unwrap_or(0).try_into().unwrap_or(0);
+        self.status.state != ClusterState::Ready
+            && (!self.head.is_some_and(|head| head.is_up())
+                || self.workers(pass).iter().filter(|it| it.is_up()).count() < wanted)
+    }
+
     /// Why the cluster is not ready, in its own words.
     pub fn obstacle(&self) -> Option<Cause> {
         let name = &self.object.meta.name;

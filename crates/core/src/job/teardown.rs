@@ -7,7 +7,7 @@ use super::record::Attempt;
 use super::submitter::Submitter;
 use super::{Job, begin, ending, site};
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, feature, time};
+use crate::{Cause, Kind, feature, keys, time};
 
 const REASON: &str = "TearingDown";
 
@@ -73,7 +73,9 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
     let submitter = Submitter::observe(pass);
     let submitter_remains = submitter.remove(pass, "its attempt is over");
     let cluster = pass.get(Kind::RayCluster, name);
-    if cluster.is_some_and(|cluster| !cluster.meta.is_owned_by(&pass.resource.meta)) {
+    let is_selected = job.spec.is_some_and(|spec| spec.cluster_selector.get(keys::CLUSTER) == Some(name));
+    let is_shared = job.attempt().map_or(is_selected, |attempt| attempt.shared);
+    if is_shared || cluster.is_some_and(|cluster| !cluster.meta.is_owned_by(&pass.resource.meta)) {
         return submitter_remains.then(|| submitter.remains());
     }
     if let Some(cluster) = cluster.filter(|cluster| cluster.meta.deleted.is_none()) {

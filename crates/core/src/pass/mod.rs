@@ -146,6 +146,15 @@ impl<'a> Pass<'a> {
         found
     }
 
+    /// Has each lookup so far made once, whatever it finds.
+    pub fn repeat_no_lookup(&mut self) {
+        for question in &mut self.plan.questions {
+            if let Some(Query { request: Request::Kubernetes(_), .. }) = question.query {
+                question.every = None;
+            }
+        }
+    }
+
     /// See [`Facts::is_asking`]. The answer causes a pass.
     pub fn is_asking(&self, topic: &str) -> bool {
         self.facts.is_asking(topic)

@@ -224,13 +224,14 @@ fn a_warning_in_the_message_does_not_hold_up_the_next_start() {
     assert_eq!((bench.state().as_str(), bench.starts), ("Running/RUNNING", 2));
 }
 
-fn fault_tolerant() -> Bench {
-    Bench::running(json!({"rayClusterSpec": {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}}), json!({}))
+fn fault_tolerant(mode: &str) -> Bench {
+    let cluster = json!({"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}});
+    Bench::running(json!({"submissionMode": mode, "rayClusterSpec": cluster}), json!({}))
 }
 
 #[test]
 fn a_job_that_waits_for_a_new_head_says_what_holds_that_up() {
-    let mut bench = fault_tolerant();
+    let mut bench = fault_tolerant("HTTPMode");
     let refusal = (crate::pass::Verb::Create, Kind::Pod, "the head pod".into(), "exceeded quota".into());
     bench.world.refusals.push(refusal);
     bench.world.end_pod(&bench.world.pods(Role::Head)[0], "Evicted");
@@ -240,7 +241,7 @@ fn a_job_that_waits_for_a_new_head_says_what_holds_that_up() {
 
 #[test]
 fn a_dead_driver_that_ray_still_lists_is_stopped_after_the_failure() {
-    let mut bench = fault_tolerant();
+    let mut bench = fault_tolerant("HTTPMode");
     bench.driver.as_mut().unwrap().driver_ip = "10.9.9.9".parse().ok();
     bench.world.end_pod(&bench.world.pods(Role::Head)[0], "Evicted");
     bench.wait(10);
@@ -262,4 +263,94 @@ fn a_sidecars_head_is_never_replaced_even_if_no_status_has_named_it() {
         assert_eq!(bench.world.settle(Kind::RayCluster, &cluster), []);
         assert_eq!(bench.world.json(Kind::RayCluster, &cluster)["status"]["head"]["podName"], head);
     }
+}
+
+fn on_shared_cluster(mut fields: Value) -> Bench {
+    fields["rayClusterSpec"] = Value::Null;
+    fields["clusterSelector"] = json!({"ray.io/cluster": "shared"});
+    let mut bench = Bench::new(fields, json!({}));
+    bench.world.put(Kind::RayCluster, json!({"metadata": {"name": "shared"}, "spec": spec(&[])}));
+    bench.run();
+    bench.start_pods();
+    bench
+}
+
+#[test]
+fn a_driver_that_a_suspension_stopped_does_not_complete_the_resumed_job() {
+    let mut bench = on_shared_cluster(json!({"jobId": "mine"}));
+    bench.edit(json!({"suspend": true}));
+    assert_eq!(bench.state(), "Suspended");
+    bench.edit(json!({"suspend": false}));
+    assert_eq!(bench.state(), "Failed//SubmissionFailed");
+}
+
+#[test]
+fn a_suspension_does_not_wait_for_the_pods_of_a_shared_cluster_that_is_gone() {
+    let mut bench = on_shared_cluster(json!({}));
+    bench.world.remove(Kind::RayCluster, "shared");
+    bench.edit(json!({"suspend": true}));
+    assert_eq!(bench.state(), "Suspended");
+}
+
+#[test]
+fn a_new_head_is_made_to_look_at_a_users_job_that_it_inherits() {
+    let mut bench = fault_tolerant("InteractiveMode");
+    bench.driver = Some(JobInfo { status: JobStatus::Pending, ..JobInfo::default() });
+    bench.edit(json!({"jobId": "mine"}));
+    bench.world.end_pod(&bench.world.pods(Role::Head)[0], "Evicted");
+    bench.wait(10);
+    bench.start_pods();
+    assert_eq!(bench.world.answers[crate::job::driver::SUBMIT].1, Answer::Ray(Ok(RayReply::Done)));
+}
+
+#[test]
+fn a_job_that_has_ended_soon_stops_looking_for_a_missing_token() {
+    let mut bench = Bench::running(json!({"activeDeadlineSeconds": 10}), json!({}));
+    let cluster = bench.clusters().remove(0);
+    bench.reachable = false;
+    bench.wait(20);
+    bench.world.patch(Kind::RayCluster, &cluster, json!({"spec": {"authOptions": {"mode": "token"}}}));
+    let repeats = |bench: &Bench| bench.world.plan(Kind::RayJob, NAME).questions.iter().any(|it| it.every.is_some());
+    assert!(bench.state().starts_with("Failed") && repeats(&bench));
+    bench.world.wait(60);
+    assert!(!repeats(&bench));
+}
+
+/// Its head and its sidecar run. Its worker does not yet.
+fn with_started_sidecar(fields: Value) -> Bench {
+    let mut bench = Bench::new(fields, json!({}));
+    let (head, worker) = (bench.world.pods(Role::Head).remove(0), bench.world.pods(Role::Worker).remove(0));
+    bench.world.start_pods();
+    let running = |name| json!({"name": name, "ready": true, "state": {"running": {"startedAt": bench.world.now}}});
+    let containers = [running("ray"), running(crate::keys::SUBMITTER_CONTAINER)];
+    bench.world.patch(Kind::Pod, &head, json!({"status": {"containerStatuses": containers}}));
+    bench.world.patch(Kind::Pod, &worker, json!({"status": null}));
+    bench
+}
+
+#[test]
+fn a_sidecars_cluster_that_came_up_while_the_operator_was_away_meets_its_deadline() {
+    for (has_worker, state) in [(true, "Running/RUNNING"), (false, "Failed/RUNNING/PreRunningDeadlineExceeded")] {
+        let mut bench = with_started_sidecar(json!({"submissionMode": "SidecarMode", "preRunningDeadlineSeconds": 60}));
+        bench.submit();
+        bench.run();
+        if has_worker {
+            bench.world.start_pods();
+        }
+        bench.world.wait(100);
+        // The job's pass comes before the cluster's.
+        for _ in 0..3 {
+            bench.answer();
+            bench.world.settle(Kind::RayJob, NAME);
+        }
+        assert_eq!(bench.state(), state);
+    }
+}
+
+#[test]
+fn a_sidecars_head_that_is_silent_is_named_while_the_workers_wait_for_it() {
+    let mut bench = with_started_sidecar(json!({"submissionMode": "SidecarMode"}));
+    bench.reachable = false;
+    bench.run();
+    says(&bench.status()["message"], &[&bench.world.pods(Role::Head)[0], "connection refused"]);
 }

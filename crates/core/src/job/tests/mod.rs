@@ -51,13 +51,17 @@ impl Bench {
             if self.world.all(Kind::RayJob).is_empty() {
                 return;
             }
-            let mut world = std::mem::take(&mut self.world);
-            world.answer(Kind::RayJob, NAME, |query| match &query.request {
-                Request::Ray(request) => Some(Answer::Ray(self.reply(&request.call))),
-                Request::Kubernetes(_) => None,
-            });
-            self.world = world;
+            self.answer();
         }
+    }
+
+    fn answer(&mut self) {
+        let mut world = std::mem::take(&mut self.world);
+        world.answer(Kind::RayJob, NAME, |query| match &query.request {
+            Request::Ray(request) => Some(Answer::Ray(self.reply(&request.call))),
+            Request::Kubernetes(_) => None,
+        });
+        self.world = world;
     }
 
     fn reply(&mut self, call: &RayCall) -> Result<RayReply, RayError> {
