@@ -43,7 +43,7 @@ async fn a_job_is_read_whole() {
 #[tokio::test]
 async fn a_dead_supervisors_log_gives_the_result_that_it_could_not_report() {
     let died = r#"{"status": "FAILED", "error_type": "JOB_SUPERVISOR_ACTOR_DIED", "driver_node_id": "n"}"#;
-    let route = "GET /api/v0/logs/file?node_id=n&filename=jobs%2Fsupervisor%2Dj%2Elog";
+    let route = "GET /api/v0/logs/file";
     let start = "INFO -- Submitting job with RAY_ADDRESS = head:6379\n";
     let run = |code| format!("{start}INFO -- Job j entrypoint command exited with code {code}\tjob_id=01\n");
     for (http_status, log, expected) in [
