@@ -15,6 +15,7 @@
 //! Every call blocks and panics on failure. A test that panics prints its resources, pods, events, drivers and the
 //! end of the operator's log.
 
+mod addon;
 mod api;
 mod command;
 mod history;
@@ -29,6 +30,7 @@ mod real;
 mod report;
 mod resource;
 mod runtime;
+mod serving;
 mod test;
 mod wait;
 
@@ -39,8 +41,9 @@ pub use json::Json;
 pub use manifest::{IMAGE, Manifest, cluster, cron_job, job, object, pod_template, submitter_template};
 pub use node::{Fault, Hold, Node, Pods};
 pub use operator::{Operator, Request};
-pub use ray::{Dashboard, DashboardClient, Driver, Ray, Reply};
+pub use ray::{Dashboard, DashboardClient, Driver, Ray, Reply, ServeMood};
 pub use real::{DroppedPackets, Script};
 pub use resource::Resource;
 pub use serde_json::{Value, json};
+pub use serving::{GATEWAY, HTTP_ROUTE, Load, serve_config, service, upgrade};
 pub use test::{Setup, Test};

@@ -2,8 +2,11 @@
 
 mod bad_input;
 mod cluster_children;
+mod cluster_features;
 mod cluster_health;
+mod cluster_removals;
 mod cluster_scaling;
+mod cluster_updates;
 mod crds;
 mod cron;
 mod job_blocked;
@@ -18,6 +21,10 @@ mod job_submitter;
 mod job_suspend;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
+mod schedulers;
+mod service_incremental;
+mod service_lifecycle;
+mod service_upgrade;
 mod settled;
 mod stand_ins;
 

@@ -1,12 +1,18 @@
 //! The operator on real Kubernetes and real Ray. Cases marked slow run with `./dev test --all e2e`.
 
+mod autoscaler;
+mod cluster_changes;
 mod eviction;
 mod failures;
+mod fault_tolerance;
 mod modes;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
 mod resilience;
+mod security;
+mod serve;
 mod stand_ins;
+mod workload;
 
 /// Nothing listens on this port of the node, so the pull fails at once.
 const MISSING_IMAGE: &str = "localhost:1/missing:1";

@@ -1,0 +1,63 @@
+//! Ray's own autoscaler, under the Role that the operator gives it.
+
+use rayward_testkit::*;
+
+use crate::workload;
+
+fn autoscaled(version: &str) -> Manifest {
+    cluster("demo")
+        .workers("small", 0)
+        .in_group("/maxReplicas", 2)
+        .in_group("/template/spec/restartPolicy", "Never")
+        .set("/spec/enableInTreeAutoscaling", true)
+        .set("/spec/autoscalerOptions", json!({"version": version, "idleTimeoutSeconds": 10}))
+}
+
+#[track_caller]
+fn expect_scale_down(t: &Test, cluster: &Resource) {
+    cluster.wait_for("/spec/workerGroupSpecs/0/replicas", 0);
+    cluster.wait_for_workers(0);
+    cluster.wait_ready();
+    let head = cluster.head();
+    assert_eq!(head.get().named("/status/containerStatuses", "autoscaler")["restartCount"], 0);
+    let log = t.kubectl(&["logs", head.name(), "--container=autoscaler"]).ok();
+    assert!(!log.contains("Forbidden"), "{log}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn v1_scales_up_for_pending_work_and_down_when_idle() {
+    let t = Test::end_to_end();
+    let cluster = t.create(autoscaled("v1"));
+    cluster.wait_ready();
+
+    assert_eq!(workload::run(&t, &cluster, &["count", "a"]), "1");
+    cluster.wait_for_workers(1);
+
+    workload::run(&t, &cluster, &["kill", "a"]);
+    expect_scale_down(&t, &cluster);
+}
+
+#[test]
+fn v2_scales_up_lets_workers_roll_and_scales_down() {
+    let t = Test::end_to_end();
+    let pods = t.record(Kind::POD);
+    let cluster = t.create(autoscaled("v2").annotate("rayward/update-strategy", "RollingUpdate"));
+    cluster.wait_ready();
+    assert_eq!(workload::run(&t, &cluster, &["count", "a", "b"]), "1 1");
+    cluster.wait_for_workers(2);
+
+    cluster.set("/spec/workerGroupSpecs/0/template/spec/containers/0/env/-", json!({"name": "EDITION", "value": "2"}));
+
+    t.until("both workers are new and ready", || {
+        let workers = cluster.workers();
+        assert!(workers.iter().any(|worker| !worker.is_terminating()), "both went at once");
+        workers.iter().filter(|worker| pod::is_ready(worker) && pod::env(worker, "EDITION").is_object()).count() == 2
+    });
+    assert_eq!(workload::run(&t, &cluster, &["count", "a", "b"]), "1 1", "the actors restart on the new workers");
+    assert_eq!(pods.most_at_once(|pod| if pod::is_worker(pod) { pod.name() } else { "" }), 2);
+
+    workload::run(&t, &cluster, &["kill", "a", "b"]);
+    expect_scale_down(&t, &cluster);
+    assert_eq!((pods.count(pod::is_head), pods.count(pod::is_worker)), (1, 4));
+}
