@@ -204,13 +204,19 @@ fn obstacle(service: &Service, site: &Site, serve: &ServeStatus) -> Option<Cause
         Some((name, application)) => site.cause(STARTING, explain(name, application)),
         None if serve.applications.is_empty() => site.cause(STARTING, "Serve has no application"),
         None if !site.serving.is_empty() => return None,
-        None if service.spec.exclude_head_pod_from_serve_svc && site.status.desired_worker_replicas == Some(0) => {
+        None if service.spec.exclude_head_pod_from_serve_svc && is_workerless(site) => {
             site.cause("NoServingPod", "it has no worker, and excludeHeadPodFromServeSvc is set")
         }
         None => site.cause(STARTING, "no pod takes requests yet"),
     };
     // An application that waits for a broken pod says only that it lacks resources.
     Some(site.obstacle().filter(|obstacle| obstacle.reason != STARTING).unwrap_or(waiting))
+}
+
+/// A cluster's status leaves out a count of zero. At no capacity, no worker is needed yet.
+fn is_workerless(site: &Site) -> bool {
+    let is_counted = site.status.observed_generation.is_some();
+    is_counted && site.status.desired_worker_replicas.unwrap_or(0) == 0 && site.stored.target_capacity != Some(0)
 }
 
 fn explain(name: &str, application: &ServeApplication) -> String {

@@ -80,3 +80,14 @@ fn an_orphaning_deletion_keeps_the_cluster() {
     rig.run(1);
     assert_eq!((&rig.service()["metadata"]["finalizers"], rig.names(Kind::RayCluster).len()), (&json!(["orphan"]), 1));
 }
+
+#[test]
+fn a_cluster_with_no_worker_and_an_excluded_head_is_blocked() {
+    let mut rig = Rig::new(json!({"excludeHeadPodFromServeSvc": true, "rayClusterConfig": {"workerGroupSpecs": null}}));
+    rig.run(3);
+    assert_eq!(rig.condition("Blocked"), "");
+    let cluster = rig.pending();
+    rig.world.patch(Kind::RayCluster, &cluster, json!({"status": {"observedGeneration": 1}}));
+    rig.run(3);
+    assert_eq!(rig.condition("Blocked"), "True NoServingPod");
+}
