@@ -32,6 +32,8 @@ pub(crate) struct Worker {
     pub status_wanted_since: Option<Timestamp>,
     /// The hash of a status whose write changed nothing, and the version that it was tried on.
     pub futile_status: Option<(u64, u64)>,
+    /// Until when a status write that got no answer, perhaps an earlier process's, may still land.
+    status_doubted_until: Timestamp,
     /// The latest pass's successes, to be merged into one event for each reason.
     pub done: Vec<Done>,
 }
@@ -45,7 +47,9 @@ pub(crate) struct Done {
 }
 
 impl Worker {
-    pub fn new(resource: &Meta, now: Timestamp) -> Self {
+    /// `started` is when this process began to plan.
+    pub fn new(resource: &Meta, started: Timestamp, now: Timestamp) -> Self {
+        let is_inherited = resource.created < time::whole_seconds(started);
         let seed = hash::of(&[resource.uid.as_bytes(), &resource.version.to_be_bytes()]);
         Self {
             uid: resource.uid.clone(),
@@ -62,8 +66,17 @@ impl Worker {
             warnings: Vec::new(),
             status_wanted_since: None,
             futile_status: None,
+            status_doubted_until: if is_inherited { time::after(now, LATEST_LANDING) } else { Timestamp::MIN },
             done: Vec::new(),
         }
+    }
+
+    pub fn doubt_status(&mut self, now: Timestamp) {
+        self.status_doubted_until = time::after(now, LATEST_LANDING);
+    }
+
+    pub fn doubts_status(&self, now: Timestamp) -> bool {
+        now < self.status_doubted_until
     }
 
     pub fn note_done(&mut self, verb: Verb, kind: Kind, noun: &'static str, name: String, why: String) {

@@ -73,7 +73,9 @@ impl Engine {
             }
         }
         let Some(resource) = resource else { return false };
-        let worker = self.workers.entry(key.clone()).or_insert_with(|| Box::new(Worker::new(&resource.meta, now)));
+        let started = *self.started.get_or_insert(now);
+        let worker =
+            self.workers.entry(key.clone()).or_insert_with(|| Box::new(Worker::new(&resource.meta, started, now)));
         if std::mem::replace(&mut worker.generation, resource.meta.generation) != resource.meta.generation {
             worker.refusals.retry_now();
         }

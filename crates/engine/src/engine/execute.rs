@@ -132,6 +132,12 @@ impl Engine {
                 {
                     worker.names.doubt(&write.name, now);
                 }
+                if write.status.is_some()
+                    && !matches!(response, Ok((409, _)))
+                    && let Some(worker) = self.worker_of(&write.asker)
+                {
+                    worker.doubt_status(now);
+                }
                 return self.reread(write, io::error_message(response), 0, now);
             }
             (_, Ok((401 | 429, _))) => Failure::Passing,

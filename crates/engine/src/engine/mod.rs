@@ -47,6 +47,8 @@ pub struct Settings {
 pub struct Engine {
     settings: Settings,
     leading: bool,
+    /// When it ran its first pass.
+    started: Option<Timestamp>,
     feeds: Feeds,
     index: Index,
     subscriptions: Subscriptions,
@@ -84,6 +86,7 @@ impl Engine {
             throttle: Throttle::new(settings.qps, settings.burst),
             settings,
             leading: false,
+            started: None,
             feeds,
             index: Index::default(),
             subscriptions: Subscriptions::default(),

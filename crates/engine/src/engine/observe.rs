@@ -117,7 +117,11 @@ impl Engine {
         });
         if kind.is_resource() {
             let key = Key::new(kind, &namespace, &name);
-            if kind == Kind::RayCluster && old.zip(new).is_some_and(|(old, new)| only_status_differs(old, new)) {
+            let may_be_ours = self.workers.get(&key).is_some_and(|worker| worker.doubts_status(now));
+            if kind == Kind::RayCluster
+                && !may_be_ours
+                && old.zip(new).is_some_and(|(old, new)| only_status_differs(old, new))
+            {
                 self.wake_ups.set_no_later_than(&key, time::after(now, STATUS_REPAIR_DELAY));
             } else {
                 self.queue.push(key);
