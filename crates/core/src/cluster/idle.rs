@@ -12,7 +12,7 @@ use crate::blueprint::Blueprint;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::member::Member;
 use crate::pass::Pass;
-use crate::ray::{RayCall, RayReply};
+use crate::ray::{RayCall, RayError, RayReply};
 use crate::{Cause, Kind, time};
 
 /// Ray adds it before it deletes an idle cluster, and never removes it.
@@ -48,6 +48,10 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head
     let due = idle_since(pass.recall_ray(TOPIC)).filter(|since| pass.elapsed(*since, timeout));
     let every = (timeout / 4).clamp(SHORTEST_POLL, LONGEST_POLL);
     let reply = dashboard.ask(pass, TOPIC, RayCall::Activity, u64::from(due.is_some()), Some(every));
+    if let Some(Err(refusal @ RayError::Refused { status: 401 | 403, .. })) = reply {
+        let message = format!("idleTerminationOptions has no effect: {} refuses the token: {refusal}", head.title());
+        report.advise(Cause::new("AuthTokenRejected", message));
+    }
     if due.is_none() || idle_since(reply) != due {
         return;
     }

@@ -101,6 +101,10 @@ pub fn look<'a>(
     ask(pass, job, site, |pass, ray| ray.ask(pass, &topic("job", attempt), call, occasion, Some(POLL)))
 }
 
+pub fn is_looking(pass: &Pass, attempt: &Attempt) -> bool {
+    pass.is_asking(&topic("job", attempt))
+}
+
 /// Ray's report that the driver has ended, even if the head that gave it is gone by now.
 pub fn reported_end<'a>(pass: &mut Pass<'a>, attempt: &Attempt) -> Option<&'a JobInfo> {
     match pass.recall_ray(&topic("job", attempt))? {

@@ -34,7 +34,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     if let Some(failure) = ending::missed_deadline(pass, job, true) {
         return ending::fail(pass, job, attempt, None, failure);
     }
-    if attempt.start.is_some() {
+    if attempt.start.is_some() && !is_waiting {
         return enter_running(pass, job, attempt, site.as_ref());
     }
     let Some(site) = site else {
@@ -82,8 +82,11 @@ fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option
         .and_then(|sidecar| sidecar.exit.as_ref())
         .is_some_and(|exit| exit.code == 0 || head.is_some_and(|head| head.is_live()));
     let has_started = sidecar.is_some_and(|sidecar| sidecar.running_since.is_some());
-    let reply = site.filter(|_| has_started).map(|site| driver::look(pass, job, attempt, site, is_ending.into()));
-    let is_submitted = matches!(reply, Some(Reachability::Answered(RayReply::Job(_))));
+    // It stays known even if the head dies before this state is stored.
+    let has_ended = driver::reported_end(pass, attempt).is_some();
+    let reply =
+        site.filter(|_| has_started && !has_ended).map(|site| driver::look(pass, job, attempt, site, is_ending.into()));
+    let is_submitted = has_ended || matches!(reply, Some(Reachability::Answered(RayReply::Job(_))));
     if is_submitted || has_finished || (attempt.start.is_some() && site.is_some_and(Site::is_ready)) {
         return enter_running(pass, job, attempt, site);
     }

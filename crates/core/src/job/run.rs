@@ -26,7 +26,13 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
         return job.authorise(pass, attempt.cause.clone(), site.and_then(|site| site.head), None);
     };
     if let Some(loss) = &attempt.loss {
-        return recovery::plan(pass, job, attempt, site, loss);
+        // A question that was on its way as the head went may yet bring the driver's success.
+        match driver::reported_end(pass, attempt) {
+            Some(end) if end.status == JobStatus::Succeeded => {}
+            _ if job.stored.job_status == JobStatus::Succeeded => {}
+            _ if driver::is_looking(pass, attempt) => return,
+            _ => return recovery::plan(pass, job, attempt, site, loss),
+        }
     }
     job.open_history(attempt);
     if let Some(site) = site.filter(|site| !attempt.shared && site.object.meta.deleted.is_none()) {

@@ -146,3 +146,13 @@ fn an_invalid_spec_does_not_keep_the_words_of_an_old_refusal() {
     world.edit(json!({"headGroupSpec": {"template": {"spec": {"containers": []}}}}));
     assert!(!world.status().to_string().contains("exceeded quota"), "{}", world.status());
 }
+
+#[test]
+fn a_head_that_refuses_the_token_is_reported_where_idleness_matters() {
+    let mut world = ready(&[]);
+    world.edit(json!({"idleTerminationOptions": {"timeoutSeconds": 60}}));
+    let refusal = RayError::Refused { status: 403, message: "Forbidden".into() };
+    world.answer(Kind::RayCluster, NAME, |_| Some(Answer::Ray(Err(refusal.clone()))));
+    world.settle(Kind::RayCluster, NAME);
+    says(&world.condition("Degraded")["message"], &["idleTerminationOptions", "refuses the token"]);
+}

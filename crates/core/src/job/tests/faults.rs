@@ -354,3 +354,49 @@ fn a_sidecars_head_that_is_silent_is_named_while_the_workers_wait_for_it() {
     bench.run();
     says(&bench.status()["message"], &[&bench.world.pods(Role::Head)[0], "connection refused"]);
 }
+
+#[test]
+fn a_success_that_is_told_just_after_the_loss_of_the_cluster_stands() {
+    let mut bench = Bench::running(json!({}), json!({}));
+    bench.exit(0);
+    bench.answer();
+    let on_its_way = std::mem::take(&mut bench.world.answers);
+    bench.world.remove(Kind::RayCluster, &bench.clusters()[0]);
+    let loss = bench.world.plan(Kind::RayJob, NAME).actions.remove(0);
+    assert!(loss.why.contains("will start again"), "{loss:?}");
+    bench.world.apply(&loss);
+    bench.world.answers = on_its_way;
+    bench.collect_pods();
+    assert_eq!((bench.state().as_str(), bench.starts), ("Complete/SUCCEEDED", 1));
+}
+
+#[test]
+fn a_sidecars_success_stands_if_its_head_dies_before_the_job_is_running() {
+    let mut bench = with_started_sidecar(json!({"submissionMode": "SidecarMode"}));
+    bench.exit(0);
+    bench.answer();
+    bench.lose_head("OOMKilled");
+    assert_eq!(bench.state(), "Complete/SUCCEEDED");
+}
+
+#[test]
+fn the_deadline_holds_while_a_restart_waits_for_old_pods() {
+    let options = json!({"rayward/on-head-loss": "Fail", "rayward/disruption-retries": "1"});
+    let mut bench = Bench::running(json!({"activeDeadlineSeconds": 100}), options);
+    bench.lose_head("Evicted");
+    assert_eq!(bench.state(), "Initializing");
+    bench.wait(100);
+    assert_eq!(bench.state(), "Failed//DeadlineExceeded");
+}
+
+#[test]
+fn a_job_whose_id_cannot_be_read_goes_on_waiting() {
+    let mut bench = Bench::running(json!({"submissionMode": "InteractiveMode"}), json!({}));
+    bench.world.patch(Kind::RayJob, NAME, json!({"spec": {"jobId": "mine"}}));
+    let authorisation = bench.world.plan(Kind::RayJob, NAME).actions.remove(0);
+    bench.world.apply(&authorisation);
+    bench.edit(json!({"submissionMode": "Bogus"}));
+    assert_eq!(bench.state(), "Waiting");
+    bench.edit(json!({"submissionMode": "InteractiveMode"}));
+    assert_eq!((bench.state().as_str(), &bench.status()["jobId"]), ("Running", &json!("mine")));
+}
