@@ -60,6 +60,20 @@ situations! {
     RedisCleanedUp,
     IdleClusterSuspended,
     CronJobRuns,
+    ServiceSwitched,
+    WeightShifted,
+    CrashMidUpgrade,
+    UpgradeReverted,
+    UpgradeRolledBack,
+    UpgradeAbandoned,
+    DeadClusterSucceeded,
+    InitializingTimedOut,
+    ServeAnswersWithError,
+    ServeConfigRejected,
+    ServeRedeployed,
+    ServeServiceEdited,
+    BoundsEditedBesideKueue,
+    ServiceResumed,
 }
 
 /// For each situation, how many runs have reached it.

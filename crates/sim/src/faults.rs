@@ -3,9 +3,11 @@
 use rayward_core::Kind;
 
 use crate::actors::kubelet::{self, Death, Obstacle, Role};
+use crate::actors::serve;
 use crate::clock::{Millis, SECOND};
 use crate::coverage::Rare;
 use crate::operator::{self, CacheFault};
+use crate::service_marks;
 use crate::world::World;
 
 #[derive(Clone, Debug)]
@@ -24,6 +26,10 @@ pub enum Fault {
     },
     /// Every head's dashboard stops answering anybody.
     HungDashboard(Millis),
+    /// Serve's API answers with an error.
+    FailingServe(Millis),
+    /// A service's active cluster loses its pods, and never gets another.
+    StrandedCluster,
     /// Every watch event takes up to a few seconds.
     Lag(Millis),
     Cache(Kind, CacheFault),
@@ -78,11 +84,14 @@ impl Fault {
         match self {
             Fault::Crash(downtime) => {
                 world.reach(Rare::Crash);
+                service_marks::note_crash(world);
                 operator::crash(world, downtime);
             }
             Fault::BadApi { percent, .. } => world.faults.api = Flakiness { percent, until },
             Fault::BadRay { percent, .. } => world.faults.ray = Flakiness { percent, until },
             Fault::HungDashboard(_) => world.ray.heads.values_mut().for_each(|head| head.hung_until = until),
+            Fault::FailingServe(_) => world.serve.failing_until = until,
+            Fault::StrandedCluster => serve::strand_active(world),
             Fault::Lag(_) => world.faults.lagging_until = until,
             Fault::Cache(kind, fault) => operator::upset_cache(world, kind, fault),
             Fault::Death(role, death) => kubelet::strike(world, role, death),
@@ -103,11 +112,12 @@ impl Fault {
             | Fault::BadApi { span, .. }
             | Fault::BadRay { span, .. }
             | Fault::HungDashboard(span)
+            | Fault::FailingServe(span)
             | Fault::Lag(span)
             | Fault::Cache(_, CacheFault::Stall(span) | CacheFault::Miss(span))
             | Fault::Obstacle(_, _, span)
             | Fault::Quota(_, span) => span,
-            Fault::Cache(..) | Fault::Death(..) => 0,
+            Fault::Cache(..) | Fault::Death(..) | Fault::StrandedCluster => 0,
         }
     }
 }

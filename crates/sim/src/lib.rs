@@ -15,6 +15,7 @@ mod json;
 mod operator;
 mod run;
 pub mod scenario;
+mod service_marks;
 mod trace;
 mod world;
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use crate::actors::job_controller::JobController;
 use crate::actors::kubelet::{Pod, Role};
 use crate::actors::ray::Ray;
-use crate::actors::{garbage_collector, job_controller, kubelet, user};
-use crate::api::{Author, Change, Server, Uid};
+use crate::actors::serve::Serve;
+use crate::actors::{endpoints, garbage_collector, gateway, job_controller, kubelet, user};
+use crate::api::{Author, Change, Server, Stored, Uid};
 use crate::clock::Millis;
 use crate::coverage::{Coverage, Rare};
 use crate::faults::Faults;
@@ -27,6 +29,9 @@ pub struct World {
     pub pods: BTreeMap<Uid, Pod>,
     pub job_controller: JobController,
     pub ray: Ray,
+    pub serve: Serve,
+    /// The version of each HTTPRoute that requests follow.
+    pub routes: BTreeMap<Uid, Rc<Stored>>,
     pub trace: Trace,
     pub coverage: Coverage,
     /// The steps that wait for something other than a time.
@@ -47,6 +52,8 @@ impl World {
             pods: BTreeMap::new(),
             job_controller: JobController::default(),
             ray: Ray::default(),
+            serve: Serve::default(),
+            routes: BTreeMap::new(),
             trace: Trace::new(tracing),
             coverage: Coverage::default(),
             cues: Vec::new(),
@@ -107,6 +114,8 @@ impl World {
         garbage_collector::on_change(self, change);
         kubelet::on_change(self, change);
         job_controller::on_change(self, change);
+        endpoints::on_change(self, change);
+        gateway::on_change(self, change);
         user::on_change(self, change);
         if change.author == Author::Operator {
             self.writes += 1;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_core::pass::{Lookup, Pass, Plan, Query, Question, Request, StatusWrite, Urgency, Verb};
+use rayward_core::pass::{Lookup, Pass, Plan, Query, Question, Request, StatusWrite, Urgency, Verb, Write};
 use rayward_core::ray::{RayCall, RayReply, RayRequest};
 use rayward_core::{Kind, Object, plan};
 use rayward_sim::{Planner, Promise, Simulation};
@@ -130,6 +130,90 @@ fn p6_catches_a_restart_that_replaces_pods() {
             }
         }
         plan(pass)
+    });
+}
+
+#[test]
+fn p6_catches_a_roll_that_takes_every_worker_at_once() {
+    assert_caught(Promise::HandsOff, "rolls more workers than may be unavailable", |mut pass| {
+        let spec: Value = pass.resource.field("spec").unwrap();
+        let is_outdated = status_of(pass.resource)["conditions"].to_string().contains("PodsOutdated");
+        if is_outdated && spec["workerGroupSpecs"][0]["template"]["spec"]["containers"][0]["image"] == "ray:4" {
+            for pod in pass.owned(Kind::Pod).into_iter().filter(|pod| pod.meta.name.contains("worker")) {
+                pass.delete(pod, "it may be outdated");
+            }
+        }
+        plan(pass)
+    });
+}
+
+#[test]
+fn p7_catches_a_switch_to_a_cluster_that_is_not_ready() {
+    assert_caught(Promise::ServingNeverDrops, "which is not ready for 100%", |mut pass| {
+        let pending = &status_of(pass.resource)["pendingServiceStatus"]["rayClusterName"];
+        if let Some(front) = pass.get(Kind::Service, "service-serve-svc").filter(|_| pending.is_string()) {
+            pass.patch(front, json!({"spec": {"selector": {"ray.io/cluster": pending}}}), "it is the new one");
+        }
+        plan(pass)
+    });
+}
+
+#[test]
+fn p7_catches_a_weight_that_outruns_its_capacity() {
+    assert_caught(Promise::ServingNeverDrops, "which is not ready for 100%", |pass| {
+        let mut plan = plan(pass);
+        for action in plan.actions.iter_mut().filter(|action| action.kind == Kind::HttpRoute) {
+            if let Write::Replace(route) | Write::Patch(route) = &mut action.write
+                && let Some(Value::Array(backends)) = route.pointer_mut("/spec/rules/0/backendRefs")
+                && let [active, pending] = &mut backends[..]
+                && pending["weight"] == 50
+            {
+                (active["weight"], pending["weight"]) = (0.into(), 100.into());
+            }
+        }
+        plan
+    });
+}
+
+#[test]
+fn p7_catches_a_deletion_that_does_not_wait_for_the_endpoints() {
+    assert_caught(Promise::ServingNeverDrops, "is deleted while traffic leads to it", |mut pass| {
+        let status = status_of(pass.resource).to_string();
+        if pass.resource.kind == Kind::RayService {
+            for cluster in pass.owned(Kind::RayCluster).into_iter().filter(|it| !status.contains(&it.meta.name)) {
+                pass.delete(cluster, "it has been replaced");
+            }
+        }
+        plan(pass)
+    });
+}
+
+#[test]
+fn p7_catches_a_new_configuration_that_goes_to_both_clusters() {
+    assert_caught(Promise::ServingNeverDrops, "was meant for another cluster", |pass| {
+        let mut plan = plan(pass);
+        let requests: Vec<RayRequest> = plan.questions.iter().filter_map(ray_request).cloned().collect();
+        let deployment = requests.iter().find(|request| matches!(request.call, RayCall::ServeDeploy { .. }));
+        let first = requests.iter().find(|request| request.call == RayCall::ServeStatus);
+        if let Some((deployment, first)) = deployment.zip(first) {
+            let request = RayRequest { endpoint: first.endpoint.clone(), call: deployment.call.clone() };
+            let query = Query { request: Request::Ray(request), occasion: 0 };
+            plan.questions.push(Question { topic: "both".into(), query: Some(query), every: None });
+        }
+        plan
+    });
+}
+
+#[test]
+fn p7_catches_a_cluster_that_is_built_beside_its_like() {
+    assert_caught(Promise::ServingNeverDrops, "is just like it", |pass| {
+        let mut plan = plan(pass);
+        for action in plan.actions.iter_mut().filter(|action| action.kind == Kind::RayCluster) {
+            if let Write::Create(cluster) = &mut action.write {
+                cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["image"] = "ray".into();
+            }
+        }
+        plan
     });
 }
 

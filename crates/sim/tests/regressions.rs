@@ -1,6 +1,7 @@
 //! Scenarios that once broke a promise. They are written out, because a seed changes its meaning with the model.
 
 use rayward_core::Kind;
+use rayward_sim::api::Deletion;
 use rayward_sim::scenario::{Scenario, When, manifest};
 use rayward_sim::{Act, Death, Fault, Role, SECOND, Simulation, sweep};
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 #[track_caller]
 fn assert_holds(scenario: &Scenario) {
     let simulation = |seed| Simulation::new(scenario.clone(), seed);
-    if let Some((seed, _)) = sweep(0..25, 1, simulation).failures.first() {
+    if let Some((seed, _)) = sweep(0..100, 1, simulation).failures.first() {
         panic!("{}", simulation(*seed).explain());
     }
 }
@@ -19,6 +20,16 @@ fn with_job(mode: &str, entrypoint: &str, fields: Value) -> Scenario {
     let (mut scenario, mut job) = (Scenario::default(), manifest::job("job", mode, entrypoint));
     json_patch::merge(&mut job["spec"], &fields);
     scenario.act(When::At(0), Act::Create(Kind::RayJob, job));
+    scenario
+}
+
+/// An HTTPMode job on the RayCluster `shared`, each with more fields in its spec.
+fn on_shared_cluster(mut job_fields: Value, cluster_fields: Value) -> Scenario {
+    job_fields["rayClusterSpec"] = Value::Null;
+    job_fields["clusterSelector"] = json!({"ray.io/cluster": "shared"});
+    let (mut scenario, mut cluster) = (with_job("HTTPMode", "run 30 0", job_fields), manifest::cluster("shared", 0));
+    json_patch::merge(&mut cluster["spec"], &cluster_fields);
+    scenario.act(When::At(0), Act::Create(Kind::RayCluster, cluster));
     scenario
 }
 
@@ -74,11 +85,58 @@ fn a_job_that_waits_for_a_new_head_says_what_holds_that_up() {
 
 #[test]
 fn a_driver_that_died_with_its_head_does_not_keep_a_shared_cluster_busy() {
-    let mut cluster = manifest::cluster("shared", 0);
-    json_patch::merge(&mut cluster["spec"], &fault_tolerance());
-    cluster["spec"]["idleTerminationOptions"] = json!({"timeoutSeconds": 20});
-    let selector = json!({"rayClusterSpec": null, "clusterSelector": {"ray.io/cluster": "shared"}});
-    let mut scenario = with_job("HTTPMode", "run 30 0", selector);
-    scenario.act(When::At(0), Act::Create(Kind::RayCluster, cluster));
+    let mut cluster = fault_tolerance();
+    cluster["idleTerminationOptions"] = json!({"timeoutSeconds": 20});
+    let mut scenario = on_shared_cluster(json!({}), cluster);
     assert_holds(scenario.fault(When::DriverStart(3 * SECOND), Fault::Death(Role::Head, Death::Evicted)));
+}
+
+#[test]
+fn a_driver_that_a_suspension_stopped_does_not_complete_the_resumed_job() {
+    let mut scenario = on_shared_cluster(json!({"jobId": "mine"}), json!({}));
+    for (seconds, suspend) in [(2, true), (15, false)] {
+        scenario.act(
+            When::DriverStart(seconds * SECOND),
+            Act::Patch(Kind::RayJob, "job", json!({"spec": {"suspend": suspend}})),
+        );
+    }
+    assert_holds(&scenario);
+}
+
+#[test]
+fn a_suspension_does_not_wait_for_the_pods_of_a_shared_cluster_that_is_gone() {
+    let mut scenario = on_shared_cluster(json!({}), json!({}));
+    scenario.act(When::At(0), Act::Create(Kind::Pod, manifest::bystander("bystander", "shared")));
+    scenario.act(When::DriverStart(0), Act::Delete(Kind::RayCluster, "shared", Deletion::Background));
+    assert_holds(
+        scenario.act(When::DriverStart(0), Act::Patch(Kind::RayJob, "job", json!({"spec": {"suspend": true}}))),
+    );
+}
+
+#[test]
+fn a_users_job_that_dies_with_its_head_while_pending_ends() {
+    let mut scenario = with_job("InteractiveMode", "run 30 0", json!({"rayClusterSpec": fault_tolerance()}));
+    assert_holds(scenario.fault(When::DriverStart(0), Fault::Death(Role::Head, Death::Evicted)));
+}
+
+#[test]
+fn a_job_that_has_ended_does_not_read_a_rejected_token_for_ever() {
+    let mut scenario = on_shared_cluster(json!({}), json!({"authOptions": {"mode": "token"}}));
+    scenario.act(When::DriverStart(0), Act::DeleteChild(Kind::Secret));
+    assert_holds(scenario.fault(When::DriverStart(SECOND), Fault::Crash(1)));
+}
+
+#[test]
+fn a_sidecars_cluster_that_comes_up_while_the_operator_is_away_meets_its_deadline() {
+    let mut scenario = with_job("SidecarMode", "run 40 0", json!({"preRunningDeadlineSeconds": 15}));
+    assert_holds(scenario.fault(When::At(SECOND), Fault::Crash(20 * SECOND)));
+}
+
+#[test]
+fn a_status_that_lands_late_is_corrected_at_once() {
+    let mut scenario = Scenario::default();
+    scenario.act(When::At(0), Act::Create(Kind::RayCluster, manifest::cluster("cluster", 1)));
+    scenario.fault(When::At(20 * SECOND), Fault::BadApi { percent: 100, span: SECOND });
+    scenario.fault(When::At(20 * SECOND), Fault::Death(Role::Worker, Death::OutOfMemory));
+    assert_holds(&scenario);
 }

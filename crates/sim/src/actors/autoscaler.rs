@@ -5,6 +5,7 @@ use rayward_engine::{ApiRequest, Method, Target};
 use serde_json::{Value, json};
 
 use super::kubelet::{self, Process};
+use super::serve;
 use crate::api::{Author, NAMESPACE, Stored};
 use crate::clock::SECOND;
 use crate::coverage::Rare;
@@ -18,8 +19,12 @@ pub fn start(world: &mut World, process: Process) {
         }
         let name = world.pods[&process.pod].object.label(keys::CLUSTER).to_owned();
         let cluster = world.api.get(Kind::RayCluster, &name).cloned();
+        let awaits_serve = cluster.as_ref().is_some_and(|cluster| {
+            cluster.label(keys::ORIGIN_KIND) == Kind::RayService.name()
+                && cluster.spec()["workerGroupSpecs"][0]["replicas"] == 0
+        });
         let patch = cluster.and_then(|cluster| decide(world, &cluster));
-        if patch.is_some() || !world.faults.stopped || has_victims(world, &name) {
+        if patch.is_some() || awaits_serve || !world.faults.stopped || has_victims(world, &name) {
             start(world, process);
         }
         if let Some(patch) = patch {
@@ -52,10 +57,13 @@ fn decide(world: &mut World, cluster: &Stored) -> Option<Value> {
         ]))
     };
     let replicas = group["replicas"].count();
+    // Serve's replicas need a worker.
+    let needed = u64::from(serve::application_of(world, cluster.uid).is_some_and(|it| it.deployment.capacity > 0));
     match victims(cluster) {
+        [] if replicas < needed => patch(needed, &[]),
         [] if world.faults.stopped || world.chance(50) => None,
         [] if replicas < group["maxReplicas"].count() && world.chance(50) => patch(replicas + 1, &[]),
-        [] if replicas > group["minReplicas"].count() => {
+        [] if replicas > group["minReplicas"].count().max(needed) => {
             let victim = world.rng.choice(workers)?;
             world.reach(Rare::AutoscalerRemovesWorker);
             patch(replicas - 1, &[victim])

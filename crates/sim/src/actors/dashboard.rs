@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::kubelet::{Pod, Role};
 use super::ray::{self, Driver, Ending, Sender, Session};
+use super::serve;
 use crate::api::{Stored, Uid};
 use crate::clock::{self, Millis};
 use crate::coverage::Rare;
@@ -71,6 +72,9 @@ fn route(world: &World, endpoint: &Endpoint) -> Option<Uid> {
 
 pub fn serve(world: &mut World, request: &RayRequest) -> Result<RayReply, RayError> {
     let head = route(world, &request.endpoint).ok_or_else(timed_out)?;
+    if request.call == RayCall::ServeProxyHealth {
+        return serve::proxy_health(world, head);
+    }
     let session = connect(world, head, request.endpoint.token.as_ref().map(|token| token.expose()))?;
     let name = || ray::session_name(session);
     Ok(match &request.call {
@@ -93,13 +97,15 @@ pub fn serve(world: &mut World, request: &RayRequest) -> Result<RayReply, RayErr
             RayReply::Done
         }
         RayCall::Stop { id, .. } => {
-            world.ray.record(session, id).into_iter().for_each(|at| ray::stop(world, at));
+            world.ray.record(session, id).into_iter().for_each(|at| ray::stop(world, at, Sender::Operator));
             RayReply::Done
         }
         RayCall::LogTail { .. } => RayReply::Text("the last line\n".into()),
         RayCall::IdleNodes => RayReply::IdleNodes(idle_nodes(world, head)),
         RayCall::Activity => RayReply::Activity(activity(world, session)),
-        _ => return Err(RayError::Refused { status: 501, message: "Serve is not modelled".into() }),
+        RayCall::ServeStatus => serve::status(world, session)?,
+        RayCall::ServeDeploy { body } => serve::deploy(world, head, session, body)?,
+        _ => return Err(RayError::Refused { status: 501, message: "this call is not modelled".into() }),
     })
 }
 

@@ -2,9 +2,12 @@
 
 pub mod autoscaler;
 pub mod dashboard;
+pub mod endpoints;
 pub mod garbage_collector;
+pub mod gateway;
 pub mod job_controller;
 pub mod kubelet;
 pub mod ray;
+pub mod serve;
 pub mod submitter;
 pub mod user;

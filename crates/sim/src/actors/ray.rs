@@ -8,6 +8,7 @@ use rayward_core::keys;
 
 use super::dashboard::Contact;
 use super::kubelet::{self, Pod, Process, Role};
+use super::serve;
 use crate::api::{Stored, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::coverage::Rare;
@@ -51,7 +52,7 @@ pub struct Driver {
     /// What Ray says. For a driver that died with its head, that stays `RUNNING` until Ray recovers the job.
     pub record: JobStatus,
     pub end: Option<End>,
-    pub is_told_to_stop: bool,
+    pub stopped_by: Option<Sender>,
     /// The life of the operator to which Ray first reported the end.
     pub end_seen_in: Option<u32>,
 }
@@ -118,7 +119,7 @@ pub fn head_of<'a>(world: &'a World, cluster: &str) -> Option<&'a Pod> {
 
 pub fn start_node(world: &mut World, process: Process) {
     let boot = world.rng.u64(600..=2000);
-    world.after(boot, move |world| kubelet::mark_ready(world, process));
+    world.after(boot, move |world| serve::on_boot(world, process));
     let Some(pod) = world.pods.get(&process.pod).filter(|pod| pod.role == Role::Head) else { return };
     let env = |name| kubelet::env(&world.api, pod.container(0), name);
     let (token, storage) = (env("RAY_AUTH_TOKEN"), env("RAY_REDIS_ADDRESS").and(env("RAY_external_storage_namespace")));
@@ -136,6 +137,7 @@ pub fn start_node(world: &mut World, process: Process) {
         note!(world, "ray", "{} is up in {}", world.pods[&process.pod].name(), session_name(session));
         world.ray.heads.insert(process.pod, Head { session, token, hung_until: 0 });
         kubelet::retry_waiting(world);
+        serve::probe_soon(world);
     });
 }
 
@@ -145,6 +147,7 @@ pub fn on_exit(world: &mut World, process: Process) {
     }
     let session = world.ray.heads.remove(&process.pod).map(|head| head.session);
     let forgotten = session.filter(|session| !world.ray.is_fault_tolerant(*session));
+    serve::on_exit(world, process.pod, forgotten);
     if session.is_some() {
         note!(world, "ray", "{} is down", world.pods[&process.pod].name());
     }
@@ -196,7 +199,7 @@ pub fn submit(world: &mut World, head: Uid, job: Uid, id: &str, sender: Sender) 
         submitted: world.now,
         record: JobStatus::Pending,
         end: None,
-        is_told_to_stop: false,
+        stopped_by: None,
         end_seen_in: None,
     });
     world.within(10..=800, move |world| {
@@ -219,11 +222,12 @@ fn recover(world: &mut World, at: usize) {
     }
 }
 
-pub fn stop(world: &mut World, at: usize) {
+pub fn stop(world: &mut World, at: usize, sender: Sender) {
     recover(world, at);
     let driver = &mut world.ray.drivers[at];
-    if driver.end.is_none() && !std::mem::replace(&mut driver.is_told_to_stop, true) {
-        note!(world, "ray", "is told to stop {}", driver.id);
+    if driver.end.is_none() && driver.stopped_by.is_none() {
+        driver.stopped_by = Some(sender);
+        note!(world, "ray", "is told by {sender:?} to stop {}", driver.id);
         world.within(50..=3 * SECOND, move |world| finish(world, at, Ending::Stopped, JobStatus::Stopped));
     }
 }

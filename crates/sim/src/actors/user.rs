@@ -24,6 +24,10 @@ pub enum Act {
     Recreate(Kind, Value),
     /// Delete one object of that kind that the operator made.
     DeleteChild(Kind),
+    /// Patch every object of that kind that the operator made, as Kueue does to clusters.
+    PatchChildren(Kind, Value),
+    /// With `ray job stop`.
+    StopDriver,
     /// As Kueue does: suspend a RayJob, wait until it is inactive, and admit it again with another template.
     Requeue(&'static str),
 }
@@ -50,6 +54,11 @@ impl Act {
                 let children: Vec<Uid> = world.api.all(kind).filter(|it| it.owner.is_some()).map(|it| it.uid).collect();
                 world.rng.choice(children).and_then(|uid| world.api.delete(Author::User, uid, Deletion::Background));
             }
+            Act::PatchChildren(kind, body) => {
+                let children: Vec<_> = world.api.all(kind).filter(|it| it.owner.is_some()).cloned().collect();
+                children.iter().for_each(|child| patch(world, kind, &child.name, body.clone()));
+            }
+            Act::StopDriver => (0..world.ray.drivers.len()).for_each(|at| ray::stop(world, at, Sender::User)),
             Act::Requeue(name) => {
                 patch(world, Kind::RayJob, name, json!({"spec": {"suspend": true}}));
                 admit_once_inactive(world, name);

@@ -41,6 +41,8 @@ pub enum Author {
     JobController,
     GarbageCollector,
     Autoscaler,
+    /// The EndpointSlice and Gateway controllers.
+    Network,
 }
 
 #[derive(Clone)]

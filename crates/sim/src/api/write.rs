@@ -43,7 +43,7 @@ impl Server {
         metadata["uid"] = uid.to_string().into();
         metadata["namespace"] = NAMESPACE.into();
         metadata["creationTimestamp"] = clock::format(self.now).into();
-        if kind.is_resource() || matches!(kind, Kind::Job | Kind::Pod) {
+        if kind.is_resource() || matches!(kind, Kind::Job | Kind::Pod | Kind::Gateway | Kind::HttpRoute) {
             metadata["generation"] = 1.into();
         }
         Ok(self.store(author, kind, uid, object))

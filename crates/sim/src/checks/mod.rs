@@ -1,9 +1,10 @@
-//! The promises, each in a file of its own.
+//! The promises, each in a file of its own. `clusters` and `services` add what several of them mean for one kind.
 //!
 //! They judge by what truly happened: the model's drivers and pods, and the writes of users. The operator's status is
 //! only ever a claim to be checked. What must never happen is checked at every step. What must happen in time is a
 //! [debt](Debts), whose time counts only while the operator is up, its caches are current and the API server answers.
 
+mod clusters;
 mod debts;
 mod ledger;
 mod p1_rays_answer;
@@ -12,15 +13,17 @@ mod p3_no_silent_wait;
 mod p4_no_leak;
 mod p5_current_status;
 mod p6_hands_off;
+mod p7_serving_never_drops;
 mod p8_settles;
+mod services;
 
 use std::fmt;
 
 use self::debts::{Book, Debts};
 use self::ledger::Ledger;
 use crate::api::{Author, Change};
-use crate::coverage;
 use crate::world::World;
+use crate::{coverage, service_marks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Promise {
@@ -30,6 +33,7 @@ pub enum Promise {
     NoLeak = 4,
     StatusIsCurrent = 5,
     HandsOff = 6,
+    ServingNeverDrops = 7,
     ItSettles = 8,
 }
 
@@ -51,19 +55,26 @@ type Verdict = Result<(), String>;
 type WriteCheck = fn(&World, &Ledger, &Change) -> Verdict;
 type Audit = fn(&World, &Ledger, &mut Debts) -> Verdict;
 
-const WRITE_CHECKS: [(Promise, WriteCheck); 5] = [
+const WRITE_CHECKS: [(Promise, WriteCheck); 8] = [
     (Promise::RaysAnswerDecides, p1_rays_answer::check_write),
     (Promise::NoSilentRerun, p2_no_silent_rerun::check_write),
     (Promise::NoLeak, p4_no_leak::check_write),
     (Promise::StatusIsCurrent, p5_current_status::check_write),
     (Promise::HandsOff, p6_hands_off::check_write),
+    (Promise::HandsOff, clusters::check_write),
+    (Promise::HandsOff, services::check_write),
+    (Promise::ServingNeverDrops, p7_serving_never_drops::check_write),
 ];
 
-const AUDITS: [(Promise, Audit); 4] = [
+const AUDITS: [(Promise, Audit); 8] = [
     (Promise::NoSilentWait, p3_no_silent_wait::audit),
     (Promise::NoLeak, p4_no_leak::audit),
     (Promise::StatusIsCurrent, p5_current_status::audit),
     (Promise::HandsOff, p6_hands_off::audit),
+    (Promise::StatusIsCurrent, clusters::audit),
+    (Promise::NoSilentWait, services::audit_causes),
+    (Promise::NoLeak, services::audit_timers),
+    (Promise::StatusIsCurrent, services::audit_status),
 ];
 
 #[derive(Default)]
@@ -72,6 +83,7 @@ pub(crate) struct Checks {
     book: Book,
     settling: p8_settles::Settling,
     drivers_checked: usize,
+    deployments_checked: usize,
 }
 
 impl Checks {
@@ -82,8 +94,10 @@ impl Checks {
                 blame(promise, check(world, &self.ledger, change))?;
             }
             coverage::note_write(world, change);
+            service_marks::note_write(world, change);
         }
         self.ledger.record(world, change);
+        self.ledger.follow(world);
         self.settling.note(world, change);
         Ok(())
     }
@@ -96,6 +110,14 @@ impl Checks {
             coverage::note_start(world, self.drivers_checked);
             self.ledger.record_start(&world.ray.drivers[self.drivers_checked]);
             self.drivers_checked += 1;
+        }
+        for deployment in &world.serve.deployments[self.deployments_checked..] {
+            let verdict = p7_serving_never_drops::check_deployment(world, &self.ledger, deployment);
+            blame(Promise::ServingNeverDrops, verdict)?;
+        }
+        self.deployments_checked = world.serve.deployments.len();
+        if !self.settling.is_undisturbed(world) {
+            self.ledger.follow(world);
         }
         Ok(())
     }

@@ -1,12 +1,14 @@
 //! P1: Ray's answer decides. A job whose driver runs or has succeeded is never failed because of its submitter, or
-//! because the operator was away, and a job is complete only if its driver ended that way.
+//! because the operator was away, and a job is complete only if it succeeded or a user stopped it.
 //!
 //! It assumes that such a job may fail for three reasons alone: its deadline passed first, its head is going or has
 //! gone, or Ray did not answer the operator's latest question and a deadline or the whole time-out has passed.
 
+use rayward_api::SubmissionMode;
+
 use super::ledger::JobHistory;
 use super::{Ledger, Verdict};
-use crate::actors::ray::{Driver, Ending};
+use crate::actors::ray::{Driver, Ending, Sender};
 use crate::api::Change;
 use crate::clock::{Millis, SECOND};
 use crate::json::Json;
@@ -25,12 +27,14 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     {
         return Err(format!("{object} claims success, and its driver's end is {ending:?}"));
     }
-    if becomes("jobDeploymentStatus", "Complete") && !matches!(ending, Some(Ending::Exited(0) | Ending::Stopped)) {
+    let is_stopped_by_user =
+        ending == Some(Ending::Stopped) && driver.is_some_and(|it| it.stopped_by == Some(Sender::User));
+    if becomes("jobDeploymentStatus", "Complete") && ending != Some(Ending::Exited(0)) && !is_stopped_by_user {
         return Err(format!("{object} is Complete, and its driver's end is {ending:?}"));
     }
     let fails = becomes("jobDeploymentStatus", "Failed") || new["failed"].count() > old["failed"].count();
     match driver.filter(|_| fails && matches!(ending, None | Some(Ending::Exited(0)))) {
-        Some(driver) if !may_fail(world, job, driver) => {
+        Some(driver) if !may_fail(world, ledger, job, driver) => {
             let truth = if ending.is_some() { "has succeeded" } else { "is running" };
             Err(format!("{object} is failed ({}: {}), and its driver {truth}", new["reason"], new["message"]))
         }
@@ -38,11 +42,11 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     }
 }
 
-fn may_fail(world: &World, job: &JobHistory, driver: &Driver) -> bool {
+fn may_fail(world: &World, ledger: &Ledger, job: &JobHistory, driver: &Driver) -> bool {
     let has_passed = |deadline: Option<Millis>, time| deadline.is_some_and(|deadline| deadline <= time);
     let pre_running_deadline = job.time_after("startTime", job.spec.pre_running_deadline_seconds);
     if has_passed(job.deadline(), driver.end.map_or(world.now, |end| end.time))
-        || has_passed(pre_running_deadline, driver.submitted)
+        || has_passed(pre_running_deadline, running_from(world, ledger, job, driver))
     {
         return true;
     }
@@ -58,6 +62,18 @@ fn may_fail(world: &World, job: &JobHistory, driver: &Driver) -> bool {
     let is_out_of_time =
         [job.deadline(), pre_running_deadline, Some(timed_out)].into_iter().any(|it| has_passed(it, world.now));
     has_lost_its_head(world, driver) || (is_silent && is_out_of_time)
+}
+
+/// A sidecar's driver starts without the workers, but its job counts as running only once they have been reported up.
+fn running_from(world: &World, ledger: &Ledger, job: &JobHistory, driver: &Driver) -> Millis {
+    match driver.cluster.filter(|_| job.spec.submission_mode == SubmissionMode::Sidecar) {
+        Some(cluster) => ledger.clusters[&cluster]
+            .first_whole
+            .map_or(world.now, |time| time + 3 * SECOND)
+            .min(world.now)
+            .max(driver.submitted),
+        None => driver.submitted,
+    }
 }
 
 fn has_lost_its_head(world: &World, driver: &Driver) -> bool {

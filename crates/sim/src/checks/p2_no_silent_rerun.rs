@@ -1,5 +1,6 @@
 //! P2: no silent rerun. Every start of a driver after the first has a true cause that was recorded before it, and is
-//! within the job's budget. Two drivers of a job never run at once, nor two heads of a cluster. A cron tick runs once.
+//! within the job's budget. Two drivers of a job never run at once, nor two heads of a cluster. A cron tick runs once,
+//! and as its concurrency policy allows.
 //!
 //! It assumes that a driver whose end the operator learnt, and lost in a crash before it could be stored, may count as
 //! lost with its head. A user's own submitter command is outside the promise.
@@ -36,7 +37,7 @@ pub fn check_start(world: &World, ledger: &Ledger, at: usize) -> Verdict {
         "before its record authorises that"
     } else if earlier.len() >= budget(job) {
         "more often than its limits allow"
-    } else if !has_cause(world, job, previous) {
+    } else if !has_cause(world, ledger, job, previous) {
         "after an end that calls for no other start"
     } else {
         return Ok(());
@@ -61,13 +62,15 @@ fn budget(job: &JobHistory) -> usize {
     attempts * (1 + resubmissions as usize)
 }
 
-fn has_cause(world: &World, job: &JobHistory, previous: &Driver) -> bool {
+fn has_cause(world: &World, ledger: &Ledger, job: &JobHistory, previous: &Driver) -> bool {
     let is_resumed = job.suspensions > 0;
     let is_known = previous.end_seen_in == Some(world.operator.life);
     match previous.end.map(|end| end.how) {
         Some(Ending::Exited(0)) => is_resumed || !is_known,
         Some(Ending::Exited(code)) if is_known && !is_resumed => {
-            job.spec.backoff_limit > 0 && !job.options.no_retry_exit_codes.contains(&code)
+            let was_disrupted = previous.cluster.is_some_and(|cluster| ledger.clusters[&cluster].was_disrupted);
+            let has_retries = job.spec.backoff_limit > 0 || (was_disrupted && job.options.disruption_retries > 0);
+            has_retries && !job.options.no_retry_exit_codes.contains(&code)
         }
         _ => true,
     }
@@ -88,6 +91,13 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     for earlier in ledger.scheduled.get(&cron).into_iter().flatten() {
         if earlier.tick == tick && world.ray.drivers_of(earlier.uid).next().is_some() {
             return Err(format!("{} runs a tick that has run before", change.object));
+        }
+        let is_running = world.ray.drivers_of(earlier.uid).any(|driver| driver.end.is_none());
+        let is_exclusive =
+            world.api.find(cron).is_some_and(|it| it.annotation("rayward/concurrency-policy") != "Allow");
+        let job = &ledger.jobs[&earlier.uid];
+        if is_exclusive && is_running && !job.is_gone && !job.has_ended() {
+            return Err(format!("{} is made while {} runs, against the concurrency policy", change.object, job.object));
         }
         if earlier.tick < tick && earlier.created.is_some_and(|created| tick + SECOND < created) {
             return Err(format!("{} is a second catch-up run", change.object));

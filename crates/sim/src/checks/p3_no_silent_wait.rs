@@ -3,6 +3,7 @@
 //!
 //! The 10 s count only while the operator is up and its caches and the API server are healthy. Of several causes at
 //! once, any one will do. With KubeRay's role, a cause that only an event tells of need not be named, but its pod must.
+//! A job that shows its driver's result may wait, for a bounded time, for its submitter or its cluster without a word.
 
 use rayward_api::{DeploymentStatus, SubmissionMode};
 use rayward_core::{Kind, keys};
@@ -33,7 +34,14 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     for job in ledger.tended_jobs().filter(|job| job.object.deleted.is_none() && !job.has_ended()) {
         let message = &job.object.status()["message"];
         let is_under_way = matches!(job.phase(), DeploymentStatus::Initializing | DeploymentStatus::Running);
-        let causes = if is_under_way && !job.wants_suspension() { causes_for(world, ledger, job) } else { Vec::new() };
+        let has_result = job
+            .driver(world)
+            .is_some_and(|it| it.record.is_terminal() && job.object.status()["jobStatus"] == it.record.as_str());
+        let causes = if is_under_way && !has_result && !job.wants_suspension() {
+            causes_for(world, ledger, job)
+        } else {
+            Vec::new()
+        };
         judge(world, &job.object, &[message], &causes, debts)?;
         let is_idle = job.driver(world).is_none_or(|driver| driver.end.is_some());
         if is_idle
@@ -43,7 +51,25 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
             debts.owe(&job.object, "has no driver and no message", 0, WITHIN)?;
         }
     }
-    Ok(())
+    world.api.all(Kind::RayCronJob).try_for_each(|cron| audit_schedule(ledger, cron, debts))
+}
+
+/// A schedule that nothing holds back makes a job in every period.
+fn audit_schedule(ledger: &Ledger, cron: &Stored, debts: &mut Debts) -> Verdict {
+    let seconds = match cron.spec()["schedule"].text() {
+        "* * * * *" => Some(60),
+        other => other.strip_prefix("@every ").and_then(|period| period.strip_suffix('s')?.parse().ok()),
+    };
+    let is_free = cron.annotation("rayward/concurrency-policy") == "Allow"
+        && cron.annotation("rayward/starting-deadline").is_empty();
+    match seconds.filter(|_| is_free && is_tended(cron) && cron.deleted.is_none() && !cron.spec()["suspend"].is_true())
+    {
+        Some(seconds) => {
+            let made = ledger.scheduled.get(&cron.uid).map_or(0, Vec::len);
+            debts.owe(cron, "has made no job", made as u64, seconds * SECOND + WITHIN)
+        }
+        None => Ok(()),
+    }
 }
 
 fn judge(world: &World, object: &Stored, messages: &[&Value], causes: &[Cause], debts: &mut Debts) -> Verdict {
@@ -84,8 +110,8 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
     let pods = world.pods.values().filter(|pod| pod.object.owner == Some(cluster.object.uid));
     let mut causes: Vec<Cause> = pods.clone().filter_map(|pod| cause_of(world, pod)).collect();
     if !causes.is_empty() {
-        // A stuck worker need not be reported, but may be what a suspension waits for.
-        causes.extend(pods.filter(|pod| pod.lost && pod.object.deleted.is_some()).map(|pod| [pod.name(), ""]));
+        // A pod on a dead node may be named, though nobody can know yet what is wrong with it.
+        causes.extend(pods.filter(|pod| pod.lost).map(|pod| [pod.name(), ""]));
     }
     causes.extend((!cluster.is_valid).then_some(INVALID));
     let is_short = |group: &Value| cluster.pods(world, group["groupName"].text()).count() < wanted_pods(group);
@@ -122,6 +148,15 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     }
     let failure = world.ray.contacts.get(&uid).and_then(|contact| contact.failure);
     if failure.is_some_and(|(time, _)| world.now < time + 4 * SECOND) {
+        causes.push(["dashboard", ""]);
+        let heads =
+            world.pods.values().filter(|pod| pod.role == Role::Head && pod.job == Some(uid) && !pod.is_serving());
+        causes.extend(heads.map(|head| [head.name(), ""]));
+    }
+    // These need not hold the job up, but may.
+    let is_silent =
+        world.now < world.faults.ray.until || world.ray.heads.values().any(|head| world.now < head.hung_until);
+    if is_silent && !causes.is_empty() {
         causes.push(["dashboard", ""]);
     }
     if !job.is_valid && !causes.is_empty() {

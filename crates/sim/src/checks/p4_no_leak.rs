@@ -20,6 +20,8 @@ const JOB_FINALIZER_WITHIN: Millis = 31 * SECOND;
 const REDIS_FINALIZER_WITHIN: Millis = 301 * SECOND;
 /// Stopping a driver by deleting its cluster takes the pods' grace period as well.
 const STOP_WITHIN: Millis = 20 * SECOND;
+/// An operator that has just started gives a silent Ray 15 s to tell of a success.
+const DEADLINE_WITHIN: Millis = 20 * SECOND;
 const ACT_WITHIN: Millis = 10 * SECOND;
 
 pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
@@ -69,7 +71,7 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
                 debts.owe(&job.object, "keeps its finalizer", 0, JOB_FINALIZER_WITHIN)?;
             }
         } else if is_active && is_running && job.deadline().is_some_and(|deadline| deadline <= world.now) {
-            debts.owe(&job.object, "goes on past its deadline", 0, ACT_WITHIN)?;
+            debts.owe(&job.object, "goes on past its deadline", 0, DEADLINE_WITHIN)?;
         } else if !is_cleaned_up(world, job, world.now) {
             debts.owe(&job.object, "is not cleaned up", job.clean_up_due(world, world.now) as u64, ACT_WITHIN)?;
         }

@@ -37,7 +37,7 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     Ok(())
 }
 
-fn audit_generation(resource: &Stored, debts: &mut Debts) -> Verdict {
+pub fn audit_generation(resource: &Stored, debts: &mut Debts) -> Verdict {
     let (generation, status) = (&resource.metadata()["generation"], resource.status());
     if status["conditions"].items().iter().chain([status]).any(|part| part["observedGeneration"] != *generation) {
         debts.owe(resource, "describes an earlier generation", generation.count(), WITHIN)?;

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::ledger::{JobHistory, is_managed_elsewhere};
 use super::{Debts, Ledger, Verdict};
-use crate::api::{Change, Stored};
+use crate::actors::ray::Sender;
+use crate::api::{Change, Stored, Uid};
 use crate::clock::SECOND;
 use crate::json::{self, Json};
 use crate::world::World;
@@ -35,7 +36,7 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     Err(format!("the operator {complaint}: {old}"))
 }
 
-fn is_users_batch_job(world: &World, ledger: &Ledger, uid: crate::api::Uid) -> bool {
+fn is_users_batch_job(world: &World, ledger: &Ledger, uid: Uid) -> bool {
     ledger.made_by_users.contains(&uid) && world.api.find(uid).is_some_and(|owner| owner.kind == Kind::Job)
 }
 
@@ -50,6 +51,8 @@ fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
     let owning_job = object.owner.and_then(|owner| ledger.jobs.get(&owner));
     match object.kind {
         Kind::Pod => may_delete_pod(world, ledger, object),
+        // P7 judges these.
+        Kind::RayCluster if object.owner.is_some_and(|owner| ledger.services.contains_key(&owner)) => true,
         Kind::RayCluster => {
             owning_job.map_or_else(|| has_been_idle(world, object), |job| may_delete_cluster(world, job, object))
         }
@@ -58,7 +61,7 @@ fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
             object.owner.is_some()
                 || ledger.jobs[&object.uid].clean_up_due(world, world.now) == DeletionPolicy::DeleteSelf
         }
-        Kind::RayCronJob => false,
+        Kind::RayCronJob | Kind::RayService => false,
         _ => true,
     }
 }
@@ -94,7 +97,9 @@ fn has_been_idle(world: &World, cluster: &Stored) -> bool {
 }
 
 pub fn audit(world: &World, ledger: &Ledger, _: &mut Debts) -> Verdict {
-    for driver in world.ray.drivers.iter().filter(|driver| driver.is_told_to_stop && driver.end.is_none()) {
+    for driver in
+        world.ray.drivers.iter().filter(|driver| driver.stopped_by == Some(Sender::Operator) && driver.end.is_none())
+    {
         let job = &ledger.jobs[&driver.job];
         let is_current = job.driver(world).is_some_and(|current| std::ptr::eq(current, driver));
         let is_wanted = job.phase() == DeploymentStatus::Running && !job.is_gone && job.object.deleted.is_none();

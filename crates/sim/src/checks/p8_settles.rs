@@ -9,10 +9,11 @@ use rayward_api::DeploymentStatus;
 use rayward_core::{Kind, keys};
 
 use super::ledger::{ClusterHistory, JobHistory, is_tended, wanted_pods};
-use super::{Ledger, Verdict, p4_no_leak};
+use super::{Ledger, Verdict, clusters, p4_no_leak, services};
+use crate::actors::dashboard;
 use crate::actors::kubelet::Role;
-use crate::actors::ray::Driver;
-use crate::api::{Author, Change, Uid};
+use crate::actors::ray::{Driver, Ending};
+use crate::api::{Author, Change, Stored, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
@@ -20,6 +21,8 @@ use crate::world::World;
 /// Long enough for three attempts of the longest driver, after a dead node's pods have been given up.
 const SETTLES_WITHIN: Millis = 400 * SECOND;
 const LAST_WORDS_WITHIN: Millis = 12 * SECOND;
+/// How long a job that ends with no result from Ray goes on looking for a driver to stop.
+const LATE_SUBMISSION_SECONDS: i32 = 30;
 /// Longer than the engine's longest delay before a retry.
 const SILENCE: Millis = 150 * SECOND;
 
@@ -60,7 +63,9 @@ impl Settling {
         if self.restless_at > calm_from + SETTLES_WITHIN {
             return Err(format!("{} s after the last fault, {}", SETTLES_WITHIN / SECOND, self.unfinished));
         }
-        if world.operator.last_request > self.restless_at + LAST_WORDS_WITHIN {
+        if world.operator.last_request > self.restless_at + LAST_WORDS_WITHIN
+            && !world.api.all(Kind::RayCluster).any(|it| is_locked_out(world, it))
+        {
             return Err("everything has settled, and the operator still sends requests".into());
         }
         Ok(())
@@ -78,6 +83,9 @@ fn check_all(world: &World, ledger: &Ledger) -> Verdict {
     }
     if let Some(pod) = world.pods.values().find(|pod| pod.lost) {
         return Err(format!("pod {} is on a dead node", pod.name()));
+    }
+    for service in ledger.tended_services() {
+        services::check_settled(world, service).map_err(|why| format!("{} {why}", service.object))?;
     }
     for cluster in ledger.tended_clusters().filter(|cluster| cluster.is_valid) {
         check_cluster(world, ledger, cluster).map_err(|why| format!("{} {why}", cluster.object))?;
@@ -98,6 +106,9 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
         return Ok(());
     }
     demand(heads == 1, "does not have exactly one head")?;
+    if services::is_held_up(world, ledger, object) {
+        return Ok(());
+    }
     demand(pods().all(|pod| pod.is_serving()), "has a pod that is not ready")?;
     if has_dead_sidecar(world, object.uid) {
         return Ok(());
@@ -107,7 +118,9 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
     // Ray goes on listing a dead driver as running until somebody asks, and its RayJob may be gone.
     let is_abandoned = |driver: &Driver| !driver.record.is_terminal() && ledger.jobs[&driver.job].is_gone;
     demand(
-        spec.get("idleTerminationOptions").is_none() || world.ray.drivers.iter().any(is_abandoned),
+        spec.get("idleTerminationOptions").is_none()
+            || world.ray.drivers.iter().any(is_abandoned)
+            || is_locked_out(world, object),
         "is idle, and still runs",
     )?;
     let is_autoscaling = spec["enableInTreeAutoscaling"].is_true();
@@ -128,7 +141,8 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
             "has outdated pods",
         )?;
     }
-    demand(specified == pods().count(), "has pods of a group that is gone")
+    demand(specified == pods().count(), "has pods of a group that is gone")?;
+    clusters::check_settled(world, cluster)
 }
 
 fn check_job(world: &World, ledger: &Ledger, job: &JobHistory) -> Result<(), &'static str> {
@@ -136,7 +150,12 @@ fn check_job(world: &World, ledger: &Ledger, job: &JobHistory) -> Result<(), &'s
     demand(own_clusters <= 1, "has two clusters")?;
     demand(world.ray.drivers_of(job.object.uid).all(|driver| driver.end.is_some()), "has a running driver")?;
     match job.phase() {
-        _ if job.has_ended() => demand(p4_no_leak::is_cleaned_up(world, job, Millis::MAX), "is not cleaned up"),
+        _ if job.has_ended() => {
+            let has_result = job.object.status()["rayJobInfo"].get("endTime").is_some();
+            let is_watching = !has_result && job.time_after("endTime", Some(LATE_SUBMISSION_SECONDS)) > Some(world.now);
+            demand(!is_watching, "has only just ended")?;
+            demand(p4_no_leak::is_cleaned_up(world, job, Millis::MAX), "is not cleaned up")
+        }
         DeploymentStatus::Suspended => {
             demand(job.object.spec()["suspend"].is_true() || !job.is_valid, "does not resume")?;
             demand(own_clusters == 0, "is suspended, and has a cluster")
@@ -154,15 +173,24 @@ fn can_only_wait(world: &World, ledger: &Ledger, job: &JobHistory) -> bool {
     let has_cluster = job.clusters(world).next().is_some() || job.shared_cluster().is_some();
     let is_initializing = job.phase() == DeploymentStatus::Initializing;
     let lacks_cluster = is_initializing && has_cluster && !job.clusters(world).any(|cluster| is_usable(cluster.uid));
-    let lacks_spec = !job.is_valid && job.driver(world).is_none();
+    let is_lost = |driver: &Driver| driver.end.is_some_and(|end| end.how == Ending::Lost);
+    let lacks_spec =
+        !job.is_valid && (job.phase() != DeploymentStatus::Running || job.driver(world).is_none_or(is_lost));
     let has_deadline = job.deadline().is_some() || (is_initializing && job.spec.pre_running_deadline_seconds.is_some());
     (lacks_cluster || lacks_spec) && !has_deadline
 }
 
-fn has_dead_sidecar(world: &World, cluster: Uid) -> bool {
+/// A cluster that is to end when idle, and whose Secret no longer holds its head's token, rightly waits for the old one.
+fn is_locked_out(world: &World, cluster: &Stored) -> bool {
+    let mut heads = world.ray.heads.iter().filter(|(pod, _)| world.pods[pod].object.owner == Some(cluster.uid));
+    cluster.spec().get("idleTerminationOptions").is_some()
+        && heads.any(|(_, head)| !dashboard::is_open(world, head.session))
+}
+
+pub fn has_dead_sidecar(world: &World, cluster: Uid) -> bool {
     world.pods.values().any(|pod| pod.object.owner == Some(cluster) && pod.has_dead_sidecar())
 }
 
-fn demand(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+pub fn demand(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(otherwise) }
 }

@@ -34,6 +34,33 @@ pub fn job(name: &str, mode: &str, entrypoint: &str) -> Value {
     object(Kind::RayJob, name, spec)
 }
 
+/// A RayService with the image `ray` and the application `one`.
+pub fn service(name: &str, workers: u64) -> Value {
+    let spec = json!({"rayClusterDeletionDelaySeconds": 6, "rayClusterConfig": cluster_spec(workers)});
+    let mut service = object(Kind::RayService, name, spec);
+    json_patch::merge(&mut service, &version("ray", "one"));
+    service
+}
+
+pub fn serve_config(path: &str) -> String {
+    format!("applications: [{{name: app, import_path: '{path}'}}]")
+}
+
+/// A patch of a RayService that sets its head's image and its application.
+pub fn version(image: &str, path: &str) -> Value {
+    let head = json!({"template": {"spec": {"containers": [{"name": "ray", "image": image}]}}});
+    json!({"spec": {"serveConfigV2": serve_config(path), "rayClusterConfig": {"headGroupSpec": head}}})
+}
+
+/// A patch of a RayService's spec that has it move half of the traffic at a time.
+pub fn incremental(surge: u64, interval: u64) -> Value {
+    let steps = json!({"gatewayClassName": "any", "maxSurgePercent": surge, "stepSizePercent": 50, "intervalSeconds": interval});
+    json!({
+        "upgradeStrategy": {"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": steps},
+        "rayClusterConfig": {"enableInTreeAutoscaling": true},
+    })
+}
+
 /// A pod that looks like one of a cluster's workers, and is nobody's.
 pub fn bystander(name: &str, cluster: &str) -> Value {
     let mut pod = object(Kind::Pod, name, template()["spec"].take());

@@ -33,9 +33,9 @@ pub enum When {
     At(Millis),
     /// As the operator's write with this number lands, before it gets the reply.
     Write(u32),
-    /// This long after the first driver is submitted.
+    /// This long after the first driver is submitted, or a service's first upgrade begins.
     DriverStart(Millis),
-    /// This long after the first driver exits.
+    /// This long after the first driver exits, or a service's traffic first moves.
     DriverEnd(Millis),
 }
 
@@ -55,6 +55,7 @@ impl Default for Scenario {
 }
 
 impl Scenario {
+    /// Every fifth seed, from 4 on, has a RayService.
     pub fn from_seed(seed: u64) -> Self {
         let (mut scenario, dice) = (Self::default(), &mut Dice::new(seed));
         if dice.chance(35) {
@@ -69,8 +70,10 @@ impl Scenario {
         config.delete_surplus_when_autoscaling = dice.chance(15);
         // The model runs neither, and they are most of a pod's text.
         (config.inject_probes, config.inject_init_container) = (false, false);
-        workloads::add(&mut scenario, dice);
+        let add_workloads = if seed % 5 == 4 { workloads::service::add } else { workloads::add };
+        add_workloads(&mut scenario, dice);
         hazards::add(&mut scenario, dice);
+        workloads::upheaval::add(&mut scenario, dice);
         scenario
     }
 

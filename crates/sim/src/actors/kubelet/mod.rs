@@ -10,7 +10,7 @@ use rayward_core::{Kind, keys};
 pub use self::death::{Death, strike};
 use self::pod::{Exit, Stage};
 pub use self::pod::{Obstacle, Pod, Process, Role};
-use super::{autoscaler, ray, submitter};
+use super::{autoscaler, ray, serve, submitter};
 use crate::api::{Author, Change, Deletion, Part, Server, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::coverage::Rare;
@@ -109,7 +109,8 @@ fn obstacle(world: &World, pod: &Pod) -> Option<Obstacle> {
         pod.container(0)["env"].items().iter().filter_map(|it| it["valueFrom"]["secretKeyRef"]["name"].as_str());
     let lacks_secret =
         pod.stage == Stage::Initializing && secrets.any(|name| world.api.get(Kind::Secret, name).is_none());
-    injected.or(lacks_secret.then_some(Obstacle::MissingSecret))
+    let lacks_image = pod.stage == Stage::Initializing && serve::cannot_pull(world, pod);
+    injected.or(lacks_image.then_some(Obstacle::Image)).or(lacks_secret.then_some(Obstacle::MissingSecret))
 }
 
 fn start(world: &mut World, uid: Uid, at: usize) {
@@ -130,9 +131,9 @@ fn start(world: &mut World, uid: Uid, at: usize) {
     report(world, uid);
 }
 
-pub fn mark_ready(world: &mut World, process: Process) {
+pub fn set_ready(world: &mut World, process: Process, ready: bool) {
     if is_running(world, process) {
-        world.pods.entry(process.pod).and_modify(|pod| pod.containers[process.container].ready = true);
+        world.pods.entry(process.pod).and_modify(|pod| pod.containers[process.container].ready = ready);
         report(world, process.pod);
     }
 }

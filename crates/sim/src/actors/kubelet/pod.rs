@@ -114,9 +114,10 @@ impl Pod {
             "" => Role::Bystander,
             _ => Role::RedisCleanup,
         };
+        let jobs_child = owner.filter(|owner| owner.label(keys::ORIGIN_KIND) != Kind::RayService.name());
         Self {
             role,
-            job: owner.and_then(|owner| owner.owner).filter(|_| role != Role::RedisCleanup),
+            job: jobs_child.and_then(|owner| owner.owner).filter(|_| role != Role::RedisCleanup),
             ip: Ipv4Addr::from_bits(0x0af4_0000 + object.version as u32).into(),
             obstacle: None,
             lost: false,

@@ -8,6 +8,7 @@ use rayward_core::{Kind, keys};
 use serde_json::Value;
 
 use crate::api::{Author, Change, Stored};
+use crate::clock::Millis;
 use crate::json::Json;
 use crate::world::World;
 
@@ -23,6 +24,10 @@ pub struct ClusterHistory {
     pub may_lose: BTreeSet<String>,
     /// A head has come and gone with no status naming it, and went while the operator could not see.
     pub lost_a_head_unseen: bool,
+    /// Kubernetes has taken one of its pods away.
+    pub was_disrupted: bool,
+    /// When Ray first ran in every pod that its spec asks for.
+    pub first_whole: Option<Millis>,
 }
 
 /// How many pods a worker group's spec asks for.
@@ -40,6 +45,8 @@ impl ClusterHistory {
             may_lose_all: false,
             may_lose: BTreeSet::new(),
             lost_a_head_unseen: false,
+            was_disrupted: false,
+            first_whole: None,
         }
     }
 
@@ -88,6 +95,17 @@ impl ClusterHistory {
         }
     }
 
+    pub(super) fn observe(&mut self, world: &World) {
+        let is_full = |group: &Value| self.pods(world, group["groupName"].text()).count() >= wanted_pods(group);
+        if self.first_whole.is_none()
+            && world.is_whole(self.object.uid)
+            && self.has_head_service(world)
+            && self.groups().iter().all(is_full)
+        {
+            self.first_whole = Some(world.now);
+        }
+    }
+
     pub(super) fn record_pod(&mut self, world: &World, change: &Change) {
         let (pod, name) = (&change.object, change.object.label(keys::GROUP));
         let group = self.object.spec()["workerGroupSpecs"].item_with("groupName", name);
@@ -95,6 +113,7 @@ impl ClusterHistory {
         let is_unseen = self.object.status()["head"]["podName"].is_null() && world.now <= world.operator.healthy_from();
         self.lost_a_head_unseen |=
             name == keys::HEAD_GROUP && change.removed && change.author != Author::Operator && is_unseen;
+        self.was_disrupted |= !pod.status()["conditions"].item_with("type", "DisruptionTarget").is_null();
         let is_surplus = change.old.is_none() && self.pods(world, name).count() > wanted;
         let is_lost = pod.deleted.is_some() || world.pods.get(&pod.uid).is_some_and(|pod| !pod.is_viable());
         let breaks_replica = group["numOfHosts"].count() > 1 && is_lost && change.author != Author::Operator;

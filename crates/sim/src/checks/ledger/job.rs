@@ -21,6 +21,7 @@ pub struct JobHistory {
     pub spec: RayJobSpec,
     pub options: Options,
     pub is_valid: bool,
+    is_readable: bool,
     /// How often it has been asked to suspend.
     pub suspensions: usize,
     /// How many starts its record had authorised when its previous driver started.
@@ -43,6 +44,7 @@ impl JobHistory {
             spec: super::valid_spec(object, |_, _| true).unwrap_or_default(),
             options: super::options(object),
             is_valid: true,
+            is_readable: true,
             suspensions: 0,
             authorised_at_last_start: 0,
             earlier_drivers: 0,
@@ -59,9 +61,10 @@ impl JobHistory {
         if super::has_new_spec(change) {
             let gates = &world.operator.config.gates;
             self.is_valid = super::valid_spec(new, |meta, spec| validate::job(meta, spec, gates).is_ok()).is_some();
+            self.is_readable = self.is_valid || super::valid_spec::<RayJobSpec>(new, |_, _| true).is_some();
             self.suspensions += usize::from(new.spec()["suspend"].is_true() && !old.spec()["suspend"].is_true());
         }
-        if old.status()["rayClusterName"] != new.status()["rayClusterName"] && self.shared_cluster().is_none() {
+        if old.status()["rayClusterName"] != new.status()["rayClusterName"] {
             self.earlier_drivers = world.ray.drivers_of(new.uid).count();
         }
         if change.removed {
@@ -95,9 +98,15 @@ impl JobHistory {
         world.now > world.faults.ray.until + 2 * SECOND && crate::actors::dashboard::is_open(world, driver.session)
     }
 
-    /// The latest driver of the current attempt.
+    /// The latest driver of the current attempt, or on a shared cluster an earlier one that has the attempt's ID.
     pub fn driver<'a>(&self, world: &'a World) -> Option<&'a Driver> {
-        world.ray.drivers_of(self.object.uid).skip(self.earlier_drivers).last()
+        let has_its_id =
+            |driver: &Driver| self.shared_cluster().is_some() && self.object.status()["jobId"] == *driver.id;
+        let drivers = world.ray.drivers_of(self.object.uid).enumerate();
+        drivers
+            .filter(|(at, driver)| *at >= self.earlier_drivers || has_its_id(driver))
+            .last()
+            .map(|(_, driver)| driver)
     }
 
     pub fn shared_cluster(&self) -> Option<&str> {
@@ -120,7 +129,8 @@ impl JobHistory {
     }
 
     pub fn wants_suspension(&self) -> bool {
-        self.is_valid && self.object.spec()["suspend"].is_true()
+        let may_suspend = self.spec.shutdown_after_job_finishes || self.shared_cluster().is_some();
+        self.is_readable && may_suspend && self.object.spec()["suspend"].is_true()
     }
 
     /// That many seconds after a time in its status. The API defines deadlines and delays that way.
@@ -136,24 +146,27 @@ impl JobHistory {
     pub fn clean_up_due(&self, world: &World, time: Millis) -> DeletionPolicy {
         let due =
             |(policy, delay)| self.time_after("endTime", Some(delay)).is_some_and(|due| due <= time).then_some(policy);
-        self.clean_ups(world).into_iter().filter_map(due).max().unwrap_or_default()
+        let after =
+            |has_failed| self.clean_ups(world, has_failed).into_iter().filter_map(due).max().unwrap_or_default();
+        match self.phase() {
+            DeploymentStatus::Failed => after(true),
+            DeploymentStatus::Complete if self.object.status()["jobStatus"] == "SUCCEEDED" => after(false),
+            // A job that a user stopped gets what both outcomes would.
+            DeploymentStatus::Complete => after(true).min(after(false)),
+            _ => DeletionPolicy::DeleteNone,
+        }
     }
 
-    /// The deletions that the user asked for after this outcome, with their delays in seconds.
-    fn clean_ups(&self, world: &World) -> Vec<(DeletionPolicy, i32)> {
-        if !self.has_ended() {
-            return Vec::new();
-        }
-        let (has_failed, ttl) = (self.phase() == DeploymentStatus::Failed, self.spec.ttl_seconds_after_finished);
-        let has_succeeded = !has_failed && self.object.status()["jobStatus"] == "SUCCEEDED";
+    /// The deletions that the user asked for after an outcome, with their delays in seconds.
+    fn clean_ups(&self, world: &World, has_failed: bool) -> Vec<(DeletionPolicy, i32)> {
+        let ttl = self.spec.ttl_seconds_after_finished;
         let mut asked = Vec::new();
         match &self.spec.deletion_strategy {
             _ if self.shared_cluster().is_some() && self.spec.deletion_strategy.is_none() => {}
             Some(strategy) => {
                 for rule in &strategy.deletion_rules {
                     let is_on_success = rule.condition.job_status == Some(JobStatus::Succeeded);
-                    let applies = if is_on_success { has_succeeded } else { has_failed };
-                    asked.extend(applies.then_some((rule.policy, rule.condition.ttl_seconds)));
+                    asked.extend((is_on_success != has_failed).then_some((rule.policy, rule.condition.ttl_seconds)));
                 }
                 let outcome = if has_failed { &strategy.on_failure } else { &strategy.on_success };
                 asked.extend(outcome.as_ref().and_then(|outcome| outcome.policy).map(|policy| (policy, ttl)));

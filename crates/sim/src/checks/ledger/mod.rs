@@ -2,6 +2,8 @@
 
 mod cluster;
 mod job;
+mod service;
+mod workers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -13,6 +15,8 @@ use serde::de::DeserializeOwned;
 
 pub use self::cluster::{ClusterHistory, wanted_pods};
 pub use self::job::JobHistory;
+pub use self::service::{ServiceHistory, image_of};
+pub use self::workers::{PodHistory, is_up};
 use crate::actors::ray::Driver;
 use crate::api::{Author, Change, Stored, Uid};
 use crate::clock::{self, Millis};
@@ -24,6 +28,9 @@ pub struct Ledger {
     /// Also those that are gone.
     pub jobs: BTreeMap<Uid, JobHistory>,
     pub clusters: BTreeMap<Uid, ClusterHistory>,
+    pub services: BTreeMap<Uid, ServiceHistory>,
+    /// By cluster.
+    pub pods: BTreeMap<Uid, PodHistory>,
     pub made_by_users: BTreeSet<Uid>,
     /// By RayCronJob.
     pub scheduled: BTreeMap<Uid, Vec<ScheduledJob>>,
@@ -49,6 +56,9 @@ impl Ledger {
             Kind::RayCluster => {
                 self.clusters.entry(object.uid).or_insert_with(|| ClusterHistory::new(object)).record(world, change);
             }
+            Kind::RayService => {
+                self.services.entry(object.uid).or_insert_with(|| ServiceHistory::new(object)).record(change);
+            }
             Kind::Pod => {
                 object
                     .owner
@@ -57,6 +67,10 @@ impl Ledger {
                     .for_each(|it| it.record_pod(world, change));
             }
             _ => {}
+        }
+        let cluster = if object.kind == Kind::Pod { object.owner } else { Some(object.uid) };
+        if let Some(cluster) = cluster.filter(|cluster| self.clusters.contains_key(cluster)) {
+            self.pods.entry(cluster).or_default().record(world, change);
         }
         if let Some((cron, tick)) = tick_of(change) {
             let created = Some(world.now).filter(|now| *now > world.operator.healthy_from());
@@ -71,6 +85,17 @@ impl Ledger {
     /// Notes what no write shows.
     pub fn observe(&mut self, world: &World) {
         self.jobs.values_mut().for_each(|job| job.observe(world));
+        self.clusters.values_mut().for_each(|cluster| cluster.observe(world));
+        self.services.values_mut().for_each(|service| service.observe(world));
+    }
+
+    /// Notes what may last for one step only.
+    pub fn follow(&mut self, world: &World) {
+        self.services.values_mut().for_each(|service| service.follow(world));
+    }
+
+    pub fn tended_services(&self) -> impl Iterator<Item = &ServiceHistory> {
+        self.services.values().filter(|service| !service.is_gone && is_tended(&service.object))
     }
 
     /// The jobs that the operator is to act on now.

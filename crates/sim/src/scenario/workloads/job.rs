@@ -8,6 +8,7 @@ use crate::actors::submitter::Command;
 use crate::api::Deletion;
 use crate::json::{self, Json};
 use crate::scenario::manifest;
+use crate::{CacheFault, Death, Fault, Role};
 
 pub fn add(scenario: &mut Scenario, dice: &mut Dice, name: &'static str, shared_cluster: Option<&str>) {
     let sidecar = if shared_cluster.is_some() { "HTTPMode" } else { "SidecarMode" };
@@ -44,6 +45,9 @@ pub fn add(scenario: &mut Scenario, dice: &mut Dice, name: &'static str, shared_
     }
     if dice.chance(1) {
         job["spec"]["managedBy"] = "kueue.x-k8s.io/multikueue".into();
+    }
+    if shared_cluster.is_none() && dice.chance(8) {
+        plot(scenario, dice, name, &mut job);
     }
     create(scenario, dice, Kind::RayJob, &job);
     for _ in 0..dice.pick([0, 0, 1, 1, 2]) {
@@ -133,15 +137,42 @@ fn choose_submitter(spec: &mut Value, dice: &mut Dice, name: &str) {
     }
 }
 
+/// Sets up a situation that needs several things to agree.
+fn plot(scenario: &mut Scenario, dice: &mut Dice, name: &'static str, job: &mut Value) {
+    let while_running = When::DriverStart(dice.number(0..=2000));
+    match dice.number(0..=2) {
+        0 if can_suspend(job) => {
+            scenario
+                .fault(while_running, Fault::Death(Role::Head, Death::NodeLost))
+                .act(while_running, Act::Requeue(name));
+        }
+        // The operator deletes a job by a name that has been reused.
+        0 | 1 => {
+            annotate(job, "retention", "15s");
+            let after_the_end = When::DriverEnd(8000);
+            scenario.fault(after_the_end, Fault::Cache(Kind::RayJob, CacheFault::Stall(20_000)));
+            scenario.act(after_the_end, Act::Patch(Kind::RayJob, name, json!({"metadata": {"finalizers": null}})));
+            scenario.act(after_the_end, Act::Recreate(Kind::RayJob, job.clone()));
+        }
+        // The driver outlives its head.
+        _ => {
+            let spec = &mut job["spec"];
+            (spec["entrypointNumCpus"], spec["rayClusterSpec"]) = (1.into(), manifest::cluster_spec(1));
+            spec["rayClusterSpec"]["gcsFaultToleranceOptions"] = json!({"redisAddress": "redis:6379"});
+            scenario.fault(while_running, Fault::Death(Role::Head, dice.pick([Death::Evicted, Death::OutOfMemory])));
+        }
+    }
+}
+
 fn can_suspend(job: &Value) -> bool {
     job["spec"]["shutdownAfterJobFinishes"].is_true() && job["spec"].get("rayClusterSpec").is_some()
 }
 
 fn edit(scenario: &mut Scenario, dice: &mut Dice, name: &'static str, job: &Value) {
     let target = (Kind::RayJob, name);
-    let act = match dice.number(0..=15) {
+    let act = match dice.number(0..=16) {
         0..=2 if can_suspend(job) => Act::Requeue(name),
-        // Where the job cannot be suspended, this is an invalid edit.
+        // Without a cluster of its own that is shut down, this is an invalid edit.
         0..=4 => return suspend_for_a_while(scenario, dice, target),
         5..=6 => {
             let (field, bad) = dice.pick([("runtimeEnvYAML", "- a"), ("submissionMode", "Bogus")]);
@@ -158,6 +189,7 @@ fn edit(scenario: &mut Scenario, dice: &mut Dice, name: &'static str, job: &Valu
             Kind::Secret,
         ])),
         12 => return take_a_name(scenario, dice, name),
+        13 => Act::StopDriver,
         _ => return meddle(scenario, dice, target, job),
     };
     scenario.act(dice.moment(), act);

@@ -3,6 +3,8 @@
 mod cluster;
 mod cron;
 mod job;
+pub mod service;
+pub mod upheaval;
 
 use rayward_core::Kind;
 use serde_json::{Value, json};
