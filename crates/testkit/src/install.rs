@@ -89,6 +89,12 @@ fn install() -> Result<(), String> {
     }
     call("kubectl", &["apply", "-f", "-"], &crds)?;
     call("kubectl", &["apply", "-f", "-"], &cluster_role().to_string())?;
+    // Waiting for a condition fails at once on a CRD that has none yet. The first ones come with the accepted names.
+    call(
+        "kubectl",
+        &["wait", "crd", "--all", "--for=jsonpath={.status.acceptedNames.singular}", "--timeout=120s"],
+        "",
+    )?;
     call("kubectl", &["wait", "crd", "--all", "--for=condition=Established", "--timeout=120s"], "").map(drop)
 }
 
