@@ -74,6 +74,9 @@ fn upgrade(scenario: &mut Scenario, dice: &mut Dice) {
         let when = dice.pick([When::DriverStart(soon), When::DriverStart(late), When::DriverEnd(soon / 4)]);
         scenario.act(when, if dice.chance(70) { patch("ray", "one") } else { patch("ray:3", "three") });
     }
+    if dice.chance(8) {
+        scenario.fault(When::DriverStart(dice.number(0..=4 * SECOND)), Fault::StrandedCluster);
+    }
 }
 
 fn edit(scenario: &mut Scenario, dice: &mut Dice, service: &Value, number: u64) {
