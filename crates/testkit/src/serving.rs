@@ -22,7 +22,7 @@ pub const GATEWAY: Kind = Kind { api_version: "gateway.networking.k8s.io/v1", na
 pub const HTTP_ROUTE: Kind = Kind { api_version: "gateway.networking.k8s.io/v1", name: "HTTPRoute" };
 
 const CLIENTS: usize = 2;
-const PAUSE: Duration = Duration::from_millis(150);
+const PAUSE: Duration = Duration::from_millis(400);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A RayService on a lone head, whose application answers `one`.
