@@ -48,6 +48,7 @@ pub struct Application {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Deployment {
     pub cluster: Uid,
+    pub session: Session,
     pub path: String,
     pub capacity: u64,
 }
@@ -133,7 +134,8 @@ pub fn deploy(world: &mut World, head: Uid, session: Session, body: &str) -> Res
         world.reach(Rare::ServeConfigRejected);
         return Err(RayError::Refused { status: 400, message: REJECTION.into() });
     };
-    let deployment = Deployment { cluster, path, capacity: body["target_capacity"].as_u64().unwrap_or(FULL) };
+    let capacity = body["target_capacity"].as_u64().unwrap_or(FULL);
+    let deployment = Deployment { cluster, session, path, capacity };
     let before = world.serve.applications.get(&session);
     if before.is_some_and(|before| before.deployment == deployment) {
         return Ok(RayReply::Done);

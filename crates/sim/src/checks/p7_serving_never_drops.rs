@@ -67,7 +67,7 @@ fn check_creation(world: &World, service: &ServiceHistory, cluster: &Stored) -> 
 }
 
 pub fn check_deployment(world: &World, ledger: &Ledger, deployment: &Deployment) -> Verdict {
-    let Deployment { cluster, path, capacity } = deployment;
+    let Deployment { cluster, session, path, capacity } = deployment;
     let cluster = &ledger.clusters[cluster].object;
     let Some(service) = cluster.owner.and_then(|owner| ledger.services.get(&owner)) else { return Ok(()) };
     let version = (image_of(cluster.spec()).to_owned(), path.clone());
@@ -75,7 +75,8 @@ pub fn check_deployment(world: &World, ledger: &Ledger, deployment: &Deployment)
         return Err(format!("{cluster} is sent the application {path}, which was meant for another cluster"));
     }
     let share = gateway::share(world, &cluster.name);
-    let earlier = world.serve.deployments.iter().rev().filter(|it| it.cluster == cluster.uid).nth(1);
+    // The capacity of an earlier session went with its head.
+    let earlier = world.serve.deployments.iter().rev().filter(|it| it.session == *session).nth(1);
     if *capacity < share && earlier.is_some_and(|earlier| earlier.capacity > *capacity) {
         return Err(format!("{cluster} is cut to {capacity}% of its capacity while it gets {share}% of the traffic"));
     }
