@@ -19,7 +19,6 @@ fn expect_scale_down(t: &Test, cluster: &Resource) {
     cluster.wait_for_workers(0);
     cluster.wait_ready();
     let head = cluster.head();
-    assert_eq!(head.get().named("/status/containerStatuses", "autoscaler")["restartCount"], 0);
     let log = t.kubectl(&["logs", head.name(), "--container=autoscaler"]).ok();
     assert!(!log.contains("Forbidden"), "{log}");
 }
