@@ -43,6 +43,9 @@ pub fn pod_template() -> Value {
         ("RAY_task_events_report_interval_ms", "0"),
         ("RAY_memory_monitor_refresh_ms", "0"),
         ("RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "0"),
+        // On a busy machine a dashboard can miss Ray's own time limits, and its head then never gets ready.
+        ("RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT", "200"),
+        ("RAY_DASHBOARD_STARTUP_TIMEOUT_S", "200"),
     ];
     json!({"spec": {"containers": [{
         "name": "ray", "image": IMAGE,

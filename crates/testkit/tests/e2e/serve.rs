@@ -24,10 +24,6 @@ fn with_application(t: &Test, mut service: Manifest) -> Manifest {
             .in_cluster(&pod("/containers/0/volumeMounts/-"), json!({"name": "code", "mountPath": "/code"}))
             .in_cluster(&pod("/containers/0/env/-"), json!({"name": "PYTHONPATH", "value": "/code"}));
     }
-    // Beside a cluster under load, a dashboard can miss Ray's own time limits, and its head then never gets ready.
-    for limit in ["RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT", "RAY_DASHBOARD_STARTUP_TIMEOUT_S"] {
-        service = service.in_head("/containers/0/env/-", json!({"name": limit, "value": "200"}));
-    }
     service
 }
 
