@@ -86,6 +86,12 @@ impl Object {
         }
     }
 
+    /// Whether its status says that it describes the present spec.
+    pub fn is_observed(&self) -> bool {
+        self.field::<serde_json::Value>("status")
+            .is_ok_and(|status| status["observedGeneration"] == self.meta.generation)
+    }
+
     /// The JSON text of a top-level field such as `spec`.
     pub fn raw(&self, field: &str) -> Option<&str> {
         let Body::Fields(fields) = &self.body else { return None };

@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use rayward_core::hash;
 use rayward_core::pass::{Action, Event, Pass, Plan, StatusWrite, Urgency, Verb};
 use rayward_core::time::{self, Timestamp};
+use rayward_core::{Object, hash};
 
 use super::{Asker, Engine};
 use crate::queue::Key;
@@ -48,8 +48,9 @@ impl Engine {
         worker.probes.follow(std::mem::take(&mut plan.questions));
         self.probe_times.set(key, worker.probes.next_due());
         self.wake_ups.set(key, plan.wake_at);
-        if worker.passes == 1 && plan.actions.is_empty() && plan.status.is_none() {
-            // The resource was settled before this process started, so its warnings have been given.
+        let is_settled = worker.passes == 1 && plan.actions.is_empty() && plan.status.is_none();
+        if is_settled && self.index.get(namespace, key.kind(), key.name()).is_some_and(Object::is_observed) {
+            // An earlier process has seen this spec, and given its warnings.
             worker.warnings.clone_from(&plan.warnings);
         }
         let asker = Asker { key: key.clone(), uid: worker.uid.clone() };

@@ -16,7 +16,10 @@ fn a_group_sheds_pending_then_unready_then_its_newest_workers_gracefully() {
         let selector = format!("ray.io/worker-group-replica-index={index}");
         t.resource(Kind::POD, t.wait("the worker exists", || t.select(Kind::POD, &selector).pop()).name())
     };
-    let (unready, spared, newest) = (worker(0), worker(1), worker(3));
+    let (unready, mut ready) = (worker(0), [worker(1), worker(3)]);
+    // They are made side by side, so either may be the newer. Within one second, the higher index is.
+    ready.sort_by_key(|pod| pod.get().text("/metadata/creationTimestamp").to_owned());
+    let [spared, newest] = ready;
     t.node().hold(Pods::Named(unready.name().into()), Hold::NotReady);
     t.node().hold(Pods::Workers, Hold::Unschedulable);
     let replaced = worker(2);
