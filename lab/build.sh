@@ -10,10 +10,11 @@ prefetch() {
 }
 
 # build_into FILE CARGO_ARGS...: copies the executable that cargo builds, so that a later build cannot disturb a run.
+# FILE is named as the target is, because cargo builds a package's binary along with its tests.
 build_into() {
   local built
   built=$(cargo "${@:2}" --message-format=json-render-diagnostics |
-    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | tail -n 1) || return
+    sed -n 's|.*"executable":"\([^"]*/'"${1##*/}"'\(-[0-9a-f]*\)\?\)".*|\1|p') || return
   cp "$built" "$1"
 }
 
