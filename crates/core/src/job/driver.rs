@@ -52,6 +52,9 @@ fn ask<'a>(
     let dashboard = match site.dashboard(pass, job) {
         Ok(dashboard) => dashboard,
         Err(Unreached::Pending) => return Reachability::Pending,
+        Err(Unreached::Because(_)) if super::ending::is_silence_too_long(pass, job) && site.may_have_address(pass) => {
+            return Reachability::Pending;
+        }
         Err(Unreached::Because(cause)) => {
             // Only the cluster knows why it has no head.
             let obstacle =

@@ -84,6 +84,8 @@ pub fn plan(pass: &mut Pass) {
         if !job.has_ended() {
             job.status.message = report::paused().message;
         }
+        // A result that is on its way must outlast the pause, which its head may not.
+        job.attempt().and_then(|attempt| driver::reported_end(pass, attempt));
     } else if !record::refresh_terms(pass, &job) {
         advance(pass, &mut job);
     }

@@ -151,7 +151,8 @@ fn submit(
             Err(invalid) => invalid,
         },
     };
-    job.wait_for(pass, waiting);
+    let trouble = site.obstacle().filter(|trouble| waiting.reason == STARTING && trouble.reason != STARTING);
+    job.wait_for(pass, trouble.unwrap_or(waiting));
 }
 
 fn post(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: &Site, session: &str, body: &str) {

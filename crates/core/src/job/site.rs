@@ -9,7 +9,7 @@ use crate::blueprint::Blueprint;
 use crate::dashboard::{self, Dashboard, Unreached};
 use crate::member::{GIVE_UP_AFTER, Member, STARTING};
 use crate::options::Options;
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, Found, Lookup, Pass, Upkeep};
 use crate::report::Extended;
 use crate::{Cause, Kind, Meta, Object, Role, cluster, feature, json, keys, offspring};
 
@@ -57,6 +57,16 @@ impl<'a> Site<'a> {
         self.object.meta.deleted.is_none()
             && self.status.state == ClusterState::Ready
             && self.head.is_some_and(|head| head.is_up())
+    }
+
+    /// Whether a head with no address in the cache may have one by now. A verdict must not rest on a stalled watch.
+    pub fn may_have_address(&self, pass: &mut Pass) -> bool {
+        let Some(head) = self.head.filter(|head| head.ip.is_none() && head.is_live()) else { return false };
+        match pass.look_up("head pod", Lookup::Object { kind: Kind::Pod, name: head.name().to_owned() }, |_| None) {
+            Some(Found::Object(now)) => now.pod().is_some_and(|pod| pod.ip.is_some()),
+            Some(Found::Error(_)) | None => true,
+            Some(_) => false,
+        }
     }
 
     /// Whether its pods have yet to be all up. The stored state alone would be behind after the operator was away.

@@ -62,7 +62,12 @@ impl Job<'_> {
     pub fn report_remains(&mut self, pass: &Pass, remains: Cause) {
         const JOINT: &str = " | ";
         let message = without_warnings(self.stored);
-        let reason = message.rsplit_once(JOINT).map_or(message, |(reason, _)| reason);
+        let loss = self
+            .attempt()
+            .and_then(|attempt| attempt.loss.as_ref())
+            .filter(|loss| loss.new_cluster && self.stored.job_deployment_status == DeploymentStatus::Initializing);
+        let reason =
+            loss.map_or_else(|| message.rsplit_once(JOINT).map_or(message, |(reason, _)| reason), |loss| &loss.message);
         let reason =
             if self.stored.job_deployment_status == DeploymentStatus::Suspending { "suspending" } else { reason };
         let message =

@@ -16,11 +16,11 @@ pub fn plan(pass: &mut Pass, job: &mut Job) {
     let loss = attempt.as_ref().and_then(|attempt| attempt.loss.as_ref()).filter(|_| job.is_restarting());
     if let Some((attempt, loss)) = attempt.as_ref().zip(loss) {
         job.note_loss(pass, attempt, loss);
-        if let Some(failure) = ending::missed_deadline(pass, job, false)
-            .filter(|_| job.stored.job_deployment_status == DeploymentStatus::Initializing)
-        {
-            return ending::fail(pass, job, attempt, None, failure);
-        }
+    }
+    if job.stored.job_deployment_status == DeploymentStatus::Initializing
+        && let Some((failure, attempt)) = ending::missed_deadline(pass, job, false).zip(job.record.attempt.clone())
+    {
+        return ending::fail(pass, job, &attempt, None, failure);
     }
     feature::scheduler::release_job(pass);
     if let Some(attempt) = attempt.as_ref().filter(|attempt| attempt.shared && attempt.start.is_some())

@@ -400,3 +400,38 @@ fn a_job_whose_id_cannot_be_read_goes_on_waiting() {
     bench.edit(json!({"submissionMode": "InteractiveMode"}));
     assert_eq!((bench.state().as_str(), &bench.status()["jobId"]), ("Running", &json!("mine")));
 }
+
+#[test]
+fn silence_is_no_verdict_while_the_cache_lacks_the_heads_address() {
+    for (address, state) in
+        [(Some("10.0.9.9"), "Running/RUNNING"), (None, "Failed/RUNNING/JobStatusCheckTimeoutExceeded")]
+    {
+        let mut bench = fault_tolerant("HTTPMode");
+        bench.world.end_pod(&bench.world.pods(Role::Head)[0], "Evicted");
+        bench.run();
+        bench.wait(300);
+        let head = crate::Object::decode(Kind::Pod, &json!({"status": {"podIP": address.unwrap_or("")}}).to_string());
+        let found = Answer::Kubernetes(crate::pass::Found::Object(head.unwrap().into()));
+        bench.world.answer(Kind::RayJob, NAME, |_| Some(found.clone()));
+        bench.run();
+        assert_eq!(bench.state(), state);
+    }
+}
+
+#[test]
+fn a_pause_keeps_the_result_that_was_on_its_way() {
+    let mut bench = Bench::running(json!({}), json!({}));
+    bench.world.patch(Kind::RayJob, NAME, json!({"metadata": {"annotations": {"rayward/paused": "true"}}}));
+    let questions = bench.world.plan(Kind::RayJob, NAME).questions;
+    assert!(matches!(&questions[..], [kept] if kept.topic == "job 1" && kept.query.is_none()), "{questions:?}");
+}
+
+#[test]
+fn a_job_that_waits_to_be_submitted_tells_of_its_clusters_trouble() {
+    let mut bench = Bench::running(json!({"submissionMode": "K8sJobMode"}), json!({}));
+    let waiting = json!({"name": "ray", "state": {"waiting": {"reason": "ImagePullBackOff"}}});
+    let status = json!({"status": {"conditions": [], "containerStatuses": [waiting]}});
+    bench.world.patch(Kind::Pod, &bench.world.pods(Role::Worker)[0], status);
+    bench.run();
+    says(&bench.status()["message"], &["ImagePullBackOff"]);
+}
