@@ -2,8 +2,8 @@
 //! and checks the promises against what truly happened.
 //!
 //! A seed makes a [`Scenario`](scenario::Scenario) and decides every delay, so a seed and a commit replay any failure.
-//! Start at [`Simulation`]. `api` is the API server, `actors` are the cluster's other processes, `operator` connects the
-//! engine to both, and `checks` has one file for each promise.
+//! Start at [`Simulation`]. `api` is the API server, `actors` are the cluster's other processes, `operator` connects
+//! the engine to both, and `checks` has one file for each promise.
 
 mod actors;
 pub mod api;

@@ -1,4 +1,4 @@
-//! Sends the same requests to the modelled API server and to a real one, and compares the replies and what watches show.
+//! Sends the same requests to the modelled API server and to a real one, and compares replies and watches.
 //!
 //! It needs a fresh cluster with no kubelet, which `./dev test control-plane` provides.
 
@@ -62,7 +62,10 @@ fn resources(both: &mut Both) {
     both.expect(409, MergePatch, (kind, "c"), json!({"metadata": {"resourceVersion": "$stale", "labels": {"a": "b"}}}));
     both.expect(422, MergePatch, (kind, "c"), json!({"metadata": {"uid": "another"}}));
     both.expect(200, MergePatch, (kind, "c"), json!({"metadata": {"labels": {"a": null}}, "spec": {"suspend": null}}));
-    let replace = |path: &str, value| json!([{"op": "replace", "path": format!("/spec/workerGroupSpecs/{path}"), "value": value}]);
+    let replace = |field: &str, value| {
+        let path = format!("/spec/workerGroupSpecs/{field}");
+        json!([{"op": "replace", "path": path, "value": value}])
+    };
     both.expect(200, JsonPatch, (kind, "c"), replace("0/replicas", json!(2)));
     both.expect(422, JsonPatch, (kind, "c"), replace("1/replicas", json!(2)));
     cluster["metadata"]["resourceVersion"] = "$version".into();
@@ -76,7 +79,10 @@ fn resources(both: &mut Both) {
 
 fn statuses(both: &mut Both) {
     let job = (Kind::RayJob, "j");
-    let condition = |reason| json!([{"type": "Failed", "status": "True", "reason": reason, "message": "", "lastTransitionTime": "2027-01-01T00:00:00Z"}]);
+    let condition = |reason| {
+        let time = "2027-01-01T00:00:00Z";
+        json!([{"type": "Failed", "status": "True", "reason": reason, "message": "", "lastTransitionTime": time}])
+    };
     let status = json!({
         "jobDeploymentStatus": "Failed",
         "conditions": condition("AppFailed"),

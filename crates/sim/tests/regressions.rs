@@ -1,7 +1,7 @@
 //! Scenarios that once broke a promise. They are written out, because a seed changes its meaning with the model.
 
 use rayward_core::Kind;
-use rayward_sim::api::Deletion;
+use rayward_sim::api::{Deletion, Install};
 use rayward_sim::scenario::{Scenario, When, manifest};
 use rayward_sim::{Act, Death, Fault, Role, SECOND, Simulation, sweep};
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 #[track_caller]
 fn assert_holds(scenario: &Scenario) {
     let simulation = |seed| Simulation::new(scenario.clone(), seed);
-    if let Some((seed, _)) = sweep(0..100, 1, simulation).failures.first() {
+    if let Some((seed, _)) = sweep(0..150, 1, simulation).failures.first() {
         panic!("{}", simulation(*seed).explain());
     }
 }
@@ -108,6 +108,7 @@ fn a_suspension_does_not_wait_for_the_pods_of_a_shared_cluster_that_is_gone() {
     let mut scenario = on_shared_cluster(json!({}), json!({}));
     scenario.act(When::At(0), Act::Create(Kind::Pod, manifest::bystander("bystander", "shared")));
     scenario.act(When::DriverStart(0), Act::Delete(Kind::RayCluster, "shared", Deletion::Background));
+    scenario.act(When::DriverStart(20 * SECOND), Act::Patch(Kind::RayJob, "job", json!({"spec": {"suspend": false}})));
     assert_holds(
         scenario.act(When::DriverStart(0), Act::Patch(Kind::RayJob, "job", json!({"spec": {"suspend": true}}))),
     );
@@ -136,7 +137,9 @@ fn a_sidecars_cluster_that_comes_up_while_the_operator_is_away_meets_its_deadlin
 fn a_status_that_lands_late_is_corrected_at_once() {
     let mut scenario = Scenario::default();
     scenario.act(When::At(0), Act::Create(Kind::RayCluster, manifest::cluster("cluster", 1)));
-    scenario.fault(When::At(20 * SECOND), Fault::BadApi { percent: 100, span: SECOND });
+    // The worker is back before the write that tells of its death has landed, and no other write follows.
+    scenario.fault(When::At(20 * SECOND), Fault::BadApi { percent: 100, span: 400 });
     scenario.fault(When::At(20 * SECOND), Fault::Death(Role::Worker, Death::OutOfMemory));
+    scenario.install = Install::KubeRay;
     assert_holds(&scenario);
 }

@@ -80,7 +80,8 @@ fn launch(world: &mut World, job: &Stored) {
     let uid = job.uid;
     let mut pod: Value = job.spec()["template"].clone();
     pod["metadata"]["name"] = format!("{}-{}", job.name, world.api.version()).into();
-    pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": uid.to_string(), "controller": true}]);
+    let owner = json!({"kind": "Job", "name": job.name, "uid": uid.to_string(), "controller": true});
+    pod["metadata"]["ownerReferences"] = json!([owner]);
     match world.api.create(Author::JobController, Kind::Pod, pod) {
         Ok(pod) => {
             world.job_controller.0.entry(uid).or_default().active = Some(pod.uid);

@@ -67,6 +67,8 @@ fn may_fail(world: &World, ledger: &Ledger, job: &JobHistory, driver: &Driver) -
 /// A sidecar's driver starts without the workers, but its job counts as running only once they have been reported up.
 fn running_from(world: &World, ledger: &Ledger, job: &JobHistory, driver: &Driver) -> Millis {
     match driver.cluster.filter(|_| job.spec.submission_mode == SubmissionMode::Sidecar) {
+        // The operator cannot count a report that its cache has yet to show.
+        Some(_) if world.now <= world.operator.healthy_from() => world.now,
         Some(cluster) => ledger.clusters[&cluster]
             .first_whole
             .map_or(world.now, |time| time + 3 * SECOND)

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::ledger::{ClusterHistory, JobHistory, is_tended, wanted_pods};
 use super::{Debts, Ledger, Verdict};
+use crate::actors::dashboard;
 use crate::actors::kubelet::{Obstacle, Pod, Role};
 use crate::api::{Install, Stored};
 use crate::clock::{Millis, SECOND};
@@ -42,7 +43,10 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         } else {
             Vec::new()
         };
-        judge(world, &job.object, &[message], &causes, debts)?;
+        // While it waits to be retried, the message tells why the last attempt failed.
+        if job.phase() != DeploymentStatus::Retrying {
+            judge(world, &job.object, &[message], &causes, debts)?;
+        }
         let is_idle = job.driver(world).is_none_or(|driver| driver.end.is_some());
         if is_idle
             && message.text().is_empty()
@@ -110,13 +114,22 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
     let pods = world.pods.values().filter(|pod| pod.object.owner == Some(cluster.object.uid));
     let mut causes: Vec<Cause> = pods.clone().filter_map(|pod| cause_of(world, pod)).collect();
     if !causes.is_empty() {
+        // Nothing starts without the head, so whatever is said of one that is down will do, unless its cause is known.
+        let mut heads = pods.clone().filter(|pod| pod.role == Role::Head);
+        causes.extend(heads.all(|head| !head.is_serving() && head.obstacle.is_none()).then_some(["head pod", ""]));
+        let is_locked_out =
+            |pod: &Pod| world.ray.heads.get(&pod.object.uid).is_some_and(|it| !dashboard::is_open(world, it.session));
+        causes.extend(pods.clone().filter(|pod| is_locked_out(pod)).map(|head| [head.name(), "token"]));
         // A pod on a dead node may be named, though nobody can know yet what is wrong with it.
         causes.extend(pods.filter(|pod| pod.lost).map(|pod| [pod.name(), ""]));
     }
     causes.extend((!cluster.is_valid).then_some(INVALID));
     let is_short = |group: &Value| cluster.pods(world, group["groupName"].text()).count() < wanted_pods(group);
     let lacks = |kind: &Kind| match kind {
-        Kind::Pod => cluster.pods(world, keys::HEAD_GROUP).next().is_none() || cluster.groups().iter().any(is_short),
+        Kind::Pod if cluster.pods(world, keys::HEAD_GROUP).next().is_none() => {
+            cluster.object.annotation(keys::DISABLE_HEAD_RESTART).is_empty()
+        }
+        Kind::Pod => cluster.groups().iter().any(is_short),
         Kind::Service => !cluster.has_head_service(world),
         _ => false,
     };

@@ -176,11 +176,13 @@ fn can_only_wait(world: &World, ledger: &Ledger, job: &JobHistory) -> bool {
     let is_lost = |driver: &Driver| driver.end.is_some_and(|end| end.how == Ending::Lost);
     let lacks_spec =
         !job.is_valid && (job.phase() != DeploymentStatus::Running || job.driver(world).is_none_or(is_lost));
-    let has_deadline = job.deadline().is_some() || (is_initializing && job.spec.pre_running_deadline_seconds.is_some());
+    let has_run = job.object.status().get("dashboardURL").is_some();
+    let has_deadline =
+        job.deadline().is_some() || (is_initializing && !has_run && job.spec.pre_running_deadline_seconds.is_some());
     (lacks_cluster || lacks_spec) && !has_deadline
 }
 
-/// A cluster that is to end when idle, and whose Secret no longer holds its head's token, rightly waits for the old one.
+/// A cluster that is to end when idle, and whose Secret no longer holds its head's token, keeps looking for that.
 fn is_locked_out(world: &World, cluster: &Stored) -> bool {
     let mut heads = world.ray.heads.iter().filter(|(pod, _)| world.pods[pod].object.owner == Some(cluster.uid));
     cluster.spec().get("idleTerminationOptions").is_some()

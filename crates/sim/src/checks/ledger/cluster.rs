@@ -12,6 +12,8 @@ use crate::clock::Millis;
 use crate::json::Json;
 use crate::world::World;
 
+const UPDATE_STRATEGY: &str = "rayward/update-strategy";
+
 pub struct ClusterHistory {
     /// Its latest state.
     pub object: Rc<Stored>,
@@ -59,7 +61,7 @@ impl ClusterHistory {
     }
 
     pub fn rolls(&self) -> bool {
-        self.object.annotation("rayward/update-strategy") == "RollingUpdate"
+        self.object.annotation(UPDATE_STRATEGY) == "RollingUpdate"
     }
 
     pub fn has_head_service(&self, world: &World) -> bool {
@@ -75,6 +77,13 @@ impl ClusterHistory {
     pub(super) fn record(&mut self, world: &World, change: &Change) {
         let old = std::mem::replace(&mut self.object, change.object.clone());
         self.is_gone = change.removed;
+        if self.rolls()
+            && old.annotation(UPDATE_STRATEGY) != self.object.annotation(UPDATE_STRATEGY)
+            && old.metadata()["generation"] != 1
+        {
+            self.may_lose
+                .extend(old.spec()["workerGroupSpecs"].items().iter().map(|it| it["groupName"].text().to_owned()));
+        }
         if !super::has_new_spec(change) {
             return;
         }

@@ -58,7 +58,10 @@ pub fn spec(dice: &mut Dice, workers: u64) -> Value {
 
 fn edit(scenario: &mut Scenario, dice: &mut Dice, name: &'static str, cluster: &Value) {
     let target = (Kind::RayCluster, name);
-    let set = |path: &str, value: Value| json!([{"op": "add", "path": format!("/spec/workerGroupSpecs/{path}"), "value": value}]);
+    let set = |field: &str, value: Value| {
+        let path = format!("/spec/workerGroupSpecs/{field}");
+        json!([{"op": "add", "path": path, "value": value}])
+    };
     let patch = match dice.number(0..=14) {
         0..=2 => set("0/replicas", dice.number(0..=4).into()),
         3..=4 => set("0/template/spec/containers/0/image", format!("ray:{}", dice.number(1..=3)).into()),

@@ -86,10 +86,11 @@ pub fn choose_clean_up(spec: &mut Value, dice: &mut Dice) {
                 json!({"onSuccess": {"policy": policy(dice)}, "onFailure": {"policy": policy(dice)}})
         }
         6..=7 => {
+            let later = dice.pick(["DeleteSelf", if has_cluster { cluster } else { "DeleteSelf" }]);
             let (key, failed) = dice.pick([("jobStatus", "FAILED"), ("jobDeploymentStatus", "Failed")]);
             spec["deletionStrategy"] = json!({"deletionRules": [
                 {"policy": weakest, "condition": {"jobStatus": "SUCCEEDED"}},
-                {"policy": dice.pick(["DeleteSelf", if has_cluster { cluster } else { "DeleteSelf" }]), "condition": {"jobStatus": "SUCCEEDED", "ttlSeconds": 5}},
+                {"policy": later, "condition": {"jobStatus": "SUCCEEDED", "ttlSeconds": 5}},
                 {"policy": policy(dice), "condition": {key: failed, "ttlSeconds": dice.pick([0, 4])}},
             ]});
         }
