@@ -36,6 +36,9 @@ pub struct Entry {
     /// Cleared before another request is sent, so that it never names one that Ray may no longer run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deployed: Option<Deployed>,
+    /// A request that got no answer, and may yet overwrite a later one. Its body is empty if that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unanswered: Option<Deployed>,
     /// Counts the times that `deployed` was cleared. Ray's answers hold for one round.
     pub round: u64,
     #[serde(skip_serializing_if = "Option::is_none")]

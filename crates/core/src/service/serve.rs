@@ -17,6 +17,8 @@ use crate::{Cause, json, text};
 pub const POLL: Duration = Duration::from_secs(2);
 /// The least time between two deployments to a Ray that keeps saying that it has no application.
 const REDEPLOY_AFTER: Duration = Duration::from_secs(5);
+/// How long after its time-out a request may still take effect.
+const LATEST_LANDING: Duration = Duration::from_secs(30);
 /// All of an object's annotations share 256 KiB, and the record may hold two configurations.
 const KEPT_CONFIG_LIMIT: usize = 48 << 10;
 
@@ -132,6 +134,12 @@ fn converse<'a>(
     if has_forgotten && entry.deployed.as_ref().is_some_and(|deployed| pass.elapsed(deployed.time, REDEPLOY_AFTER)) {
         begin_round(service.entry(site.name()));
     }
+    let doubt = entry.unanswered.as_ref().filter(|_| entry.deployed.is_some());
+    if doubt.is_some_and(|unanswered| pass.elapsed(unanswered.time, LATEST_LANDING)) {
+        let next = service.entry(site.name());
+        next.unanswered = None;
+        begin_round(next);
+    }
     Ok(serve)
 }
 
@@ -151,13 +159,25 @@ fn deploy(
     let topic = format!("deploy {}", site.name());
     let every = matches!(pass.recall_ray(&topic), Some(Err(_))).then_some(POLL);
     let call = RayCall::ServeDeploy { body: order.body.text.as_str().into() };
-    match dashboard.ask(pass, &topic, call, entry.round, every)? {
+    let answer = dashboard.ask(pass, &topic, call, entry.round, every);
+    let body = digest(&order.body.text);
+    if matches!(pass.recall_ray(&topic), Some(Err(RayError::Unreachable(_)))) {
+        let body = answer.map(|_| body.clone()).unwrap_or_default();
+        let unanswered = &mut service.entry(site.name()).unanswered;
+        if unanswered.as_ref().is_none_or(|earlier| earlier.body != body && !earlier.body.is_empty()) {
+            // With two in doubt, neither body is safe.
+            *unanswered =
+                Some(Deployed { body: if unanswered.is_none() { body } else { String::new() }, time: pass.now() });
+        }
+    }
+    match answer? {
         // A request with another body is still on its way, and will overwrite this one.
         Ok(_) if pass.is_asking(&topic) => {}
         Ok(_) => {
             let next = service.entry(site.name());
             next.config = keepable(order.config);
-            next.deployed = Some(Deployed { body: digest(&order.body.text), time: pass.now() });
+            next.unanswered = next.unanswered.take().filter(|unanswered| unanswered.body != body);
+            next.deployed = Some(Deployed { body, time: pass.now() });
             service.next.deployed = Some(format!("RayCluster {} has accepted its Serve configuration", site.name()));
         }
         Err(RayError::Refused { status: 400, message }) if order.is_specs => {

@@ -172,3 +172,17 @@ fn an_upgrade_that_kuberay_had_begun_goes_on_from_any_pass() {
         assert!(pending.is_empty() || rig.active() == pending, "after {passes} passes");
     }
 }
+
+#[test]
+fn a_configuration_that_lands_after_its_successor_is_overwritten() {
+    let mut rig = Rig::serving(json!({}));
+    rig.deploys_time_out = true;
+    rig.edit(json!({"serveConfigV2": config("late")}));
+    rig.run(3);
+    rig.deploys_time_out = false;
+    rig.edit(json!({"serveConfigV2": config("wanted")}));
+    rig.run(3);
+    let wanted = rig.running.insert(rig.active(), json!({"applications": [{"import_path": "late"}]})).unwrap();
+    rig.run(40);
+    assert_eq!(rig.running[&rig.active()], wanted);
+}

@@ -21,6 +21,7 @@ pub struct Rig {
     /// Clusters that get no head.
     pub headless: Vec<String>,
     pub serve_errs: bool,
+    pub deploys_time_out: bool,
     pub gateway_is_stuck: bool,
     /// The operator loses its memory after every write.
     pub forgetful: bool,
@@ -204,6 +205,7 @@ impl Rig {
             RayCall::ServeProxyHealth if path.is_some_and(|path| path != "broken") => Ok(RayReply::Done),
             RayCall::ServeProxyHealth => refused(503, "no routes"),
             _ if self.serve_errs => refused(503, "the controller is dead"),
+            RayCall::ServeDeploy { .. } if self.deploys_time_out => Err(RayError::Unreachable("timed out".into())),
             RayCall::ServeDeploy { body } if body.contains("invalid") => refused(400, "import_path is malformed"),
             RayCall::ServeDeploy { body } => {
                 let config: Value = serde_json::from_str(body).unwrap();
