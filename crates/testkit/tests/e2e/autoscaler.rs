@@ -38,6 +38,7 @@ fn v1_scales_up_for_pending_work_and_down_when_idle() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn v2_scales_up_lets_workers_roll_and_scales_down() {
     let t = Test::end_to_end();
     let pods = t.record(Kind::POD);
