@@ -120,6 +120,7 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
         let is_locked_out =
             |pod: &Pod| world.ray.heads.get(&pod.object.uid).is_some_and(|it| !dashboard::is_open(world, it.session));
         causes.extend(pods.clone().filter(|pod| is_locked_out(pod)).map(|head| [head.name(), "token"]));
+        causes.extend(pods.clone().filter(|pod| pod.has_dead_sidecar()).map(|pod| [pod.name(), "OOMKilled"]));
         // A pod on a dead node may be named, though nobody can know yet what is wrong with it.
         causes.extend(pods.filter(|pod| pod.lost).map(|pod| [pod.name(), ""]));
     }
