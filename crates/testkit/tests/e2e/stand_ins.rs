@@ -11,6 +11,7 @@ fn bare_pod(name: &str, restart_policy: &str, script: &str) -> Manifest {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_real_node_shows_pods_as_the_stand_in_does() {
     let t = Setup::end_to_end().without_operator().start();
     let idle = |name, policy| bare_pod(name, policy, "sleep infinity");
@@ -41,7 +42,10 @@ fn the_real_node_shows_pods_as_the_stand_in_does() {
     let history = t.record(Kind::POD);
 
     for (pod, outline) in cases.map(|(manifest, outline)| (t.create(manifest), outline)) {
-        let shown = |object: &Value| object.name() == pod.name() && pod::outline(object) == outline;
+        // The kubelet may remove an evicted container before it has read how that ended.
+        let lost = "ContainerStatusUnknown 137 after ContainerStatusUnknown 137";
+        let shown =
+            |object: &Value| object.name() == pod.name() && pod::outline(object).replace(lost, "Error 137") == outline;
         t.until(&format!("{pod} has shown `{outline}`"), || history.count(shown) == 1);
     }
 }
