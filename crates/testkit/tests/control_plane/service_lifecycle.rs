@@ -120,7 +120,10 @@ fn an_error_from_serve_is_reported_until_it_ends() {
 fn the_initializing_timeout_fires_without_a_head_and_a_resume_starts_afresh() {
     let t = Test::control_plane();
     t.node().hold(Pods::Heads, Hold::ImagePull);
-    let service = t.create(service("demo").annotate("ray.io/initializing-timeout", "8s"));
+    let service = t.create(service("demo"));
+    service.wait_for_condition("Blocked", "True", &["ErrImagePull|ImagePullBackOff"]);
+
+    service.merge(json!({"metadata": {"annotations": {"ray.io/initializing-timeout": "1s"}}}));
 
     service.wait_for_condition("Ready", "False", &["InitializingTimeout", "ErrImagePull|ImagePullBackOff"]);
     service.wait_for_warning(&["RayServiceInitializingTimeout"]);

@@ -56,13 +56,15 @@ fn a_revert_removes_the_pending_cluster_and_builds_no_third() {
 #[test]
 fn an_upgrade_past_its_deadline_is_abandoned_for_good() {
     let t = Test::control_plane();
-    let service = t.create(service("quiet").annotate("rayward/upgrade-deadline", "8s"));
+    let service = t.create(service("quiet"));
     let first = service.wait_serving();
     t.node().hold(Pods::Heads, Hold::ImagePull);
 
     service.merge(upgrade("2", &serve_config("two")));
     let second = service.pending_cluster();
     let head = format!("{}-head", second.name());
+    service.wait_for_condition("Blocked", "True", &[&head, "ErrImagePull|ImagePullBackOff"]);
+    service.merge(json!({"metadata": {"annotations": {"rayward/upgrade-deadline": "1s"}}}));
     service.wait_for_condition("UpgradeAbandoned", "True", &[&head, "ErrImagePull|ImagePullBackOff"]);
     t.until("its pods are gone", || second.pods().is_empty());
     t.expect_silence();
