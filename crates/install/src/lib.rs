@@ -1,0 +1,3 @@
+//! What it takes to run the operator in a cluster. Nothing here does I/O.
+
+pub mod permissions;
