@@ -3,7 +3,7 @@
 //! Everything shares one thread. `driver` owns the engine and starts a task for each watch (`feed`) and each request
 //! (`api`, `rayward_ray`). `lease` decides whether it may write, and `http` answers probes and scrapes.
 
-mod api;
+pub mod api;
 mod backoff;
 mod clock;
 mod driver;

@@ -22,17 +22,21 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 /// A connection keeps the largest buffer that it ever needed.
 const LARGEST_BUFFER: usize = 64 << 10;
 
-/// A source that is named but broken is an error: falling back to the next could mean another cluster.
 pub(crate) async fn load_config(kubeconfig: Option<&Path>) -> Result<Config> {
+    load_context(kubeconfig, None).await
+}
+
+/// A source that is named but broken is an error: falling back to the next could mean another cluster.
+pub async fn load_context(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Config> {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let options = KubeConfigOptions::default();
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
     if let Some(path) = kubeconfig {
         let context = || format!("--kubeconfig: cannot use {}", path.display());
         let file = Kubeconfig::read_from(path).map_err(without_excerpt).with_context(context)?;
         Config::from_custom_kubeconfig(file, &options).await.with_context(context)
     } else if is_set("KUBECONFIG") {
         Config::from_kubeconfig(&options).await.map_err(without_excerpt).context("KUBECONFIG: cannot use it")
-    } else if is_set("KUBERNETES_SERVICE_HOST") {
+    } else if is_set("KUBERNETES_SERVICE_HOST") && context.is_none() {
         Config::incluster().context("cannot use the pod's service account")
     } else {
         let config = Config::from_kubeconfig(&options).await.map_err(without_excerpt);

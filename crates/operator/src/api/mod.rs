@@ -19,10 +19,11 @@ use rayward_ray::root_cause;
 use serde_json::Value;
 
 pub(crate) use self::connect::load_config;
+pub use self::connect::load_context;
 pub(crate) use self::discovery::adapt_to_cluster;
-pub(crate) use self::proxy::PodProxy;
+pub use self::proxy::PodProxy;
 
-pub(crate) const JSON: &str = "application/json";
+pub const JSON: &str = "application/json";
 const DEADLINE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 /// A page of a list in which every object is as large as etcd allows.
@@ -30,7 +31,7 @@ const LARGEST_RESPONSE: usize = 512 << 20;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Clone)]
-pub(crate) struct Api(pub kube::Client);
+pub struct Api(pub kube::Client);
 
 impl Api {
     pub async fn execute(&self, request: ApiRequest) -> ApiResponse {
@@ -109,7 +110,7 @@ async fn honour_retry_after(response: Result<Response<String>, String>) -> ApiRe
 }
 
 /// Why a request failed, for the log.
-pub(crate) fn complaint(response: &ApiResponse) -> String {
+pub fn complaint(response: &ApiResponse) -> String {
     match response {
         Err(why) => why.clone(),
         Ok((code, body)) => {
@@ -121,6 +122,6 @@ pub(crate) fn complaint(response: &ApiResponse) -> String {
 }
 
 /// Keeps a text within one segment of a path, or one value of a query.
-pub(crate) fn escape(text: &str) -> impl std::fmt::Display {
+pub fn escape(text: &str) -> impl std::fmt::Display {
     utf8_percent_encode(text, ESCAPED)
 }

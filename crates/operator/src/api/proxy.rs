@@ -14,7 +14,7 @@ use super::{Api, JSON, escape};
 
 const LARGEST_STATUS: usize = 64 << 10;
 
-pub(crate) struct PodProxy(pub Api);
+pub struct PodProxy(pub Api);
 
 /// The API server's own reply, where Ray's was wanted.
 struct Refusal {

@@ -1,0 +1,114 @@
+//! Reads and writes Kubernetes objects as JSON, over the operator's own connection.
+
+use rayward_core::{Kind, json};
+use rayward_engine::{ApiResponse, Method};
+use rayward_operator::api::{Api, JSON, PodProxy, complaint, escape};
+use serde_json::Value;
+
+const PAGE: usize = 500;
+
+#[derive(Clone)]
+pub struct Client {
+    pub api: Api,
+    /// From `-n`, or else the context.
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct ApiError {
+    /// `None` if the API server did not answer.
+    pub code: Option<u16>,
+    pub message: String,
+}
+
+impl Client {
+    /// The path of a kind's collection, in a namespace or in all.
+    pub fn collection(kind: Kind, namespace: Option<&str>) -> String {
+        let api = kind.api();
+        let root = if api.version.contains('/') { "apis" } else { "api" };
+        let scope = namespace.map(|it| format!("/namespaces/{}", escape(it))).unwrap_or_default();
+        format!("/{root}/{}{scope}/{}", api.version, api.plural)
+    }
+
+    pub fn path(kind: Kind, namespace: &str, name: &str) -> String {
+        format!("{}/{}", Self::collection(kind, Some(namespace)), escape(name))
+    }
+
+    /// Ray, through the API server's proxy.
+    pub fn ray(&self) -> rayward_ray::Client {
+        rayward_ray::Client::new(PodProxy(self.api.clone()))
+    }
+
+    pub async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, ApiError> {
+        parse(&accepted(self.api.call(method, path, body).await)?)
+    }
+
+    /// `None` if there is no such object.
+    pub async fn get(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        match self.call(Method::Get, path, None).await {
+            Err(error) if error.code == Some(404) => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    /// A reply that is not JSON, such as a pod's log.
+    pub async fn text(&self, path: &str) -> Result<String, ApiError> {
+        accepted(self.api.get(path, "*/*").await)
+    }
+
+    /// Every page of a collection, with `apiVersion` and `kind` on each item. `query` is such as `labelSelector`.
+    pub async fn list(&self, collection: &str, query: &[(&str, &str)]) -> Result<Vec<Value>, ApiError> {
+        let query: String = query.iter().map(|(key, value)| format!("&{key}={}", escape(value))).collect();
+        let (mut all, mut next) = (Vec::new(), String::new());
+        loop {
+            let path = format!("{collection}?limit={PAGE}&continue={}{query}", escape(&next));
+            let mut page = parse(&accepted(self.api.get(&path, JSON).await)?)?;
+            let kind = json::text(&page, "/kind").trim_end_matches("List").to_owned();
+            let version = json::text(&page, "/apiVersion").to_owned();
+            for mut item in std::mem::take(json::array_at(&mut page, &["items"])) {
+                json::set(&mut item, &["kind"], kind.as_str().into());
+                json::set(&mut item, &["apiVersion"], version.as_str().into());
+                all.push(item);
+            }
+            next = json::text(&page, "/metadata/continue").to_owned();
+            if next.is_empty() {
+                return Ok(all);
+            }
+        }
+    }
+}
+
+fn accepted(response: ApiResponse) -> Result<String, ApiError> {
+    match response {
+        Ok((200..300, body)) => Ok(body),
+        Ok((code, ref body)) => {
+            let message = match json::text(&serde_json::from_str(body).unwrap_or_default(), "/message") {
+                _ if code == 401 => "the API server does not accept your credentials; log in again".to_owned(),
+                "" => complaint(&response),
+                message => message.to_owned(),
+            };
+            Err(ApiError { code: Some(code), message })
+        }
+        Err(message) => Err(ApiError { code: None, message }),
+    }
+}
+
+fn parse(body: &str) -> Result<Value, ApiError> {
+    let unreadable = |error| ApiError { code: None, message: format!("the API server's reply is not JSON: {error}") };
+    serde_json::from_str(body).map_err(unreadable)
+}
+
+impl ApiError {
+    /// Whether asking again may help.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.code, None | Some(408 | 410 | 429 | 500..))
+    }
+}
+
+impl std::fmt::Display for ApiError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ApiError {}
