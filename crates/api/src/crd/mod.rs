@@ -53,7 +53,15 @@ fn definition(kind: &Kind) -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{singular}s.ray.io")},
+        "metadata": {
+            "name": format!("{singular}s.ray.io"),
+            // Deleting a CRD deletes every resource of its kind, so no uninstall or prune may.
+            "annotations": {
+                "helm.sh/resource-policy": "keep",
+                "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+                "kustomize.toolkit.fluxcd.io/prune": "disabled",
+            },
+        },
         "spec": {
             "group": "ray.io",
             "scope": "Namespaced",
