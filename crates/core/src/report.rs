@@ -66,6 +66,12 @@ pub fn validity(pass: &mut Pass, conditions: &mut Conditions, error: Option<&Fie
     cause
 }
 
+/// Tells metrics of a pause, an invalid spec, or the first of the `others` that holds. Returns whether any does.
+pub fn note_blockage(pass: &mut Pass, conditions: &Conditions, others: &[&str]) -> bool {
+    let holding = [PAUSED, SPEC_INVALID].iter().chain(others).find(|kind| conditions.is_true(kind));
+    holding.and_then(|kind| conditions.get(kind)).inspect(|condition| pass.note_blocked(&condition.reason)).is_some()
+}
+
 /// Whether another controller, such as MultiKueue, runs this resource. It is read apart from the rest of the spec,
 /// which may be undecodable.
 pub fn is_managed_elsewhere(pass: &Pass) -> bool {

@@ -57,6 +57,10 @@ impl Index {
         children.filter(|child| child.parent() == Some((parent_kind, parent))).collect()
     }
 
+    pub(crate) fn has_namespace(&self, namespace: &str) -> bool {
+        self.namespaces.contains_key(namespace)
+    }
+
     pub(crate) fn departed(&self, namespace: &str, cluster: &str) -> &[Departed] {
         self.namespaces.get(namespace).and_then(|it| it.departed.get(cluster)).map_or(&[], Vec::as_slice)
     }

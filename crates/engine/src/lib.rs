@@ -15,6 +15,7 @@ mod feeds;
 mod index;
 mod io;
 mod lookup;
+pub mod metrics;
 mod probes;
 mod queue;
 mod refusals;

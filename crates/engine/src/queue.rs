@@ -45,6 +45,7 @@ pub(crate) struct FairQueue {
     waiting: BTreeMap<Box<str>, VecDeque<Key>>,
     turns: VecDeque<Box<str>>,
     queued: HashSet<Key>,
+    arrivals: Vec<Key>,
 }
 
 impl FairQueue {
@@ -56,7 +57,13 @@ impl FairQueue {
         if line.is_empty() {
             self.turns.push_back(key.namespace().into());
         }
-        line.push_back(key);
+        line.push_back(key.clone());
+        self.arrivals.push(key);
+    }
+
+    /// What has been queued since the last call.
+    pub fn take_arrivals(&mut self) -> impl Iterator<Item = Key> {
+        self.arrivals.drain(..)
     }
 
     pub fn pop(&mut self) -> Option<Key> {

@@ -8,7 +8,7 @@ use super::suspend::Suspension;
 use super::{Pods, termination, totals};
 use crate::blueprint::Blueprint;
 use crate::member::{Member, STARTING};
-use crate::pass::{Pass, Urgency};
+use crate::pass::{Milestone, Pass, Urgency};
 use crate::report::{self, Extended};
 use crate::{Cause, Kind, Role, json, text};
 
@@ -86,6 +86,7 @@ impl Report {
         let mut status = self.status;
         status.added.last_termination = termination::latest(pass, pods, stored.added.last_termination.as_ref());
         status.observed_generation = Some(pass.resource.meta.generation);
+        note_progress(pass, stored, &status);
         if report::differs(stored, &status) {
             status.last_update_time = Some(pass.now());
             let (urgency, summary) = (urgency(pass, stored, &status), summary(stored, &status));
@@ -194,6 +195,21 @@ impl Report {
             ))
         };
         self.status.endpoints = json::items(&spec, "/ports").iter().filter_map(endpoint).collect();
+    }
+}
+
+fn note_progress(pass: &mut Pass, stored: &RayClusterStatus, status: &RayClusterStatus) {
+    let conditions = &status.conditions;
+    let is_fault = |reason: &str| ![STARTING, SUSPENDED, "Terminating"].contains(&reason);
+    if !report::note_blockage(pass, conditions, &[])
+        && let Some(ready) = conditions.get(READY).filter(|it| !conditions.is_true(READY) && is_fault(&it.reason))
+    {
+        pass.note_blocked(&ready.reason);
+    }
+    if conditions.is_true(PROVISIONED) && !stored.conditions.is_true(PROVISIONED) {
+        let resumption = conditions.get(SUSPENDED).filter(|_| status.state_transition_times.contains_key("suspended"));
+        let since = resumption.map_or(pass.resource.meta.created, |it| it.last_transition_time);
+        pass.note_milestone(Milestone::Ready { since });
     }
 }
 

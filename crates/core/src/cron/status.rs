@@ -34,6 +34,7 @@ impl Cron<'_> {
     pub fn write_status(&mut self, pass: &mut Pass) -> bool {
         let added = &mut self.status.added;
         report::flag(pass, &mut added.conditions, BLOCKED, self.blocked.as_ref());
+        report::note_blockage(pass, &added.conditions, &[BLOCKED]);
         added.conditions.0.sort_by(|one, other| one.type_.cmp(&other.type_));
         added.observed_generation = Some(pass.resource.meta.generation);
         // Before the first tick there are only added fields. One write finds out whether the CRD keeps them.

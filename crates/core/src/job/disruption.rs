@@ -9,7 +9,7 @@ use super::record::{Attempt, Disruption, Loss};
 use super::site::Site;
 use crate::Role;
 use crate::member::Member;
-use crate::pass::Pass;
+use crate::pass::{Milestone, Pass, Setback};
 use crate::time::{self, Timestamp};
 
 /// A driver that fails this soon after the loss of a worker is taken to have failed of it.
@@ -27,12 +27,21 @@ pub fn restart(pass: &mut Pass, job: &Job, attempt: &Attempt, message: &str) -> 
     let allowed = has_budget(job, attempt);
     if allowed {
         let loss = Loss { message: message.to_owned(), time: pass.now(), new_cluster: true, disruption: true };
+        pass.note_milestone(Milestone::Restarted(setback(pass, job, attempt, loss.outcome())));
         job.amend(pass, format!("{message}; the job starts over"), |record| {
             record.disruptions += 1;
             record.attempt.get_or_insert_default().loss = Some(loss);
         });
     }
     allowed
+}
+
+/// The loss of all that the job's own cluster has worked since the driver started.
+pub fn setback(pass: &Pass, job: &Job, attempt: &Attempt, cause: &'static str) -> Setback {
+    let cluster = job.stored.ray_cluster_status.as_ref().filter(|_| !attempt.shared);
+    let gpus = cluster.and_then(|cluster| cluster.desired_gpu).map_or(0.0, |gpus| gpus.as_f64().max(0.0));
+    let worked = attempt.start.as_ref().map(|start| time::between(start.time, pass.now())).unwrap_or_default();
+    Setback { cause, lost_gpu_seconds: gpus * worked.as_secs_f64() }
 }
 
 /// Keeps the latest disruption of a worker in the record, since the pod will soon be gone.

@@ -8,9 +8,9 @@ use super::driver::{self, Reachability};
 use super::record::Attempt;
 use super::site::Site;
 use super::submitter::Submitter;
-use super::{Job, disruption};
+use super::{Job, disruption, head_loss};
 use crate::Cause;
-use crate::pass::Pass;
+use crate::pass::{Milestone, Pass, Setback};
 use crate::ray::JobInfo;
 use crate::time::{self, Timestamp};
 
@@ -147,10 +147,15 @@ fn outran_cluster(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>, ended
 /// Ends the attempt. `site` is given if Ray may have a log to keep.
 pub fn fail(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Site>, failure: Failure) {
     let Some(log) = driver::log_tail(pass, job, attempt, site) else { return };
-    if failure.disruption.is_some_and(|message| disruption::restart(pass, job, attempt, &message)) {
+    if failure.disruption.as_ref().is_some_and(|message| disruption::restart(pass, job, attempt, message)) {
         // Until that record is stored, nothing has happened.
         return job.status.clone_from(job.stored);
     }
+    pass.note_milestone(Milestone::Failed(match failure.outcome {
+        _ if failure.disruption.is_some() => disruption::setback(pass, job, attempt, "Disrupted"),
+        head_loss::EVENT => disruption::setback(pass, job, attempt, head_loss::EVENT),
+        cause => Setback { cause, lost_gpu_seconds: 0.0 },
+    }));
     job.status.failed = job.status.failed.saturating_add(1);
     let can_repeat = !attempt.shared && attempt.mode != SubmissionMode::Interactive;
     let retries = failure.retryable && can_repeat && job.status.failed <= job.terms().backoff_limit;

@@ -11,7 +11,7 @@ use super::site::Site;
 use super::{Job, disruption, driver};
 use crate::member::Member;
 use crate::options::OnHeadLoss;
-use crate::pass::{Event, Pass};
+use crate::pass::{Event, Milestone, Pass};
 use crate::ray::{JobInfo, RayReply};
 use crate::{Cause, Kind, Role};
 
@@ -148,6 +148,8 @@ pub fn decide(pass: &mut Pass, job: &mut Job, attempt: &Attempt, lost: Lost) {
     if resubmits && has_budget && job.options.on_head_loss == OnHeadLoss::Resubmit && !(new_cluster && attempt.shared) {
         let why = format!("{}; the driver will start again", lost.message);
         let loss = Loss { message: lost.message, time: pass.now(), new_cluster, disruption: false };
+        let cause = if lost.disruption { "Disrupted" } else { EVENT };
+        pass.note_milestone(Milestone::Restarted(disruption::setback(pass, job, attempt, cause)));
         return job.amend_attempt(pass, why, |attempt| {
             attempt.resubmissions += 1;
             attempt.loss = Some(loss);

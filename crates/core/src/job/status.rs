@@ -5,7 +5,7 @@ use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus, SubmissionMode};
 use super::Job;
 use super::record::Attempt;
 use crate::member::STARTING;
-use crate::pass::{Event, Pass, Urgency};
+use crate::pass::{Event, Milestone, Pass, Urgency};
 use crate::report::{self, Extended};
 use crate::time::Timestamp;
 use crate::{Cause, text};
@@ -140,6 +140,7 @@ impl Job<'_> {
         }
         self.set_conditions(pass);
         self.append_warnings();
+        self.note_progress(pass);
         let (stored, mut status) = (self.stored, self.status);
         status.observed_generation = Some(pass.resource.meta.generation);
         status.added.conditions.0.sort_by(|one, other| one.type_.cmp(&other.type_));
@@ -164,6 +165,29 @@ impl Job<'_> {
             || status.job_status_check_failure_start_time.is_some()
                 != stored.job_status_check_failure_start_time.is_some();
         report::write(pass, &status, if is_awaited { Urgency::Now } else { Urgency::Soon }, summary, self.events);
+    }
+
+    fn note_progress(&self, pass: &mut Pass) {
+        use DeploymentStatus::{Complete, Failed, Initializing, Running, Waiting};
+        if self.has_ended() {
+            return;
+        }
+        report::note_blockage(pass, &self.status.added.conditions, &[BLOCKED, RAY_UNREACHABLE]);
+        let is_first_start = self.record.starts <= 1 && self.record.disruptions == 0 && self.status.failed == 0;
+        let milestone = match (self.stored.job_deployment_status, self.status.job_deployment_status) {
+            (Initializing, Running | Waiting) if is_first_start => {
+                self.status.start_time.map(|since| Milestone::Ready { since })
+            }
+            (_, Failed) => Some(Milestone::Ended { outcome: "Failed" }),
+            (_, Complete) if self.status.job_status == JobStatus::Stopped => {
+                Some(Milestone::Ended { outcome: "Stopped" })
+            }
+            (_, Complete) => Some(Milestone::Ended { outcome: "Succeeded" }),
+            _ => None,
+        };
+        if let Some(milestone) = milestone {
+            pass.note_milestone(milestone);
+        }
     }
 
     /// Under KubeRay's CRDs, the message is all that a status can say.

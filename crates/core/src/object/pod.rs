@@ -21,6 +21,8 @@ pub struct Pod {
     pub recreate_hash: Option<Box<str>>,
     /// How many of its predecessors in a row died young.
     pub crashes: u32,
+    /// Over all its containers.
+    pub gpus: u32,
     pub phase: Phase,
     pub ready: bool,
     pub ip: Option<IpAddr>,

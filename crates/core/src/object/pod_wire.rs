@@ -1,9 +1,14 @@
 //! Reads a pod's JSON into its record, without building the fields that no planner uses.
 
+use std::collections::BTreeMap;
+
+use rayward_api::Quantity;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::meta::{self, Meta};
 use super::pod::{Cause, Container, Exit, Phase, Pod, Role};
+use crate::pod::is_gpu;
 use crate::time::Timestamp;
 use crate::{keys, text};
 
@@ -22,13 +27,21 @@ struct Wire {
 struct Spec {
     node_name: Option<Box<str>>,
     restart_policy: String,
-    containers: Vec<Named>,
+    containers: Vec<ContainerSpec>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Named {
+struct ContainerSpec {
     name: String,
+    resources: Resources,
+}
+
+/// Kubernetes demands a limit for a device, so requests need not be read.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    limits: BTreeMap<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -105,6 +118,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         template_hash: annotation(keys::TEMPLATE_HASH).map(Into::into),
         recreate_hash: annotation(keys::RECREATE_HASH).filter(|_| hashed_by_us).map(Into::into),
         crashes: annotation(keys::CRASHES).and_then(|count| count.parse().ok()).unwrap_or(0),
+        gpus: spec.gpus(),
         phase: status.phase(),
         ready: status.condition("Ready", "True").is_some(),
         ip: status.pod_ip.parse().ok(),
@@ -126,6 +140,14 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
 
 fn cause(reason: &str, message: &str) -> Cause {
     Cause::new(reason, text::head(message.trim(), MESSAGE_LIMIT))
+}
+
+impl Spec {
+    fn gpus(&self) -> u32 {
+        let limits = self.containers.iter().flat_map(|container| &container.resources.limits);
+        let amounts = limits.filter(|(name, _)| is_gpu(name)).filter_map(|(_, it)| Quantity::from_json(it).ok());
+        amounts.filter_map(|amount| amount.ceil_i64().try_into().ok()).fold(0, u32::saturating_add)
+    }
 }
 
 impl Status {

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use self::child::{Child, Presence, Upkeep};
 pub use self::facts::{Answer, Departed, Facts, Found, Lookup, Query, Request};
-pub use self::plan::{Action, Event, Plan, Question, Read, StatusWrite, Urgency, Verb, Write};
+pub use self::plan::{Action, Event, Milestone, Plan, Question, Read, Setback, StatusWrite, Urgency, Verb, Write};
 use crate::ray::{RayError, RayReply, RayRequest};
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object};
@@ -179,6 +179,14 @@ impl<'a> Pass<'a> {
     /// Like [`Pass::warn`], for a state that is no fault.
     pub fn notify(&mut self, reason: &str, note: impl Into<String>) {
         self.plan.warnings.push(Event::normal(reason, note));
+    }
+
+    pub fn note_blocked(&mut self, reason: &str) {
+        self.plan.blocked = Some(reason.to_owned());
+    }
+
+    pub fn note_milestone(&mut self, milestone: Milestone) {
+        self.plan.milestones.push(milestone);
     }
 
     pub fn set_status(&mut self, status: StatusWrite) {

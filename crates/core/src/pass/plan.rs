@@ -25,6 +25,38 @@ pub struct Plan {
     pub reads: Vec<Read>,
     /// Kinds without which this resource cannot get what it asks for.
     pub needs: Vec<Kind>,
+    /// The reason why the resource is held up. Metrics take it from here, because KubeRay's CRDs prune conditions.
+    pub blocked: Option<String>,
+    pub milestones: Vec<Milestone>,
+}
+
+/// Something for metrics to count, if this pass's write of it succeeds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Milestone {
+    /// For the first time since it was created or resumed.
+    Ready {
+        since: Timestamp,
+    },
+    Ended {
+        outcome: &'static str,
+    },
+    /// An attempt has failed.
+    Failed(Setback),
+    /// The driver will start again without a failed attempt.
+    Restarted(Setback),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Setback {
+    pub cause: &'static str,
+    pub lost_gpu_seconds: f64,
+}
+
+impl Milestone {
+    /// If not, it is in the record.
+    pub fn is_in_status(&self) -> bool {
+        !matches!(self, Milestone::Restarted(_))
+    }
 }
 
 /// One write to Kubernetes, in the resource's namespace.

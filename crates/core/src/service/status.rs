@@ -4,7 +4,7 @@ use rayward_api::{ConditionStatus, Conditions, ServeClusterStatus, initializing_
 
 use super::site::{Health, Site};
 use super::{Service, deadline};
-use crate::pass::{Event, Pass, Urgency, Verb};
+use crate::pass::{Event, Milestone, Pass, Urgency, Verb};
 use crate::{Cause, Kind, report};
 
 pub const READY: &str = "Ready";
@@ -146,6 +146,7 @@ impl Service<'_> {
         }
         status.active_service_status = Some(self.next.active);
         status.pending_service_status = Some(self.next.pending);
+        note_progress(pass, &stored.conditions, &status.conditions);
         if status == *stored {
             return;
         }
@@ -153,6 +154,17 @@ impl Service<'_> {
         let summary = Some(outline(&status)).filter(|summary| *summary != outline(stored));
         let urgency = if summary.is_some() { Urgency::Now } else { Urgency::Soon };
         report::write(pass, &status, urgency, summary, self.next.events);
+    }
+}
+
+fn note_progress(pass: &mut Pass, stored: &Conditions, conditions: &Conditions) {
+    let is_blocked = report::note_blockage(pass, conditions, &[SERVE_CONFIG_INVALID, BLOCKED, DEGRADED]);
+    match (stored.get(READY), conditions.get(READY).map_or("", |ready| &ready.reason)) {
+        (_, reason @ (TIMED_OUT | NOT_SERVING)) if !is_blocked => pass.note_blocked(reason),
+        (Some(before), SERVING) if before.reason == INITIALIZING => {
+            pass.note_milestone(Milestone::Ready { since: before.last_transition_time });
+        }
+        _ => {}
     }
 }
 

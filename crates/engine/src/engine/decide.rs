@@ -28,6 +28,7 @@ impl Engine {
         }
         let Some(mut plan) = self.plan(key, now) else {
             tracing::error!(resource = %key, "the planner panicked; this is a bug in Rayward");
+            self.count(|metrics| metrics.panicked(key));
             return self.wake_ups.set(key, Some(time::after(now, PANIC_RETRY)));
         };
         let namespace = key.namespace();
@@ -54,8 +55,12 @@ impl Engine {
             worker.warnings.clone_from(&plan.warnings);
         }
         let asker = Asker { key: key.clone(), uid: worker.uid.clone() };
+        self.count(|metrics| metrics.planned(key, &mut plan, now));
         self.announce_warnings(&asker, plan.warnings, now);
         self.start_writes(&asker, plan.actions, plan.status, now);
+        if self.metrics.is_some() && self.worker_of(&asker).is_some_and(|worker| worker.outstanding == 0) {
+            self.count(|metrics| metrics.finished(key, now));
+        }
     }
 
     /// Makes the worker match the resource. Returns whether there is a pass to run now.
@@ -71,6 +76,9 @@ impl Engine {
                 self.wake_ups.set(key, None);
                 self.probe_times.set(key, None);
                 self.workers.remove(key);
+                if let Some(metrics) = &mut self.metrics {
+                    metrics.forget(key);
+                }
             }
         }
         let Some(resource) = resource else { return false };

@@ -214,6 +214,9 @@ impl Engine {
             (Some(why), None) => tracing::info!(resource = %asker.key, "{verb:?}d {kind} {name}: {why}"),
             (None, _) => {}
         }
+        if (kind, name.as_str()) == (asker.key.kind(), asker.key.name()) {
+            self.count(|metrics| metrics.stored(&asker.key, status.is_some(), now));
+        }
         for event in events {
             self.events.push(&asker.key, &asker.uid, event, now);
         }
@@ -234,6 +237,7 @@ impl Engine {
 
     fn fail(&mut self, write: &Writing, failure: Failure, message: &str, now: Timestamp) {
         let Writing { asker, subject, name, .. } = write;
+        self.count(|metrics| metrics.write_failed(&asker.key));
         if let Some(worker) = self.worker_of(asker)
             && worker.refusals.fail(subject, failure, message, worker.passes, now)
         {
@@ -265,6 +269,7 @@ impl Engine {
             self.events.push(&asker.key, &asker.uid, done.into_event(), now);
         }
         let key = &asker.key;
+        self.count(|metrics| metrics.finished(key, now));
         self.enqueue(key.clone());
         self.wake_readers(topic(key.namespace(), key.kind(), None, key.name()));
     }

@@ -111,6 +111,9 @@ impl Engine {
     fn announce(&mut self, change: Option<Change>, now: Timestamp) {
         let Some(Change { old, kind, namespace, name }) = change.filter(|_| self.leading) else { return };
         let (old, new) = (old.as_deref(), self.index.get(&namespace, kind, &name));
+        if let Some(metrics) = self.metrics.as_mut().filter(|_| kind == Kind::Pod) {
+            metrics.pod_changed((&namespace, &name), [old, new], now);
+        }
         let parents = [old, new].map(|object| {
             let (parent_kind, parent) = object?.parent()?;
             Some(topic(&namespace, kind, Some(parent_kind), parent))
