@@ -17,6 +17,7 @@ use crate::clock::Clock;
 use crate::feed::{self, Gaps, Update};
 use crate::http::Probes;
 use crate::lease::Mandate;
+use crate::metrics::Call;
 
 /// Beyond this, watches stop reading, and the backlog stays with the API server.
 const QUEUED_UPDATES: usize = 256;
@@ -84,7 +85,7 @@ impl Driver {
                     leading = true;
                     self.engine.lead();
                 }
-                probe = self.probes.next() => probe.answer(self.engine.obstacle()),
+                probe = self.probes.next() => self.probes.answer(probe, self.obstacle(), Some(&self.engine), self.clock.now()),
                 Some(update) = self.updates.recv() => self.take_update(update),
                 Some(reply) = self.writes.join_next() => self.take_reply(reply)?,
                 Some(reply) = self.requests.join_next() => self.take_reply(reply)?,
@@ -92,6 +93,14 @@ impl Driver {
                 () = &mut alarm => {}
             }
         }
+    }
+
+    /// Why this process could not do the work now, if it were its turn.
+    fn obstacle(&self) -> Option<String> {
+        // Either alone may be one kind's trouble, or one request's.
+        let is_cut_off = self.gaps.is_any_open() && Call::is_failing();
+        let cut_off = is_cut_off.then(|| "the API server does not answer, or rejects the credentials".to_owned());
+        cut_off.or_else(|| self.engine.obstacle()).or_else(|| self.mandate.obstacle())
     }
 
     /// One pass then covers a burst of changes.

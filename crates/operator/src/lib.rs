@@ -11,12 +11,13 @@ mod feed;
 mod http;
 mod lease;
 pub mod log;
+mod metrics;
 #[cfg(test)]
 mod mock;
 mod process;
 mod settings;
 
 pub use self::process::run;
-pub use self::settings::{Address, Election, Settings};
+pub use self::settings::{Address, Election, Settings, Webhook};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,6 +5,7 @@ use std::future::pending;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use rayward_core::time::Timestamp;
 use rayward_engine::Engine;
 use rayward_ray::Direct;
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,6 +14,7 @@ use crate::api::{self, Api, PodProxy};
 use crate::driver::Driver;
 use crate::http::{self, Probes};
 use crate::lease::{Elector, Mandate};
+use crate::metrics::Exporter;
 use crate::{Settings, VERSION};
 
 /// Runs the operator until it is told to stop, or loses its lease.
@@ -39,7 +41,8 @@ async fn operate(mut settings: Settings) -> Result<()> {
         }
         None => (None, Mandate::unlimited()),
     };
-    let mut probes = http::listen(&settings, mandate.clone()).await?;
+    let exporter = Exporter::new(&settings, &kubeconfig.cluster_url, mandate.clone());
+    let mut probes = http::listen(&settings, exporter).await?;
     let namespaces = if settings.namespaces.is_empty() { "all".into() } else { settings.namespaces.join(",") };
     tracing::info!(version = VERSION, server = %kubeconfig.cluster_url, namespaces, "starting");
 
@@ -70,7 +73,18 @@ async fn operate(mut settings: Settings) -> Result<()> {
 fn engine(settings: Settings, instance: String) -> Engine {
     let Settings { config, namespaces, qps, burst, concurrency, .. } = settings;
     let (new_token, planner) = (Box::new(new_token), Box::new(rayward_core::plan));
-    Engine::new(rayward_engine::Settings { config, namespaces, qps, burst, concurrency, instance, new_token, planner })
+    let mut engine = Engine::new(rayward_engine::Settings {
+        config,
+        namespaces,
+        qps,
+        burst,
+        concurrency,
+        instance,
+        new_token,
+        planner,
+    });
+    engine.keep_metrics();
+    engine
 }
 
 /// Returns only when the lease is lost.
@@ -86,7 +100,8 @@ async fn campaign(elector: Option<&mut Elector>) -> anyhow::Error {
 
 async fn answer_unready(probes: &mut Probes) -> Infallible {
     loop {
-        probes.next().await.answer(Some("the API server has not answered yet".into()));
+        let probe = probes.next().await;
+        probes.answer(probe, Some("the API server has not answered yet".into()), None, Timestamp::now());
     }
 }
 

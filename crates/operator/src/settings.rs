@@ -21,6 +21,16 @@ pub struct Settings {
     pub election: Option<Election>,
     pub metrics_address: Address,
     pub probe_address: Address,
+    /// Whether KubeRay's series for each resource are served.
+    pub resource_metrics: bool,
+    pub webhook: Option<Webhook>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Webhook {
+    pub address: Address,
+    /// The folder of `tls.crt` and `tls.key`.
+    pub certificates: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

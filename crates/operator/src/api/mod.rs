@@ -64,7 +64,9 @@ impl Api {
     }
 
     async fn send(&self, request: Request<Body>) -> Result<Response<Body>, String> {
-        self.0.send(request).await.map_err(|error| format!("cannot reach the API server: {}", root_cause(&error)))
+        let call = crate::metrics::Call::start(request.method());
+        let response = self.0.send(request).await.inspect(|response| call.answered(response.status()));
+        response.map_err(|error| format!("cannot reach the API server: {}", root_cause(&error)))
     }
 }
 

@@ -17,6 +17,10 @@ impl Gaps {
         Gap { _counted: self.0.subscribe() }
     }
 
+    pub fn is_any_open(&self) -> bool {
+        !self.0.is_closed()
+    }
+
     pub async fn all_closed(&self) {
         self.0.closed().await;
     }

@@ -1,56 +1,69 @@
-//! Health is the main loop's own answer to a question, so a loop that is stuck cannot look well.
+//! Health and metrics are the main loop's own answers, so a loop that is stuck cannot look well.
 
 use std::time::Duration;
 
+use rayward_core::time::Timestamp;
+use rayward_engine::Engine;
 use tokio::sync::{mpsc, oneshot};
+
+use crate::metrics::Exporter;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub(super) struct Health(mpsc::Sender<Probe>);
-pub(crate) struct Probes(mpsc::Receiver<Probe>);
-pub(crate) struct Probe(oneshot::Sender<Option<String>>);
 
-pub(super) fn channel() -> (Health, Probes) {
+pub(crate) struct Probes {
+    receiver: mpsc::Receiver<Probe>,
+    exporter: Exporter,
+}
+
+pub(crate) struct Probe(Question, oneshot::Sender<Result<String, String>>);
+
+pub(super) enum Question {
+    Liveness,
+    Readiness,
+    Metrics,
+}
+
+pub(super) fn channel(exporter: Exporter) -> (Health, Probes) {
     let (sender, receiver) = mpsc::channel(8);
-    (Health(sender), Probes(receiver))
+    (Health(sender), Probes { receiver, exporter })
 }
 
 impl Health {
-    pub async fn liveness(&self) -> Result<(), String> {
-        self.obstacle().await.map(drop)
-    }
-
-    pub async fn readiness(&self) -> Result<(), String> {
-        self.obstacle().await?.map_or(Ok(()), Err)
-    }
-
-    async fn obstacle(&self) -> Result<Option<String>, String> {
+    pub async fn ask(&self, question: Question) -> Result<String, String> {
         let (sender, answer) = oneshot::channel();
         let asking = async {
-            self.0.send(Probe(sender)).await.ok()?;
+            self.0.send(Probe(question, sender)).await.ok()?;
             answer.await.ok()
         };
-        tokio::time::timeout(PATIENCE, asking)
-            .await
-            .ok()
-            .flatten()
-            .ok_or_else(|| "the main loop does not answer".into())
+        let answer = tokio::time::timeout(PATIENCE, asking).await.ok().flatten();
+        answer.unwrap_or_else(|| Err("the main loop does not answer".into()))
     }
 }
 
 impl Probes {
     /// Never returns if there is no listener.
     pub async fn next(&mut self) -> Probe {
-        match self.0.recv().await {
+        match self.receiver.recv().await {
             Some(probe) => probe,
             None => std::future::pending().await,
         }
     }
-}
 
-impl Probe {
-    pub fn answer(self, obstacle: Option<String>) {
+    pub fn answer(
+        &self,
+        Probe(question, asker): Probe,
+        obstacle: Option<String>,
+        engine: Option<&Engine>,
+        now: Timestamp,
+    ) {
         // The asker may have given up.
-        let _ = self.0.send(obstacle);
+        let _ = asker.send(match (question, obstacle) {
+            (Question::Liveness, _) | (Question::Readiness, None) => Ok("ok".into()),
+            (Question::Readiness, Some(obstacle)) => Err(obstacle),
+            (Question::Metrics, obstacle) => Ok(self.exporter.render(obstacle.is_none(), engine, now)),
+        });
     }
 }

@@ -7,9 +7,10 @@ use std::task::Poll;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-#[derive(Clone, Copy)]
 pub(super) enum Term {
     Standby,
+    /// A standby that could not take the lease if it were free, and why.
+    Barred(String),
     Until(Instant),
     Unlimited,
 }
@@ -25,14 +26,21 @@ impl Mandate {
 
     pub fn is_valid(&self) -> bool {
         match *self.0.borrow() {
-            Term::Standby => false,
+            Term::Standby | Term::Barred(_) => false,
             Term::Until(end) => Instant::now() < end,
             Term::Unlimited => true,
         }
     }
 
+    pub fn obstacle(&self) -> Option<String> {
+        match &*self.0.borrow() {
+            Term::Barred(why) => Some(format!("cannot acquire the lease: {why}")),
+            _ => None,
+        }
+    }
+
     pub async fn granted(&mut self) {
-        if self.0.wait_for(|term| !matches!(term, Term::Standby)).await.is_err() {
+        if self.0.wait_for(|term| matches!(term, Term::Until(_) | Term::Unlimited)).await.is_err() {
             pending().await
         }
     }

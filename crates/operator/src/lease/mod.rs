@@ -60,8 +60,14 @@ impl Elector {
     }
 
     pub async fn acquire(&mut self) {
+        let mut has_failed = false;
         loop {
-            match self.claim().await {
+            let claim = self.claim().await;
+            // One failure may be a race that another replica has won.
+            let lasting = claim.as_ref().err().filter(|_| has_failed);
+            self.term.send_replace(lasting.cloned().map_or(Term::Standby, Term::Barred));
+            has_failed = claim.is_err();
+            match claim {
                 Ok(Claim::Won(sent)) => {
                     self.extend_term(sent);
                     return tracing::info!(lease = self.name, identity = self.identity, "leading");

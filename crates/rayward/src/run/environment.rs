@@ -1,6 +1,7 @@
 //! The environment variables that KubeRay reads.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -20,6 +21,7 @@ Environment, false by default:
   ENABLE_RAY_HEAD_CLUSTER_IP_SERVICE   The head Service gets a cluster IP
   ENABLE_LOGIN_SHELL                   Commands run in a login shell
   ENABLE_DETERMINISTIC_HEAD_POD_NAME   The head pod's name has no suffix
+  ENABLE_WEBHOOKS                      The validating webhooks are served
   USE_INGRESS_ON_OPENSHIFT             enableIngress makes an Ingress, not a Route
   DELETE_RAYJOB_CR_AFTER_JOB_FINISHES  shutdownAfterJobFinishes deletes the RayJob too
 
@@ -32,7 +34,7 @@ Environment, other:
       How long to wait for a custom submitter after the driver has ended [default: 300]
   TZ
       The time zone of a RayCronJob that names none [default: the system's]
-  RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV, ENABLE_WEBHOOKS
+  RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV
       Accepted for compatibility with KubeRay, with no effect";
 
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
@@ -40,7 +42,7 @@ pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 pub struct Environment<'a>(pub Lookup<'a>);
 
 impl Environment<'_> {
-    pub fn apply(&self, config: &mut Config, warnings: &mut Vec<String>) -> Result<()> {
+    pub fn apply(&self, config: &mut Config) -> Result<()> {
         for (name, setting) in [
             ("ENABLE_INIT_CONTAINER_INJECTION", &mut config.inject_init_container),
             ("ENABLE_PROBES_INJECTION", &mut config.inject_probes),
@@ -67,10 +69,14 @@ impl Environment<'_> {
         if let Some(domain) = self.read("CLUSTER_DOMAIN", "a DNS name", |text| is_domain(text).then(|| text.into()))? {
             config.cluster_domain = domain;
         }
-        if self.switch("ENABLE_WEBHOOKS")? == Some(true) {
-            warnings.push("ENABLE_WEBHOOKS has no effect: no admission webhook is served".into());
-        }
         Ok(())
+    }
+
+    /// The folder of their certificate, if webhooks are on. By default it is where controller-runtime looks.
+    pub fn webhook_certificates(&self, chosen: Option<String>) -> Result<Option<PathBuf>> {
+        let temporary = self.0("TMPDIR").filter(|it| !it.is_empty()).map_or_else(|| "/tmp".into(), PathBuf::from);
+        let folder = chosen.map_or_else(|| temporary.join("k8s-webhook-server/serving-certs"), PathBuf::from);
+        Ok((self.switch("ENABLE_WEBHOOKS")? == Some(true)).then_some(folder))
     }
 
     fn switch(&self, name: &str) -> Result<Option<bool>> {

@@ -25,6 +25,12 @@ pub struct Flags {
     /// Name of the Lease for leader election
     #[arg(long, value_name = "NAME", default_value = "ray-operator-leader")]
     pub leader_election_id: String,
+    /// Where the webhooks are served, if ENABLE_WEBHOOKS is true
+    #[arg(long, value_name = "ADDRESS", default_value = ":9443")]
+    pub webhook_bind_address: Address,
+    /// Folder of the webhooks' tls.crt and tls.key [default: /tmp/k8s-webhook-server/serving-certs]
+    #[arg(long, value_name = "FOLDER")]
+    pub webhook_cert_dir: Option<String>,
     #[command(flatten)]
     pub replaceable: Replaceable,
     /// Format of standard output: json or console [default: json]
@@ -88,7 +94,8 @@ pub struct Replaceable {
     /// Also log to this file, which is rotated at 100 MiB
     #[arg(long, value_name = "FILE")]
     pub log_file_path: Option<String>,
-    #[arg(long, go_switch(), help_heading = NO_EFFECT)]
+    /// Also serve KubeRay's kuberay_* series for each resource [default: false]
+    #[arg(long, go_switch())]
     pub enable_metrics: Option<bool>,
 }
 

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use rayward_core::Config;
 use rayward_core::config::BatchScheduler;
 use rayward_core::options::{self, Options};
-use rayward_operator::{Address, Election, Settings, log};
+use rayward_operator::{Address, Election, Settings, Webhook, log};
 
 use super::environment::{Environment, Lookup};
 use super::file;
@@ -32,7 +32,9 @@ pub fn resolve(mut flags: Flags, environment: Lookup) -> Result<Resolved> {
         time_zone: TimeZone::try_system().unwrap_or(TimeZone::UTC),
         ..Config::default()
     };
-    Environment(environment).apply(&mut config, &mut warnings)?;
+    let environment = Environment(environment);
+    environment.apply(&mut config)?;
+    let certificates = environment.webhook_certificates(given(flags.webhook_cert_dir))?;
 
     let config_file = given(flags.config);
     if let Some(path) = &config_file {
@@ -59,6 +61,8 @@ pub fn resolve(mut flags: Flags, environment: Lookup) -> Result<Resolved> {
         election: chosen.enable_leader_election.unwrap_or(true).then_some(election),
         metrics_address: chosen.metrics_addr.unwrap_or(Address::AllInterfaces(8080)),
         probe_address: chosen.health_probe_bind_address.unwrap_or(Address::AllInterfaces(8082)),
+        resource_metrics: chosen.enable_metrics.unwrap_or(false),
+        webhook: certificates.map(|certificates| Webhook { address: flags.webhook_bind_address, certificates }),
     };
     let log = log::Settings {
         level: flags.zap_log_level,

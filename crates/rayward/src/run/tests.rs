@@ -178,12 +178,11 @@ fn each_switch_in_the_environment_sets_its_own_field() {
 fn values_in_the_environment_are_read_and_checked() {
     let (check, grace) =
         ("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", "RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS");
-    let env = [("CLUSTER_DOMAIN", "corp.example"), (check, "7"), (grace, "0"), ("ENABLE_WEBHOOKS", "true")];
-    let Resolved { operator, warnings, .. } = with_env("manager", &env).unwrap();
+    let env = [("CLUSTER_DOMAIN", "corp.example"), (check, "7"), (grace, "0")];
+    let Resolved { operator, .. } = with_env("manager", &env).unwrap();
     assert_eq!(operator.config.cluster_domain, "corp.example");
     assert_eq!(operator.config.status_check_timeout, Duration::from_secs(7));
     assert_eq!(operator.config.transition_grace, Duration::ZERO);
-    assert!(warnings[0].contains("ENABLE_WEBHOOKS"));
     for bad in [("CLUSTER_DOMAIN", "a; b"), (check, "0"), (check, "5m"), (grace, "-1")] {
         assert_refused(with_env("manager", &[bad]), bad.0);
     }
@@ -234,4 +233,16 @@ fn a_fault_in_the_file_names_its_key() {
     assert_refused(with_file("", ""), "apiVersion");
     assert_refused(with_file("kind: Configuration", ""), "apiVersion: expected");
     assert_refused(with_file("apiVersion: config.ray.io/v1alpha1\nkind: Pod", ""), "kind: expected");
+}
+
+#[test]
+fn webhooks_are_where_kuberay_has_them_unless_moved() {
+    let webhook = |line, env| {
+        let webhook = with_env(line, env).unwrap().operator.webhook;
+        webhook.map(|it| format!("{} {}", it.address, it.certificates.display()))
+    };
+    let (on, moved) = ([("ENABLE_WEBHOOKS", "true")], "manager --webhook-bind-address=:1 --webhook-cert-dir=/certs");
+    assert_eq!(webhook(moved, &[]), None);
+    assert_eq!(webhook("manager", &on).unwrap(), ":9443 /tmp/k8s-webhook-server/serving-certs");
+    assert_eq!(webhook(moved, &on).unwrap(), ":1 /certs");
 }
