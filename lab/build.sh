@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Builds with cargo while the cluster's downloads go on. Sourced by lab/test and lab/demo.
+# Builds with cargo while the cluster's downloads go on. Sourced by lab/test, lab/demo and lab/package.
 
 # prefetch NEEDS: runs lab/install in the background. A failure shows again when a cluster asks for the same thing.
 prefetch() {
@@ -18,9 +18,10 @@ build_into() {
   cp "$built" "$1"
 }
 
+# build_operator FILE [CARGO_ARGS...]
 build_operator() {
   case ${RAYWARD_PROFILE:-release} in
-    dev | release) build_into "$1" build -p rayward --bin rayward --profile "${RAYWARD_PROFILE:-release}" ;;
+    dev | release) build_into "$1" build -p rayward --bin rayward --profile "${RAYWARD_PROFILE:-release}" "${@:2}" ;;
     *) die "RAYWARD_PROFILE must be dev or release, not '$RAYWARD_PROFILE'" ;;
   esac
 }
