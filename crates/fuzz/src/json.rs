@@ -10,8 +10,8 @@ use crate::{Rng, mutate_text, pick};
 pub fn mutate_json(random: &mut Rng, root: &mut Value) {
     let mut pointers = Vec::new();
     gather(root, String::new(), &mut pointers);
-    let donor = root.pointer(pick(random, &pointers)).cloned().unwrap_or_default();
-    let Some(node) = root.pointer_mut(pick(random, &pointers)) else { return };
+    let donor = root.pointer(pick(random, &pointers).as_str()).cloned().unwrap_or_default();
+    let Some(node) = root.pointer_mut(pick(random, &pointers).as_str()) else { return };
     match (random.usize(..12), &mut *node) {
         (0, _) => *node = pick(random, &[json!(null), json!(true), json!(7), json!("x"), json!([]), json!({})]).clone(),
         (1, _) | (_, Value::Null) => *node = donor,
