@@ -81,7 +81,7 @@ pub type Result<T = Value> = std::result::Result<T, ApiError>;
 pub struct Api(kube::Client);
 
 impl Api {
-    pub(crate) fn connect() -> Self {
+    pub fn connect() -> Self {
         Self(CLIENT.clone())
     }
 

@@ -23,7 +23,7 @@ pub struct Run {
     pub id: String,
     pub log: String,
     request: Value,
-    started: Timestamp,
+    pub started: Timestamp,
     ended: Option<(Outcome, Timestamp)>,
 }
 

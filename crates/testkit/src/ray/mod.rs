@@ -63,6 +63,12 @@ struct World {
     serve: serve::Serve,
 }
 
+impl World {
+    fn latest_run_on(&mut self, cluster: &str) -> Option<&mut Run> {
+        self.runs.iter_mut().rfind(|run| self.sessions[run.session].cluster == cluster)
+    }
+}
+
 /// One start of a head container. Its jobs are lost with it.
 struct Session {
     name: String,
@@ -118,6 +124,16 @@ impl Ray {
     /// How often a driver has truly started, on any head.
     pub fn starts(&self) -> usize {
         self.world().runs.len()
+    }
+
+    /// When the latest driver on a cluster started.
+    pub fn start_time_on(&self, cluster: &str) -> Option<jiff::Timestamp> {
+        self.world().latest_run_on(cluster).map(|run| run.started)
+    }
+
+    /// Makes the latest driver on a cluster succeed. Returns whether there is one.
+    pub fn succeed_on(&self, cluster: &str) -> bool {
+        self.world().latest_run_on(cluster).map(|run| run.exit(0)).is_some()
     }
 
     pub fn most_running_at_once(&self) -> usize {
