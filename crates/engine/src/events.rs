@@ -1,22 +1,31 @@
 //! Kubernetes events. They are best effort: the backlog is bounded, and normal ones yield to real work.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use rayward_core::pass::Event;
 use rayward_core::text;
-use rayward_core::time::Timestamp;
+use rayward_core::time::{self, Timestamp};
 use serde_json::json;
 
 use crate::io::{ApiRequest, Method, Target};
 use crate::queue::Key;
+use crate::throttle::Throttle;
 
 const BACKLOG_LIMIT: usize = 4096;
 const IN_FLIGHT_LIMIT: usize = 4;
 /// The API server's limit.
 const NOTE_LIMIT: usize = 1024;
+/// More creations than this, at once and then per second, are a flood.
+const CALM_BURST: u32 = 50;
+const CALM_RATE: f64 = 5.0;
+/// A flood is over after this long without a creation.
+const EBB: Duration = Duration::from_secs(2);
+const LONGEST_HOLD: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
 pub(crate) struct Events {
+    calm: Throttle,
+    flood: Option<Flood>,
     warnings: VecDeque<Pending>,
     normal: VecDeque<Pending>,
     in_flight: usize,
@@ -30,14 +39,63 @@ struct Pending {
     time: Timestamp,
 }
 
+/// While it lasts, all that is created for one resource is told in one event, which waits.
+struct Flood {
+    began: Timestamp,
+    latest: Timestamp,
+    held: BTreeMap<Key, Pending>,
+}
+
+impl Default for Events {
+    fn default() -> Self {
+        let calm = Throttle::new(CALM_RATE, CALM_BURST);
+        Self { calm, flood: None, warnings: VecDeque::new(), normal: VecDeque::new(), in_flight: 0, sent: 0 }
+    }
+}
+
 impl Events {
     pub fn push(&mut self, about: &Key, uid: &str, mut event: Event, now: Timestamp) {
         event.note = text::head(&event.note, NOTE_LIMIT);
-        let backlog = if event.warning { &mut self.warnings } else { &mut self.normal };
+        let is_creation = !event.warning && event.reason.starts_with("Created");
+        let pending = Pending { about: about.clone(), uid: uid.into(), event, time: now };
+        if is_creation {
+            if self.flood.is_some() || self.calm.open_at() > now {
+                return self.hold(pending);
+            }
+            self.calm.spend(now);
+        }
+        self.queue(pending);
+    }
+
+    /// When held events are let go, unless more come.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.flood.as_ref().map(|flood| time::after(flood.latest, EBB).min(time::after(flood.began, LONGEST_HOLD)))
+    }
+
+    pub fn release_due(&mut self, now: Timestamp) {
+        if self.next_due().is_some_and(|due| due <= now) {
+            self.flood.take().into_iter().flat_map(|flood| flood.held.into_values()).for_each(|it| self.queue(it));
+        }
+    }
+
+    fn hold(&mut self, new: Pending) {
+        let flood = self.flood.get_or_insert(Flood { began: new.time, latest: new.time, held: BTreeMap::new() });
+        flood.latest = new.time;
+        let fits =
+            |old: &&mut Pending| old.uid == new.uid && old.event.note.len() + new.event.note.len() + 2 <= NOTE_LIMIT;
+        if let Some(old) = flood.held.get_mut(&new.about).filter(fits) {
+            old.event.note.extend(["; ", &new.event.note]);
+        } else if let Some(old) = flood.held.insert(new.about.clone(), new) {
+            self.queue(old);
+        }
+    }
+
+    fn queue(&mut self, pending: Pending) {
+        let backlog = if pending.event.warning { &mut self.warnings } else { &mut self.normal };
         if backlog.len() == BACKLOG_LIMIT {
             backlog.pop_front();
         }
-        backlog.push_back(Pending { about: about.clone(), uid: uid.into(), event, time: now });
+        backlog.push_back(pending);
     }
 
     /// While there is other work, only warnings go, one at a time.
@@ -84,5 +142,65 @@ impl Events {
 
     pub fn finish_one(&mut self) {
         self.in_flight = self.in_flight.saturating_sub(1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rayward_core::Kind;
+
+    use super::*;
+
+    const START: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn push(events: &mut Events, name: &str, reason: &str, note: &str, now: Timestamp) {
+        events.push(&Key::new(Kind::RayCluster, "ml", name), name, Event::normal(reason, note), now);
+    }
+
+    /// The reason and note of each event that would be sent now.
+    fn drain(events: &mut Events, now: Timestamp) -> Vec<String> {
+        events.release_due(now);
+        let ready = events.warnings.drain(..).chain(events.normal.drain(..));
+        ready.map(|it| format!("{}: {}", it.event.reason, it.event.note)).collect()
+    }
+
+    fn at_the_limit_of_calm() -> Events {
+        let mut events = Events::default();
+        (0..CALM_BURST).for_each(|_| push(&mut events, "other", "CreatedService", "", START));
+        assert_eq!(drain(&mut events, START).len(), CALM_BURST as usize);
+        events
+    }
+
+    #[test]
+    fn in_a_flood_a_resources_creations_wait_and_become_one_event() {
+        let mut events = at_the_limit_of_calm();
+        push(&mut events, "a", "CreatedService", "service", START);
+        push(&mut events, "b", "CreatedHeadPod", "another head", START);
+        push(&mut events, "a", "DeletedHeadPod", "evicted", START);
+        push(&mut events, "a", "CreatedHeadPod", "head", START);
+        assert_eq!(drain(&mut events, START), ["DeletedHeadPod: evicted"]);
+
+        let later = events.next_due().unwrap();
+        assert_eq!(drain(&mut events, later), ["CreatedService: service; head", "CreatedHeadPod: another head"]);
+        push(&mut events, "a", "CreatedWorkerPod", "worker", later);
+        assert_eq!(drain(&mut events, later), ["CreatedWorkerPod: worker"]);
+    }
+
+    #[test]
+    fn merging_cuts_no_note_short() {
+        let (mut events, long) = (at_the_limit_of_calm(), "x".repeat(NOTE_LIMIT / 2));
+        push(&mut events, "a", "CreatedWorkerPod", &long, START);
+        push(&mut events, "a", "CreatedWorkerPod", &long, START);
+        assert_eq!(drain(&mut events, time::after(START, EBB)), vec![format!("CreatedWorkerPod: {long}"); 2]);
+    }
+
+    #[test]
+    fn a_flood_that_goes_on_holds_nothing_for_ever() {
+        let mut events = at_the_limit_of_calm();
+        for second in 0..=LONGEST_HOLD.as_secs() {
+            let now = time::after(START, Duration::from_secs(second));
+            push(&mut events, "a", "CreatedWorkerPod", "worker", now);
+            assert_eq!(drain(&mut events, now).len(), usize::from(second == LONGEST_HOLD.as_secs()));
+        }
     }
 }

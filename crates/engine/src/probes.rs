@@ -6,6 +6,8 @@ use rayward_core::pass::{Answer, Found, Query, Question};
 use rayward_core::time::{self, Timestamp};
 
 const LOOKUP_RETRY: Duration = Duration::from_secs(2);
+/// Polls that fall due within one beat go together: waking up costs more than a request does.
+const BEAT_MILLISECONDS: i64 = 100;
 
 #[derive(Default)]
 pub(crate) struct Probes(Vec<Probe>);
@@ -89,8 +91,28 @@ impl Probe {
             Some(Answered { answer: Answer::Kubernetes(Found::Error(_)), time, .. }) => {
                 Some(time::after(*time, LOOKUP_RETRY))
             }
-            Some(answered) if answered.query == *query => Some(time::after(answered.time, self.question.every?)),
+            Some(answered) if answered.query == *query => Some(next_poll(answered.time, self.question.every?)),
             _ => Some(Timestamp::MIN),
+        }
+    }
+}
+
+/// On the last beat within `every`, so never later than was asked.
+fn next_poll(answered: Timestamp, every: Duration) -> Timestamp {
+    let due = time::after(answered, every);
+    let beat = Timestamp::from_millisecond(due.as_millisecond().div_euclid(BEAT_MILLISECONDS) * BEAT_MILLISECONDS);
+    beat.ok().filter(|beat| *beat > answered).unwrap_or(due)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn polls_share_a_beat_and_are_neither_late_nor_at_once() {
+        for (answered, every, due) in [(5_001, 1_000, 6_000), (5_099, 1_000, 6_000), (5_010, 20, 5_030)] {
+            let next = next_poll(Timestamp::from_millisecond(answered).unwrap(), Duration::from_millis(every));
+            assert_eq!(next.as_millisecond(), due);
         }
     }
 }
