@@ -1,6 +1,7 @@
 //! The `rayward` command.
 
 mod go_syntax;
+mod manifests;
 mod run;
 
 use std::io::{self, Write};
@@ -25,11 +26,17 @@ enum Command {
     /// Print the CRDs, for `kubectl apply -f -`
     #[command(display_name = "rayward")]
     Crds,
+    /// Print all that installs the operator, for `kubectl apply -f -`
+    #[command(display_name = "rayward", after_help = manifests::HELP)]
+    Manifests(Box<manifests::Options>),
 }
 
 fn main() -> ExitCode {
     let outcome = match go_syntax::parse(std::env::args_os()).unwrap_or_else(|error| error.exit()).command {
         Command::Run(flags) => run::run(*flags),
+        Command::Manifests(options) => {
+            manifests::render(&options).and_then(|yaml| print(&yaml)).map(|()| ExitCode::SUCCESS)
+        }
         Command::Crds => print(&rayward_api::crd::to_yaml()).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

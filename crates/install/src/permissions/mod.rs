@@ -36,8 +36,9 @@ impl Rule {
 pub enum Feature {
     /// Clusters, jobs and services as such.
     Core,
-    /// The only feature whose rules are for the Lease's namespace, and not for the watched ones.
     LeaderElection,
+    /// Noticing a KubeRay that watches the same namespace.
+    Rivals,
     Diagnostics,
     CronJobs,
     Autoscaler,
@@ -54,6 +55,15 @@ pub enum Feature {
     WorkloadScheduling,
 }
 
+/// Where a feature's rules must hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    WatchedNamespaces,
+    LeaseNamespace,
+    /// Only a ClusterRole can grant these, so an installation with Roles alone does without.
+    Cluster,
+}
+
 /// The operator's settings, as far as they decide what it needs.
 #[derive(Clone, Copy, Debug)]
 pub struct Needs<'a> {
@@ -67,6 +77,7 @@ impl Feature {
         match self {
             Feature::Core => "clusters, jobs and services",
             Feature::LeaderElection => "leader election",
+            Feature::Rivals => "noticing KubeRay",
             Feature::Diagnostics => "events and diagnostics",
             Feature::CronJobs => "RayCronJob",
             Feature::Autoscaler => "autoscaling",
@@ -84,11 +95,20 @@ impl Feature {
         }
     }
 
+    pub const fn scope(self) -> Scope {
+        match self {
+            Feature::LeaderElection => Scope::LeaseNamespace,
+            Feature::Rivals => Scope::Cluster,
+            _ => Scope::WatchedNamespaces,
+        }
+    }
+
     /// Whether an operator with these settings can use the feature. Those that a resource alone asks for are always on.
     pub fn is_on(self, needs: Needs) -> bool {
         let Config { gates, batch_scheduler, .. } = needs.config;
         match self {
             Feature::Core
+            | Feature::Rivals
             | Feature::Diagnostics
             | Feature::Autoscaler
             | Feature::TokenAuth

@@ -37,6 +37,7 @@ pub const RULES: &[Rule] = &[
     rule(Core, "discovery.k8s.io", "endpointslices", &["list", "watch"], "a RayService cannot see which pods get its traffic"),
 
     rule(LeaderElection, "coordination.k8s.io", "leases", &["get", "create", "update"], "the operator never leads, and does nothing"),
+    rule(Rivals, "coordination.k8s.io", "leases", &["list"], "the operator cannot tell that a running KubeRay watches one of its namespaces"),
 
     rule(Diagnostics, "events.k8s.io", "events", &["create"], "no events are recorded"),
     added(Diagnostics, "", "events", &["list"], "a stuck pod's or Job's status lacks the cause that only its events give, such as a failed mount or a full quota"),

@@ -3,7 +3,7 @@
 mod environment;
 mod file;
 mod flags;
-mod resolve;
+pub mod resolve;
 #[cfg(test)]
 mod tests;
 

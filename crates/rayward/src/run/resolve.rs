@@ -140,12 +140,12 @@ fn namespaces(list: &str, names: Names) -> Result<Vec<String>> {
     namespaces.into_iter().map(|name| check_namespace(name, setting).map(|()| name.to_owned())).collect()
 }
 
-fn check_namespace(name: &str, setting: &str) -> Result<()> {
+pub fn check_namespace(name: &str, setting: &str) -> Result<()> {
     ensure!(name.len() <= 63 && is_dns_label(name), "{setting}: {name:?} is not a name that a namespace can have");
     Ok(())
 }
 
-fn is_dns_label(text: &str) -> bool {
+pub fn is_dns_label(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     !text.is_empty() && !text.starts_with('-') && !text.ends_with('-') && text.bytes().all(is_allowed)
 }
