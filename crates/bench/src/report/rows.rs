@@ -1,0 +1,110 @@
+//! The lines of the table, and their targets.
+
+use self::Target::{AtMost, Times, TimesOwn};
+use self::Unit::{Count, Megabytes, Seconds};
+use crate::contender::Family::{self, Floor, KubeRay, Rayward};
+use crate::results::{Figure, Results};
+use crate::workload::Sizes;
+
+pub struct Row {
+    pub figure: Figure,
+    pub title: String,
+    pub unit: Unit,
+    pub target: Option<Target>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Seconds,
+    Megabytes,
+    Count,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtMost(f64),
+    Times(f64, Family),
+    /// Of another of Rayward's own figures, which the words name.
+    TimesOwn(f64, Figure, &'static str),
+}
+
+pub fn rows(scale: f64) -> Vec<Row> {
+    use Figure::*;
+    let Sizes { clusters, jobs, hung, secrets, services, large } = Sizes::at(scale);
+    let row = |figure, title: &str, unit, target| Row { figure, title: title.to_owned(), unit, target };
+    let times = |factor, family| Some(Times(factor, family));
+    let at_most = |limit| Some(AtMost(limit));
+    let in_step = Some(TimesOwn(1.3, ClustersCpu, "the smaller run"));
+    let strangers = format!("Peak memory beside {secrets} Secrets, {services} Services");
+    vec![
+        row(K8sJobTime, "One job, K8sJobMode: start plus ending", Seconds, times(1.3, Floor)),
+        row(K8sJobEnding, "One job, K8sJobMode: the ending alone", Seconds, None),
+        row(HttpTime, "One job, HTTPMode: start plus ending", Seconds, times(1.15, Floor)),
+        row(HttpEnding, "One job, HTTPMode: the ending alone", Seconds, None),
+        row(ClustersTime, &format!("{clusters} clusters: until all are ready"), Seconds, times(1.1, Floor)),
+        row(ClustersCpu, &format!("{clusters} clusters: CPU"), Seconds, times(0.2, KubeRay)),
+        row(ClustersMemory, &format!("{clusters} clusters: peak memory"), Megabytes, times(0.2, KubeRay)),
+        row(ClustersRequests, &format!("{clusters} clusters: requests"), Count, times(0.8, KubeRay)),
+        row(NewcomerTime, "A job arriving meanwhile: until its pods exist", Seconds, at_most(2.0)),
+        row(JobsTime, &format!("{jobs} jobs: until all run"), Seconds, times(0.75, KubeRay)),
+        row(JobsRequests, &format!("{jobs} jobs: requests"), Count, times(0.8, KubeRay)),
+        row(RunningRequests, &format!("{jobs} jobs running for 30 s: requests"), Count, at_most(0.0)),
+        row(RunningCpu, &format!("{jobs} jobs running for 30 s: CPU"), Seconds, times(0.2, KubeRay)),
+        row(EndingTime, &format!("{jobs} jobs: mean time for an ending to show"), Seconds, at_most(1.0)),
+        row(AloneTime, "One job on stand-ins: start plus ending", Seconds, None),
+        row(HungDelay, &format!("That job beside {hung} hung dashboards: delay"), Seconds, at_most(0.2)),
+        row(StrangersMemory, &strangers, Megabytes, times(0.1, KubeRay)),
+        row(LargeTime, &format!("{large} clusters: until all are ready"), Seconds, None),
+        row(LargeCpuPerTenth, &format!("{large} clusters: CPU per {clusters}"), Seconds, in_step),
+        row(LargeMemory, &format!("{large} clusters: peak memory"), Megabytes, at_most(200.0)),
+        row(RestartTime, &format!("{large} clusters: restart until a new one is ready"), Seconds, at_most(10.0)),
+    ]
+}
+
+impl Unit {
+    /// To about three digits, without the unit.
+    pub fn number(self, value: f64) -> String {
+        let decimals = match self {
+            Count => 0,
+            _ if value.abs() >= 100.0 => 0,
+            Seconds if value.abs() < 10.0 => 2,
+            Seconds | Megabytes => 1,
+        };
+        format!("{value:.decimals$}")
+    }
+
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Seconds => " s",
+            Megabytes => " MB",
+            Count => "",
+        }
+    }
+
+    pub fn show(self, value: f64) -> String {
+        self.number(value) + self.suffix()
+    }
+}
+
+impl Row {
+    /// The target in words, and how Rayward's median stands against it.
+    pub fn verdict(&self, results: &Results) -> (String, String) {
+        let own = results.median(Rayward, self.figure);
+        let (factor, base, whose) = match self.target {
+            None => return Default::default(),
+            Some(AtMost(limit)) => {
+                let verdict = own.map(|own| judge(own, limit).to_owned());
+                return (format!("≤ {limit}{}", self.unit.suffix()), verdict.unwrap_or_default());
+            }
+            Some(Times(factor, family)) => (factor, results.median(family, self.figure), format!("{family:?}")),
+            Some(TimesOwn(factor, other, words)) => (factor, results.median(Rayward, other), words.to_owned()),
+        };
+        let ratio = own.zip(base.filter(|base| *base > 0.0)).map(|(own, base)| own / base);
+        let verdict = ratio.map(|ratio| format!("{ratio:.2}×, {}", judge(ratio, factor)));
+        (format!("≤ {factor}× {whose}"), verdict.unwrap_or_else(|| "nothing to compare".into()))
+    }
+}
+
+fn judge(value: f64, limit: f64) -> &'static str {
+    if value <= limit { "met" } else { "**missed**" }
+}

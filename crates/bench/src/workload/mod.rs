@@ -1,0 +1,93 @@
+//! The workloads. Each sets the scene, starts the operator unless it is the floor's turn, and notes its figures.
+
+mod clusters;
+mod hung;
+mod jobs;
+mod real_job;
+mod strangers;
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use rayward_testkit::{Json, Manifest, Value, job};
+use serde::{Deserialize, Serialize};
+
+use crate::contender::Family;
+use crate::trial::Trial;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Workload {
+    /// One RayJob on real Ray, in K8sJobMode and then in HTTPMode
+    RealJob,
+    /// 500 RayClusters of 5 pods, and a job that arrives meanwhile in another namespace
+    Clusters,
+    /// 300 RayJobs, which start, run for 30 s, and begin to end
+    Jobs,
+    /// One job alone, and then beside 20 hung dashboards
+    Hung,
+    /// 5,000 Secrets and 1,000 Services that are not Ray's
+    Strangers,
+    /// 5,000 RayClusters of 5 pods, and then a restart
+    Large,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub clusters: usize,
+    pub jobs: usize,
+    pub hung: usize,
+    pub secrets: usize,
+    pub services: usize,
+    pub large: usize,
+}
+
+impl Sizes {
+    pub fn at(scale: f64) -> Self {
+        let [clusters, jobs, hung, secrets, services] =
+            [500.0, 300.0, 20.0, 5000.0, 1000.0].map(|full| ((full * scale).round() as usize).max(1));
+        Self { clusters, jobs, hung, secrets, services, large: clusters::LARGE_FACTOR * clusters }
+    }
+}
+
+impl Workload {
+    /// What an operator keeps in memory, or is held up by, has no counterpart without one.
+    pub fn suits(self, family: Family) -> bool {
+        family != Family::Floor || !matches!(self, Self::Hung | Self::Strangers)
+    }
+
+    pub fn run(self, trial: &mut Trial) -> Result<()> {
+        match self {
+            Self::RealJob => real_job::run(trial),
+            Self::Clusters => clusters::run(trial),
+            Self::Jobs => jobs::run(trial),
+            Self::Hung => hung::run(trial),
+            Self::Strangers => strangers::run(trial),
+            Self::Large => clusters::run_large(trial),
+        }
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+/// A head and a worker.
+fn small_job(name: &str) -> Manifest {
+    job(name).workers("small", 1).mode("HTTPMode")
+}
+
+fn is_ready(cluster: &Value) -> bool {
+    cluster.text("/status/state") == "ready"
+}
+
+fn is_running(job: &Value) -> bool {
+    job.text("/status/jobStatus") == "RUNNING"
+}
+
+fn is_complete(job: &Value) -> bool {
+    job.text("/status/jobDeploymentStatus") == "Complete"
+}
