@@ -1,0 +1,14 @@
+{{- /* Roles to bind people to. KubeRay's chart has these, and an upgrade must not take them from those who are bound. */}}
+{{- if and .Values.rbacEnable (not .Values.singleNamespaceInstall) }}
+{{- range $kind := list "rayjob" "raycronjob" "rayservice" }}
+{{- range $role, $verbs := dict "viewer" "get, list, watch" "editor" "get, list, watch, create, update, patch, delete" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "rayward.metadata" (list $ (printf "%s-%s-role" $kind $role) "") | nindent 2 }}
+rules:
+  - {apiGroups: [ray.io], resources: [{{ $kind }}s], verbs: [{{ $verbs }}]}
+  - {apiGroups: [ray.io], resources: [{{ $kind }}s/status], verbs: [get]}
+{{- end }}
+{{- end }}
+{{- end }}
