@@ -9,6 +9,7 @@ use crate::test::Test;
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 impl Kind {
+    pub const DEPLOYMENT: Self = Self { api_version: "apps/v1", name: "Deployment" };
     pub const ROLE: Self = Self { api_version: "rbac.authorization.k8s.io/v1", name: "Role" };
     pub const ROLE_BINDING: Self = Self { api_version: "rbac.authorization.k8s.io/v1", name: "RoleBinding" };
     pub const CLAIM: Self = Self { api_version: "v1", name: "PersistentVolumeClaim" };

@@ -1,13 +1,20 @@
-//! The CRDs and the operator's permissions, installed once per test run.
+//! The CRDs, the operator's permissions and its image, each installed once per test run.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex};
 
 use serde_json::{Value, json};
 
 use crate::command::{rayward_binary, run};
 use crate::json::Json;
+use crate::runtime::lock;
 
-pub const CLUSTER_ROLE: &str = "rayward-under-test";
+pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/rayward");
+const IMAGE_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../lab/operator-image");
+
+/// The flags on which the operator's permissions depend.
+const FEATURE_FLAGS: [&str; 4] =
+    ["--feature-gates", "--batch-scheduler", "--enable-batch-scheduler", "--use-kubernetes-proxy"];
 
 const READ: &str = "get list watch";
 const ALL: &str = "get list watch create update patch delete";
@@ -44,13 +51,6 @@ const KUBERAY_RULES: &[Rule] = &[
     ("cert-manager.io", "issuers", "get list watch create"),
 ];
 
-const ADDED_RULES: &[Rule] = &[
-    ("", "events", "get list"),
-    ("events.k8s.io", "events", "get list"),
-    ("", "nodes pods/log", "get"),
-    ("policy", "poddisruptionbudgets", ALL),
-];
-
 const KUBERAY_CLUSTER_STATUS: &str = "state reason conditions endpoints head observedGeneration lastUpdateTime \
     stateTransitionTimes readyWorkerReplicas availableWorkerReplicas desiredWorkerReplicas minWorkerReplicas \
     maxWorkerReplicas desiredCPU desiredMemory desiredGPU desiredTPU";
@@ -70,7 +70,7 @@ pub fn is_kuberay() -> bool {
 pub fn ensure() {
     static OUTCOME: LazyLock<Result<(), String>> = LazyLock::new(install);
     if let Err(error) = &*OUTCOME {
-        panic!("cannot install the CRDs and the operator's role: {error}");
+        panic!("cannot install the CRDs: {error}");
     }
 }
 
@@ -79,16 +79,17 @@ fn install() -> Result<(), String> {
         let output = run(program, args, input);
         if output.succeeded { Ok(output.stdout) } else { Err(format!("{program} {}: {}", args[0], output.stderr)) }
     };
-    let mut crds = call(&rayward_binary(), &["crds"], "")?;
-    if is_kuberay() {
-        let stream = call("kubectl", &["create", "--dry-run=client", "--output=json", "-f", "-"], &crds)?;
-        let parsed: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&stream).into_iter().collect();
-        let mut items = parsed.map_err(|error| error.to_string())?;
-        items.iter_mut().for_each(keep_kuberay_status);
-        crds = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+    if let Ok(folder) = std::env::var("RAYWARD_TEST_CRDS") {
+        call("kubectl", &["apply", "--server-side", "-f", &folder], "")?;
+    } else {
+        let mut crds = call(&rayward_binary(), &["crds"], "")?;
+        if is_kuberay() {
+            let mut items = objects_in(&crds);
+            items.iter_mut().for_each(keep_kuberay_status);
+            crds = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+        }
+        call("kubectl", &["apply", "-f", "-"], &crds)?;
     }
-    call("kubectl", &["apply", "-f", "-"], &crds)?;
-    call("kubectl", &["apply", "-f", "-"], &cluster_role().to_string())?;
     // Waiting for a condition fails at once on a CRD that has none yet. The first ones come with the accepted names.
     call(
         "kubectl",
@@ -98,14 +99,51 @@ fn install() -> Result<(), String> {
     call("kubectl", &["wait", "crd", "--all", "--for=condition=Established", "--timeout=120s"], "").map(drop)
 }
 
-fn cluster_role() -> Value {
-    let added = if is_kuberay() { &[] } else { ADDED_RULES };
+/// The objects of a YAML stream, as kubectl reads them.
+pub fn objects_in(yaml: &str) -> Vec<Value> {
+    let stream =
+        run("kubectl", &["patch", "--local", "--type=merge", "--patch={}", "--output=json", "-f", "-"], yaml).ok();
+    serde_json::Deserializer::from_str(&stream).into_iter().map(|it| it.expect("kubectl prints JSON")).collect()
+}
+
+/// The repository and tag of the binary's image, which the cluster has from then on.
+pub fn operator_image() -> (&'static str, &'static str) {
+    static IMAGE: LazyLock<(&str, &str)> = LazyLock::new(|| {
+        let (repository, tag) = ("lab.local/rayward", "test");
+        run(IMAGE_SCRIPT, &[&rayward_binary(), &format!("{repository}:{tag}")], "").ok();
+        (repository, tag)
+    });
+    *IMAGE
+}
+
+/// The name of a ClusterRole with all that this run's kind of installation grants an operator with these flags.
+pub fn cluster_role(flags: &[String]) -> String {
+    static ROLES: Mutex<BTreeMap<Vec<String>, String>> = Mutex::new(BTreeMap::new());
+    let matters = |flag: &&String| !is_kuberay() && FEATURE_FLAGS.iter().any(|name| flag.starts_with(name));
+    let mut roles = lock(&ROLES);
+    let role = roles.entry(flags.iter().filter(matters).cloned().collect()).or_insert_with_key(|flags| {
+        let name = format!("rayward-under-test-{:08x}", fastrand::u32(..));
+        let role = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": name},
+            "rules": if is_kuberay() { kuberay_rules() } else { rayward_rules(flags) },
+        });
+        run("kubectl", &["create", "-f", "-"], &role.to_string()).ok();
+        name
+    });
+    role.clone()
+}
+
+/// KubeRay 1.7.0's, with no batch scheduler.
+pub fn kuberay_rules() -> Vec<Value> {
     let words = |text: &'static str| text.split(' ').collect::<Vec<_>>();
     let rule = |rule: &Rule| json!({"apiGroups": [rule.0], "resources": words(rule.1), "verbs": words(rule.2)});
-    json!({
-        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": CLUSTER_ROLE},
-        "rules": KUBERAY_RULES.iter().chain(added).map(rule).collect::<Vec<_>>(),
-    })
+    KUBERAY_RULES.iter().map(rule).collect()
+}
+
+fn rayward_rules(flags: &[String]) -> Vec<Value> {
+    let args = ["manifests", "--no-crds", "--image=none", "--"].into_iter().chain(flags.iter().map(String::as_str));
+    let objects = objects_in(&run(&rayward_binary(), &args.collect::<Vec<_>>(), "").ok());
+    objects.iter().flat_map(|object| object.items("/rules")).cloned().collect()
 }
 
 fn keep_kuberay_status(crd: &mut Value) {

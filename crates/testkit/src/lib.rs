@@ -1,8 +1,8 @@
 //! A harness that judges the `rayward` binary from outside, through a real Kubernetes API server.
 //!
-//! Start at [`Test`]. Each one has a namespace and an operator process of its own, so tests run side by side.
+//! Start at [`Test`]. Each one has a namespace and an operator of its own, so tests run side by side.
 //! In the control-plane tier a stand-in [`Node`] runs the pods and a stand-in [`Ray`] answers for each head.
-//! In the end-to-end tier both are real, and a [`Script`] is the driver.
+//! In the end-to-end tier both are real, the operator is a pod of the Helm chart, and a [`Script`] is the driver.
 //!
 //! ```ignore
 //! let t = Test::control_plane();
@@ -27,6 +27,7 @@ mod operator;
 pub mod pod;
 mod ray;
 mod real;
+mod release;
 mod report;
 mod resource;
 mod runtime;
@@ -35,8 +36,9 @@ mod test;
 mod wait;
 
 pub use api::{Api, ApiError, Kind, MERGE_PATCH};
-pub use command::Output;
+pub use command::{Output, rayward_binary, run};
 pub use history::{Change, History};
+pub use install::{CHART, kuberay_rules, objects_in, operator_image};
 pub use json::Json;
 pub use manifest::{IMAGE, Manifest, cluster, cron_job, job, object, pod_template, submitter_template};
 pub use node::{Fault, Hold, Node, Pods};

@@ -1,17 +1,18 @@
-//! One test's operator process, its log and its requests.
+//! One test's operator, as a process or a pod, with its log and its requests.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, Mutex};
 
 use serde_json::{Value, json};
 
 use crate::api::{Api, Kind, must};
 use crate::command::{lab_folder, rayward_binary, run, signal};
-use crate::install::CLUSTER_ROLE;
+use crate::install;
 use crate::json::Json;
+use crate::release::Release;
 use crate::runtime::lock;
 
 pub const ROLE_BINDINGS: &str = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
@@ -31,12 +32,21 @@ pub struct Request {
 }
 
 pub struct Operator {
-    namespace: String,
     folder: PathBuf,
-    flags: Vec<String>,
-    env: Vec<(String, String)>,
-    process: Mutex<Option<Child>>,
+    form: Form,
+    running: Mutex<Option<Running>>,
     audit: Mutex<Audit>,
+}
+
+enum Form {
+    Process { namespace: String, flags: Vec<String>, env: Vec<(String, String)> },
+    Pod(Release),
+}
+
+struct Running {
+    pid: u32,
+    /// Writes the log, and ends when the operator does. For a process, it is the operator.
+    child: Child,
 }
 
 struct Audit {
@@ -55,9 +65,10 @@ impl Operator {
     ) -> Self {
         let accounts = Kind::SERVICE_ACCOUNT.collection(namespace);
         must(api.post(&accounts, &json!({"metadata": {"name": "operator"}})));
+        let role = install::cluster_role(&flags);
         let binding = json!({
             "metadata": {"name": namespace},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": CLUSTER_ROLE},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
             "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": "operator"}],
         });
         must(api.post(ROLE_BINDINGS, &binding));
@@ -70,44 +81,66 @@ impl Operator {
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
         });
         fs::write(folder.join("kubeconfig"), kubeconfig.to_string()).expect("the test's folder is writable");
+        Self::new(folder, Form::Process { namespace: namespace.to_owned(), flags, env })
+    }
+
+    pub(crate) fn of_release(folder: &Path, release: Release) -> Self {
+        Self::new(folder, Form::Pod(release))
+    }
+
+    fn new(folder: &Path, form: Form) -> Self {
         let read_up_to = fs::metadata(lab_folder().join("audit.log")).map_or(0, |file| file.len());
         let audit = Mutex::new(Audit { read_up_to, requests: Vec::new() });
-        Self {
-            namespace: namespace.to_owned(),
-            folder: folder.to_owned(),
-            flags,
-            env,
-            process: Mutex::new(None),
-            audit,
-        }
+        Self { folder: folder.to_owned(), form, running: Mutex::new(None), audit }
+    }
+
+    /// That of its account, and of its pod if it has one.
+    pub fn namespace(&self) -> &str {
+        let (Form::Process { namespace, .. } | Form::Pod(Release { namespace, .. })) = &self.form;
+        namespace
     }
 
     pub(crate) fn user(&self) -> String {
-        format!("system:serviceaccount:{}:operator", self.namespace)
+        format!("system:serviceaccount:{}:operator", self.namespace())
     }
 
     pub fn start(&self) {
-        let mut process = lock(&self.process);
-        assert!(process.is_none(), "the operator is already running");
+        let mut running = lock(&self.running);
+        assert!(running.is_none(), "the operator is already running");
+        let (pid, mut command) = match &self.form {
+            Form::Pod(release) => {
+                let (pid, follow) = release.start();
+                (Some(pid), follow)
+            }
+            Form::Process { namespace, flags, env } => {
+                let mut command = Command::new(rayward_binary());
+                command
+                    .args([
+                        "run",
+                        "--enable-leader-election=false",
+                        "--metrics-addr=0",
+                        "--health-probe-bind-address=0",
+                    ])
+                    .arg(format!("--watch-namespace={namespace}"))
+                    .args(flags)
+                    .env("KUBECONFIG", self.folder.join("kubeconfig"))
+                    .envs(env.iter().cloned());
+                (None, command)
+            }
+        };
         let log = File::options().create(true).append(true).open(self.log_file()).expect("the log can be opened");
-        let spawned = Command::new(rayward_binary())
-            .args(["run", "--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0"])
-            .arg(format!("--watch-namespace={}", self.namespace))
-            .args(&self.flags)
-            .env("KUBECONFIG", self.folder.join("kubeconfig"))
-            .envs(self.env.iter().cloned())
-            .stdin(Stdio::null())
-            .stderr(log.try_clone().expect("the log can be shared"))
-            .stdout(log)
-            .spawn();
-        *process = Some(spawned.expect("RAYWARD_BIN can be run"));
+        command.stdin(Stdio::null()).stderr(log.try_clone().expect("the log can be shared")).stdout(log);
+        let child = command.spawn().expect("RAYWARD_BIN and kubectl can be run");
+        *running = Some(Running { pid: pid.unwrap_or(child.id()), child });
     }
 
     /// As `kill -9`.
     pub fn kill(&self) {
-        if let Some(mut child) = lock(&self.process).take() {
-            child.kill().and_then(|()| child.wait()).expect("the operator can be killed");
+        let Some(Running { pid, mut child }) = lock(&self.running).take() else { return };
+        if let Form::Pod(release) = &self.form {
+            release.kill(pid);
         }
+        child.kill().and_then(|()| child.wait()).expect("the operator can be killed");
     }
 
     pub fn restart(&self) {
@@ -125,12 +158,13 @@ impl Operator {
     }
 
     pub fn pid(&self) -> u32 {
-        lock(&self.process).as_ref().expect("the operator is running").id()
+        lock(&self.running).as_ref().expect("the operator is running").pid
     }
 
     /// How the process ended, if it did so unasked.
-    pub(crate) fn crash(&self) -> Option<ExitStatus> {
-        lock(&self.process).as_mut()?.try_wait().ok()?
+    pub(crate) fn crash(&self) -> Option<String> {
+        let status = lock(&self.running).as_mut()?.child.try_wait().ok()??;
+        Some(if matches!(self.form, Form::Pod(_)) { "its container stopped".into() } else { status.to_string() })
     }
 
     /// Every line written so far, across restarts.

@@ -86,6 +86,8 @@ impl<'t> Script<'t> {
 
 /// Packets from the operator to one pod's dashboard vanish until this is dropped.
 pub struct DroppedPackets {
+    /// The operator's process, in whose network the rule is.
+    pid: String,
     table: String,
 }
 
@@ -98,13 +100,14 @@ impl DroppedPackets {
              add chain ip {table} out {{ type filter hook output priority 0; }}
              add rule ip {table} out ip daddr {ip} tcp dport 8265 drop\n"
         );
-        run("nft", &["-f", "-"], &rules).ok();
-        Self { table }
+        let pid = head.test.operator().pid().to_string();
+        run("nsenter", &["--target", &pid, "--net", "nft", "-f", "-"], &rules).ok();
+        Self { pid, table }
     }
 }
 
 impl Drop for DroppedPackets {
     fn drop(&mut self) {
-        run("nft", &["delete", "table", "ip", &self.table], "");
+        run("nsenter", &["--target", &self.pid, "--net", "nft", "delete", "table", "ip", &self.table], "");
     }
 }

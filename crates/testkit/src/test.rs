@@ -16,6 +16,7 @@ use crate::manifest::Manifest;
 use crate::node::Node;
 use crate::operator::{Operator, ROLE_BINDINGS};
 use crate::ray::Ray;
+use crate::release::Release;
 use crate::resource::Resource;
 use crate::runtime::block_on;
 
@@ -24,13 +25,14 @@ use crate::runtime::block_on;
 pub struct Setup {
     stand_ins: bool,
     operator: bool,
+    stopped: bool,
     flags: Vec<String>,
     env: Vec<(String, String)>,
 }
 
 impl Setup {
     pub fn control_plane() -> Self {
-        Self { stand_ins: true, operator: true, flags: Vec::new(), env: Vec::new() }
+        Self { stand_ins: true, operator: true, stopped: false, flags: Vec::new(), env: Vec::new() }
     }
 
     pub fn end_to_end() -> Self {
@@ -44,6 +46,12 @@ impl Setup {
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// The operator is installed, and waits for [`Operator::start`].
+    pub fn stopped(mut self) -> Self {
+        self.stopped = true;
         self
     }
 
@@ -72,9 +80,16 @@ impl Setup {
             test.node = Some(Node::start(&test.api, &test.namespace, &test.folder, &test.ray));
         }
         if self.operator {
-            let operator = Operator::prepare(&test.api, &test.namespace, &test.folder, self.flags, self.env);
+            let operator = if self.stand_ins {
+                Operator::prepare(&test.api, &test.namespace, &test.folder, self.flags, self.env)
+            } else {
+                Operator::of_release(&test.folder, Release::install(&test.api, &test.namespace, &self.flags, &self.env))
+            };
             test.until("the operator's role is bound", || may_list_pods(&test, &operator.user()));
-            test.operator.insert(operator).start();
+            let operator = test.operator.insert(operator);
+            if !self.stopped {
+                operator.start();
+            }
         }
         test
     }
@@ -109,7 +124,7 @@ impl Test {
         Setup::control_plane().start()
     }
 
-    /// A running operator, with the real kubelet and real Ray.
+    /// A running operator in a pod of the chart, with the real kubelet and real Ray.
     pub fn end_to_end() -> Self {
         Setup::end_to_end().start()
     }
@@ -198,7 +213,9 @@ impl Test {
 
     /// Errors are ignored: whatever is left goes with the cluster, and a second panic would hide the first.
     async fn clean_up(&self) {
-        let _ = self.api.delete(&format!("/api/v1/namespaces/{}", self.namespace)).await;
+        for namespace in self.operator.iter().map(Operator::namespace).chain([self.namespace.as_str()]) {
+            let _ = self.api.delete(&format!("/api/v1/namespaces/{namespace}")).await;
+        }
         let _ = self.api.delete(&format!("{ROLE_BINDINGS}/{}", self.namespace)).await;
         for kind in Kind::RAY_KINDS.into_iter().chain([Kind::POD]) {
             for object in self.api.list(&kind.collection(&self.namespace)).await.unwrap_or_default() {
@@ -216,7 +233,7 @@ impl Drop for Test {
     fn drop(&mut self) {
         let crash = self.operator.as_ref().and_then(Operator::crash);
         let panicked = self.operator.iter().flat_map(Operator::log).find(|line| line.contains("panicked at"));
-        let trouble = crash.map(|status| status.to_string()).or(panicked);
+        let trouble = crash.or(panicked);
         if thread::panicking() || trouble.is_some() {
             eprintln!("{}", self.report());
         }

@@ -14,7 +14,7 @@ use crate::test::Test;
 
 #[derive(Clone)]
 pub struct Resource<'t> {
-    test: &'t Test,
+    pub(crate) test: &'t Test,
     kind: Kind,
     name: String,
 }

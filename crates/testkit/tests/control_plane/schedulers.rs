@@ -9,6 +9,12 @@ fn scheduled_by(scheduler: &str) -> Test {
     Setup::control_plane().flag(&format!("--batch-scheduler={scheduler}")).start()
 }
 
+fn grant_under_kuberay(t: &Test, kind: Kind) {
+    if !t.has_added_fields() {
+        t.grant("operator", kind, VERBS);
+    }
+}
+
 fn gang(manifest: Manifest) -> Manifest {
     manifest.workers("small", 2).in_group("/minReplicas", 2).label("ray.io/gang-scheduling-enabled", "true")
 }
@@ -27,11 +33,14 @@ fn volcano_holds_pods_until_it_may_make_their_pod_group() {
     t.install_crd(Kind::VOLCANO_GROUP);
     let cluster = t.create(gang(cluster("demo")).label("volcano.sh/queue-name", "research"));
     let job = t.create(gang(job("work")).clean_up_after(0));
-    cluster.wait_for_condition("Ready", "False", &["FeatureUnavailable", "may not list PodGroup"]);
-    job.wait_for_message(&["may not list PodGroup"]);
-    assert_eq!(t.list(Kind::POD).len(), 0);
+    // Rayward's own role follows the flag.
+    if !t.has_added_fields() {
+        cluster.wait_for_condition("Ready", "False", &["FeatureUnavailable", "may not list PodGroup"]);
+        job.wait_for_message(&["may not list PodGroup"]);
+        assert_eq!(t.list(Kind::POD).len(), 0);
+    }
 
-    t.grant("operator", Kind::VOLCANO_GROUP, VERBS);
+    grant_under_kuberay(&t, Kind::VOLCANO_GROUP);
 
     cluster.wait_ready();
     job.wait_running();
@@ -52,7 +61,7 @@ fn volcano_holds_pods_until_it_may_make_their_pod_group() {
 #[test]
 fn scheduler_plugins_need_their_crd_only_for_gangs() {
     let t = scheduled_by("scheduler-plugins");
-    t.grant("operator", Kind::PLUGINS_GROUP, VERBS);
+    grant_under_kuberay(&t, Kind::PLUGINS_GROUP);
     let plain = t.create(cluster("plain"));
     let cluster = t.create(gang(cluster("demo")));
     cluster.wait_for_condition("Ready", "False", &["FeatureUnavailable", "PodGroup is not installed"]);
@@ -105,7 +114,7 @@ fn kai_gets_the_queue_and_no_job_whose_submitter_comes_late() {
 fn workload_aware_scheduling_needs_its_api_only_for_gangs() {
     let t = Setup::control_plane().flag("--feature-gates=KubernetesWAS=true").start();
     for name in ["Workload", "PodGroup"] {
-        t.grant("operator", Kind { api_version: "scheduling.k8s.io/v1alpha2", name }, VERBS);
+        grant_under_kuberay(&t, Kind { api_version: "scheduling.k8s.io/v1alpha2", name });
     }
     let plain = t.create(cluster("plain"));
     let cluster = t.create(gang(cluster("demo")));

@@ -6,6 +6,7 @@ mod eviction;
 mod failures;
 mod fault_tolerance;
 mod modes;
+mod operator_pod;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
 mod resilience;
