@@ -1,0 +1,115 @@
+//! Cuts a text into documents, where kubectl does: after each JSON value, or at each line that starts with `---`.
+
+use rayward_api::yaml::{self, MAX_DEPTH, Outlined, Position, YamlError};
+use serde_json::{Deserializer, Value};
+
+/// What the aliases of all documents in a file may add. Each document has a smaller limit of its own.
+const MAX_COPIED_MIB: usize = 64;
+const START: Position = Position { line: 1, column: 1 };
+
+pub(super) struct Part {
+    pub content: Outlined,
+    pub origin: Position,
+}
+
+/// A position that counts from `origin`, as one in the whole file.
+pub(super) fn shifted(at: Position, origin: Position) -> Position {
+    match at.line {
+        0 => origin,
+        1 => Position { line: origin.line, column: origin.column + at.column - 1 },
+        line => Position { line: origin.line + line - 1, column: at.column },
+    }
+}
+
+/// Adds the documents up to the first one that cannot be parsed.
+pub(super) fn split(text: &str, parts: &mut Vec<Part>) -> Result<(), YamlError> {
+    if !text.trim_start().starts_with('{') {
+        return split_yaml(text, START, parts);
+    }
+    let (mut rest, mut origin) = (text, START);
+    loop {
+        let mut values = Deserializer::from_str(rest).into_iter::<Value>();
+        let mut value = match values.next() {
+            None => return Ok(()),
+            Some(Ok(value)) => value,
+            Some(Err(error)) => {
+                // YAML can start with a brace too. kubectl stops thinking so after two JSON values.
+                let may_be_yaml = parts.len() < 2;
+                let at = shifted(Position { line: error.line(), column: error.column().max(1) }, origin);
+                let problem = error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
+                return if may_be_yaml { split_yaml(rest, origin, parts) } else { Err(YamlError { problem, at }) };
+            }
+        };
+        normalize(&mut value, 0).map_err(|problem| YamlError { problem, at: origin })?;
+        let (json, after) = rest.split_at(values.byte_offset());
+        // Nearly all JSON is YAML, whose reader knows positions. The rest is placed at its start.
+        let outlined = yaml::to_outlined_json(&json.replace('\t', " ")).unwrap_or_default();
+        parts.push(Part { content: Outlined { value, ..outlined }, origin });
+        (rest, origin) = (after, shifted(end_of(json), origin));
+    }
+}
+
+/// kubectl sends 2.0 as 2.
+fn normalize(value: &mut Value, depth: usize) -> Result<(), String> {
+    match value {
+        Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => {
+            return Err(format!("nested more than {MAX_DEPTH} levels deep"));
+        }
+        Value::Array(items) => items.iter_mut().try_for_each(|item| normalize(item, depth + 1))?,
+        Value::Object(fields) => fields.values_mut().try_for_each(|field| normalize(field, depth + 1))?,
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok()) {
+                *number = whole.into();
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn split_yaml(text: &str, start: Position, parts: &mut Vec<Part>) -> Result<(), YamlError> {
+    let (mut document, mut origin, mut copied_bytes) = (String::new(), start, 0);
+    for (index, line) in text.lines().chain(["---"]).enumerate() {
+        let at = shifted(Position { line: index + 1, column: 1 }, start);
+        let Some(rest) = line.strip_prefix("---") else {
+            document.extend([line, "\n"]);
+            continue;
+        };
+        if !document.is_empty() {
+            let content = parse(&document).map_err(|error| YamlError { at: shifted(error.at, origin), ..error })?;
+            copied_bytes += content.copied_bytes;
+            if copied_bytes > MAX_COPIED_MIB << 20 {
+                let problem = format!("the file's aliases expand to more than {MAX_COPIED_MIB} MiB");
+                return Err(YamlError { problem, at: origin });
+            }
+            parts.extend((!content.value.is_null()).then_some(Part { content, origin }));
+        }
+        if !rest.trim().is_empty() && !rest.trim().starts_with('#') {
+            return Err(YamlError { problem: "only a comment may follow --- on its line".into(), at });
+        }
+        document.clear();
+        origin = Position { line: at.line + 1, column: 1 };
+    }
+    Ok(())
+}
+
+fn parse(document: &str) -> Result<Outlined, YamlError> {
+    let is_forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
+    match document.find(is_forbidden) {
+        None => yaml::to_outlined_json(document),
+        Some(index) => {
+            let is_wide = document[index..].starts_with('\0');
+            let hint = if is_wide { "; UTF-16 needs a byte-order mark, and other text must be UTF-8" } else { "" };
+            Err(YamlError {
+                problem: format!("control characters are not allowed{hint}"),
+                at: end_of(&document[..index]),
+            })
+        }
+    }
+}
+
+/// The position of whatever follows `text`.
+fn end_of(text: &str) -> Position {
+    let last_line = text.rsplit('\n').next().unwrap_or_default();
+    Position { line: text.matches('\n').count() + 1, column: last_line.chars().count() + 1 }
+}

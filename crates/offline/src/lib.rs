@@ -1,0 +1,3 @@
+//! What needs no cluster: reading manifests as kubectl does.
+
+pub mod input;
