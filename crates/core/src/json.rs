@@ -46,6 +46,18 @@ pub fn contains(whole: &Value, part: &Value) -> bool {
     }
 }
 
+/// Applies a JSON merge patch.
+pub fn merge(value: &mut Value, patch: Value) {
+    let Value::Object(fields) = patch else { return *value = patch };
+    let target = as_object(value);
+    for (key, field) in fields {
+        match field {
+            Value::Null => drop(target.remove(&key)),
+            field => merge(target.entry(key).or_insert(Value::Null), field),
+        }
+    }
+}
+
 fn slot<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Value {
     path.iter().fold(value, |value, key| as_object(value).entry(*key).or_insert(Value::Null))
 }

@@ -34,6 +34,8 @@ pub mod time;
 
 pub use self::blueprint::Blueprint;
 pub use self::config::Config;
+pub use self::cron::read_schedule;
+pub use self::job::{has_own_command, shell_warning};
 pub use self::kind::Kind;
 pub use self::object::{BatchJob, Body, Cause, Container, Exit, Meta, Object, Owner, Phase, Pod, Role};
 pub use self::planner::{plan, planned_kinds};

@@ -55,7 +55,7 @@ impl World {
     /// Applies a JSON merge patch.
     pub fn patch(&mut self, kind: Kind, name: &str, patch: Value) {
         let mut value = self.json(kind, name).clone();
-        merge(&mut value, patch);
+        json::merge(&mut value, patch);
         self.put(kind, value);
     }
 
@@ -132,17 +132,6 @@ impl World {
             if let Some((answer, query)) = question.query.and_then(|query| Some((oracle(&query)?, query))) {
                 self.answers.insert(question.topic, (query, answer));
             }
-        }
-    }
-}
-
-fn merge(value: &mut Value, patch: Value) {
-    let Value::Object(fields) = patch else { return *value = patch };
-    let target = json::object_at(value, &[]);
-    for (key, field) in fields {
-        match field {
-            Value::Null => drop(target.remove(&key)),
-            field => merge(target.entry(key).or_insert(Value::Null), field),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::scope::Cluster;
 use super::{Checked, reject};
-use crate::{AutoscalerVersion, FieldError, RayVersion};
+use crate::{AutoscalerVersion, RayVersion};
 
 const V2_VARIABLE: &str = "RAY_enable_autoscaler_v2";
 const NEEDS_V2: &str = "needs autoscaler v2; set autoscalerOptions.version to v2";
@@ -17,10 +17,10 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
     if cluster.spec.enable_in_tree_autoscaling {
         while_enabled(cluster, version)?;
     } else if let Some((index, _)) = v2_by_variable {
-        return Err(FieldError::new(
-            format_args!("{}.{}[{index}]", head_env.parent, head_env.field),
+        head_env.parent.fault(
+            format_args!("{}[{index}]", head_env.field),
             format!("switches {V2_VARIABLE} on, which needs enableInTreeAutoscaling: true"),
-        ));
+        )?;
     }
     group_settings(cluster, version == Some(AutoscalerVersion::V2) || v2_by_variable.is_some())?;
 

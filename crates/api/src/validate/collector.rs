@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::scope::{Cluster, List};
-use super::{Checked, reject};
-use crate::FieldError;
+use super::{Checked, Place, reject};
 
 const OPTIONS: &str = "historyServerOptions.collectorOptions";
 const ENV: &str = "historyServerOptions.collectorOptions.env";
@@ -27,7 +26,7 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
     let lacks_gate = !cluster.gates.ray_cluster_history_server;
     reject!(lacks_gate, path, "historyServerOptions", "needs the feature gate RayClusterHistoryServer");
     let Some(collector) = &options.collector_options else {
-        return Err(FieldError::new(format_args!("{path}.{OPTIONS}"), "is required"));
+        return path.fault(OPTIONS, "is required");
     };
     reject!(collector.image.is_empty(), path, format_args!("{OPTIONS}.image"), "is required");
     for group in cluster.groups() {
@@ -38,7 +37,7 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
     storage_backend(path, &collector.env)
 }
 
-fn storage_backend(path: &str, env: &[Value]) -> Checked {
+fn storage_backend(path: &Place, env: &[Value]) -> Checked {
     // As in a container, the last definition of a name counts.
     let variable = |name: &str| env.iter().rfind(|variable| variable["name"] == name).unwrap_or(&Value::Null);
     let literal = |name: &str| variable(name)["value"].as_str().unwrap_or_default();

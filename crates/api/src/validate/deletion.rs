@@ -1,10 +1,10 @@
 //! Rules for what a RayJob deletes when it ends.
 
-use super::{Checked, reject};
+use super::{Checked, Place, reject};
 use crate::DeletionPolicy::{DeleteCluster, DeleteNone, DeleteWorkers};
-use crate::{DeletionPolicy, DeletionRule, DeletionStrategy, FeatureGates, FieldError, RayJobSpec};
+use crate::{DeletionPolicy, DeletionRule, DeletionStrategy, FeatureGates, RayJobSpec};
 
-pub(super) fn check(path: &str, spec: &RayJobSpec, gates: &FeatureGates) -> Checked {
+pub(super) fn check(path: &Place, spec: &RayJobSpec, gates: &FeatureGates) -> Checked {
     let (ttl, shuts_down) = (spec.ttl_seconds_after_finished, spec.shutdown_after_job_finishes);
     reject!(ttl < 0, path, "ttlSecondsAfterFinished", "must not be negative");
     reject!(ttl > 0 && !shuts_down, path, "ttlSecondsAfterFinished", "needs shutdownAfterJobFinishes: true");
@@ -24,7 +24,7 @@ pub(super) fn check(path: &str, spec: &RayJobSpec, gates: &FeatureGates) -> Chec
     }
     reject!(shuts_down, path, "deletionStrategy.deletionRules", "must not be set with shutdownAfterJobFinishes");
     for (index, rule) in strategy.deletion_rules.iter().enumerate() {
-        let path = format!("{path}.deletionStrategy.deletionRules[{index}]");
+        let path = path.at(format_args!("deletionStrategy.deletionRules[{index}]"));
         let condition = &rule.condition;
         let has_one_status = condition.job_status.is_some() != condition.job_deployment_status.is_some();
         reject!(!has_one_status, path, "condition", "needs exactly one of jobStatus and jobDeploymentStatus");
@@ -35,11 +35,12 @@ pub(super) fn check(path: &str, spec: &RayJobSpec, gates: &FeatureGates) -> Chec
     Ok(())
 }
 
-fn outcomes(path: &str, spec: &RayJobSpec, strategy: &DeletionStrategy) -> Checked {
+fn outcomes(path: &Place, spec: &RayJobSpec, strategy: &DeletionStrategy) -> Checked {
     for (field, outcome) in [("onSuccess", &strategy.on_success), ("onFailure", &strategy.on_failure)] {
-        let path = format!("{path}.deletionStrategy.{field}");
+        let path = path.at(format_args!("deletionStrategy.{field}"));
         let Some(chosen) = outcome.as_ref().and_then(|outcome| outcome.policy) else {
-            return Err(FieldError::new(format_args!("{path}.policy"), "is required"));
+            path.fault("policy", "is required")?;
+            continue;
         };
         policy(&path, spec, chosen)?;
         let contradicts = chosen == DeleteNone && spec.shutdown_after_job_finishes;
@@ -48,7 +49,7 @@ fn outcomes(path: &str, spec: &RayJobSpec, strategy: &DeletionStrategy) -> Check
     Ok(())
 }
 
-fn policy(path: &str, spec: &RayJobSpec, policy: DeletionPolicy) -> Checked {
+fn policy(path: &Place, spec: &RayJobSpec, policy: DeletionPolicy) -> Checked {
     reject!(
         matches!(policy, DeleteCluster | DeleteWorkers) && !spec.cluster_selector.is_empty(),
         path,
@@ -62,7 +63,7 @@ fn policy(path: &str, spec: &RayJobSpec, policy: DeletionPolicy) -> Checked {
 
 /// For one status, a policy appears once, and a stronger one is not due before a weaker one.
 fn agrees_with_earlier<'a>(
-    path: &str,
+    path: &Place,
     rule: &DeletionRule,
     earlier: impl Iterator<Item = &'a DeletionRule>,
 ) -> Checked {

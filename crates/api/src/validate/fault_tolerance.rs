@@ -1,7 +1,7 @@
 //! Rules for GCS fault tolerance. It is set up by options or, the older way, by annotations, but not by both.
 
 use super::scope::Cluster;
-use super::{Checked, reject};
+use super::{Checked, Place, reject};
 use crate::{GcsBackend, GcsFaultToleranceOptions, GcsStorage};
 
 const ENABLED_ANNOTATION: &str = "ray.io/ft-enabled";
@@ -21,7 +21,7 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
         return head.ray_env().forbid_names(&["RAY_REDIS_ADDRESS"], why);
     };
     no_older_settings(cluster)?;
-    let path = format!("{}.gcsFaultToleranceOptions", cluster.path);
+    let path = cluster.path.at("gcsFaultToleranceOptions");
     if options.backend == Some(GcsBackend::RocksDb) {
         return rocksdb(cluster, &path, options);
     }
@@ -45,7 +45,7 @@ fn no_older_settings(cluster: &Cluster) -> Checked {
     head.ray_env().forbid_names(&["RAY_REDIS_ADDRESS"], "with gcsFaultToleranceOptions; use its redisAddress")
 }
 
-fn rocksdb(cluster: &Cluster, path: &str, options: &GcsFaultToleranceOptions) -> Checked {
+fn rocksdb(cluster: &Cluster, path: &Place, options: &GcsFaultToleranceOptions) -> Checked {
     let lacks_gate = !cluster.gates.gcs_fault_tolerance_embedded_storage;
     reject!(lacks_gate, path, "backend", "rocksdb needs the feature gate GCSFaultToleranceEmbeddedStorage");
     for (field, is_set) in [
@@ -65,7 +65,7 @@ fn rocksdb(cluster: &Cluster, path: &str, options: &GcsFaultToleranceOptions) ->
     cluster.head.volumes().forbid_names(&["gcs-storage"], why)
 }
 
-fn existing_claim(path: &str, storage: &GcsStorage) -> Checked {
+fn existing_claim(path: &Place, storage: &GcsStorage) -> Checked {
     for (field, is_set) in [
         ("storage.size", storage.size.is_some()),
         ("storage.storageClassName", storage.storage_class_name.is_some()),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::scope::{Cluster, Group};
-use super::{Checked, names, reject};
+use super::{Checked, Place, names, reject};
 use crate::WorkerGroupSpec;
 use crate::error::quoted;
 
@@ -35,7 +35,7 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
     Ok(())
 }
 
-fn size(path: &str, worker: &WorkerGroupSpec) -> Checked {
+fn size(path: &Place, worker: &WorkerGroupSpec) -> Checked {
     let (min, max) = (worker.min_replicas, worker.max_replicas);
     for (field, count) in [("minReplicas", min), ("maxReplicas", max), ("numOfHosts", worker.num_of_hosts)] {
         reject!(count < 0, path, field, "must not be negative, but is {count}");

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::scope::Cluster;
-use super::{Checked, auth, cluster_spec, deletion, no_upgrade_strategy, quantities, reject};
-use crate::{FeatureGates, FieldError, RayJobSpec, SubmissionMode, yaml};
+use super::{Checked, Place, auth, cluster_spec, deletion, no_upgrade_strategy, quantities, reject};
+use crate::{FeatureGates, RayJobSpec, SubmissionMode, yaml};
 
 pub(super) fn check(
-    path: &str,
+    path: &Place,
     spec: &RayJobSpec,
     annotations: &BTreeMap<String, String>,
     gates: &FeatureGates,
@@ -25,7 +25,7 @@ pub(super) fn check(
         reject!(spec.cluster_selector.is_empty(), path, "rayClusterSpec", "is required unless clusterSelector is set");
         return Ok(());
     };
-    let cluster_path = format!("{path}.rayClusterSpec");
+    let cluster_path = path.at("rayClusterSpec");
     let cluster = Cluster::new(&cluster_path, own_cluster, annotations, gates);
     auth::no_k8s_tokens(&cluster, "RayJob")?;
     if spec.submission_mode == SubmissionMode::Sidecar {
@@ -37,7 +37,7 @@ pub(super) fn check(
     cluster_spec(&cluster)
 }
 
-fn limits(path: &str, spec: &RayJobSpec) -> Checked {
+fn limits(path: &Place, spec: &RayJobSpec) -> Checked {
     reject!(spec.backoff_limit < 0, path, "backoffLimit", "must not be negative");
     for (field, seconds) in [
         ("activeDeadlineSeconds", spec.active_deadline_seconds),
@@ -50,7 +50,7 @@ fn limits(path: &str, spec: &RayJobSpec) -> Checked {
     Ok(())
 }
 
-fn selector(path: &str, spec: &RayJobSpec) -> Checked {
+fn selector(path: &Place, spec: &RayJobSpec) -> Checked {
     if spec.cluster_selector.is_empty() {
         return Ok(());
     }
@@ -63,7 +63,7 @@ fn selector(path: &str, spec: &RayJobSpec) -> Checked {
     Ok(())
 }
 
-fn submitter(path: &str, spec: &RayJobSpec) -> Checked {
+fn submitter(path: &Place, spec: &RayJobSpec) -> Checked {
     match spec.submission_mode {
         SubmissionMode::Sidecar => {
             let why = "is not supported in SidecarMode";
@@ -90,7 +90,7 @@ fn submitter(path: &str, spec: &RayJobSpec) -> Checked {
     spec.submitter_pod_template.iter().try_for_each(|pod| quantities::within(path, "submitterPodTemplate", pod))
 }
 
-fn runtime_env(path: &str, spec: &RayJobSpec) -> Checked {
+fn runtime_env(path: &Place, spec: &RayJobSpec) -> Checked {
     if spec.runtime_env_yaml.is_empty() {
         return Ok(());
     }
@@ -99,11 +99,11 @@ fn runtime_env(path: &str, spec: &RayJobSpec) -> Checked {
         Ok(_) => "must be a YAML map".into(),
         Err(error) => format!("is not valid YAML: {error}"),
     };
-    Err(FieldError::new(format_args!("{path}.runtimeEnvYAML"), message))
+    path.fault("runtimeEnvYAML", message)
 }
 
 /// The field is checked only where it is used: a user who submits, by hand or by their own command, may ignore it.
-fn entrypoint_resources(path: &str, spec: &RayJobSpec) -> Checked {
+fn entrypoint_resources(path: &Place, spec: &RayJobSpec) -> Checked {
     let has_own_command = |template: &Value| !template["spec"]["containers"][0]["command"][0].is_null();
     let is_used = match spec.submission_mode {
         SubmissionMode::Http | SubmissionMode::Sidecar => true,

@@ -1,30 +1,33 @@
 //! Kubernetes' rules for names and labels.
 
-use super::{Checked, reject};
+use super::{Checked, Place, reject};
 
-pub(super) fn resource(name: &str, max_length: usize) -> Checked {
+pub(super) fn resource(root: &Place, name: &str, max_length: usize) -> Checked {
     let length = name.len();
-    reject!(length > max_length, "metadata", "name", "must be at most {max_length} characters long, not {length}");
+    reject!(length > max_length, root, "metadata.name", "must be at most {max_length} characters long, not {length}");
     reject!(
         !is_dns_label(name) || !name.starts_with(|c: char| c.is_ascii_lowercase()),
-        "metadata",
-        "name",
+        root,
+        "metadata.name",
         "must be a DNS-1035 label: lower-case letters, digits and '-', starting with a letter and not ending in '-'"
     );
     Ok(())
 }
 
-pub(super) fn is_dns_label(text: &str) -> bool {
+pub fn is_dns_label(text: &str) -> bool {
     text.len() <= 63 && is_dns_word(text)
 }
 
-pub(super) fn is_label_key(key: &str) -> bool {
-    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
-    let is_domain = |prefix: &str| prefix.len() <= 253 && prefix.split('.').all(is_dns_word);
-    prefix.is_none_or(is_domain) && !name.is_empty() && is_label_value(name)
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_word)
 }
 
-pub(super) fn is_label_value(value: &str) -> bool {
+pub fn is_label_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+pub fn is_label_value(value: &str) -> bool {
     value.is_empty() || (value.len() <= 63 && is_word(value, |c| c.is_ascii_alphanumeric(), &['-', '_', '.']))
 }
 

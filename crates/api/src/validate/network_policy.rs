@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::scope::Cluster;
-use super::{Checked, names, reject};
+use super::{Checked, Place, names, reject};
 use crate::NetworkPolicyMode;
 use crate::error::quoted;
 
@@ -21,12 +21,12 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
     }
     for (field, rules) in [("head", &policy.head), ("worker", &policy.worker)] {
         if let Some(rules) = rules {
-            let path = format!("{}.networkPolicy.{field}", cluster.path);
+            let path = cluster.path.at(format_args!("networkPolicy.{field}"));
             only_denied_directions(&path, policy.mode, &rules.ingress_rules, &rules.egress_rules)?;
         }
     }
     for (index, rules) in policy.worker_groups.iter().enumerate() {
-        let path = format!("{}.networkPolicy.workerGroups[{index}]", cluster.path);
+        let path = cluster.path.at(format_args!("networkPolicy.workerGroups[{index}]"));
         let exists = cluster.workers.iter().any(|(_, worker)| worker.group_name == rules.group_name);
         reject!(!exists, path, "groupName", "no worker group is named {}", quoted(&rules.group_name));
         only_denied_directions(&path, policy.mode, &rules.ingress_rules, &rules.egress_rules)?;
@@ -34,7 +34,7 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
     Ok(())
 }
 
-fn only_denied_directions(path: &str, mode: NetworkPolicyMode, ingress: &[Value], egress: &[Value]) -> Checked {
+fn only_denied_directions(path: &Place, mode: NetworkPolicyMode, ingress: &[Value], egress: &[Value]) -> Checked {
     let (field, rules) = match mode {
         NetworkPolicyMode::DenyAll => return Ok(()),
         NetworkPolicyMode::DenyAllIngress => ("egressRules", egress),

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Checked;
 use super::scope::Cluster;
+use super::{Checked, Place};
 use crate::{FieldError, Quantity};
 
 pub(super) fn in_cluster(cluster: &Cluster) -> Checked {
@@ -29,18 +29,18 @@ pub(super) fn in_cluster(cluster: &Cluster) -> Checked {
 }
 
 /// Checks every quantity in an embedded Kubernetes object.
-pub(super) fn within(parent: &str, field: &str, object: &Value) -> Checked {
-    search("", object).map_err(|error| under(format_args!("{parent}.{field}"), error))
+pub(super) fn within(parent: &Place, field: &str, object: &Value) -> Checked {
+    parent.note(search("", object).map_err(|error| under(format_args!("{field}"), error)))
 }
 
-fn in_container(parent: &str, field: &str, env: &[Value], resources: Option<&Value>) -> Checked {
-    search_list(env).map_err(|error| under(format_args!("{parent}.{field}.env"), error))?;
-    search("resources", resources.unwrap_or(&Value::Null))
-        .map_err(|error| under(format_args!("{parent}.{field}.resources"), error))
+fn in_container(parent: &Place, field: &str, env: &[Value], resources: Option<&Value>) -> Checked {
+    parent.note(search_list(env).map_err(|error| under(format_args!("{field}.env"), error)))?;
+    let searched = search("resources", resources.unwrap_or(&Value::Null));
+    parent.note(searched.map_err(|error| under(format_args!("{field}.resources"), error)))
 }
 
 /// A quantity is known by its own name and its parent's, so a label that happens to be called `divisor` is none.
-fn search(name: &str, value: &Value) -> Checked {
+fn search(name: &str, value: &Value) -> Result<(), FieldError> {
     match value {
         Value::Array(items) => search_list(items),
         Value::Object(fields) => fields.iter().try_for_each(|(key, child)| {
@@ -59,12 +59,12 @@ fn search(name: &str, value: &Value) -> Checked {
     }
 }
 
-fn search_list(items: &[Value]) -> Checked {
+fn search_list(items: &[Value]) -> Result<(), FieldError> {
     let mut items = items.iter().enumerate();
     items.try_for_each(|(index, item)| search("", item).map_err(|error| under(format_args!("[{index}]"), error)))
 }
 
-fn quantity(value: &Value) -> Checked {
+fn quantity(value: &Value) -> Result<(), FieldError> {
     match Quantity::from_json(value) {
         Err(error) if !value.is_null() => Err(FieldError::new("", error.to_string())),
         _ => Ok(()),

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Checked, reject};
+use super::{Checked, Place, reject};
 use crate::error::quoted;
-use crate::{FeatureGates, FieldError, RayClusterSpec, RayVersion, WorkerGroupSpec};
+use crate::{FeatureGates, RayClusterSpec, RayVersion, WorkerGroupSpec};
 
 pub(super) struct Cluster<'a> {
-    pub path: &'a str,
+    pub path: &'a Place<'a>,
     pub spec: &'a RayClusterSpec,
     pub annotations: &'a BTreeMap<String, String>,
     pub gates: &'a FeatureGates,
@@ -19,14 +19,14 @@ pub(super) struct Cluster<'a> {
 
 impl<'a> Cluster<'a> {
     pub fn new(
-        path: &'a str,
+        path: &'a Place<'a>,
         spec: &'a RayClusterSpec,
         annotations: &'a BTreeMap<String, String>,
         gates: &'a FeatureGates,
     ) -> Self {
         let head = &spec.head_group_spec;
         let head = Group {
-            path: format!("{path}.headGroupSpec"),
+            path: path.at("headGroupSpec"),
             template: &head.template,
             params: &head.ray_start_params,
             resources: &head.resources,
@@ -34,7 +34,7 @@ impl<'a> Cluster<'a> {
         };
         let workers = spec.worker_group_specs.iter().enumerate().map(|(index, worker)| {
             let group = Group {
-                path: format!("{path}.workerGroupSpecs[{index}]"),
+                path: path.at(format_args!("workerGroupSpecs[{index}]")),
                 template: &worker.template,
                 params: &worker.ray_start_params,
                 resources: &worker.resources,
@@ -55,7 +55,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// Requires a `rayVersion` that has the feature which `field` under `parent` switches on.
-    pub fn needs_ray(&self, minimum: RayVersion, parent: &str, field: &str) -> Checked {
+    pub fn needs_ray(&self, minimum: RayVersion, parent: &Place, field: &str) -> Checked {
         let version = &self.spec.ray_version;
         let found = match RayVersion::parse(version) {
             Some(version) if version >= minimum => return Ok(()),
@@ -64,13 +64,13 @@ impl<'a> Cluster<'a> {
             None => format!("is {}, which is not a version", quoted(version)),
         };
         let message = format!("needs Ray {minimum} or later, but {}.rayVersion {found}", self.path);
-        Err(FieldError::new(format_args!("{parent}.{field}"), message))
+        parent.fault(field, message)
     }
 }
 
 /// What the head group and a worker group have in common.
 pub(super) struct Group<'a> {
-    pub path: String,
+    pub path: Place<'a>,
     pub template: &'a Value,
     pub params: &'a BTreeMap<String, String>,
     pub resources: &'a BTreeMap<String, String>,
@@ -111,7 +111,7 @@ impl Group<'_> {
 
 /// A list of named objects, such as variables or mounts.
 pub(super) struct List<'a> {
-    pub parent: &'a str,
+    pub parent: &'a Place<'a>,
     pub field: &'static str,
     pub items: &'a [Value],
 }

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::scope::Cluster;
-use super::{Checked, auth, cluster_spec, no_upgrade_strategy, reject};
-use crate::{
-    ClusterUpgradeOptions, FeatureGates, FieldError, RayServiceSpec, ServiceUpgradeType, initializing_timeout,
-};
+use super::{Checked, Place, auth, cluster_spec, no_upgrade_strategy, reject};
+use crate::{ClusterUpgradeOptions, FeatureGates, RayServiceSpec, ServiceUpgradeType};
 
-const OPTIONS: &str = "spec.upgradeStrategy.clusterUpgradeOptions";
+const OPTIONS: &str = "upgradeStrategy.clusterUpgradeOptions";
 
-pub(super) fn check(spec: &RayServiceSpec, annotations: &BTreeMap<String, String>, gates: &FeatureGates) -> Checked {
-    initializing_timeout(annotations)?;
-
-    let cluster = Cluster::new("spec.rayClusterConfig", &spec.ray_cluster_config, annotations, gates);
+pub(super) fn check(
+    path: &Place,
+    spec: &RayServiceSpec,
+    annotations: &BTreeMap<String, String>,
+    gates: &FeatureGates,
+) -> Checked {
+    let cluster_path = path.at("rayClusterConfig");
+    let cluster = Cluster::new(&cluster_path, &spec.ray_cluster_config, annotations, gates);
     auth::no_k8s_tokens(&cluster, "RayService")?;
     no_upgrade_strategy(&cluster, "RayService")?;
     cluster_spec(&cluster)?;
@@ -25,7 +27,7 @@ pub(super) fn check(spec: &RayServiceSpec, annotations: &BTreeMap<String, String
         "must not be set, because each of the service's clusters needs a Service of its own"
     );
     let delay = spec.ray_cluster_deletion_delay_seconds;
-    reject!(delay.is_some_and(i32::is_negative), "spec", "rayClusterDeletionDelaySeconds", "must not be negative");
+    reject!(delay.is_some_and(i32::is_negative), path, "rayClusterDeletionDelaySeconds", "must not be negative");
 
     let Some(strategy) = &spec.upgrade_strategy else { return Ok(()) };
     let is_incremental = strategy.type_ == Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade);
@@ -34,20 +36,17 @@ pub(super) fn check(spec: &RayServiceSpec, annotations: &BTreeMap<String, String
     }
     let autoscales = cluster.spec.enable_in_tree_autoscaling;
     reject!(!autoscales, cluster.path, "enableInTreeAutoscaling", "must be true for an incremental upgrade");
-    let options = strategy.cluster_upgrade_options.as_ref();
-    steps(options.ok_or_else(|| FieldError::new(OPTIONS, "is required for an incremental upgrade"))?)
+    match &strategy.cluster_upgrade_options {
+        Some(options) => steps(&path.at(OPTIONS), options),
+        None => path.fault(OPTIONS, "is required for an incremental upgrade"),
+    }
 }
 
-fn steps(options: &ClusterUpgradeOptions) -> Checked {
+fn steps(path: &Place, options: &ClusterUpgradeOptions) -> Checked {
     let (surge, step) = (options.max_surge_percent, options.step_size_percent);
-    reject!(!(0..=100).contains(&surge), OPTIONS, "maxSurgePercent", "must be between 0 and 100");
-    reject!(
-        !(0..=surge).contains(&step),
-        OPTIONS,
-        "stepSizePercent",
-        "must be between 0 and maxSurgePercent ({surge})"
-    );
-    reject!(options.interval_seconds <= 0, OPTIONS, "intervalSeconds", "must be positive");
-    reject!(options.gateway_class_name.is_empty(), OPTIONS, "gatewayClassName", "is required");
+    reject!(!(0..=100).contains(&surge), path, "maxSurgePercent", "must be between 0 and 100");
+    reject!(!(0..=surge).contains(&step), path, "stepSizePercent", "must be between 0 and maxSurgePercent ({surge})");
+    reject!(options.interval_seconds <= 0, path, "intervalSeconds", "must be positive");
+    reject!(options.gateway_class_name.is_empty(), path, "gatewayClassName", "is required");
     Ok(())
 }

@@ -20,7 +20,8 @@ use self::run::Run;
 use self::schedule::Schedule;
 use crate::options::Options;
 use crate::pass::Pass;
-use crate::{Cause, report};
+use crate::time::Timestamp;
+use crate::{Cause, Config, report};
 
 /// One RayCronJob during one pass.
 struct Cron<'a> {
@@ -76,8 +77,13 @@ pub fn plan(pass: &mut Pass) {
 
 fn valid_schedule(pass: &Pass, spec: &RayCronJobSpec) -> Result<Schedule, FieldError> {
     validate::cron_job(&pass.resource.meta.for_validation(), spec, &pass.config.gates)?;
-    let schedule = Schedule::read(&spec.schedule, &spec.time_zone, &pass.config.time_zone)?;
-    match schedule.next(pass.now()) {
+    read_schedule(spec, pass.config, pass.now())
+}
+
+/// The schedule of a cron job, in its time zone, if it has a tick after `now`.
+pub fn read_schedule(spec: &RayCronJobSpec, config: &Config, now: Timestamp) -> Result<Schedule, FieldError> {
+    let schedule = Schedule::read(&spec.schedule, &spec.time_zone, &config.time_zone)?;
+    match schedule.next(now) {
         Some(_) => Ok(schedule),
         None => Err(FieldError::new("spec.schedule", "never fires: no date and time match it")),
     }
