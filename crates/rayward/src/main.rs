@@ -1,5 +1,6 @@
 //! The `rayward` command.
 
+mod doctor;
 mod go_syntax;
 mod manifests;
 mod run;
@@ -23,6 +24,9 @@ enum Command {
     /// Run the operator, in a pod or against the cluster of a kubeconfig
     #[command(display_name = "rayward", after_help = run::HELP)]
     Run(Box<run::Flags>),
+    /// Say what a move from KubeRay, or back to it, would do; only reads
+    #[command(display_name = "rayward", after_help = rayward_doctor::HELP)]
+    Doctor(Box<rayward_doctor::Flags>),
     /// Print the CRDs, for `kubectl apply -f -`
     #[command(display_name = "rayward")]
     Crds,
@@ -37,6 +41,7 @@ fn main() -> ExitCode {
         Command::Manifests(options) => {
             manifests::render(&options).and_then(|yaml| print(&yaml)).map(|()| ExitCode::SUCCESS)
         }
+        Command::Doctor(flags) => rayward_doctor::run(*flags, &doctor::settings),
         Command::Crds => print(&rayward_api::crd::to_yaml()).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

@@ -54,12 +54,16 @@ struct Wire {
     delete_ray_job_after_job_finishes: bool,
 }
 
-/// Puts what concerns pods into `config`, and returns the rest.
-pub fn load(path: &str, config: &mut Config, warnings: &mut Vec<String>) -> Result<File> {
+pub fn read(path: &str) -> Result<String> {
     let mut yaml = String::new();
     std::fs::File::open(path)?.take(LARGEST + 1).read_to_string(&mut yaml)?;
     ensure!(yaml.len() as u64 <= LARGEST, "the file is larger than {} MiB", LARGEST >> 20);
-    let Value::Object(mut fields) = rayward_api::yaml::to_json(&yaml)? else {
+    Ok(yaml)
+}
+
+/// Puts what concerns pods into `config`, and returns the rest.
+pub fn load(yaml: &str, config: &mut Config, warnings: &mut Vec<String>) -> Result<File> {
+    let Value::Object(mut fields) = rayward_api::yaml::to_json(yaml)? else {
         bail!("expected a mapping, with apiVersion {API_VERSION} and kind {KIND}");
     };
     fields.retain(|_, value| !value.is_null());

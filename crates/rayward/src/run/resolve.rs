@@ -24,7 +24,15 @@ pub struct Resolved {
     pub warnings: Vec<String>,
 }
 
-pub fn resolve(mut flags: Flags, environment: Lookup) -> Result<Resolved> {
+pub fn resolve(flags: Flags, environment: Lookup) -> Result<Resolved> {
+    resolve_with_files(flags, environment, &file::read)
+}
+
+pub fn resolve_with_files(
+    mut flags: Flags,
+    environment: Lookup,
+    read: &dyn Fn(&str) -> Result<String>,
+) -> Result<Resolved> {
     let mut warnings = Vec::new();
     let mut config = Config {
         gates: flags.feature_gates.unwrap_or_default(),
@@ -38,7 +46,8 @@ pub fn resolve(mut flags: Flags, environment: Lookup) -> Result<Resolved> {
 
     let config_file = given(flags.config);
     if let Some(path) = &config_file {
-        let file = file::load(path, &mut config, &mut warnings).with_context(|| format!("--config {path}"))?;
+        let file = read(path).and_then(|yaml| file::load(&yaml, &mut config, &mut warnings));
+        let file = file.with_context(|| format!("--config {path}"))?;
         if flags.replaceable != Replaceable::default() {
             warnings.push("some flags are ignored, because --config replaces all that it has keys for".into());
         }
