@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Request};
 use http_body_util::BodyExt;
+use hyper::body::Body as _;
 use rayward_core::ray::{Endpoint, RayError};
 use serde::de::DeserializeOwned;
 
@@ -51,14 +52,16 @@ impl Head<'_> {
     ) -> Result<T, RayError> {
         self.within(limits, async {
             let mut body = self.open(request).await?;
+            let declared = body.size_hint().exact();
+            let turns = if declared.is_some() { &self.client.large_replies } else { &self.client.large_streams };
             let (mut bytes, mut turn) = (Vec::new(), None);
             while let Some(chunk) = next_chunk(&mut body).await? {
                 let size = bytes.len() + chunk.len();
-                if size > limits.bytes {
+                if size > limits.bytes || declared > Some(limits.bytes as u64) {
                     return Err(RayError::Unreachable(format!("the reply is longer than {} KiB", limits.bytes >> 10)));
                 }
                 if size > SMALL_REPLY && turn.is_none() {
-                    turn = Some(self.client.large_replies.acquire().await);
+                    turn = Some(turns.acquire().await);
                 }
                 bytes.extend_from_slice(&chunk);
             }

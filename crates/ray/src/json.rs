@@ -4,7 +4,14 @@ use std::fmt;
 
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, Visitor};
 
+/// Ray lists at most 10,000 tasks. An empty record takes three bytes as text, and dozens once it is decoded.
+const MOST_COLLECTIONS: usize = 500_000;
+
 pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Option<T> {
+    let mut openings = json.iter().filter(|byte| matches!(byte, b'{' | b'['));
+    if json.len() > MOST_COLLECTIONS && openings.nth(MOST_COLLECTIONS).is_some() {
+        return None;
+    }
     serde_json::from_slice(json).or_else(|_| serde_json::from_slice(&with_finite_numbers(json))).ok()
 }
 

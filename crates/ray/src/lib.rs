@@ -23,15 +23,19 @@ pub use self::transport::{Body, BoxError, Direct, Sending, Transport};
 
 /// How many large replies are held in memory at once, across all heads.
 const LARGE_REPLIES: usize = 4;
+/// Ray declares each reply's length. Replies that do not may have no end, and must not keep Ray's waiting.
+const LARGE_STREAMS: usize = 2;
 
 pub struct Client {
     transport: Box<dyn Transport>,
     large_replies: Semaphore,
+    large_streams: Semaphore,
 }
 
 impl Client {
     pub fn new(transport: impl Transport + 'static) -> Self {
-        Self { transport: Box::new(transport), large_replies: Semaphore::new(LARGE_REPLIES) }
+        let (large_replies, large_streams) = (Semaphore::new(LARGE_REPLIES), Semaphore::new(LARGE_STREAMS));
+        Self { transport: Box::new(transport), large_replies, large_streams }
     }
 
     pub async fn call(&self, request: &RayRequest) -> Result<RayReply, RayError> {

@@ -15,6 +15,11 @@ use crate::message;
 const APPLICATIONS: &str = "/api/serve/applications/";
 /// Those that a user started with `serve.run` are not the operator's concern.
 const DECLARED_APPLICATIONS: &str = "/api/serve/applications/?api_type=declarative";
+/// A status repeats the names, states and messages of two clusters, and must fit in etcd beside the spec.
+const STATE_BYTES: usize = 256 << 10;
+const MESSAGE_BYTES: usize = 64 << 10;
+/// What a status spends on a part besides its name: its keys and its state.
+const BYTES_PER_PART: usize = 64;
 
 #[derive(Deserialize)]
 struct Instance {
@@ -33,10 +38,19 @@ struct Part {
 impl Head<'_> {
     pub async fn serve_status(self) -> Result<ServeStatus, RayError> {
         let Instance { applications, target_capacity } = self.get(DECLARED_APPLICATIONS, LISTING).await?;
+        let parts = || applications.iter().chain(applications.values().flat_map(|it| it.deployments.iter().flatten()));
+        if parts().map(|(name, _)| name.len() + BYTES_PER_PART).sum::<usize>() > STATE_BYTES {
+            let limit = STATE_BYTES >> 10;
+            let why = format!("Serve lists more applications and deployments than a status can hold ({limit} KiB)");
+            return Err(RayError::Unreachable(why));
+        }
+        let messages = parts().filter(|(_, part)| part.message.as_ref().is_some_and(|it| !it.0.is_empty())).count();
+        let share = MESSAGE_BYTES / messages.max(1);
         let applications = applications.into_iter().map(|(name, mut application)| {
             let deployments = application.deployments.take().unwrap_or_default();
-            let deployments = deployments.into_iter().map(|(name, it)| (name, self.status_and_message(it))).collect();
-            let (status, message) = self.status_and_message(application);
+            let deployments =
+                deployments.into_iter().map(|(name, it)| (name, self.status_and_message(it, share))).collect();
+            let (status, message) = self.status_and_message(application, share);
             (name, ServeApplication { status, message, deployments })
         });
         Ok(ServeStatus { applications: applications.collect(), target_capacity })
@@ -54,8 +68,8 @@ impl Head<'_> {
         proxy.fetch(proxy.request(Method::GET, "/-/healthz", "")?, READ, |_| Some(())).await
     }
 
-    fn status_and_message(self, part: Part) -> (String, String) {
+    fn status_and_message(self, part: Part, limit: usize) -> (String, String) {
         let message = message::shorten(&part.message.unwrap_or_default().0, self.endpoint.token.as_ref());
-        (text::head(&part.status, 128), message)
+        (text::head(&part.status, 32), text::head(&message, limit))
     }
 }

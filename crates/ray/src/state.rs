@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use rayward_core::ray::RayError;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::exchange::{Head, LISTING};
 
@@ -33,7 +33,7 @@ struct Listing<T> {
     num_after_truncation: usize,
     num_filtered: usize,
     partial_failure_warning: Option<String>,
-    warnings: Option<Vec<String>>,
+    warnings: Option<Vec<IgnoredAny>>,
 }
 
 #[derive(Deserialize)]

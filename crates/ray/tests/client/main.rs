@@ -2,5 +2,6 @@
 
 mod cluster;
 mod faults;
+mod fuzz;
 mod jobs;
 mod mock;
