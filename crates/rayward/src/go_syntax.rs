@@ -1,5 +1,8 @@
 //! Reads a command line that was written for KubeRay, whose flags follow Go's rules.
 
+#[cfg(all(test, unix))]
+mod fuzz;
+
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 

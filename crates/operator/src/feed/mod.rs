@@ -1,5 +1,7 @@
 //! Keeps the engine's cache of one kind current: a list, then one watch after another.
 
+#[cfg(test)]
+mod fuzz;
 mod gaps;
 mod list;
 #[cfg(test)]
