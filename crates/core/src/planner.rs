@@ -22,3 +22,6 @@ pub fn planned_kinds(config: &Config) -> impl Iterator<Item = Kind> + use<> {
     let always = [Kind::RayCluster, Kind::RayJob, Kind::RayService];
     always.into_iter().chain(config.gates.ray_cron_job.then_some(Kind::RayCronJob))
 }
+
+#[cfg(test)]
+mod tests;

@@ -6,6 +6,8 @@
 mod calendar;
 mod field;
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;
 
 use std::num::NonZeroU64;

@@ -1,5 +1,8 @@
 //! Warns of the parts of a job that the submitter's shell takes for itself.
 
+#[cfg(test)]
+mod fuzz;
+
 use rayward_api::{RayJobSpec, SubmissionMode};
 
 use super::template;
@@ -54,11 +57,15 @@ struct Scan<'a> {
 impl<'a> Scan<'a> {
     fn of(command: &'a str) -> Self {
         let (mut scan, mut quote, mut characters) = (Self::default(), None, command.char_indices());
+        let (mut next_begins_word, mut in_comment) = (true, false);
         while let Some((at, character)) = characters.next() {
+            let begins_word = std::mem::replace(&mut next_begins_word, matches!(character, ' ' | '\t'));
             match (quote, character) {
+                _ if in_comment && character != '\n' => {}
+                (None, '#') if begins_word => in_comment = true,
                 (Some(open), close) if open == close => quote = None,
                 (Some('\''), _) => {}
-                (_, '\\') => _ = characters.next(),
+                (_, '\\') => next_begins_word = characters.next().is_some_and(|(_, it)| it == '\n') && begins_word,
                 (_, '$' | '`') => scan.expands = true,
                 (None, '\'' | '"') => quote = Some(character),
                 (None, '&' | '|' | ';' | '<' | '>' | '\n') => {
@@ -87,6 +94,8 @@ mod tests {
             ("bash -c 'a && echo $HOME'", None, false),
             (r#"echo "$HOME"; b"#, Some("; b"), true),
             (r"echo \$HOME", None, false),
+            ("python a.py # costs $5; worth it", None, false),
+            ("python a.py # it's first\npython b.py", Some("python b.py"), false),
         ] {
             assert_eq!(Scan::of(command), Scan { rest, expands }, "{command}");
         }
