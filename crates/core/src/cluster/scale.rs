@@ -1,6 +1,6 @@
 //! Brings each worker group to its size.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rayward_api::{RayClusterStatus, WorkerGroupSpec};
@@ -13,10 +13,14 @@ use super::{Pods, backoff, launch, roll, victims};
 use crate::blueprint::Blueprint;
 use crate::member::Member;
 use crate::pass::Pass;
-use crate::{Role, json, keys, pod, time};
+use crate::{Role, json, keys, pod, text, time};
 
 /// A pass makes about this many pods per group, and then lets other resources have their turn.
 const CREATES_PER_PASS: usize = 64;
+/// It makes fewer where they would add up to more JSON than this, since each is a whole copy of its template.
+const BYTES_PER_PASS: usize = 4 << 20;
+/// About what the operator adds to a template.
+const ADDED_BYTES_PER_POD: usize = 4 << 10;
 /// Time for the kubelet to report a worker that it has killed. After that the worker holds up nothing.
 const REPLACE_AFTER: Duration = Duration::from_secs(5);
 /// How long a new replica may lack hosts before that counts as a loss.
@@ -32,9 +36,11 @@ pub fn plan(
     report: &mut Report,
 ) {
     let specs = &cluster.spec.worker_group_specs;
-    let is_specified = |pod: &Member| specs.iter().any(|spec| *spec.group_name == *pod.group);
-    for pod in pods.with_role(Role::Worker).filter(|pod| !is_specified(pod)) {
-        if pods.inherited.is_left_over(cluster, &pod) && !pod.is_dead() {
+    let mut members: BTreeMap<&str, Vec<Member>> = specs.iter().map(|spec| (&*spec.group_name, Vec::new())).collect();
+    for pod in pods.with_role(Role::Worker) {
+        if let Some(group) = members.get_mut(&*pod.group) {
+            group.push(pod);
+        } else if pods.inherited.is_left_over(cluster, &pod) && !pod.is_dead() {
             report.advise(inheritance::left_undone(&format!(
                 "the pods of group {}, which is not in the spec",
                 pod.group
@@ -48,7 +54,7 @@ pub fn plan(
     let rolls = roll::is_enabled(cluster, report) && head.is_some_and(|head| head.is_up()) && listed.is_empty();
     for spec in specs {
         let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head, inherited: &pods.inherited };
-        let members = pods.with_role(Role::Worker).filter(|pod| *pod.group == *spec.group_name);
+        let members = members.remove(&*spec.group_name).into_iter().flatten();
         let present: Vec<Member> = members.filter(|pod| !pod.is_overdue(pass, REPLACE_AFTER)).collect();
         let replicas = Replica::gather(present.into_iter(), group.target.hosts);
         let was_refused = launch::is_refused(pass, &spec.group_name) || stored.conditions.is_true(REPLICA_FAILURE);
@@ -68,29 +74,33 @@ pub fn plan(
 /// The cluster's own workers that are named in any `workersToDelete`.
 fn listed_workers<'a>(pass: &mut Pass, cluster: Blueprint, pods: &Pods<'a>) -> BTreeSet<&'a str> {
     let strategies = cluster.spec.worker_group_specs.iter().filter_map(|spec| spec.scale_strategy.as_ref());
-    let mut listed = BTreeSet::new();
-    let mut strangers = Vec::new();
-    for name in strategies.flat_map(|strategy| &strategy.workers_to_delete) {
-        match pods.with_role(Role::Worker).find(|pod| pod.name() == name) {
+    let mut names = strategies.flat_map(|strategy| &strategy.workers_to_delete).peekable();
+    let (mut listed, mut strangers) = (BTreeSet::new(), Vec::new());
+    if names.peek().is_none() {
+        return listed;
+    }
+    let workers: BTreeMap<&str, Member> = pods.with_role(Role::Worker).map(|pod| (pod.name(), pod)).collect();
+    let prefix = |spec: &WorkerGroupSpec| crate::names::worker_pod_prefix(&cluster.meta.name, &spec.group_name);
+    let prefixes: Vec<String> = cluster.spec.worker_group_specs.iter().map(prefix).collect();
+    for name in names {
+        match workers.get(name.as_str()) {
             Some(worker) if worker.is_overdue(pass, REPLACE_AFTER) => {}
             Some(worker) => drop(listed.insert(worker.name())),
             // The autoscaler leaves the names of deleted workers in the list for a while.
-            None if was_worker(pass, cluster, name) => {}
+            None if was_worker(pass, &prefixes, name) => {}
             None => strangers.push(name.as_str()),
         }
     }
     if !strangers.is_empty() {
-        let note =
-            format!("workersToDelete names {}: not a worker of this cluster, so left alone", strangers.join(", "));
+        let names = text::head(&strangers.join(", "), 900);
+        let note = format!("workersToDelete names {names}: not a worker of this cluster, so left alone");
         pass.warn("WorkerToDeleteNotOwned", note);
     }
     listed
 }
 
-fn was_worker(pass: &mut Pass, cluster: Blueprint, name: &str) -> bool {
-    let prefix = |spec: &WorkerGroupSpec| crate::names::worker_pod_prefix(&cluster.meta.name, &spec.group_name);
-    cluster.spec.worker_group_specs.iter().any(|spec| name.starts_with(&prefix(spec)))
-        && pass.get(crate::Kind::Pod, name).is_none()
+fn was_worker(pass: &mut Pass, prefixes: &[String], name: &str) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix)) && pass.get(crate::Kind::Pod, name).is_none()
 }
 
 pub struct Group<'a> {
@@ -153,6 +163,7 @@ impl Group<'_> {
         if missing == 0 && incomplete.is_empty() {
             return;
         }
+        let creates = self.creates_per_pass(pass);
         let mut template = pod::worker(self.cluster, self.spec);
         if self.head.is_some_and(|head| head.ip.is_some()) {
             pod::skip_head_start(&mut template);
@@ -160,12 +171,12 @@ impl Group<'_> {
         for replica in &incomplete {
             let hosts = (0..self.target.hosts)
                 .filter(|host| replica.pods.iter().all(|pod| pod.host_index != u32::try_from(*host).ok()));
-            for host in hosts.take(CREATES_PER_PASS) {
+            for host in hosts.take(creates) {
                 self.launch(pass, &template, (replica.index().unwrap_or(0), replica.name(), host), 0, report);
             }
         }
         // Under a tight quota, more half-made replicas would only starve each other.
-        let room = if incomplete.is_empty() { (CREATES_PER_PASS / self.target.hosts).max(1) } else { 0 };
+        let room = if incomplete.is_empty() { (creates / self.target.hosts).max(1) } else { 0 };
         let taken: BTreeSet<u32> = present.iter().filter_map(Replica::index).collect();
         let (group, indexed) = (&self.spec.group_name, self.cluster.config.gates.ray_multi_host_indexing);
         let current = pod::TemplateHash::of_group(self.cluster.spec, self.spec);
@@ -183,11 +194,17 @@ impl Group<'_> {
             };
             let name =
                 (self.target.hosts > 1).then(|| format!("{group}-{}", pass.name_suffix(&format!("{group}/{index}"))));
-            for host in 0..self.target.hosts.min(CREATES_PER_PASS) {
+            for host in 0..self.target.hosts.min(creates) {
                 self.launch(pass, &template, (index, name.as_deref(), host), crashes, report);
             }
             made += 1;
         }
+    }
+
+    fn creates_per_pass(&self, pass: &Pass) -> usize {
+        let added = self.cluster.spec.worker_group_specs.len() * ADDED_BYTES_PER_POD;
+        let one_pod_of_each_group = pass.resource.raw("spec").map_or(0, str::len) + added;
+        (BYTES_PER_PASS / one_pod_of_each_group.max(1)).clamp(1, CREATES_PER_PASS)
     }
 
     fn launch(

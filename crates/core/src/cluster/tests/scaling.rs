@@ -116,3 +116,15 @@ fn a_refused_head_is_reported_in_the_servers_words_and_no_worker_takes_its_quota
     world.settle(Kind::RayCluster, NAME);
     assert!(world.condition("ReplicaFailure").is_null());
 }
+
+#[test]
+fn a_pass_builds_few_pods_from_large_or_many_templates() {
+    let mut large = group("large", 100);
+    large["template"]["spec"]["containers"][0]["args"] = json!(["a".repeat(900_000)]);
+    let many: Vec<_> = (0..500).map(|index| group(&format!("g{index}"), 100)).collect();
+    for (groups, expected) in [(vec![group("usual", 100)], 64), (vec![large], 4), (many, 500)] {
+        let mut world = super::pending(&[]);
+        world.patch(Kind::RayCluster, NAME, json!({"spec": {"workerGroupSpecs": groups}}));
+        assert_eq!(pods_with(Verb::Create, &world.plan(Kind::RayCluster, NAME).actions).len(), expected);
+    }
+}
