@@ -40,6 +40,10 @@ pub fn is_refused(pass: &Pass, group: &str) -> bool {
     pass.refusal(Verb::Create, Kind::Pod, &subject(Role::Worker, group)).is_some()
 }
 
+pub fn is_head_refused(pass: &Pass) -> bool {
+    pass.refusal(Verb::Create, Kind::Pod, &subject(Role::Head, "")).is_some()
+}
+
 /// Ray's autoscaler knows a node by its pod's name, so none is used twice.
 fn unused_name(pass: &mut Pass, prefix: &str, slot: &str) -> String {
     let departed = pass.departed(&pass.resource.meta.name);

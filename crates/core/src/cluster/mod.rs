@@ -21,6 +21,7 @@ mod victims;
 use rayward_api::{RayClusterSpec, RayClusterStatus, validate};
 
 use self::inheritance::Inheritance;
+pub use self::launch::is_head_refused;
 pub use self::status::READY;
 use self::status::Report;
 use self::suspend::Suspension;

@@ -99,14 +99,18 @@ pub fn finalize(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object])
     FEATURES.iter().filter_map(|feature| feature.finalize(pass, blueprint, pods)).last()
 }
 
-/// Reads an object that lacks the label to be cached, until it is found and not being deleted.
+/// Reads an object that lacks the label to be cached, until it is found and not being deleted. No watch would show
+/// its loss, so it is read again when that matters: for each new head, and while Kubernetes refuses one.
 fn look_for<'a>(pass: &mut Pass<'a>, kind: Kind, name: &str) -> Option<&'a Found> {
+    let head = pass.owned(Kind::Pod).into_iter().find(|it| it.pod().is_some_and(|pod| pod.role == crate::Role::Head));
+    let (topic, is_refused) =
+        (format!("{kind:?} {}", head.map_or("", |it| &it.meta.uid)), crate::cluster::is_head_refused(pass));
     let again = |found: Option<&Found>| match found {
-        Some(Found::Object(object)) => object.meta.deleted.map(|_| LOOK_AGAIN),
+        Some(Found::Object(object)) => (is_refused || object.meta.deleted.is_some()).then_some(LOOK_AGAIN),
         Some(Found::Forbidden(_)) => None,
         _ => Some(LOOK_AGAIN),
     };
-    pass.look_up(&format!("{kind:?}"), Lookup::Object { kind, name: name.to_owned() }, again)
+    pass.look_up(&topic, Lookup::Object { kind, name: name.to_owned() }, again)
 }
 
 /// Like [`Pass::ensure`], for a child that somebody else may have provided without our label.

@@ -124,3 +124,31 @@ fn the_collector_knows_its_node_and_its_clusters_owner() {
     assert_eq!((value(&worker, "RAY_DASHBOARD_ADDRESS"), value(&worker, "OWNER_NAME")), (None, Some(json!("train"))));
     assert_eq!(having(&worker, "RAY_enable_ray_event"), ["ray"]);
 }
+
+#[test]
+fn a_provided_account_that_is_deleted_is_made_for_the_next_head() {
+    let provided = || {
+        let mut scene = Scene::new(autoscaling());
+        scene.uncached.push((Kind::ServiceAccount, json!({"metadata": {"name": "demo"}})));
+        scene
+    };
+    let questions = |scene: &Scene| scene.pass(crate::feature::reconcile).1.questions;
+    let mut scene = provided();
+    let head = json!({"labels": {"ray.io/cluster": "demo", "ray.io/node-type": "head"}, "name": "head"});
+    let (owner, _) = scene.pass(|pass, _, _| pass.resource.as_controller());
+    scene.world.put(Kind::Pod, json!({"metadata": head}));
+    scene.world.patch(Kind::Pod, "head", json!({"metadata": {"ownerReferences": [owner]}}));
+    scene.settle();
+    assert!(questions(&scene).iter().all(|question| question.every.is_none()));
+
+    scene.world.remove(Kind::Pod, "head");
+    assert!(scene.pass(crate::feature::reconcile).0.hold_pods, "the earlier answer no longer counts");
+    scene.uncached.clear();
+    scene.settle();
+    assert_eq!(scene.names(Kind::ServiceAccount), ["demo"]);
+
+    let mut scene = provided();
+    scene.settle();
+    scene.world.refusals.push((crate::pass::Verb::Create, Kind::Pod, "the head pod".into(), "no account".into()));
+    assert!(questions(&scene).iter().any(|question| question.every.is_some()));
+}
