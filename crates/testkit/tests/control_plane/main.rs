@@ -19,8 +19,15 @@ mod job_ray_outage;
 mod job_retries;
 mod job_submitter;
 mod job_suspend;
+mod monitoring;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
+mod process_election;
+mod process_flags;
+mod process_health;
+mod process_metrics;
+mod process_options;
+mod process_webhooks;
 mod schedulers;
 mod service_incremental;
 mod service_lifecycle;

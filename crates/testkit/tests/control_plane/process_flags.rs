@@ -1,0 +1,92 @@
+//! Flags that change where and how fast the operator works.
+
+use std::net::TcpListener;
+use std::time::{Duration, Instant};
+
+use rayward_testkit::*;
+
+#[test]
+fn only_the_listed_namespaces_are_read_or_written() {
+    let (one, two) = (Test::control_plane(), Test::control_plane());
+    let other = Setup::control_plane().without_operator().start();
+    two.operator().kill();
+    let _replica = one.replica(&[&format!("--watch-namespace={},{}", one.namespace(), two.namespace())]);
+
+    let [first, second, ignored] = [&one, &two, &other].map(|t| t.create(cluster("demo")));
+
+    first.wait_ready();
+    second.wait_ready();
+    assert_eq!((ignored.field("/status"), ignored.pods()), (Value::Null, Vec::new()));
+    // A Role in each namespace would do.
+    let is_namespaced =
+        |uri: &str| [&one, &two].iter().any(|t| uri.contains(&format!("/namespaces/{}/", t.namespace())));
+    let mut strays = one.operator().requests();
+    strays.retain(|request| !request.resource.is_empty() && !is_namespaced(&request.uri));
+    assert_eq!(strays, []);
+}
+
+#[test]
+fn kuberays_concurrency_of_one_does_not_hold_requests_back() {
+    const WORKERS: u32 = 10;
+    let t = Setup::control_plane().flag("--reconcile-concurrency=1").start();
+    // It never answers, so each connection to it is a create that is still in flight.
+    let webhook = TcpListener::bind("127.0.0.1:0").unwrap();
+    webhook.set_nonblocking(true).unwrap();
+    let hook = json!({
+        "name": "hang.rayward.test", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
+        "clientConfig": {"url": format!("https://{}/", webhook.local_addr().unwrap())},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": t.namespace()}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+    });
+    let configuration = json!({"metadata": {"name": t.namespace()}, "webhooks": [hook]});
+    t.request("POST", crate::process_webhooks::CONFIGURATIONS, &configuration).unwrap();
+
+    t.create(cluster("demo").workers("small", WORKERS));
+
+    // One at a time, each would take the 10 s of a TLS handshake's time-out, and this wait would give up.
+    let mut connections = Vec::new();
+    t.until("many creates are in flight", || {
+        connections.extend(webhook.incoming().map_while(Result::ok));
+        connections.len() >= WORKERS as usize
+    });
+}
+
+#[test]
+fn qps_and_burst_limit_the_rate() {
+    let t = Setup::control_plane().flag("--qps=4").flag("--burst=2").start();
+    let start = Instant::now();
+
+    t.create(cluster("demo").workers("small", 9)).wait_for_workers(9);
+
+    // A busy machine only makes it take longer.
+    assert!(start.elapsed() >= Duration::from_secs(9 - 2) / 4, "{:?}", start.elapsed());
+}
+
+#[test]
+fn ray_can_be_reached_through_the_api_servers_proxy() {
+    let t = Setup::control_plane().flag("--use-kubernetes-proxy").start();
+    let job = t.create(job("demo").mode("InteractiveMode").token_auth());
+    job.wait_for_state("Waiting");
+    job.cluster().dashboard().post("/api/jobs/", &json!({"entrypoint": "true", "submission_id": "mine"}));
+    job.set("/spec/jobId", "mine");
+
+    job.wait_running();
+    t.driver(1).succeed();
+
+    job.wait_succeeded();
+    let is_proxied = |request: &Request| request.uri.ends_with(":8265/proxy/api/jobs/mine") && request.code == 200;
+    t.until("the audit log shows the proxy", || t.operator().requests().iter().any(is_proxied));
+}
+
+#[test]
+fn a_job_is_submitted_through_the_proxy() {
+    let t = Setup::control_plane().flag("--use-kubernetes-proxy").start();
+    let job = t.create(job("demo").mode("HTTPMode"));
+    let is_submission = |request: &Request| request.verb == "create" && request.uri.ends_with("/proxy/api/jobs/");
+
+    t.until("the audit log shows the submission", || t.operator().requests().iter().any(is_submission));
+
+    // KubeRay's permissions leave only a Service's proxy, whose endpoints the API server may take a while to see.
+    t.driver(1).succeed();
+    job.wait_succeeded();
+}
