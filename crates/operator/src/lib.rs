@@ -1,7 +1,8 @@
 //! Runs Rayward's engine against real Kubernetes and real Ray.
 //!
 //! Everything shares one thread. `driver` owns the engine and starts a task for each watch (`feed`) and each request
-//! (`api`, `rayward_ray`). `lease` decides whether it may write, and `http` answers probes and scrapes.
+//! (`api`, `rayward_ray`). `lease` decides whether it may write, `http` answers probes and scrapes, and
+//! `webhook` the API server's reviews.
 
 pub mod api;
 mod backoff;
@@ -16,6 +17,7 @@ mod metrics;
 mod mock;
 mod process;
 mod settings;
+mod webhook;
 
 pub use self::process::run;
 pub use self::settings::{Address, Election, Settings, Webhook};

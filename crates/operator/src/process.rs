@@ -15,7 +15,7 @@ use crate::driver::Driver;
 use crate::http::{self, Probes};
 use crate::lease::{Elector, Mandate};
 use crate::metrics::Exporter;
-use crate::{Settings, VERSION};
+use crate::{Settings, VERSION, webhook};
 
 /// Runs the operator until it is told to stop, or loses its lease.
 pub fn run(settings: Settings) -> Result<()> {
@@ -41,6 +41,9 @@ async fn operate(mut settings: Settings) -> Result<()> {
         }
         None => (None, Mandate::unlimited()),
     };
+    if let Some(webhook) = &settings.webhook {
+        webhook::listen(webhook, &settings.config).await?;
+    }
     let exporter = Exporter::new(&settings, &kubeconfig.cluster_url, mandate.clone());
     let mut probes = http::listen(&settings, exporter).await?;
     let namespaces = if settings.namespaces.is_empty() { "all".into() } else { settings.namespaces.join(",") };

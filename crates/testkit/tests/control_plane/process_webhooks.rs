@@ -76,6 +76,7 @@ fn what_is_invalid_is_refused_and_what_already_was_can_still_be_changed() {
     wait_for_refusal(&t, &cluster("twins").workers("same", 1).workers("same", 1), "groupName");
     wait_for_refusal(&t, &job(&"long".repeat(12)), "metadata.name");
     wait_for_refusal(&t, &cron_job("never", "0 0 30 2 *"), "spec.schedule");
+    wait_for_refusal(&t, &service("torn").set("/spec/serveConfigV2", "applications: ["), "spec.serveConfigV2");
 
     let misspelt = job("demo").mode("HTTPMode").clean_up_after(0).annotate("rayward/retension", "1h");
     let created = t.kubectl_with_input(&["create", "-f", "-"], &misspelt.json().to_string());

@@ -1,0 +1,65 @@
+//! The serving certificate, which its issuer replaces now and then.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::TlsAcceptor;
+
+use crate::backoff::Backoff;
+
+type Files = [Vec<u8>; 2];
+
+pub(super) struct Certificate {
+    folder: PathBuf,
+    files: Files,
+    acceptor: TlsAcceptor,
+    complaints: Backoff,
+}
+
+impl Certificate {
+    pub fn load(folder: &Path) -> Result<Self> {
+        let files = read(folder)?;
+        Ok(Self { folder: folder.to_owned(), acceptor: acceptor(&files)?, files, complaints: Backoff::default() })
+    }
+
+    /// With the files as they are now, or as they last were a valid pair. Reading them costs less than a handshake.
+    pub fn acceptor(&mut self) -> TlsAcceptor {
+        if let Err(why) = self.reload().map_err(|error| format!("{error:#}"))
+            && self.complaints.is_news(&why)
+        {
+            tracing::warn!("the webhook keeps its last certificate: {why}");
+        }
+        self.acceptor.clone()
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        let files = read(&self.folder)?;
+        if files != self.files {
+            (self.acceptor, self.files) = (acceptor(&files)?, files);
+            self.complaints.reset();
+            tracing::info!("the webhook has a new certificate");
+        }
+        Ok(())
+    }
+}
+
+fn read(folder: &Path) -> Result<Files> {
+    let read = |name| fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"));
+    Ok([read("tls.crt")?, read("tls.key")?])
+}
+
+fn acceptor([chain, key]: &Files) -> Result<TlsAcceptor> {
+    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().context("tls.crt is not PEM")?;
+    // The parser's own words may quote a line of the key.
+    let key = PrivateKeyDer::from_pem_slice(key).ok().context("tls.key holds no private key in PEM")?;
+    let config = ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .context("tls.crt and tls.key are not a valid pair")?;
+    Ok(Arc::new(config).into())
+}
