@@ -38,6 +38,18 @@ users:
 YAML
 }
 
+# restartable PROGRAM ARGS...: records its process ID in PROGRAM.pid. A test that creates PROGRAM.down may kill it, and
+# gets it back by removing that file.
+restartable() {
+  while true; do
+    "$@" &
+    echo $! >"$1.pid"
+    wait $! || true
+    [[ -e $1.down ]] || return 1
+    while [[ -e $1.down ]]; do sleep 0.1; done
+  done
+}
+
 start_api_server() {
   local user
   umask 077
@@ -48,7 +60,7 @@ start_api_server() {
   start etcd etcd --data-dir /run/etcd --quota-backend-bytes 8589934592 --heartbeat-interval 20 --election-timeout 100 \
     --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
     --listen-peer-urls http://127.0.0.1:2380
-  start kube-apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 \
+  start kube-apiserver restartable kube-apiserver --etcd-servers http://127.0.0.1:2379 \
     --advertise-address "$NODE_IP" --bind-address 0.0.0.0 --tls-cert-file tls.crt --tls-private-key-file tls.key \
     --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged \
     --service-cluster-ip-range "$SERVICE_RANGE" --kubelet-preferred-address-types InternalIP \

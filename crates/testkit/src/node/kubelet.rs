@@ -41,8 +41,7 @@ impl Kubelet {
         let containers = |path| pod.items(path).iter().map(Container::new).collect();
         let (init, main) = (containers("/spec/initContainers"), containers("/spec/containers"));
         let state = PodState { ip: next_ip(), start_time: now(), init, main, probes_pass: true, evicted: false };
-        let machine = pod["spec"]["nodeName"].as_str().map(str::to_owned);
-        Self { shared, mailbox, pod, state, machine, published: Value::Null, silent: false }
+        Self { shared, mailbox, pod, state, machine: None, published: Value::Null, silent: false }
     }
 
     pub async fn run(mut self, mut messages: mpsc::UnboundedReceiver<Message>) {
@@ -74,6 +73,8 @@ impl Kubelet {
         if self.silent || !self.pod.items("/spec/schedulingGates").is_empty() {
             return Ok(());
         }
+        // The reply to a binding may have been lost.
+        self.machine = self.machine.take().or(self.pod["spec"]["nodeName"].as_str().map(str::to_owned));
         if self.machine.is_none() {
             if self.holds(Hold::Unschedulable) {
                 let message = "0/1 nodes are available: 1 Insufficient cpu.".to_owned();

@@ -2,6 +2,7 @@
 
 mod client;
 mod driver;
+mod nonsense;
 mod routes;
 mod serve;
 mod server;
@@ -32,6 +33,11 @@ pub enum Dashboard {
     Refuses,
     /// Starts a submitted job, then closes the connection without a reply.
     LosesSubmitReplies,
+    Redirects,
+    /// Other servers' pages and errors, and JSON that is broken or not Ray's.
+    SendsGarbage,
+    /// To a submitter it hangs instead.
+    SendsEndlessBodies,
 }
 
 /// Every head and driver of one test.
@@ -60,6 +66,7 @@ struct World {
     exit_at_once: Option<i32>,
     most_running: usize,
     requests: usize,
+    redirects_followed: usize,
     serve: serve::Serve,
 }
 
@@ -143,6 +150,11 @@ impl Ray {
     /// How many requests the dashboards have answered.
     pub fn requests(&self) -> usize {
         self.world().requests
+    }
+
+    /// By anybody but a submitter.
+    pub fn redirects_followed(&self) -> usize {
+        self.world().redirects_followed
     }
 
     pub(crate) fn describe(&self) -> Vec<String> {

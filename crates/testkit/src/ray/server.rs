@@ -4,7 +4,6 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::{Method, Request, Response};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
@@ -14,6 +13,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
+use super::nonsense::{self, Body};
 use super::{Dashboard, Ray};
 
 pub async fn serve(ray: Ray, session: usize, cluster: String, address: SocketAddr) {
@@ -49,24 +49,28 @@ async fn listen(address: SocketAddr) -> TcpListener {
     }
 }
 
-async fn respond(
-    ray: Ray,
-    session: usize,
-    cluster: String,
-    request: Request<Incoming>,
-) -> io::Result<Response<Full<Bytes>>> {
+async fn respond(ray: Ray, session: usize, cluster: String, request: Request<Incoming>) -> io::Result<Response<Body>> {
     let (head, body) = request.into_parts();
     let request = Request::from_parts(head, body.collect().await.map_err(io::Error::other)?.to_bytes().to_vec());
     let mut moods = ray.moods.subscribe();
-    let mood =
-        moods.wait_for(|moods| moods.of(&cluster) != Dashboard::Hangs).await.map_err(io::Error::other)?.of(&cluster);
+    // Ray's command line follows redirects, and would read an endless body until this machine's memory is gone.
+    let is_submitter = request.headers().get("user-agent").is_some_and(|agent| agent.as_bytes().starts_with(b"Python"));
+    let hangs = |mood| mood == Dashboard::Hangs || (mood == Dashboard::SendsEndlessBodies && is_submitter);
+    let mood = moods.wait_for(|moods| !hangs(moods.of(&cluster))).await.map_err(io::Error::other)?.of(&cluster);
+    ray.world().redirects_followed += usize::from(request.uri() == nonsense::ELSEWHERE && !is_submitter);
+    match mood {
+        Dashboard::Redirects => return nonsense::redirect().map_err(io::Error::other),
+        Dashboard::SendsGarbage => return nonsense::garbage().map_err(io::Error::other),
+        Dashboard::SendsEndlessBodies => return nonsense::endless().map_err(io::Error::other),
+        _ => {}
+    }
     let reply = ray.world().answer(session, &request);
     if mood == Dashboard::LosesSubmitReplies && request.method() == Method::POST && request.uri() == "/api/jobs/" {
         return Err(io::ErrorKind::ConnectionReset.into());
     }
     let content_type = if reply.json().is_null() { "text/plain; charset=utf-8" } else { "application/json" };
     let response = Response::builder().status(reply.code).header("content-type", content_type);
-    response.body(reply.body.into()).map_err(io::Error::other)
+    response.body(Full::from(reply.body).boxed()).map_err(io::Error::other)
 }
 
 /// Plays a head Service: each connection goes to whichever head the cluster has at that moment.

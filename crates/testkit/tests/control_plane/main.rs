@@ -19,6 +19,7 @@ mod job_ray_outage;
 mod job_retries;
 mod job_submitter;
 mod job_suspend;
+mod limits;
 mod monitoring;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
