@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::scope::Cluster;
-use super::{Checked, Place, auth, cluster_spec, deletion, no_upgrade_strategy, quantities, reject};
-use crate::{FeatureGates, RayJobSpec, SubmissionMode, yaml};
+use super::{Checked, Place, auth, cluster_spec, deletion, limits, no_upgrade_strategy, quantities, reject};
+use crate::{FeatureGates, RayJobSpec, SubmissionMode};
 
 pub(super) fn check(
     path: &Place,
@@ -14,7 +14,8 @@ pub(super) fn check(
     annotations: &BTreeMap<String, String>,
     gates: &FeatureGates,
 ) -> Checked {
-    limits(path, spec)?;
+    limits::job(path, spec)?;
+    bounds(path, spec)?;
     deletion::check(path, spec, gates)?;
     selector(path, spec)?;
     submitter(path, spec)?;
@@ -37,7 +38,7 @@ pub(super) fn check(
     cluster_spec(&cluster)
 }
 
-fn limits(path: &Place, spec: &RayJobSpec) -> Checked {
+fn bounds(path: &Place, spec: &RayJobSpec) -> Checked {
     reject!(spec.backoff_limit < 0, path, "backoffLimit", "must not be negative");
     for (field, seconds) in [
         ("activeDeadlineSeconds", spec.active_deadline_seconds),
@@ -91,25 +92,27 @@ fn submitter(path: &Place, spec: &RayJobSpec) -> Checked {
 }
 
 fn runtime_env(path: &Place, spec: &RayJobSpec) -> Checked {
-    if spec.runtime_env_yaml.is_empty() {
-        return Ok(());
+    let text = &spec.runtime_env_yaml;
+    match if text.is_empty() { Ok(Value::Null) } else { limits::read_yaml(text, "is not valid YAML: ") } {
+        Ok(env @ (Value::Object(_) | Value::Null)) if has_our_submitter(spec) => limits::submission(path, spec, &env),
+        Ok(Value::Object(_) | Value::Null) => Ok(()),
+        Ok(_) => path.fault("runtimeEnvYAML", "must be a YAML map"),
+        Err(message) => path.fault("runtimeEnvYAML", message),
     }
-    let message = match yaml::to_json(&spec.runtime_env_yaml) {
-        Ok(Value::Object(_) | Value::Null) => return Ok(()),
-        Ok(_) => "must be a YAML map".into(),
-        Err(error) => format!("is not valid YAML: {error}"),
-    };
-    path.fault("runtimeEnvYAML", message)
+}
+
+fn has_our_submitter(spec: &RayJobSpec) -> bool {
+    let has_own_command = |template: &Value| !template["spec"]["containers"][0]["command"][0].is_null();
+    match spec.submission_mode {
+        SubmissionMode::Sidecar => true,
+        SubmissionMode::K8sJob => !spec.submitter_pod_template.as_ref().is_some_and(has_own_command),
+        SubmissionMode::Http | SubmissionMode::Interactive => false,
+    }
 }
 
 /// The field is checked only where it is used: a user who submits, by hand or by their own command, may ignore it.
 fn entrypoint_resources(path: &Place, spec: &RayJobSpec) -> Checked {
-    let has_own_command = |template: &Value| !template["spec"]["containers"][0]["command"][0].is_null();
-    let is_used = match spec.submission_mode {
-        SubmissionMode::Http | SubmissionMode::Sidecar => true,
-        SubmissionMode::K8sJob => !spec.submitter_pod_template.as_ref().is_some_and(has_own_command),
-        SubmissionMode::Interactive => false,
-    };
+    let is_used = spec.submission_mode == SubmissionMode::Http || has_our_submitter(spec);
     let text = &spec.entrypoint_resources;
     reject!(
         is_used && !text.is_empty() && serde_json::from_str::<Option<BTreeMap<String, Option<f64>>>>(text).is_err(),

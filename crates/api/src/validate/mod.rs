@@ -10,6 +10,7 @@ mod fault_tolerance;
 mod faults;
 mod groups;
 mod job;
+mod limits;
 pub mod names;
 mod network_policy;
 mod quantities;
@@ -20,6 +21,7 @@ mod tls;
 use std::collections::BTreeMap;
 
 use self::faults::{Checked, Place};
+pub use self::limits::serve_config;
 use self::scope::Cluster;
 use crate::{FeatureGates, FieldError, RayClusterSpec, RayCronJobSpec, RayJobSpec, RayServiceSpec};
 
@@ -60,7 +62,7 @@ pub fn job(meta: &Metadata, spec: &RayJobSpec, gates: &FeatureGates) -> Result<(
 
 /// Checks a RayService, and the clusters that it would create.
 ///
-/// `serveConfigV2` is not checked: a fault there must not stop the care of clusters that are serving.
+/// `serveConfigV2` is left to [`serve_config`]: a fault there must not stop the care of clusters that are serving.
 pub fn service(meta: &Metadata, spec: &RayServiceSpec, gates: &FeatureGates) -> Result<(), FieldError> {
     first(meta, Spec::Service(spec), gates)
 }
@@ -81,6 +83,7 @@ fn first(meta: &Metadata, spec: Spec, gates: &FeatureGates) -> Result<(), FieldE
 
 fn resource(root: &Place, meta: &Metadata, spec: Spec, gates: &FeatureGates) -> Checked {
     let path = root.at("spec");
+    limits::size(root, spec)?;
     match spec {
         Spec::Cluster(spec) => {
             names::resource(root, meta.name, MAX_CLUSTER_NAME)?;
@@ -118,6 +121,7 @@ fn resource(root: &Place, meta: &Metadata, spec: Spec, gates: &FeatureGates) -> 
 }
 
 fn cluster_spec(cluster: &Cluster) -> Checked {
+    limits::cluster(cluster)?;
     groups::check(cluster)?;
     quantities::in_cluster(cluster)?;
     autoscaling::check(cluster)?;

@@ -3,6 +3,8 @@
 mod cluster_rules;
 mod crds;
 mod fixtures;
+mod fuzz;
+mod limits;
 mod parsing;
 mod quantities;
 mod types;

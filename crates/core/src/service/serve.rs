@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, yaml};
+use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, validate};
 
 use super::Service;
 use super::record::{Deployed, Entry, Rejected, digest};
@@ -29,8 +29,8 @@ pub struct Body {
 
 /// The request that deploys a `serveConfigV2`.
 pub fn body(config: &str, capacity: Option<i32>) -> Result<Body, String> {
-    let mut value = yaml::to_json(config).map_err(|error| format!("spec.serveConfigV2: {error}"))?;
-    let fields = value.as_object_mut().ok_or("spec.serveConfigV2: must be a YAML mapping that lists applications")?;
+    let mut value = validate::serve_config(config).map_err(|error| error.to_string())?;
+    let fields = json::object_at(&mut value, &[]);
     fields.extend(capacity.map(|capacity| ("target_capacity".to_owned(), capacity.into())));
     Ok(Body { text: value.to_string(), has_applications: !json::items(&value, "/applications").is_empty() })
 }

@@ -1,0 +1,153 @@
+//! Limits on size and count. Each lies above real use, and keeps one resource from taking the operator's memory or
+//! time, or the room that its own status needs. `docs/limits.md` lists them.
+
+use std::io;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::scope::Cluster;
+use super::{Checked, Place, Spec, reject};
+use crate::{FieldError, RayJobSpec, yaml};
+
+/// etcd stores 1.5 MiB for the spec, the metadata and the status together.
+const SPEC_BYTES: usize = 1 << 20;
+const WORKER_GROUPS: usize = 1000;
+const WORKER_PODS: usize = 50_000;
+const CONTAINERS: usize = 100;
+const YAML_BYTES: usize = 512 << 10;
+/// Linux starts no program with a longer argument or variable.
+const ARGUMENT_BYTES: usize = 128 << 10;
+/// For names that a status repeats.
+const NAME_BYTES: usize = 253;
+
+/// Reads a `serveConfigV2` into the body that deploys it.
+pub fn serve_config(text: &str) -> Result<Value, FieldError> {
+    let fault = |message| FieldError::new("spec.serveConfigV2", message);
+    let config = read_yaml(text, "").map_err(fault)?;
+    if config.is_object() { Ok(config) } else { Err(fault("must be a YAML mapping that lists applications".into())) }
+}
+
+/// `preface` comes before a fault of syntax. Aliases can make the JSON much longer than the text.
+pub(super) fn read_yaml(text: &str, preface: &str) -> Result<Value, String> {
+    if text.len() > YAML_BYTES {
+        return Err(too_long(text.len(), YAML_BYTES, ""));
+    }
+    let value = yaml::to_json(text).map_err(|error| format!("{preface}{error}"))?;
+    match json_bytes(&value) {
+        ..=YAML_BYTES => Ok(value),
+        bytes => Err(too_long(bytes, YAML_BYTES, " as JSON")),
+    }
+}
+
+pub(super) fn size(root: &Place, spec: Spec) -> Checked {
+    let bytes = match spec {
+        Spec::Cluster(spec) => json_bytes(spec),
+        Spec::Job(spec) => json_bytes(spec),
+        // A fault in `serveConfigV2` must not stop the care of clusters that are serving.
+        Spec::Service(spec) => json_bytes(spec).saturating_sub(json_bytes(&spec.serve_config_v2)),
+        Spec::CronJob(spec) => json_bytes(spec),
+    };
+    reject!(bytes > SPEC_BYTES, root, "spec", "{}", too_long(bytes, SPEC_BYTES, " as JSON"));
+    Ok(())
+}
+
+pub(super) fn cluster(cluster: &Cluster) -> Checked {
+    count(cluster.path, "workerGroupSpecs", cluster.workers.len(), WORKER_GROUPS)?;
+    cluster.groups().try_for_each(|group| containers(&group.path, "template", group.template))?;
+    let (mut pods, mut to_delete) = (0_usize, 0);
+    for (group, worker) in &cluster.workers {
+        length(&group.path, "groupName", &worker.group_name, NAME_BYTES)?;
+        let replicas =
+            if worker.suspend { 0 } else { worker.replicas.max(worker.min_replicas).min(worker.max_replicas) };
+        let [replicas, hosts] = [replicas, worker.num_of_hosts].map(|number| usize::try_from(number).unwrap_or(0));
+        let (before, listed_before) = (pods, to_delete);
+        pods = pods.saturating_add(replicas.saturating_mul(hosts));
+        to_delete += worker.scale_strategy.as_ref().map_or(0, |strategy| strategy.workers_to_delete.len());
+        let field = match () {
+            () if hosts > replicas => "numOfHosts",
+            () if worker.min_replicas > worker.replicas => "minReplicas",
+            () => "replicas",
+        };
+        // Only the group that crosses a limit is blamed.
+        reject!(
+            (before..pods).contains(&WORKER_PODS),
+            group.path,
+            field,
+            "brings the cluster to {pods} worker pods, and the limit is {WORKER_PODS}"
+        );
+        reject!(
+            (listed_before..to_delete).contains(&WORKER_PODS),
+            group.path,
+            "scaleStrategy.workersToDelete",
+            "brings the cluster's lists to {to_delete} names, and the limit is {WORKER_PODS}"
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn job(path: &Place, spec: &RayJobSpec) -> Checked {
+    length(path, "entrypoint", &spec.entrypoint, ARGUMENT_BYTES)?;
+    length(path, "jobId", &spec.job_id, NAME_BYTES)?;
+    let cluster = spec.cluster_selector.get("ray.io/cluster").map_or("", String::as_str);
+    length(path, "clusterSelector[ray.io/cluster]", cluster, NAME_BYTES)?;
+    spec.submitter_pod_template.iter().try_for_each(|template| containers(path, "submitterPodTemplate", template))
+}
+
+/// Our submitter gets the whole job in one argument or variable.
+pub(super) fn submission(path: &Place, spec: &RayJobSpec, runtime_env: &Value) -> Checked {
+    let parts = [
+        (spec.entrypoint.len(), "entrypoint"),
+        (json_bytes(runtime_env), "runtimeEnvYAML"),
+        (json_bytes(&spec.metadata), "metadata"),
+        (spec.entrypoint_resources.len(), "entrypointResources"),
+    ];
+    let (bytes, (_, longest)) =
+        (parts.iter().map(|part| part.0).sum::<usize>(), parts.into_iter().max().unwrap_or_default());
+    reject!(
+        bytes > ARGUMENT_BYTES && spec.entrypoint.len() <= ARGUMENT_BYTES,
+        path,
+        longest,
+        "brings the submitter's command to {bytes} bytes, and the limit is {ARGUMENT_BYTES}; HTTPMode takes more"
+    );
+    Ok(())
+}
+
+fn containers(parent: &Place, field: &str, template: &Value) -> Checked {
+    ["containers", "initContainers"].into_iter().try_for_each(|list| {
+        let found = template["spec"][list].as_array().map_or(0, Vec::len);
+        count(parent, format_args!("{field}.spec.{list}"), found, CONTAINERS)
+    })
+}
+
+fn count(parent: &Place, field: impl std::fmt::Display, found: usize, limit: usize) -> Checked {
+    reject!(found > limit, parent, field, "has {found} entries, and the limit is {limit}");
+    Ok(())
+}
+
+fn length(parent: &Place, field: &str, text: &str, limit: usize) -> Checked {
+    reject!(text.len() > limit, parent, field, "{}", too_long(text.len(), limit, ""));
+    Ok(())
+}
+
+fn too_long(bytes: usize, limit: usize, form: &str) -> String {
+    format!("is {bytes} bytes long{form}, and the limit is {limit}")
+}
+
+fn json_bytes(value: &impl Serialize) -> usize {
+    struct Counter(usize);
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    // Neither the counter nor a spec can fail.
+    let _ = serde_json::to_writer(&mut counter, value);
+    counter.0
+}
