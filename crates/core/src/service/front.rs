@@ -40,7 +40,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
         return;
     }
     let custom = service.spec.serve_service.as_ref();
-    match manifest(&pass.resource.meta.name, site, custom).map(|object| ensure(pass, object, is_inherited)) {
+    let object = manifest(&pass.resource.meta.name, site, custom).map(|object| with_present_address(pass, object));
+    match object.map(|object| ensure(pass, object, is_inherited)) {
         // After a rename, the old Service goes once the new one is there.
         Ok(Presence::Present(_)) if !is_inherited => {
             pass.prune(Kind::Service, "Service", |it| names.contains(&it.meta.name))
@@ -58,6 +59,32 @@ fn ensure<'a>(pass: &mut Pass<'a>, object: Value, is_inherited: bool) -> Presenc
         _ => Upkeep::Update,
     };
     pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep })
+}
+
+/// Kubernetes cannot change a Service's address, and making the Service anew would drop its clients' requests.
+fn with_present_address(pass: &mut Pass, mut object: Value) -> Value {
+    let name = json::text(&object, "/metadata/name").to_owned();
+    let live = pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta));
+    let live: Value = live.and_then(|it| it.field("spec").ok()).unwrap_or_default();
+    let present = json::text(&live, "/clusterIP");
+    let differs = match (json::text(&object, "/spec/clusterIP"), json::text(&object, "/spec/type")) {
+        // Only the type ClusterIP can be headless, so there the change of type needs a new Service.
+        ("", kind) => present == "None" && matches!(kind, "" | "ClusterIP"),
+        (wanted, kind) => {
+            wanted != present && !present.is_empty() && (present != "None" || matches!(kind, "" | "ClusterIP"))
+        }
+    };
+    if differs {
+        let note = format!(
+            "spec.serveService.spec.clusterIP: Service {name} keeps {present}, which Kubernetes cannot change. \
+             To apply it, give serveService another name, or delete the Service"
+        );
+        pass.warn("ServeServiceKeepsAddress", note);
+        let spec = json::object_at(&mut object, &["spec"]);
+        spec.remove("clusterIPs");
+        spec.insert("clusterIP".into(), present.into());
+    }
+    object
 }
 
 /// The name of the serve Service.

@@ -112,6 +112,45 @@ fn the_serve_service_takes_the_users_form_but_not_their_selector() {
     assert_eq!(rig.names(Kind::Service), ["demo-head-svc", "front"]);
 }
 
+#[test]
+fn a_new_cluster_ip_does_not_take_the_serve_service_from_its_clients() {
+    for (first, second) in
+        [(json!("10.0.0.1"), json!("10.0.0.2")), (json!("10.0.0.1"), json!("None")), (json!("None"), Value::Null)]
+    {
+        let mut rig = Rig::serving(json!({"serveService": {"spec": {"clusterIP": first}}}));
+        let uid = rig.world.json(Kind::Service, "demo-serve-svc")["metadata"]["uid"].clone();
+
+        rig.edit(json!({"serveService": {"metadata": {"labels": {"team": "ml"}}, "spec": {"clusterIP": second}}}));
+        rig.run(1);
+
+        let front = rig.world.json(Kind::Service, "demo-serve-svc");
+        assert_eq!((&front["metadata"]["uid"], &front["spec"]["clusterIP"]), (&uid, &first));
+        assert_eq!(front["metadata"]["labels"]["team"], "ml");
+        let warnings = rig.world.plan(Kind::RayService, NAME).warnings;
+        assert!(warnings.iter().any(|warning| warning.note.contains("serveService.spec.clusterIP")));
+
+        rig.edit(json!({"serveService": {"metadata": {"name": "next"}}}));
+        rig.run(1);
+        assert_eq!(rig.world.json(Kind::Service, "next")["spec"]["clusterIP"], second);
+    }
+}
+
+#[test]
+fn too_long_a_serve_config_is_refused_while_the_last_one_serves() {
+    let mut rig = Rig::serving(json!({}));
+    rig.edit(json!({"serveConfigV2": config(&"a".repeat(600_000))}));
+    rig.run(1);
+    assert!(
+        rig.service()["status"]
+            .to_string()
+            .contains("spec.serveConfigV2: is 600045 bytes long, and the limit is 524288")
+    );
+    assert_eq!(
+        (rig.condition("Ready"), rig.deployed_to(&rig.active())),
+        ("True NonZeroServeEndpoints".into(), vec!["one"])
+    );
+}
+
 /// Leaves the service as KubeRay would have, after a webhook and the autoscaler changed its cluster.
 fn inherited() -> Rig {
     let mut rig = Rig::serving(json!({}));
