@@ -14,6 +14,7 @@ mod job;
 pub mod json;
 pub mod keys;
 mod kind;
+mod leftover;
 mod member;
 pub mod names;
 mod object;
@@ -25,6 +26,7 @@ pub mod pod;
 pub mod ray;
 pub mod record;
 mod report;
+pub mod rival;
 mod service;
 pub mod svc;
 #[cfg(test)]

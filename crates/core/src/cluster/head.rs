@@ -9,7 +9,7 @@ use super::{Pods, backoff, launch};
 use crate::blueprint::Blueprint;
 use crate::member::Member;
 use crate::pass::Pass;
-use crate::{Cause, Meta, Role, json, keys, pod};
+use crate::{Cause, Meta, Role, json, keys, leftover, pod};
 
 /// Time for the kubelet to report a head that it has killed.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
@@ -35,6 +35,8 @@ pub fn plan<'a>(
     for head in heads.iter().filter(|head| live.is_none_or(|live| live.name() != head.name())) {
         if head.is_dead() {
             launch::bury(pass, *head, report);
+        } else if pods.inherited.spares(head) && live.is_some_and(|live| live.is_inherited()) {
+            report.advise(leftover::cause(&format!("a second head, pod {}", head.name())));
         } else {
             launch::delete(pass, *head, "a cluster has only one head", report);
         }

@@ -1,17 +1,19 @@
 //! A cluster whose pods KubeRay made.
 //!
 //! They carry no hash that we can compare, so they are taken to run the spec as we first saw it. What KubeRay had left
-//! undone by then waits for an edit of the spec, or for `rayward/adopt: Now`.
+//! undone by then is reported, and waits for an edit of that part of the spec, or for `rayward/adopt: Now`.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::status::Report;
 use crate::member::Member;
 use crate::pass::Pass;
-use crate::pod::{self, TemplateHash};
+use crate::pod::{self, Demands, Group, TemplateHash};
 use crate::time::Timestamp;
-use crate::{Blueprint, Cause, Meta, Role, record};
+use crate::{Blueprint, Kind, Meta, Role, keys, leftover, record};
 
 /// The cluster's [record](record). This is a stored format.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -23,6 +25,13 @@ pub struct Inheritance {
     spec: Option<String>,
     head: Option<String>,
     groups: BTreeMap<String, String>,
+    /// The hash of each of the [`parts`]. An older record has only `spec`.
+    parts: BTreeMap<String, String>,
+    /// For each of those pods that does not follow its template, the parts in which it does not.
+    #[serde(skip)]
+    behind: BTreeMap<String, Vec<&'static str>>,
+    #[serde(skip)]
+    is_adopted: bool,
 }
 
 impl Inheritance {
@@ -33,7 +42,7 @@ impl Inheritance {
 
     /// Records the spec when inherited pods are first seen. Returns whether that is under way.
     pub fn take_stock(pass: &mut Pass, cluster: Blueprint, pods: &[Member]) -> bool {
-        let newest = pods.iter().filter(|pod| pod.template_hash.is_none()).map(|pod| pod.meta().created).max();
+        let newest = pods.iter().filter(|pod| pod.is_inherited()).map(|pod| pod.meta().created).max();
         if newest <= Self::of(cluster.meta).newest {
             return false;
         }
@@ -44,37 +53,118 @@ impl Inheritance {
             spec: Some(pod::recreate_hash(spec)),
             head: Some(TemplateHash::of_head(spec).to_string()),
             groups: groups.map(|it| (it.group_name.clone(), TemplateHash::of_group(spec, it).to_string())).collect(),
+            parts: parts(cluster).into_iter().map(|(name, hash, _)| (name.to_owned(), hash)).collect(),
+            ..Self::default()
         };
         record::write(pass, &inheritance, "its pods were inherited, and count as current");
         true
     }
 
-    /// Whether children that KubeRay made must stay as they are.
-    pub fn is_untouched(&self, cluster: Blueprint) -> bool {
-        !cluster.options.adopt && self.spec.as_ref().is_some_and(|spec| *spec == pod::recreate_hash(cluster.spec))
+    /// Finds the edits of a template that KubeRay ignored, or that came after it had stopped.
+    pub fn survey(&mut self, cluster: Blueprint, pods: &[Member], report: &mut Report) {
+        self.is_adopted = cluster.options.adopt;
+        let spec = cluster.spec;
+        for group in [Group::head(spec)].into_iter().chain(spec.worker_group_specs.iter().map(Group::workers)) {
+            let mut demands = None;
+            for pod in pods.iter().filter(|pod| pod.role == group.role && *pod.group == *group.name && pod.is_live()) {
+                let Some(imprint) = &pod.imprint else { continue };
+                let parts = imprint.lacks(demands.get_or_insert_with(|| Demands::of(group)));
+                if parts.is_empty() {
+                    continue;
+                }
+                if !self.is_adopted && self.is_template_untouched(cluster, pod) {
+                    let what =
+                        format!("pods of group {} that differ from its template ({})", group.name, parts.join(", "));
+                    report.advise(leftover::cause(&what));
+                }
+                self.behind.insert(pod.name().to_owned(), parts);
+            }
+        }
+    }
+
+    fn is_template_untouched(&self, cluster: Blueprint, pod: &Member) -> bool {
+        let spec = cluster.spec;
+        let workers = spec.worker_group_specs.iter().find(|it| pod.role != Role::Head && *it.group_name == *pod.group);
+        let current = workers.map_or_else(|| TemplateHash::of_head(spec), |it| TemplateHash::of_group(spec, it));
+        self.assumed(pod).is_some_and(|assumed| current.differences(assumed).is_empty())
+    }
+
+    /// The kinds of children that must stay as KubeRay made them.
+    pub fn spared_kinds(&self, cluster: Blueprint) -> Vec<Kind> {
+        let Some(whole) = self.spec.as_ref().filter(|_| !cluster.options.adopt) else { return Vec::new() };
+        let is_untouched = |name: &str, hash: &String| match self.parts.get(name) {
+            Some(first_seen) => first_seen == hash,
+            None => *whole == pod::recreate_hash(cluster.spec),
+        };
+        let untouched = parts(cluster).into_iter().filter(|(name, hash, _)| is_untouched(name, hash));
+        untouched.flat_map(|(_, _, kinds)| kinds).copied().collect()
+    }
+
+    /// Whether a pod stays although Rayward would have removed it, and KubeRay did not.
+    pub fn spares(&self, pod: &Member) -> bool {
+        !self.is_adopted && pod.is_inherited() && pod.is_live()
     }
 
     /// Whether a worker's group was removed under KubeRay, which left its pods running.
-    pub fn is_left_over(&self, cluster: Blueprint, worker: &Member) -> bool {
-        !cluster.options.adopt && worker.template_hash.is_none() && !self.groups.contains_key(&*worker.group)
+    pub fn is_left_over(&self, worker: &Member) -> bool {
+        self.spares(worker) && !self.groups.contains_key(&*worker.group)
     }
 
-    /// The parts in which a pod differs from its template.
+    /// Whether the spec, its size aside, is as it was at the take-over.
+    pub fn is_untouched(&self, cluster: Blueprint) -> bool {
+        self.spec.as_ref().is_some_and(|spec| *spec == pod::recreate_hash(cluster.spec))
+    }
+
+    /// The parts in which a pod differs from its template. An edit from before the take-over counts once it is adopted.
     pub fn differences(&self, pod: &Member, current: &TemplateHash) -> Vec<&'static str> {
-        let assumed = if pod.role == Role::Head { self.head.as_ref() } else { self.groups.get(&*pod.group) };
-        let stamp = pod.template_hash.as_deref().or(assumed.map(String::as_str));
-        stamp.map(|stamp| current.differences(stamp)).unwrap_or_default()
+        let stamp = pod.template_hash.as_deref().or(self.assumed(pod));
+        let mut parts = stamp.map(|stamp| current.differences(stamp)).unwrap_or_default();
+        let earlier: Vec<_> = self.adopted_edits(pod).iter().filter(|part| !parts.contains(part)).copied().collect();
+        parts.extend(earlier);
+        parts
     }
 
-    /// The hash of the whole spec that a head runs.
-    pub fn recreate_hash<'a>(&'a self, head: &Member<'a>) -> Option<&'a str> {
-        head.pod().recreate_hash.as_deref().or(self.spec.as_deref())
+    /// Whether a head does not run the spec whose [`pod::recreate_hash`] is `wanted`.
+    pub fn is_outdated(&self, head: &Member, wanted: &str) -> bool {
+        let runs = head.recreate_hash.as_deref().or(self.spec.as_deref());
+        runs.is_some_and(|runs| runs != wanted) || !self.adopted_edits(head).is_empty()
+    }
+
+    fn adopted_edits(&self, pod: &Member) -> &[&'static str] {
+        self.behind.get(pod.name()).filter(|_| self.is_adopted).map_or(&[], Vec::as_slice)
+    }
+
+    fn assumed(&self, pod: &Member) -> Option<&str> {
+        if pod.role == Role::Head { self.head.as_deref() } else { self.groups.get(&*pod.group).map(String::as_str) }
     }
 }
 
-pub fn left_undone(what: &str) -> Cause {
-    Cause::new(
-        "LeftByKubeRay",
-        format!("KubeRay left {what}; the annotation rayward/adopt: Now lets Rayward act on it"),
-    )
+impl Member<'_> {
+    pub(super) fn is_inherited(&self) -> bool {
+        self.template_hash.is_none()
+    }
+}
+
+/// The parts of a spec that children other than pods come from: a stored name, a hash, and the kinds of those children.
+fn parts(cluster: Blueprint) -> [(&'static str, String, &'static [Kind]); 3] {
+    let (spec, head) = (cluster.spec, &cluster.spec.head_group_spec);
+    let services = json!({
+        "type": head.service_type,
+        "service": head.head_service,
+        "annotations": spec.head_service_annotations,
+        "ports": pod::ray_container(&head.template)["ports"],
+        "serve": cluster.meta.annotation(keys::ENABLE_SERVE_SERVICE),
+    });
+    let ingress = json!({
+        "enabled": head.enable_ingress,
+        "ingress": head.ingress_options,
+        "annotations": cluster.inheritable_annotations(),
+        "services": services,
+    });
+    let access = json!([spec.enable_in_tree_autoscaling, head.template["spec"]["serviceAccountName"]]);
+    [
+        ("services", pod::canonical_hash(&services), &[Kind::Service]),
+        ("ingress", pod::canonical_hash(&ingress), &[Kind::Ingress, Kind::Route]),
+        ("access", pod::canonical_hash(&access), &[Kind::Role, Kind::RoleBinding]),
+    ]
 }

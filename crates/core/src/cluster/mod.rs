@@ -51,7 +51,7 @@ pub fn plan(pass: &mut Pass) {
         validate::cluster(&meta.for_validation(), spec, &config.gates)?;
         Ok(Blueprint { meta, spec, config, options: &options })
     });
-    let pods = Pods::observe(pass);
+    let mut pods = Pods::observe(pass);
     if meta.deleted.is_some() {
         idle::release(pass);
         report.deletion = feature::finalize(pass, valid.as_ref().ok().copied(), &pods.objects());
@@ -71,6 +71,7 @@ pub fn plan(pass: &mut Pass) {
             if Inheritance::take_stock(pass, cluster, &pods.own) {
                 return;
             }
+            pods.inherited.survey(cluster, &pods.own, &mut report);
             maintain(pass, cluster, &stored, &pods, &mut report);
         }
     }
@@ -78,15 +79,12 @@ pub fn plan(pass: &mut Pass) {
 }
 
 fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
-    if pods.inherited.is_untouched(cluster) {
-        pass.spare_inherited_children();
-    }
+    pass.spare_inherited_children(pods.inherited.spared_kinds(cluster));
     let features = feature::reconcile(pass, cluster, &pods.objects());
     report.problems.extend(features.problems);
     services::plan(pass, cluster, pods, report);
-    if let Some(child) = pass.spared_child() {
-        report
-            .advise(inheritance::left_undone(&format!("{} {} out of step with the spec", child.kind, child.meta.name)));
+    if let Some(left) = pass.spared_child() {
+        report.advise(left);
     }
     if report.suspension != Suspension::Active || recreate::plan(pass, cluster, pods, report) {
         return;

@@ -18,7 +18,7 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, pods: &Pods, report: &mut Repor
     let staying = |role| pods.with_role(role).filter(|pod| !pod.is_terminating()).collect::<Vec<Member>>();
     let (heads, mut workers) = (staying(Role::Head), staying(Role::Worker));
     let wanted = pod::recreate_hash(cluster.spec);
-    let doomed = match heads.iter().find(|head| pods.inherited.recreate_hash(head).is_some_and(|it| it != wanted)) {
+    let doomed = match heads.iter().find(|head| pods.inherited.is_outdated(head, &wanted)) {
         // The head goes last. Its hash is what tells a restarted operator that the workers are outdated too.
         Some(head) if workers.is_empty() => vec![*head],
         Some(_) => workers,

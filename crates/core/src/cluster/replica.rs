@@ -1,6 +1,6 @@
 //! A worker group's pods, gathered into replicas: single pods, or sets of hosts that live and die together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_api::WorkerGroupSpec;
 
@@ -35,11 +35,13 @@ impl Target {
 /// Never empty.
 pub struct Replica<'a> {
     pub pods: Vec<Member<'a>>,
+    /// KubeRay made hosts of its group without saying which belong together. These only count as one replica.
+    pub is_loose: bool,
 }
 
 impl<'a> Replica<'a> {
-    /// Hosts with no replica name, made with indexing off, are taken in order as whole replicas.
-    pub fn gather(pods: impl Iterator<Item = Member<'a>>, hosts: usize) -> Vec<Self> {
+    /// Hosts with no replica name, made with indexing off, are taken in order of age as whole replicas.
+    pub fn gather(pods: impl Iterator<Item = Member<'a>>, hosts: usize, listed: &BTreeSet<&str>) -> Vec<Self> {
         let mut named: BTreeMap<&str, Vec<Member>> = BTreeMap::new();
         let mut unnamed = Vec::new();
         for pod in pods {
@@ -49,8 +51,12 @@ impl<'a> Replica<'a> {
             }
         }
         // Those that are going sort last, so that they take only one replica's worth with them.
-        unnamed.sort_by_key(|pod| !pod.is_live());
-        named.into_values().chain(unnamed.chunks(hosts.max(1)).map(<[_]>::to_vec)).map(|pods| Self { pods }).collect()
+        unnamed.sort_by_key(|pod| {
+            (!pod.is_live() || listed.contains(pod.name()), (hosts > 1).then_some(pod.meta().created))
+        });
+        let is_loose = hosts > 1 && unnamed.iter().any(Member::is_inherited);
+        let unnamed = unnamed.chunks(hosts.max(1)).map(|pods| Self { pods: pods.to_vec(), is_loose });
+        named.into_values().map(|pods| Self { pods, is_loose: false }).chain(unnamed).collect()
     }
 
     pub fn name(&self) -> Option<&'a str> {

@@ -6,14 +6,14 @@ use std::time::Duration;
 use rayward_api::{RayClusterStatus, WorkerGroupSpec};
 use serde_json::Value;
 
-use super::inheritance::{self, Inheritance};
+use super::inheritance::Inheritance;
 use super::replica::{Replica, Target};
 use super::status::{REPLICA_FAILURE, Report};
 use super::{Pods, backoff, launch, roll, victims};
 use crate::blueprint::Blueprint;
 use crate::member::Member;
 use crate::pass::Pass;
-use crate::{Role, json, keys, pod, text, time};
+use crate::{Role, json, keys, leftover, pod, text, time};
 
 /// A pass makes about this many pods per group, and then lets other resources have their turn.
 const CREATES_PER_PASS: usize = 64;
@@ -40,11 +40,8 @@ pub fn plan(
     for pod in pods.with_role(Role::Worker) {
         if let Some(group) = members.get_mut(&*pod.group) {
             group.push(pod);
-        } else if pods.inherited.is_left_over(cluster, &pod) && !pod.is_dead() {
-            report.advise(inheritance::left_undone(&format!(
-                "the pods of group {}, which is not in the spec",
-                pod.group
-            )));
+        } else if pods.inherited.is_left_over(&pod) {
+            report.advise(leftover::cause(&format!("the pods of group {}, which is not in the spec", pod.group)));
         } else {
             launch::delete(pass, pod, &format!("group {} is no longer in the spec", pod.group), report);
         }
@@ -56,7 +53,7 @@ pub fn plan(
         let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head, inherited: &pods.inherited };
         let members = members.remove(&*spec.group_name).into_iter().flatten();
         let present: Vec<Member> = members.filter(|pod| !pod.is_overdue(pass, REPLACE_AFTER)).collect();
-        let replicas = Replica::gather(present.into_iter(), group.target.hosts);
+        let replicas = Replica::gather(present.into_iter(), group.target.hosts, &listed);
         let was_refused = launch::is_refused(pass, &spec.group_name) || stored.conditions.is_true(REPLICA_FAILURE);
         let kept: Vec<&Replica> =
             replicas.iter().filter(|replica| group.keep(pass, replica, &listed, was_refused, report)).collect();
@@ -126,14 +123,22 @@ impl Group<'_> {
         was_refused: bool,
         report: &mut Report,
     ) -> bool {
+        if replica.is_loose {
+            return Self::keep_hosts(pass, replica, listed, report);
+        }
         let why = if replica.pods.iter().any(|pod| listed.contains(pod.name())) {
             "workersToDelete asks for it"
         } else if !replica.pods.iter().all(Member::is_live) || self.has_lost_a_host(pass, replica, was_refused) {
             "its replica has lost a host"
-        } else if replica.pods.len() > self.target.hosts {
-            "numOfHosts has changed"
-        } else {
+        } else if replica.pods.len() <= self.target.hosts {
             return true;
+        } else if replica.pods.iter().all(|pod| self.inherited.spares(pod)) && self.inherited.is_untouched(self.cluster)
+        {
+            let group = &self.spec.group_name;
+            report.advise(leftover::cause(&format!("replicas of group {group} with more hosts than numOfHosts")));
+            return true;
+        } else {
+            "numOfHosts has changed"
         };
         for pod in &replica.pods {
             if pod.is_dead() {
@@ -143,6 +148,18 @@ impl Group<'_> {
             }
         }
         false
+    }
+
+    /// The hosts of a loose replica go one by one. Returns whether any stays.
+    fn keep_hosts(pass: &mut Pass, replica: &Replica, listed: &BTreeSet<&str>, report: &mut Report) -> bool {
+        for pod in &replica.pods {
+            if pod.is_dead() {
+                launch::bury(pass, *pod, report);
+            } else if listed.contains(pod.name()) {
+                launch::delete(pass, *pod, "workersToDelete asks for it", report);
+            }
+        }
+        replica.pods.iter().any(|pod| pod.is_live() && !listed.contains(pod.name()))
     }
 
     /// A replica whose missing hosts were never made is completed instead.
@@ -158,7 +175,8 @@ impl Group<'_> {
 
     /// Terminating replicas still count and keep their index, so a group never has more pods than its size.
     fn grow(&self, pass: &mut Pass, present: &[Replica], kept: &[&Replica], report: &mut Report) {
-        let incomplete: Vec<_> = kept.iter().filter(|replica| replica.pods.len() < self.target.hosts).collect();
+        let is_wanted = |replica: &Replica| !replica.is_loose || present.len() <= self.target.replicas;
+        let incomplete: Vec<_> = kept.iter().filter(|it| it.pods.len() < self.target.hosts && is_wanted(it)).collect();
         let missing = self.target.replicas.saturating_sub(present.len());
         if missing == 0 && incomplete.is_empty() {
             return;
@@ -171,7 +189,7 @@ impl Group<'_> {
         for replica in &incomplete {
             let hosts = (0..self.target.hosts)
                 .filter(|host| replica.pods.iter().all(|pod| pod.host_index != u32::try_from(*host).ok()));
-            for host in hosts.take(creates) {
+            for host in hosts.take(creates.min(self.target.hosts - replica.pods.len())) {
                 self.launch(pass, &template, (replica.index().unwrap_or(0), replica.name(), host), 0, report);
             }
         }

@@ -41,7 +41,10 @@ fn selector(service: &Object) -> Option<Value> {
     service.field::<Value>("spec").ok()?.get_mut("selector").map(Value::take)
 }
 
+/// What labels an inherited head was made from is not known.
 fn has_outdated_labels(cluster: Blueprint, pods: &Pods) -> bool {
     let differences = |head| pods.inherited.differences(&head, &TemplateHash::of_head(cluster.spec));
-    pods.with_role(Role::Head).filter(Member::is_live).any(|head| differences(head).contains(&"metadata"))
+    pods.with_role(Role::Head)
+        .filter(Member::is_live)
+        .any(|head| head.is_inherited() || differences(head).contains(&"metadata"))
 }

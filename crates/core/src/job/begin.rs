@@ -2,9 +2,8 @@
 
 use rayward_api::{DeploymentStatus, RayJobSpec, SubmissionMode};
 
-use super::record::{Attempt, HeadMark, Start, Terms};
-use super::site::Site;
-use super::{Job, submitter};
+use super::record::{Attempt, Terms};
+use super::{Job, adopt, submitter};
 use crate::member::STARTING;
 use crate::pass::Pass;
 use crate::time::Timestamp;
@@ -12,6 +11,9 @@ use crate::{Cause, hash, keys};
 
 /// For a job that has nothing running: new, rejected or suspended.
 pub fn from_rest(pass: &mut Pass, job: &mut Job) {
+    if adopt::holds_rejected(pass, job) {
+        return;
+    }
     let was_suspended = job.stored.job_deployment_status == DeploymentStatus::Suspended;
     if job.stored.ray_cluster_name.is_empty() {
         start_or_rest(pass, job, if was_suspended && job.record.starts > 0 { "Resume" } else { "Initial" }, None);
@@ -50,7 +52,7 @@ pub fn rest(pass: &mut Pass, job: &mut Job) {
     }
 }
 
-fn selected_cluster(spec: &RayJobSpec) -> Option<&String> {
+pub fn selected_cluster(spec: &RayJobSpec) -> Option<&String> {
     spec.cluster_selector.get(keys::CLUSTER)
 }
 
@@ -102,29 +104,4 @@ fn enter(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt) {
     };
     job.events.extend(submitter::shell_warning(spec, job.options));
     job.enter(DeploymentStatus::Initializing, "", "");
-}
-
-/// Takes up an attempt that KubeRay began.
-pub fn adopt(pass: &mut Pass, job: &mut Job) {
-    let Some(spec) = job.spec else { return job.report_invalid() };
-    let cluster = job.stored.ray_cluster_name.clone();
-    if cluster.is_empty() {
-        return start_or_rest(pass, job, "Initial", None);
-    }
-    let shared = selected_cluster(spec) == Some(&cluster);
-    let mut attempt =
-        Attempt { cluster, shared, mode: spec.submission_mode, cause: "Adopted".into(), ..Attempt::default() };
-    let mut record = job.record.clone();
-    if job.stored.job_deployment_status == DeploymentStatus::Running {
-        record.starts = record.starts.saturating_add(1);
-        attempt.start = Some(Start {
-            number: record.starts,
-            cause: attempt.cause.clone(),
-            time: job.stored.ray_job_info.start_time.unwrap_or(pass.now()),
-            head: Site::find(pass, &attempt).and_then(|site| site.head).map(HeadMark::of),
-            ..Start::default()
-        });
-    }
-    (record.terms, record.attempt) = (Some(Terms::of(pass, spec)), Some(attempt));
-    crate::record::write_holding(pass, &record, keys::JOB_FINALIZER, "adopt the attempt under way");
 }

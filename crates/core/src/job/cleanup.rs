@@ -6,9 +6,9 @@ use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Job;
 use super::driver::{self, Stopping};
 use super::submitter::Submitter;
+use super::{Job, adopt};
 use crate::pass::Pass;
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object, feature, json};
@@ -58,11 +58,15 @@ pub fn rules(spec: &RayJobSpec, config: &Config) -> Vec<Rule> {
 pub fn plan(pass: &mut Pass, job: &mut Job) {
     let Some(ended) = job.stored.end_time else { return };
     feature::scheduler::release_job(pass);
-    if stop_driver(pass, job, ended) {
+    if adopt::report_remains(pass, job, ended) || stop_driver(pass, job, ended) {
         return;
     }
     let expired = job.options.retention.is_some_and(|retention| pass.elapsed(ended, retention));
-    let policy = if expired { DeletionPolicy::DeleteSelf } else { due_policy(pass, job, ended) };
+    let policy = match &job.record.terms {
+        _ if expired => DeletionPolicy::DeleteSelf,
+        Some(terms) => due(pass, job, &terms.cleanup, ended),
+        None => due_under_kuberay(pass, job, ended),
+    };
     let name = &job.stored.ray_cluster_name;
     let cluster =
         pass.owned(Kind::RayCluster).into_iter().find(|it| it.meta.name == *name && it.meta.deleted.is_none());
@@ -94,33 +98,46 @@ fn stop_driver(pass: &mut Pass, job: &Job, ended: Timestamp) -> bool {
 }
 
 /// The strongest policy that is due.
-fn due_policy(pass: &mut Pass, job: &Job, ended: Timestamp) -> DeletionPolicy {
-    let inherited = job.record.terms.is_none();
-    let rules = match job.valid_spec().filter(|_| inherited) {
-        Some(spec) => rules(spec, pass.config),
-        None => job.terms().cleanup,
-    };
-    let mut strongest = |endings: &[Ending]| {
-        let matching = rules.iter().filter(|rule| rule.on == Ending::Any || endings.contains(&rule.on));
-        let due = matching.filter(|rule| pass.elapsed(ended, time::seconds(rule.ttl)));
-        due.map(|rule| rule.policy).max().unwrap_or(DeletionPolicy::DeleteNone)
-    };
+pub fn due(pass: &mut Pass, job: &Job, rules: &[Rule], ended: Timestamp) -> DeletionPolicy {
+    let mut after = |endings: &[Ending]| strongest(pass, rules, endings, ended);
     match (job.stored.job_deployment_status, job.stored.job_status) {
-        // What KubeRay would have left in place after a job that it ended stays there.
-        (DeploymentStatus::Failed, status) if inherited && status != JobStatus::Failed => strongest(&[Ending::Failure]),
-        (DeploymentStatus::Failed, _) => strongest(&[Ending::AppFailure, Ending::Failure]),
-        (_, JobStatus::Succeeded) => strongest(&[Ending::Success]),
-        _ if inherited => strongest(&[]),
+        (DeploymentStatus::Failed, _) => after(&[Ending::AppFailure, Ending::Failure]),
+        (_, JobStatus::Succeeded) => after(&[Ending::Success]),
         // A stopped job neither succeeded nor failed, so it gets what both would.
-        _ => strongest(&[Ending::Success]).min(strongest(&[Ending::AppFailure, Ending::Failure])),
+        _ => after(&[Ending::Success]).min(after(&[Ending::AppFailure, Ending::Failure])),
     }
 }
 
+/// For a job that KubeRay ended. It goes by `jobStatus` alone, and does nothing for a job on a shared cluster.
+pub fn due_under_kuberay(pass: &mut Pass, job: &Job, ended: Timestamp) -> DeletionPolicy {
+    let spec = job.valid_spec().filter(|spec| spec.cluster_selector.is_empty());
+    let rules = spec.map(|spec| rules(spec, pass.config)).unwrap_or_default();
+    let endings: &[Ending] = match (job.stored.job_deployment_status, job.stored.job_status) {
+        (DeploymentStatus::Failed, JobStatus::Failed) => &[Ending::AppFailure, Ending::Failure],
+        (DeploymentStatus::Failed, _) => &[Ending::Failure],
+        (_, JobStatus::Succeeded) => &[Ending::Success],
+        _ => &[],
+    };
+    strongest(pass, &rules, endings, ended)
+}
+
+fn strongest(pass: &mut Pass, rules: &[Rule], endings: &[Ending], ended: Timestamp) -> DeletionPolicy {
+    let matching = rules.iter().filter(|rule| rule.on == Ending::Any || endings.contains(&rule.on));
+    let due = matching.filter(|rule| pass.elapsed(ended, time::seconds(rule.ttl)));
+    due.map(|rule| rule.policy).max().unwrap_or(DeletionPolicy::DeleteNone)
+}
+
 fn suspend_workers(pass: &mut Pass, cluster: &Object, why: String) {
-    let spec: Value = cluster.field("spec").unwrap_or_default();
-    let mut groups = json::items(&spec, "/workerGroupSpecs").to_vec();
-    if groups.iter().any(|group| group.get("suspend") != Some(&Value::Bool(true))) {
-        groups.iter_mut().for_each(|group| json::set(group, &["suspend"], true.into()));
+    if let Some(groups) = with_workers_suspended(cluster) {
         pass.patch(cluster, json!({"spec": {"workerGroupSpecs": groups}}), why).event("RayCluster");
     }
+}
+
+/// The cluster's groups, unless all are suspended already.
+pub fn with_workers_suspended(cluster: &Object) -> Option<Vec<Value>> {
+    let spec: Value = cluster.field("spec").unwrap_or_default();
+    let mut groups = json::items(&spec, "/workerGroupSpecs").to_vec();
+    let runs = groups.iter().any(|group| group.get("suspend") != Some(&Value::Bool(true)));
+    groups.iter_mut().for_each(|group| json::set(group, &["suspend"], true.into()));
+    runs.then_some(groups)
 }

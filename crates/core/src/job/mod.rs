@@ -6,6 +6,7 @@
 //! An *attempt* is one cluster's life, and counts against `backoffLimit`. Within it the driver has one *start*, or
 //! more if the head is lost.
 
+mod adopt;
 mod begin;
 mod cleanup;
 mod disruption;
@@ -102,7 +103,7 @@ fn advance(pass: &mut Pass, job: &mut Job) {
         State::Complete | State::Failed => cleanup::plan(pass, job),
         State::Initializing if job.is_restarting() => teardown::plan(pass, job),
         state @ (State::Initializing | State::Waiting | State::Running) => match job.attempt().cloned() {
-            None => begin::adopt(pass, job),
+            None => adopt::attempt(pass, job),
             Some(attempt) if state == State::Running => run::plan(pass, job, &attempt),
             Some(attempt) => provision::plan(pass, job, &attempt),
         },

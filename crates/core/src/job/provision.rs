@@ -6,7 +6,7 @@ use super::driver::{self, Reachability};
 use super::ending;
 use super::record::Attempt;
 use super::site::{self, Site};
-use super::{Job, head_loss};
+use super::{Job, adopt, head_loss};
 use crate::member::STARTING;
 use crate::pass::Pass;
 use crate::ray::RayReply;
@@ -98,8 +98,11 @@ fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option
         None => job.open_history(attempt),
     }
     let had_head = site.is_some_and(|site| !site.status.head.pod_name.is_empty());
+    // KubeRay stores an empty status for a cluster that it has yet to make.
+    let mirrored = job.stored.ray_cluster_status.as_ref();
+    let had_cluster = mirrored.is_some_and(|status| attempt.cause != adopt::CAUSE || !status.conditions.0.is_empty());
     let waiting = match site {
-        None if job.stored.ray_cluster_status.is_none() => site::create(pass, job, attempt),
+        None if !had_cluster => site::create(pass, job, attempt),
         Some(site) if head.is_some_and(|head| head.is_live()) || !had_head => site.waiting(),
         _ => {
             let loss = head_loss::describe(pass, attempt, site);

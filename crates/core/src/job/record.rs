@@ -25,6 +25,9 @@ pub struct Record {
     pub starts: u32,
     /// The attempts that disruptions have ended at no cost to `backoffLimit`.
     pub disruptions: u32,
+    /// KubeRay left something undone, which waits while the part of the spec that it is about has this hash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left: Option<String>,
 }
 
 /// What the last valid spec said about the job's end. It holds while the spec is invalid.

@@ -12,7 +12,7 @@ use crate::{Cause, text};
 
 const BLOCKED: &str = "Blocked";
 const RAY_UNREACHABLE: &str = "RayUnreachable";
-const WARNING: &str = " -- warning: ";
+pub const WARNING: &str = " -- warning: ";
 const HISTORY_LIMIT: usize = 10;
 const HISTORY_MESSAGE_LIMIT: usize = 1024;
 
@@ -134,7 +134,7 @@ impl Job<'_> {
     }
 
     pub fn write_status(mut self, pass: &mut Pass) {
-        if self.has_ended() && self.record.terms.is_none() && !self.options.paused {
+        if self.has_ended() && self.record.terms.is_none() && self.record.left.is_none() && !self.options.paused {
             // KubeRay ended it. Thousands of these need no write.
             return;
         }

@@ -27,6 +27,8 @@ pub struct Meta {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
+    /// When KubeRay last changed it, as far as `managedFields` tells.
+    pub kuberay_write: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +75,14 @@ pub(super) struct Wire {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     finalizers: Vec<String>,
+    managed_fields: Vec<ManagedFields>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ManagedFields {
+    manager: String,
+    time: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -88,6 +98,7 @@ impl From<Wire> for Meta {
     fn from(mut wire: Wire) -> Self {
         wire.annotations.remove(LAST_APPLIED);
         let controller = wire.owner_references.into_iter().find(|owner| owner.controller == Some(true));
+        let kuberays = wire.managed_fields.iter().filter(|entry| entry.manager == crate::rival::FIELD_MANAGER);
         Self {
             name: wire.name,
             namespace: wire.namespace,
@@ -101,6 +112,7 @@ impl From<Wire> for Meta {
             // An emptied map would keep its allocation.
             annotations: if wire.annotations.is_empty() { BTreeMap::new() } else { wire.annotations },
             finalizers: wire.finalizers,
+            kuberay_write: kuberays.filter_map(|entry| entry.time).max(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use crate::pod::Imprint;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +18,8 @@ pub struct Pod {
     pub serves: Option<bool>,
     /// Absent on a pod that KubeRay made.
     pub template_hash: Option<Box<str>>,
+    /// In its place, on a head or worker that KubeRay made.
+    pub imprint: Option<Imprint>,
     /// The head's hash of the whole cluster, if Rayward made it. KubeRay's own cannot be compared with ours.
     pub recreate_hash: Option<Box<str>>,
     /// How many of its predecessors in a row died young.

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::meta::{self, Meta};
 use super::pod::{Cause, Container, Exit, Phase, Pod, Role};
+use crate::pod::Imprint;
 use crate::pod::is_gpu;
 use crate::time::Timestamp;
 use crate::{keys, text};
@@ -107,6 +108,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         _ => Role::Other,
     };
     let hashed_by_us = annotation(keys::KUBERAY_VERSION) == Some(keys::KUBERAY_VERSION_VALUE);
+    let is_inherited = role != Role::Other && annotation(keys::TEMPLATE_HASH).is_none();
     let mut pod = Pod {
         cluster: label(keys::CLUSTER).unwrap_or_default().into(),
         role,
@@ -116,6 +118,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         host_index: label(keys::HOST_INDEX).and_then(|index| index.parse().ok()),
         serves: label(keys::SERVE).map(|serves| serves == "true"),
         template_hash: annotation(keys::TEMPLATE_HASH).map(Into::into),
+        imprint: is_inherited.then(|| Imprint::of(&serde_json::from_str(json).unwrap_or_default())),
         recreate_hash: annotation(keys::RECREATE_HASH).filter(|_| hashed_by_us).map(Into::into),
         crashes: annotation(keys::CRASHES).and_then(|count| count.parse().ok()).unwrap_or(0),
         gpus: spec.gpus(),

@@ -1,9 +1,11 @@
 //! Keeps a named child in existence, and in step with the spec that it comes from.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::{Action, Pass, Verb, Write};
-use crate::{Cause, Kind, Object, hash, json, keys};
+use crate::{Cause, Kind, Object, hash, json, keys, leftover};
 
 #[derive(Clone, Debug)]
 pub struct Child {
@@ -36,6 +38,12 @@ pub enum Presence<'a> {
     /// It is being created or replaced.
     Pending,
     Blocked(Cause),
+}
+
+#[derive(Default)]
+pub(super) struct Spared<'a> {
+    kinds: Vec<Kind>,
+    children: Vec<&'a Object>,
 }
 
 impl<'a> Presence<'a> {
@@ -85,9 +93,9 @@ impl<'a> Pass<'a> {
         }
         let outdated = match live.meta.annotation(keys::CONTENT_HASH) {
             Some(written) => written != hash || (upkeep == Upkeep::Enforce && !holds(live, &object)),
-            None => !holds(live, &object),
+            None => !holds(live, &object) || lacks_users_metadata(live, &object),
         };
-        if upkeep == Upkeep::Keep || !outdated || self.spares(live) {
+        if upkeep == Upkeep::Keep || !outdated || (selects_the_same(live, &object) && self.spares(live)) {
             return Presence::Present(live);
         }
         if upkeep == Upkeep::Recreate || changes_cluster_ip(live, &object) {
@@ -107,20 +115,21 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// From now on, [`Pass::ensure`] and [`Pass::prune`] leave alone what KubeRay made and never updated.
-    pub fn spare_inherited_children(&mut self) {
-        self.spared = Some(Vec::new());
+    /// From now on, [`Pass::ensure`] and [`Pass::prune`] leave alone what KubeRay made of these kinds.
+    pub fn spare_inherited_children(&mut self, kinds: Vec<Kind>) {
+        self.spared.kinds = kinds;
     }
 
-    /// One that would otherwise have been changed.
-    pub fn spared_child(&self) -> Option<&'a Object> {
-        self.spared.as_ref()?.first().copied()
+    /// Says so if one would otherwise have been changed. KubeRay's Role always differs: it grants more than ours.
+    pub fn spared_child(&self) -> Option<Cause> {
+        let child = self.spared.children.iter().find(|child| child.kind != Kind::Role)?;
+        Some(leftover::cause(&format!("{} {} out of step with the spec", child.kind, child.meta.name)))
     }
 
     fn spares(&mut self, child: &'a Object) -> bool {
-        let is_inherited = child.meta.annotation(keys::CONTENT_HASH).is_none()
-            && matches!(child.kind, Kind::Service | Kind::Ingress | Kind::Route | Kind::Role | Kind::RoleBinding);
-        self.spared.as_mut().filter(|_| is_inherited).map(|spared| spared.push(child)).is_some()
+        let spares = self.spared.kinds.contains(&child.kind) && child.meta.annotation(keys::CONTENT_HASH).is_none();
+        self.spared.children.extend(spares.then_some(child));
+        spares
     }
 
     /// Writes `object` over `live`, keeping the labels, annotations and finalizers that others gave it. This is a PUT
@@ -173,6 +182,23 @@ fn stamp(object: &mut Value, hash: &str) {
 fn holds(live: &Object, wanted: &Value) -> bool {
     let mut fields = wanted.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata");
     fields.all(|(field, wanted)| live.field::<Value>(field).is_ok_and(|live| json::contains(&live, wanted)))
+}
+
+/// For a Service from KubeRay, which has no hash to show that its labels or annotations were edited in the spec.
+fn lacks_users_metadata(live: &Object, wanted: &Value) -> bool {
+    let lacks = |field: &str, present: &BTreeMap<String, String>| {
+        let mut entries = wanted["metadata"][field].as_object().into_iter().flatten();
+        entries.any(|(key, value)| {
+            !key.starts_with(keys::STATE_PREFIX) && present.get(key).map(String::as_str) != value.as_str()
+        })
+    };
+    live.kind == Kind::Service && (lacks("labels", &live.meta.labels) || lacks("annotations", &live.meta.annotations))
+}
+
+/// A Service that would lead to other pods than it should is never spared.
+fn selects_the_same(live: &Object, wanted: &Value) -> bool {
+    let selector = |spec: Value| json::contains(&spec["selector"], &wanted["spec"]["selector"]);
+    live.kind != Kind::Service || live.field("spec").is_ok_and(selector)
 }
 
 fn changes_cluster_ip(live: &Object, wanted: &Value) -> bool {

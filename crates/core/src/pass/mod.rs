@@ -24,12 +24,12 @@ pub struct Pass<'a> {
     facts: &'a dyn Facts,
     plan: Plan,
     /// See [`Pass::spare_inherited_children`].
-    spared: Option<Vec<&'a Object>>,
+    spared: child::Spared<'a>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(resource: &'a Object, facts: &'a dyn Facts, config: &'a Config, now: Timestamp) -> Self {
-        Self { resource, config, now, facts, plan: Plan::default(), spared: None }
+        Self { resource, config, now, facts, plan: Plan::default(), spared: child::Spared::default() }
     }
 
     pub fn finish(self) -> Plan {

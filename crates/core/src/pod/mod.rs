@@ -4,6 +4,7 @@ mod canonical;
 pub mod container;
 mod draft;
 mod env;
+mod imprint;
 mod probes;
 mod ray_start;
 mod resources;
@@ -16,8 +17,10 @@ use rayward_api::WorkerGroupSpec;
 use serde_json::{Value, json};
 
 pub(crate) use self::draft::{Draft, Group, add_volume};
+pub(crate) use self::imprint::Demands;
+pub use self::imprint::Imprint;
 pub use self::resources::{Resources, is_gpu};
-pub use self::template_hash::{TemplateHash, recreate_hash};
+pub use self::template_hash::{TemplateHash, canonical_hash, recreate_hash};
 pub use self::wait::skip_head_start;
 use crate::{Blueprint, Config, Role, feature, json, keys, names};
 

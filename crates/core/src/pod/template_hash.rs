@@ -11,7 +11,7 @@ use crate::{hash, json, names};
 const VERSION: &str = "1:";
 const DIGITS: usize = 6;
 /// Kueue edits these in the templates of running clusters.
-const UNHASHED_POD_FIELDS: [&str; 2] = ["tolerations", "schedulingGates"];
+pub(super) const UNHASHED_POD_FIELDS: [&str; 2] = ["tolerations", "schedulingGates"];
 const PART_NAMES: [&str; 10] = [
     "image",
     "command",
@@ -54,6 +54,10 @@ impl Part {
             _ => Part::Other,
         }
     }
+}
+
+pub(super) fn part_name(field: &str) -> &'static str {
+    PART_NAMES[Part::of(field) as usize]
 }
 
 /// One short hash for each part of a group's spec, so that a status can say which part has changed.
@@ -152,11 +156,16 @@ pub fn recreate_hash(spec: &RayClusterSpec) -> String {
         remove(group, &[], &["replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend"]);
         remove(group, &["template", "spec"], &UNHASHED_POD_FIELDS);
     }
-    format!("{:016x}", hash::of_json(&canonical::field("", &spec).unwrap_or_default()))
+    canonical_hash(&spec)
 }
 
-fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+pub(super) fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
     object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
+}
+
+/// The hash of any part of a spec, however a client has spelled it.
+pub fn canonical_hash(part: &Value) -> String {
+    format!("{:016x}", hash::of_json(&canonical::field("", part).unwrap_or_default()))
 }
 
 fn remove(value: &mut Value, path: &[&str], names: &[&str]) {

@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::basis::{Basis, Goal, SHAPE_HASH};
-use super::record::{Deployed, Entry, Inherited, digest};
+use super::basis::{Basis, Fit, Goal, SHAPE_HASH};
+use super::record::{Deployed, Entry, Inherited, UnseenEdit, digest};
 use super::site::{Site, Sites};
 use super::status::ROLLBACK_IN_PROGRESS;
+use super::succession::Course;
 use super::{Service, Strategy, serve};
+use crate::leftover;
 use crate::pass::Pass;
 
 /// Returns whether the record must be stored before anything else. The status waits too: until then, its
@@ -18,13 +20,49 @@ pub fn plan(pass: &Pass, service: &mut Service, sites: &Sites) -> bool {
         if rolls_back || service.pending_name().is_empty() { service.active_name() } else { service.pending_name() };
     for site in sites.iter() {
         if site.basis.is_none() {
-            *service.entry(site.name()) = inherit(pass, service, goal, site, favourite == site.name());
+            let entry = inherit(pass, service, goal, site, favourite == site.name());
+            let differs = entry.inherited.as_ref().is_some_and(|it| goal.fit(&it.basis) == Fit::Differs);
+            let upgrades = !matches!(service.strategy(pass), Strategy::None);
+            if differs && upgrades && favourite == site.name() && !was_seen(pass, service) {
+                let config = Some(digest(&service.spec.serve_config_v2));
+                service.next.record.unseen_edit = Some(UnseenEdit { shape: goal.basis.shape.clone(), config });
+            }
+            *service.entry(site.name()) = entry;
             service.next.record.inherited_front = Some(front_hash(service));
         }
         service.entry(site.name());
     }
+    release_edit(service, goal, sites);
     service.next.record.gateway |= service.steps(pass).is_some();
     service.next.record != *service.record
+}
+
+/// An unseen edit waits for the user, and only while there is a cluster that it would replace.
+fn release_edit(service: &mut Service, goal: &Goal, sites: &Sites) {
+    let has_cluster = sites.active.is_some() || (service.active_name().is_empty() && sites.pending.is_some());
+    let edit = &mut service.next.record.unseen_edit;
+    edit.take_if(|edit| service.options.adopt || edit.shape != goal.basis.shape || !has_cluster);
+    if let Some(edit) = edit {
+        edit.config.take_if(|config| *config != digest(&service.spec.serve_config_v2));
+    }
+}
+
+/// Whether the active cluster gets the spec's Serve configuration while an unseen edit waits.
+pub fn takes_config(service: &Service, course: Course) -> bool {
+    course == Course::Steady && service.record.unseen_edit.as_ref().is_some_and(|edit| edit.config.is_none())
+}
+
+pub fn report_edit(pass: &mut Pass, service: &mut Service, sites: &Sites) {
+    let Some(edit) = &mut service.next.record.unseen_edit else { return };
+    // Its own configuration went with its head, and the spec's is the only one left.
+    edit.config.take_if(|_| sites.active.as_ref().is_some_and(|active| active.is_empty));
+    let cause = leftover::cause("an edit of spec.rayClusterConfig undone, which needs a new cluster");
+    pass.warn(&cause.reason, &cause.message);
+    service.next.outdated = Some(cause);
+}
+
+fn was_seen(pass: &Pass, service: &Service) -> bool {
+    service.stored.observed_generation == Some(pass.resource.meta.generation)
 }
 
 pub fn front_hash(service: &Service) -> String {
@@ -34,7 +72,7 @@ pub fn front_hash(service: &Service) -> String {
 /// `is_favourite` marks the cluster that KubeRay meant to serve the spec.
 fn inherit(pass: &Pass, service: &Service, goal: &Goal, site: &Site, is_favourite: bool) -> Entry {
     let live: Value = site.object.field("spec").unwrap_or_default();
-    let was_seen = service.stored.observed_generation == Some(pass.resource.meta.generation);
+    let was_seen = was_seen(pass, service);
     let ignores_edits = matches!(service.strategy(pass), Strategy::None);
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);
     // Had KubeRay found the cluster outdated, it would have named another. What differs then is a webhook's work.

@@ -29,10 +29,11 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
     if !is_inherited {
         service.next.record.inherited_front = None;
     }
+    pass.spare_inherited_children(Vec::from_iter(is_inherited.then_some(Kind::Service)));
     let head_site = sites.active.as_ref().filter(|_| is_incremental).unwrap_or(site);
     let head = offspring::head_service(pass.resource, head_site.blueprint(pass, service));
     let names = [json::text(&head, "/metadata/name").to_owned(), name(pass, service)];
-    let head_problem = ensure(pass, head, is_inherited).problem();
+    let head_problem = ensure(pass, head).problem();
     service.next.health.note(head_problem);
 
     // The Gateway takes its place. One that an earlier strategy made may still have clients.
@@ -41,7 +42,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
     }
     let custom = service.spec.serve_service.as_ref();
     let object = manifest(&pass.resource.meta.name, site, custom).map(|object| with_present_address(pass, object));
-    match object.map(|object| ensure(pass, object, is_inherited)) {
+    match object.map(|object| ensure(pass, object)) {
         // After a rename, the old Service goes once the new one is there.
         Ok(Presence::Present(_)) if !is_inherited => {
             pass.prune(Kind::Service, "Service", |it| names.contains(&it.meta.name))
@@ -49,13 +50,16 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
         Ok(presence) => service.health_of(site).note(presence.problem()),
         Err(cause) => service.health_of(site).note(Some(cause)),
     }
+    if let Some(left) = pass.spared_child() {
+        pass.warn(&left.reason, &left.message);
+        service.next.outdated.get_or_insert(left);
+    }
 }
 
-fn ensure<'a>(pass: &mut Pass<'a>, object: Value, is_inherited: bool) -> Presence<'a> {
+fn ensure<'a>(pass: &mut Pass<'a>, object: Value) -> Presence<'a> {
     let live = pass.get(Kind::Service, json::text(&object, "/metadata/name"));
     let upkeep = match live.and_then(selected) {
         Some(cluster) if cluster != cluster_in(&object, "/spec") => Upkeep::Enforce,
-        Some(_) if is_inherited => Upkeep::Keep,
         _ => Upkeep::Update,
     };
     pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep })

@@ -8,10 +8,12 @@ use super::Service;
 use super::basis::{Basis, COUNTS, Fit, Goal, LISTS, Tuning};
 use super::site::Site;
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, json};
+use crate::{Cause, Kind, json, leftover};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
-    let (Some(goal), Some(basis), true) = (service.goal, &site.basis, site.follows_spec) else { return };
+    // Scaling does not wait with an unseen edit.
+    let follows = site.follows_spec || service.record.unseen_edit.is_some();
+    let (Some(goal), Some(basis), true) = (service.goal, &site.basis, follows) else { return };
     let live: Value = site.object.field("spec").unwrap_or_default();
     if site.fit == Fit::Differs {
         let message = "spec.rayClusterConfig has changed, and the upgrade strategy does not replace clusters";
@@ -24,6 +26,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
             basis.tuning = Tuning::default();
         } else {
             let message = "KubeRay left an edit of its replicas or tolerations undone; rayward/adopt: Now applies it";
+            pass.warn(leftover::REASON, site.cause(leftover::REASON, message).message);
             service.next.outdated.get_or_insert(site.cause("EditNotAdopted", message));
         }
     }

@@ -133,7 +133,8 @@ pub fn plan(pass: &mut Pass) {
 fn advance(pass: &mut Pass, service: &mut Service, mut sites: Sites) {
     let course = succession::course(pass, service, &sites);
     if let Some(active) = &mut sites.active {
-        active.follows_spec = course.keeps_active(active, service.strategy(pass));
+        active.follows_spec =
+            course.keeps_active(active, service.strategy(pass)) || adopt::takes_config(service, course);
         service.next.active = serve::plan(pass, service, active);
         service.next.health = active.health.clone();
     }
@@ -146,6 +147,7 @@ fn advance(pass: &mut Pass, service: &mut Service, mut sites: Sites) {
         head_label::plan(pass, service, site);
         in_place::plan(pass, service, site);
     }
+    adopt::report_edit(pass, service, &sites);
     front::plan(pass, service, &sites, course);
     let route = gateway::plan(pass, service, &sites);
     succession::plan(pass, service, &sites, course, &route);

@@ -22,6 +22,8 @@ pub struct Record {
     /// The hash of `serveService` at a take-over. Until that changes, KubeRay's Services stay as they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inherited_front: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unseen_edit: Option<UnseenEdit>,
     /// There may be a Gateway and an HTTPRoute. Without this, their kinds are not even watched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gateway: bool,
@@ -73,6 +75,15 @@ pub struct Inherited {
     /// KubeRay's own hash. Another one shows that KubeRay has had the cluster back since.
     pub stamp: String,
     pub basis: Basis,
+}
+
+/// An edit of `rayClusterConfig` that came after KubeRay had stopped. No cluster is made or given up for it yet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnseenEdit {
+    /// The [shape](super::basis) that it asks for.
+    pub shape: String,
+    /// The hash of the `serveConfigV2` that came with it, while that is kept from the active cluster too.
+    pub config: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::{Cause, Kind, json, offspring};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Course {
-    /// Nothing may change: the spec is invalid, the service is paused, or it has timed out.
+    /// Nothing may change: the spec is invalid, the service is paused or has timed out, or an edit waits for the user.
     Hold,
     /// The active cluster stays.
     Steady,
@@ -54,6 +54,9 @@ pub fn course(pass: &mut Pass, service: &Service, sites: &Sites) -> Course {
     }
     if sites.active.is_none() && !service.active_name().is_empty() {
         return Course::Vacate;
+    }
+    if service.record.unseen_edit.is_some() {
+        return if service.pending_name().is_empty() { Course::Steady } else { Course::Hold };
     }
     let active = sites.active.as_ref().map_or(Fit::Differs, |active| active.fit);
     let is_abandoned = sites.active.is_some() && deadline::is_abandoned(service);

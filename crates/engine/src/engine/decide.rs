@@ -23,7 +23,7 @@ const PANIC_RETRY: Duration = Duration::from_secs(60);
 
 impl Engine {
     pub(super) fn run_pass(&mut self, key: &Key, now: Timestamp) {
-        if !self.prepare_worker(key, now) {
+        if self.yields(key, now) || !self.prepare_worker(key, now) {
             return;
         }
         let Some(mut plan) = self.plan(key, now) else {

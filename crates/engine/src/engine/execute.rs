@@ -30,6 +30,7 @@ pub(super) enum Purpose {
     Reread { write: Box<Writing>, failure: String, tries: u32 },
     Lookup { asker: Asker, topic: String, lookup: Lookup },
     Event,
+    Leases,
 }
 
 pub(super) struct Writing {
@@ -113,6 +114,7 @@ impl Engine {
             Some(Purpose::Lookup { asker, topic, lookup }) => {
                 self.record_answer(&asker, &topic, Answer::Kubernetes(lookup::read(&lookup, &response)), now);
             }
+            Some(Purpose::Leases) => self.handle_leases(&response, now),
             Some(Purpose::Event) => self.events.finish_one(),
             None => {}
         }

@@ -3,6 +3,7 @@
 mod decide;
 mod execute;
 mod observe;
+mod rivals;
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -12,11 +13,13 @@ use rayward_core::time::Timestamp;
 use rayward_core::{Config, Kind};
 
 use self::execute::{Purpose, Task};
+use self::rivals::Rivals;
 use crate::events::Events;
 use crate::feeds::{Feeds, Progress};
 use crate::index::Index;
 use crate::io::{Output, RequestId};
 use crate::lookup;
+use crate::metrics::Metrics;
 use crate::queue::{FairQueue, Key, Timers};
 use crate::subscriptions::Subscriptions;
 use crate::throttle::Throttle;
@@ -65,6 +68,8 @@ pub struct Engine {
     ray_in_flight: BTreeMap<RequestId, (Asker, String)>,
     events: Events,
     requests: u64,
+    rivals: Rivals,
+    metrics: Option<Metrics>,
 }
 
 /// The resource that a request was made for. By the time of the reply, another may have its name.
@@ -101,6 +106,8 @@ impl Engine {
             ray_in_flight: BTreeMap::new(),
             events: Events::default(),
             requests: 0,
+            rivals: Rivals::default(),
+            metrics: None,
         }
     }
 
@@ -108,6 +115,15 @@ impl Engine {
     pub fn lead(&mut self) {
         self.leading = true;
         self.enqueue_all(None, |_| true);
+    }
+
+    /// Without this, nothing is counted.
+    pub fn keep_metrics(&mut self) {
+        self.metrics = Some(Metrics::new(rayward_core::planned_kinds(&self.settings.config)));
+    }
+
+    pub fn metrics(&self) -> Option<&Metrics> {
+        self.metrics.as_ref()
     }
 
     pub fn index(&self) -> &Index {
@@ -123,6 +139,7 @@ impl Engine {
     pub fn poll(&mut self, now: Timestamp) -> Option<Output> {
         for _ in 0..PASSES_PER_POLL {
             self.release_due(now);
+            self.note_arrivals(now);
             if let Some(feed) = self.feeds.next_to_start(now) {
                 return Some(Output::Watch(feed));
             }
@@ -139,6 +156,7 @@ impl Engine {
                 return Some(Output::Api(id, request));
             }
             let key = self.queue.pop()?;
+            self.count(|metrics| metrics.dequeued(&key, now));
             self.run_pass(&key, now);
         }
         None
@@ -152,7 +170,7 @@ impl Engine {
         let unstarted = self.feeds.has_unstarted().then_some(Timestamp::MIN);
         let times =
             [unstarted, throttled, delayed, self.wake_ups.next(), self.probe_times.next(), self.feeds.next_due()];
-        times.into_iter().flatten().min()
+        times.into_iter().flatten().chain(self.events.next_due()).min()
     }
 
     pub fn handle_ray_reply(&mut self, id: RequestId, reply: Result<RayReply, RayError>, now: Timestamp) {
@@ -171,6 +189,7 @@ impl Engine {
     }
 
     fn release_due(&mut self, now: Timestamp) {
+        self.events.release_due(now);
         while let Some(feed) = self.feeds.next_overdue(now) {
             self.feed_changed(&feed, &Progress::Loading);
         }
@@ -210,6 +229,19 @@ impl Engine {
             return self.outbox.pop_front();
         }
         Some(Task { request: self.events.next(&self.settings.instance)?, purpose: Purpose::Event })
+    }
+
+    fn note_arrivals(&mut self, now: Timestamp) {
+        let arrivals = self.queue.take_arrivals();
+        if let Some(metrics) = self.metrics.as_mut().filter(|_| self.leading) {
+            metrics.advance(arrivals, &self.index, now);
+        }
+    }
+
+    fn count(&mut self, what: impl FnOnce(&mut Metrics)) {
+        if let Some(metrics) = &mut self.metrics {
+            what(metrics);
+        }
     }
 
     fn has_free_slot(&self) -> bool {

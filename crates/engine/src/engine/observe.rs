@@ -28,6 +28,7 @@ impl Engine {
         if matches!(age, ListAge::Restored) {
             self.replace(feed, Vec::new(), u64::MAX, now);
         }
+        objects.iter().for_each(|object| self.note_writer(object, true, now));
         self.replace(feed, objects, version, now);
         self.feed_changed(feed, &before);
         true
@@ -41,7 +42,10 @@ impl Engine {
         let Some(state) = self.feeds.state_mut(feed).filter(|state| state.version <= version) else { return };
         state.version = version;
         let change = match event {
-            WatchEvent::Changed(object) => self.index.put(object, now),
+            WatchEvent::Changed(object) => {
+                self.note_writer(&object, false, now);
+                self.index.put(object, now)
+            }
             WatchEvent::Deleted(object) => self.index.remove(object, now),
             WatchEvent::Bookmark(_) => None,
         };

@@ -53,6 +53,13 @@ impl Exporter {
         if let Some((engine, metrics)) = engine.and_then(|engine| Some((engine, engine.metrics()?))) {
             work::write(&mut text, metrics, self.concurrency, now);
             fleet::write(&mut text, metrics, now);
+            let mut contested = text.gauge(
+                "rayward_rival_operator",
+                "1 for a namespace that is left alone because KubeRay also watches it.",
+            );
+            for namespace in engine.contested() {
+                contested.sample(&[("namespace", namespace)], 1);
+            }
             // A standby's copies would double every sum.
             if self.resource_metrics && is_leading {
                 resources::write(&mut text, engine.index());

@@ -17,6 +17,7 @@ impl Server {
         let (method, body) = (request.method, request.body.unwrap_or_default());
         let reply = match request.target {
             Target::Events => Ok((201, String::new())),
+            Target::Leases => Ok((200, String::new())),
             Target::WarningsAbout { uid } => self.serve_warnings(&uid),
             Target::Object { kind, .. } if method == Method::Post => {
                 self.create(author, kind, body).map(|object| (201, object.wire().to_owned()))

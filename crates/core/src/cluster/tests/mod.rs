@@ -1,6 +1,7 @@
 //! The RayCluster planner's rules, on plain values.
 
 mod health;
+mod inheritance;
 mod scaling;
 mod updates;
 

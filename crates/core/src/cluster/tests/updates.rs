@@ -3,13 +3,13 @@ use serde_json::json;
 use super::*;
 use crate::keys;
 
-fn upgraded(replicas: i32, image: &str) -> Value {
+pub fn upgraded(replicas: i32, image: &str) -> Value {
     let mut group = group("a", replicas);
     group["template"] = template(image);
     json!({"workerGroupSpecs": [group]})
 }
 
-fn rolling(replicas: i32) -> World {
+pub fn rolling(replicas: i32) -> World {
     let mut world = ready(&[group("a", replicas)]);
     world.annotate("rayward/update-strategy", "RollingUpdate");
     world
@@ -65,7 +65,7 @@ fn recreate_replaces_every_pod_for_a_template_but_none_for_a_size() {
 }
 
 /// Strips what only Rayward writes.
-fn disown(world: &mut World) {
+pub fn disown(world: &mut World) {
     let foreign = json!({keys::TEMPLATE_HASH: null, keys::KUBERAY_VERSION: "v1.7.0", keys::RECREATE_HASH: "GO"});
     for pod in [world.pods(Role::Head), world.pods(Role::Worker)].concat() {
         world.patch(Kind::Pod, &pod, json!({"metadata": {"annotations": foreign}}));
@@ -73,7 +73,7 @@ fn disown(world: &mut World) {
     world.patch(Kind::Service, "demo-head-svc", json!({"metadata": {"annotations": null}}));
 }
 
-fn head_service(world: &World) -> &Value {
+pub fn head_service(world: &World) -> &Value {
     world.json(Kind::Service, "demo-head-svc")
 }
 

@@ -179,16 +179,50 @@ fn a_take_over_writes_only_to_the_service_and_later_edits_apply() {
 }
 
 #[test]
-fn an_edit_made_during_a_take_over_is_not_lost() {
-    for (edit, upgrades) in [(version("two"), true), (json!({"serveConfigV2": config("two")}), false)] {
+fn a_serve_configuration_edited_during_a_take_over_is_deployed() {
+    let mut rig = inherited();
+    let old = rig.active();
+    rig.edit(json!({"serveConfigV2": config("two")}));
+    rig.run(1);
+    assert_eq!((rig.deployed_to(&old), rig.accepted.len()), (vec!["two"], 1));
+}
+
+#[test]
+fn a_cluster_edited_during_a_take_over_waits_with_its_configuration() {
+    for by_annotation in [true, false] {
         let mut rig = inherited();
         let old = rig.active();
-        rig.edit(edit);
+        rig.edit(version("two"));
+        rig.run(10);
+        rig.edit(groups(&[small(&["maxReplicas"], json!(9))]));
+        rig.run(10);
+        assert_eq!(live(&rig)["workerGroupSpecs"][0]["maxReplicas"], 9);
+        assert_eq!((rig.names(Kind::RayCluster), rig.accepted.len()), (vec![old.clone()], 0));
+
+        if by_annotation {
+            rig.annotate("rayward/adopt", json!("Now"));
+        } else {
+            rig.edit(version("three"));
+        }
         rig.run(1);
-        assert_eq!(
-            (rig.active() != old, rig.deployed_to(&rig.active()), rig.accepted.len()),
-            (upgrades, vec!["two"], 1)
-        );
+        assert!(rig.active() != old && rig.deployed_to(&old).is_empty());
+    }
+}
+
+#[test]
+fn while_an_edit_waits_the_cluster_gets_a_newer_configuration_or_one_in_place_of_none() {
+    for (is_edited, expected) in [(true, "three"), (false, "two")] {
+        let mut rig = inherited();
+        let old = rig.active();
+        rig.edit(version("two"));
+        rig.run(1);
+        if is_edited {
+            rig.edit(json!({"serveConfigV2": config("three")}));
+        } else {
+            rig.running.remove(&old);
+        }
+        rig.run(10);
+        assert_eq!((rig.names(Kind::RayCluster), rig.deployed_to(&old)), (vec![old.clone()], vec![expected]));
     }
 }
 

@@ -1,0 +1,144 @@
+//! Jobs from KubeRay. One that is under way goes on. What KubeRay had given up on, a rejected job or what an ended one
+//! left behind, is reported and waits for an edit of that part of the spec, or for `rayward/adopt: Now`.
+
+use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec, SubmissionMode};
+use serde_json::json;
+
+use super::begin::{selected_cluster, start_or_rest};
+use super::record::{Attempt, HeadMark, Record, Start, Terms};
+use super::site::Site;
+use super::status::WARNING;
+use super::{Job, cleanup};
+use crate::pass::Pass;
+use crate::time::Timestamp;
+use crate::{Kind, json, keys, leftover, pod};
+
+pub const CAUSE: &str = "Adopted";
+
+/// Takes up an attempt that KubeRay began.
+pub fn attempt(pass: &mut Pass, job: &mut Job) {
+    let Some(spec) = job.spec else { return job.report_invalid() };
+    if job.stored.ray_cluster_name.is_empty() {
+        return start_or_rest(pass, job, "Initial", None);
+    }
+    let record = adopted(pass, job, spec);
+    crate::record::write_holding(pass, &record, keys::JOB_FINALIZER, "adopt the attempt under way");
+}
+
+fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
+    let cluster = job.stored.ray_cluster_name.clone();
+    let shared = selected_cluster(spec) == Some(&cluster);
+    let mut attempt =
+        Attempt { cluster, shared, mode: spec.submission_mode, cause: CAUSE.into(), ..Attempt::default() };
+    let site = Site::find(pass, &attempt);
+    let has_started = match job.stored.job_deployment_status {
+        DeploymentStatus::Running => true,
+        // A sidecar submits while KubeRay still waits for the workers.
+        DeploymentStatus::Initializing => attempt.mode == SubmissionMode::Sidecar && site.is_some(),
+        _ => job.has_ended() && !job.stored.dashboard_url.is_empty(),
+    };
+    let mut record = job.record.clone();
+    if has_started {
+        record.starts = record.starts.saturating_add(1);
+        attempt.start = Some(Start {
+            number: record.starts,
+            cause: attempt.cause.clone(),
+            time: job.stored.ray_job_info.start_time.unwrap_or(pass.now()),
+            head: site.and_then(|site| site.head).map(HeadMark::of),
+            ..Start::default()
+        });
+    }
+    Record { terms: Some(Terms::of(pass, spec)), attempt: Some(attempt), ..record }
+}
+
+/// KubeRay never looks at a rejected job again, even once it is valid. Returns whether the job must not begin or go on.
+pub fn holds_rejected(pass: &mut Pass, job: &mut Job) -> bool {
+    let Some(spec) = job.valid_spec() else { return false };
+    let state = job.stored.job_deployment_status;
+    let Some(left) = &job.record.left else {
+        // KubeRay sets no `observedGeneration` on a job, and we always do.
+        let is_kuberays = state == DeploymentStatus::ValidationFailed && job.stored.observed_generation.is_none();
+        let holds = is_kuberays && !job.options.adopt;
+        if holds {
+            job.amend(pass, "KubeRay had rejected it", |record| record.left = Some(work_hash(spec)));
+        }
+        return holds;
+    };
+    if job.options.adopt || *left != work_hash(spec) {
+        job.amend(pass, "it no longer waits for the user", |record| record.left = None);
+    } else if job.wants_suspension() && state == DeploymentStatus::Suspended {
+        return false;
+    } else if job.wants_suspension() && !job.stored.ray_cluster_name.is_empty() {
+        job.enter(DeploymentStatus::Suspending, "", "");
+    } else {
+        let cause = leftover::cause(&match job.stored.ray_cluster_name.as_str() {
+            "" => "this job rejected, though its spec is valid".to_owned(),
+            cluster => format!("this job rejected, with RayCluster {cluster}, though its spec is valid"),
+        });
+        pass.warn(&cause.reason, &cause.message);
+        job.wait_for(pass, cause);
+    }
+    true
+}
+
+/// The spec, apart from its size and its suspension.
+fn work_hash(spec: &RayJobSpec) -> String {
+    let mut work = json!(spec);
+    json::object_at(&mut work, &[]).remove("suspend");
+    json::set(&mut work, &["rayClusterSpec"], spec.ray_cluster_spec.as_ref().map(pod::recreate_hash).into());
+    pod::canonical_hash(&work)
+}
+
+/// Reports what Rayward would have cleaned up after a job that KubeRay ended. Returns whether the record is being
+/// written.
+pub fn report_remains(pass: &mut Pass, job: &mut Job, ended: Timestamp) -> bool {
+    let warning = format!("{WARNING}{}", leftover::OPENING);
+    let verdict = job.status.message.split(&warning).next().unwrap_or_default().to_owned();
+    if job.record.left.is_some() {
+        job.clear_obstacles();
+        job.status.message.clone_from(&verdict);
+    }
+    let Some(spec) = job.valid_spec().filter(|_| job.record.terms.is_none()) else { return false };
+    let Some(remains) = remains(pass, job, spec, ended) else { return false };
+    let asked = pod::canonical_hash(&json!([
+        spec.shutdown_after_job_finishes,
+        spec.ttl_seconds_after_finished,
+        spec.deletion_strategy
+    ]));
+    if job.options.adopt || job.record.left.as_ref().is_some_and(|left| *left != asked) {
+        let record = adopted(pass, job, spec);
+        crate::record::write(pass, &record, "adopt what KubeRay left behind");
+        return true;
+    }
+    if job.record.left.is_none() {
+        job.amend(pass, "KubeRay left something behind", |record| record.left = Some(asked));
+        return true;
+    }
+    let cause = leftover::cause(&remains);
+    pass.warn(&cause.reason, &cause.message);
+    job.wait_for(pass, cause.clone());
+    job.status.message = format!("{verdict}{WARNING}{}", cause.message);
+    false
+}
+
+fn remains(pass: &mut Pass, job: &Job, spec: &RayJobSpec, ended: Timestamp) -> Option<String> {
+    let name = &job.stored.ray_cluster_name;
+    let cluster = pass.get(Kind::RayCluster, name).filter(|cluster| cluster.meta.deleted.is_none());
+    let theirs = cleanup::due_under_kuberay(pass, job, ended);
+    let ours = cleanup::due(pass, job, &cleanup::rules(spec, pass.config), ended);
+    let owned = cluster.filter(|cluster| cluster.meta.is_owned_by(&pass.resource.meta));
+    match ours {
+        _ if ours <= theirs => {}
+        DeletionPolicy::DeleteSelf => return Some("this job in place, though its clean-up is due".into()),
+        DeletionPolicy::DeleteCluster if owned.is_some() => {
+            return Some(format!("RayCluster {name} running, though its clean-up is due"));
+        }
+        DeletionPolicy::DeleteWorkers if owned.is_some_and(|it| cleanup::with_workers_suspended(it).is_some()) => {
+            return Some(format!("the workers of RayCluster {name} running, though their clean-up is due"));
+        }
+        _ => {}
+    }
+    let was_running = matches!(job.stored.job_status, JobStatus::Pending | JobStatus::Running);
+    (was_running && cluster.is_some() && theirs < DeletionPolicy::DeleteCluster)
+        .then(|| format!("job {} on RayCluster {name} without stopping it", job.stored.job_id))
+}

@@ -1,0 +1,190 @@
+//! Keeps the engine out of a namespace in which a KubeRay is at work, and lets it back in when that has gone.
+//!
+//! It writes nothing but events there, so it gives the rival nothing to answer. See [`rival`] for the evidence. Where
+//! no Lease can be read, a rival is known only by its writes, and is taken to have gone when they stop.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rayward_core::pass::Event;
+use rayward_core::rival::{self, Lease};
+use rayward_core::time::{self, Timestamp};
+use rayward_core::{Kind, Object};
+
+use super::Engine;
+use super::execute::{Purpose, Task};
+use crate::io::{self, ApiRequest, ApiResponse, Method, Target};
+use crate::queue::Key;
+
+const REASON: &str = "RivalOperator";
+/// Longer than the 2 s between KubeRay's renewals.
+const LEASE_POLL: Duration = Duration::from_secs(3);
+/// How long after a rival's write the namespace is left to it. This doubles each time that it turns out to be back.
+const FIRST_QUIET: Duration = Duration::from_secs(20);
+/// KubeRay looks at each cluster every five minutes.
+const LONGEST_QUIET: Duration = Duration::from_secs(600);
+const EVENTS_PER_KIND: usize = 20;
+
+#[derive(Default)]
+pub(super) struct Rivals {
+    /// Only those in which KubeRay has ever written.
+    namespaces: BTreeMap<String, Trace>,
+    leases: Vec<Lease>,
+    is_checking: bool,
+    is_forbidden: bool,
+}
+
+#[derive(Default)]
+struct Trace {
+    state: State,
+    /// KubeRay's latest write, by the API server's clock.
+    written: Timestamp,
+    quiet_until: Timestamp,
+    alarms: u32,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Free,
+    /// Nothing is said yet: a KubeRay that has just been stopped holds its Lease for some seconds more.
+    Doubted,
+    Contested,
+}
+
+impl Engine {
+    /// The namespaces that are left to a rival.
+    pub fn contested(&self) -> impl Iterator<Item = &str> {
+        let contested = self.rivals.namespaces.iter().filter(|(_, trace)| trace.state == State::Contested);
+        contested.map(|(namespace, _)| namespace.as_str())
+    }
+
+    /// Takes every object that arrives. `is_listed` if it may have been written long ago.
+    pub(super) fn note_writer(&mut self, object: &Object, is_listed: bool, now: Timestamp) {
+        let meta = &object.meta;
+        let Some(written) = meta.kuberay_write else { return };
+        let trace = self.rivals.namespaces.entry(meta.namespace.clone()).or_default();
+        // An object that was restored from a backup has writes from before its creation.
+        if written <= trace.written || written < meta.created {
+            return;
+        }
+        trace.written = written;
+        if self.leading && !is_listed {
+            if trace.state != State::Contested {
+                let is_back = time::between(trace.quiet_until, now) < LONGEST_QUIET;
+                trace.alarms = if is_back { trace.alarms.saturating_add(1) } else { 1 };
+            }
+            trace.quiet_until = time::after(now, time::doubling(FIRST_QUIET, LONGEST_QUIET, trace.alarms.max(1)));
+            self.raise_alarm(&meta.namespace, &format!("it has just written {} {}", object.kind, meta.name), now);
+        } else if trace.state == State::Free {
+            trace.state = State::Doubted;
+        }
+        if self.leading {
+            self.check_leases(now);
+        }
+    }
+
+    /// Whether a resource's pass must not run. Its questions to Ray stop too, since one may submit a job.
+    pub(super) fn yields(&mut self, key: &Key, now: Timestamp) -> bool {
+        let state = self.rivals.namespaces.get(key.namespace()).map_or(State::Free, |trace| trace.state);
+        if let Some(worker) = self.workers.get_mut(key).filter(|_| state == State::Contested) {
+            worker.probes.follow(Vec::new());
+            self.probe_times.set(key, None);
+        }
+        if state != State::Free {
+            self.check_leases(now);
+        }
+        state != State::Free
+    }
+
+    fn check_leases(&mut self, due: Timestamp) {
+        if !std::mem::replace(&mut self.rivals.is_checking, true) {
+            let request =
+                ApiRequest { method: Method::Get, namespace: String::new(), target: Target::Leases, body: None };
+            let id = self.next_id();
+            self.delayed.insert((due, id), Task { request, purpose: Purpose::Leases });
+        }
+    }
+
+    pub(super) fn handle_leases(&mut self, response: &ApiResponse, now: Timestamp) {
+        self.rivals.is_checking = false;
+        let leases = match response {
+            Ok((200, list)) => rival::leases(list),
+            Ok((401 | 408 | 429 | 500.., _)) | Err(_) => {
+                tracing::warn!("cannot tell whether KubeRay still runs: {}", io::error_message(response));
+                return self.check_leases(time::after(now, LEASE_POLL));
+            }
+            Ok(_) => {
+                if !std::mem::replace(&mut self.rivals.is_forbidden, true) {
+                    tracing::info!("a running KubeRay shows only by its writes: {}", io::error_message(response));
+                }
+                Vec::new()
+            }
+        };
+        let earlier = std::mem::replace(&mut self.rivals.leases, leases.clone());
+        let is_renewed =
+            |lease: &Lease| earlier.iter().any(|it| it.holder == lease.holder && it.expires < lease.expires);
+        let held = self.rivals.namespaces.iter().filter(|(_, trace)| trace.state != State::Free);
+        let held: Vec<_> = held.map(|(namespace, it)| (namespace.clone(), it.written, it.quiet_until)).collect();
+        for (namespace, written, quiet_until) in held {
+            let next = match rival::author(&leases, written, now) {
+                Some(lease) => {
+                    if is_renewed(lease) {
+                        let Lease { holder, namespace: home, .. } = lease;
+                        let evidence = format!("{holder} holds its Lease in {home}, and wrote here at {written}");
+                        self.raise_alarm(&namespace, &evidence, now);
+                    }
+                    time::after(now, LEASE_POLL)
+                }
+                None if now < quiet_until => quiet_until.min(time::after(now, FIRST_QUIET)),
+                None => {
+                    self.resume(&namespace, now);
+                    continue;
+                }
+            };
+            self.check_leases(next);
+        }
+    }
+
+    fn raise_alarm(&mut self, namespace: &str, evidence: &str, now: Timestamp) {
+        if self.enter(namespace, State::Contested) == State::Contested {
+            return;
+        }
+        let note = format!(
+            "KubeRay also watches namespace {namespace} ({evidence}), so Rayward does nothing in it; \
+             stop KubeRay, or take the namespace from the --watch-namespace of one of the two"
+        );
+        tracing::warn!(reason = %REASON, "{note}");
+        self.tell(namespace, &Event::warning(REASON, note), now);
+        self.enqueue_all(Some(namespace), |_| true);
+    }
+
+    fn resume(&mut self, namespace: &str, now: Timestamp) {
+        if self.enter(namespace, State::Free) == State::Contested {
+            let note = format!("there is no more sign of KubeRay in namespace {namespace}, so Rayward manages it");
+            tracing::info!("{note}");
+            self.tell(namespace, &Event::normal("RivalOperatorGone", note), now);
+            // As after a restart, the time away does not count against a job.
+            let workers = self.workers.iter_mut().filter(|(key, _)| key.namespace() == namespace);
+            workers.for_each(|(_, worker)| worker.since = now);
+        }
+        self.enqueue_all(Some(namespace), |_| true);
+    }
+
+    /// Returns the state before.
+    fn enter(&mut self, namespace: &str, state: State) -> State {
+        std::mem::replace(&mut self.rivals.namespaces.entry(namespace.to_owned()).or_default().state, state)
+    }
+
+    fn tell(&mut self, namespace: &str, event: &Event, now: Timestamp) {
+        for kind in Kind::RESOURCES {
+            let resources = self.index.all(kind).filter(|resource| resource.meta.namespace == namespace);
+            for resource in resources.take(EVENTS_PER_KIND) {
+                self.events.push(&Key::of(resource), &resource.meta.uid, event.clone(), now);
+            }
+        }
+    }
+}
