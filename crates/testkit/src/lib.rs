@@ -26,6 +26,7 @@ mod manifest;
 mod node;
 mod operator;
 mod outage;
+mod peer;
 pub mod pod;
 mod ray;
 mod real;
@@ -48,6 +49,7 @@ pub use manifest::{IMAGE, Manifest, cluster, cron_job, job, object, pod_template
 pub use node::{Fault, Hold, Node, Pods};
 pub use operator::{Operator, Request};
 pub use outage::{Cut, FrozenApiServer, KilledApiServer, Link, Throttle};
+pub use peer::{Peer, Witness};
 pub use ray::{Dashboard, DashboardClient, Driver, Head, Ray, Reply, ServeMood};
 pub use real::{DroppedPackets, Script};
 pub use replica::{Replica, Scrape};

@@ -9,6 +9,7 @@ mod cluster_scaling;
 mod cluster_updates;
 mod crds;
 mod cron;
+mod flyte;
 mod job_blocked;
 mod job_cleanup;
 mod job_deadlines;
@@ -35,6 +36,7 @@ mod service_lifecycle;
 mod service_upgrade;
 mod settled;
 mod stand_ins;
+mod take_over;
 
 /// A module with one test per argument, each of which calls the scenario of that name.
 macro_rules! cases {

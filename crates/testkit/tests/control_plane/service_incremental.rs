@@ -7,7 +7,7 @@ use rayward_testkit::*;
 const SHARE: &str = "/status/pendingServiceStatus/trafficRoutedPercent";
 
 /// The two kinds, with no schema. An end-to-end test uses the real ones.
-fn install_gateway_api(t: &Test) {
+pub fn install_gateway_api(t: &Test) {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         for kind in [GATEWAY, HTTP_ROUTE] {
@@ -31,7 +31,7 @@ fn install_gateway_api(t: &Test) {
 
 /// Accepts every Gateway and route, until `done`.
 #[track_caller]
-fn program_until(t: &Test, what: &str, done: impl Fn() -> bool) {
+pub fn program_until(t: &Test, what: &str, done: impl Fn() -> bool) {
     t.until(what, || {
         for (kind, second) in [(GATEWAY, "Programmed"), (HTTP_ROUTE, "ResolvedRefs")] {
             for object in t.list(kind) {
@@ -59,7 +59,7 @@ fn capacities(t: &Test, cluster: &Resource, word: &str) -> Vec<i64> {
 }
 
 /// The successive weights of one cluster in the route.
-fn weights(routes: &History, cluster: &Resource) -> Vec<i64> {
+pub fn weights(routes: &History, cluster: &Resource) -> Vec<i64> {
     let backend = format!("{}-serve-svc", cluster.name());
     let weight = |change: &Change| change.object.named("/spec/rules/0/backendRefs", &backend)["weight"].as_i64();
     let mut weights: Vec<_> = routes.changes().iter().filter_map(weight).collect();
