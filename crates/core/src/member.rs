@@ -106,8 +106,13 @@ impl<'a> Member<'a> {
 
     /// Why it is not up, naming the pod. The reason is [`STARTING`] if nothing is known to be wrong.
     pub fn explain(&self, pass: &mut Pass) -> Cause {
+        self.explain_with(|| latest_warning(pass, self.meta()).cloned())
+    }
+
+    /// As [`Member::explain`], for a caller that reads the pod's latest warning event itself.
+    pub fn explain_with(&self, latest_warning: impl FnOnce() -> Option<Cause>) -> Cause {
         let cause = self.disruption.as_deref().or(self.trouble.as_deref()).cloned();
-        let cause = cause.or_else(|| self.warning(pass)).unwrap_or_else(|| self.progress());
+        let cause = cause.or_else(|| self.warning(latest_warning)).unwrap_or_else(|| self.progress());
         let detail = if cause.reason == STARTING { cause.message.clone() } else { cause.to_string() };
         Cause::new(cause.reason, format!("{}: {detail}", self.title()))
     }
@@ -117,12 +122,14 @@ impl<'a> Member<'a> {
         self.phase == Phase::Pending && self.node.is_some() && self.ip.is_none()
     }
 
-    fn warning(&self, pass: &mut Pass) -> Option<Cause> {
+    /// Of the pods that are not up, the one that sorts first has the most to tell.
+    pub fn telling_order(&self) -> (bool, bool, Role) {
+        (self.trouble.is_none() && self.disruption.is_none(), !self.awaits_sandbox(), self.role)
+    }
+
+    fn warning(&self, latest: impl FnOnce() -> Option<Cause>) -> Option<Cause> {
         // It has a node now.
-        self.awaits_sandbox()
-            .then(|| latest_warning(pass, self.meta()))?
-            .filter(|it| it.reason != "FailedScheduling")
-            .cloned()
+        self.awaits_sandbox().then(latest)?.filter(|it| it.reason != "FailedScheduling")
     }
 
     fn progress(&self) -> Cause {

@@ -135,3 +135,9 @@ pub enum RayError {
     #[error("HTTP {status}: {message}")]
     Refused { status: u16, message: String },
 }
+
+/// From Ray's "Job entrypoint command failed with exit code 2, last available logs…".
+pub fn exit_code_in(message: &str) -> Option<i32> {
+    let (_, rest) = message.lines().next()?.split_once("failed with exit code ")?;
+    rest.split([',', '.', ' ']).next()?.parse().ok()
+}

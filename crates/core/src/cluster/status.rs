@@ -114,7 +114,7 @@ impl Report {
             return Some(problem.clone());
         }
         down.extend(pods.iter().filter(|pod| !pod.is_live() && (pod.role == Role::Head || short.is_some())));
-        down.sort_by_key(|pod| (pod.trouble.is_none() && pod.disruption.is_none(), !pod.awaits_sandbox(), pod.role));
+        down.sort_by_key(Member::telling_order);
         let creating = if self.lacks_head_service { "creating the head Service" } else { "creating pods" };
         let cause = down.first().map_or_else(|| Cause::new(STARTING, creating), |pod| pod.explain(pass));
         Some(if head.is_some_and(|head| head.is_up()) { cause } else { with_earlier_head(pass, cause) })

@@ -11,7 +11,7 @@ use super::submitter::Submitter;
 use super::{Job, disruption, head_loss};
 use crate::Cause;
 use crate::pass::{Milestone, Pass, Setback};
-use crate::ray::JobInfo;
+use crate::ray::{JobInfo, exit_code_in};
 use crate::time::{self, Timestamp};
 
 /// How long a restarted operator tries Ray itself before it trusts a timer that ran while it was away.
@@ -169,10 +169,4 @@ pub fn fail(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option<&Sit
         failure.reason,
         failure.message,
     );
-}
-
-/// From Ray's "Job entrypoint command failed with exit code 2, last available logs…".
-fn exit_code_in(message: &str) -> Option<i32> {
-    let (_, rest) = message.lines().next()?.split_once("failed with exit code ")?;
-    rest.split([',', '.', ' ']).next()?.parse().ok()
 }

@@ -22,13 +22,16 @@ pub fn readable_spec<'a>(job: &Job<'a>) -> Result<&'a RayJobSpec, Cause> {
 
 /// The body of the POST. Nothing in it passes through a shell on its way to Ray.
 pub fn request_body(job: &Job) -> Result<String, Cause> {
-    let spec = readable_spec(job)?;
+    submission(readable_spec(job)?, &job.stored.job_id).map(|body| body.to_string())
+}
+
+pub fn submission(spec: &RayJobSpec, id: &str) -> Result<Value, Cause> {
     let resources = Some(&spec.entrypoint_resources).filter(|text| !text.is_empty());
     let resources = resources.map(|text| serde_json::from_str::<Value>(text)).transpose();
     let positive = |amount: Option<f64>| amount.filter(|amount| *amount > 0.0).map(Value::from);
     let fields = [
         ("entrypoint", Some(json!(spec.entrypoint))),
-        ("submission_id", Some(json!(job.stored.job_id))),
+        ("submission_id", Some(json!(id))),
         ("runtime_env", runtime_env(spec)?),
         ("metadata", (!spec.metadata.is_empty()).then(|| json!(spec.metadata))),
         ("entrypoint_num_cpus", positive(spec.entrypoint_num_cpus)),
@@ -36,5 +39,5 @@ pub fn request_body(job: &Job) -> Result<String, Cause> {
         ("entrypoint_resources", resources.map_err(|error| invalid("entrypointResources", error))?),
     ];
     let body: Map<_, _> = fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-    Ok(Value::Object(body).to_string())
+    Ok(Value::Object(body))
 }
