@@ -104,3 +104,36 @@ fn a_job_id_stays_text(mode: &str) {
     t.driver(1).succeed();
     job.wait_succeeded();
 }
+
+crate::cases!(rays_command_line_starts_only_where_it_has_work_to_do:
+    plain = (json!({"env_vars": {"MODE": "fast"}}), "UNRELATED", false),
+    packages = (json!({"pip": ["numpy"]}), "UNRELATED", true),
+    headers = (json!({"env_vars": {"MODE": "fast"}}), "RAY_JOB_HEADERS", true),
+);
+
+fn rays_command_line_starts_only_where_it_has_work_to_do((env, variable, is_started): (Value, &str, bool)) {
+    let t = Test::control_plane();
+    let spy = r#"() { echo the-command-line; command ray "$@"; }"#;
+    let job = t.create(
+        job("demo")
+            .entrypoint(r#"python train.py 'two words' "" 'say "hi"' -- --no-wait"#)
+            .set("/spec/runtimeEnvYAML", env.to_string())
+            .set("/spec/metadata", json!({"team": "search"}))
+            .set("/spec/entrypointNumCpus", 0.5)
+            .set("/spec/entrypointResources", r#"{"licence": 2}"#)
+            .in_submitter("/containers/0/env/-", json!({"name": "BASH_FUNC_ray%%", "value": spy}))
+            .in_submitter("/containers/0/env/-", json!({"name": variable, "value": "{}"})),
+    );
+
+    let request = t.driver(1).request();
+
+    assert_eq!(request["entrypoint"], r#"python train.py "two words" "" "say \"hi\"" -- --no-wait"#);
+    assert_eq!((&request["runtime_env"], &request["metadata"]), (&env, &json!({"team": "search"})));
+    assert_eq!(
+        (&request["entrypoint_num_cpus"], &request["entrypoint_resources"]),
+        (&json!(0.5), &json!({"licence": 2}))
+    );
+    let submitter = job.running_submitter(None);
+    submitter.wait_for_output("submitted successfully");
+    assert_eq!(t.node().output(submitter.name()).contains("the-command-line"), is_started);
+}

@@ -1,4 +1,4 @@
-"""Rayward's submitter: `await`, `submit` or `follow`. It starts without importing Ray."""
+"""Rayward's submitter: `await`, `submit`, `shortcut` or `follow`. It starts without importing Ray."""
 
 # ruff: noqa: E402
 from __future__ import annotations
@@ -28,6 +28,10 @@ PATIENCE = int(ENV["RAYWARD_PATIENCE"])
 NOT_SUBMITTED, OTHER_HEAD, UNREACHABLE = 10, 3, 4
 # Ray sends a log whole or not at all, so a long one is only ever streamed.
 LONG_LOG = 4_000_000
+# Ray declares the length of each reply. One that does not may have no end.
+LONGEST_STREAM = 32 << 20
+# Each changes what Ray's command line does.
+CLI_SETTINGS = {"RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "RAY_JOB_HEADERS", "RAY_JOB_SUBMIT_HOOK"}
 
 
 def leave(code: int, why: str) -> NoReturn:
@@ -44,10 +48,25 @@ def headers() -> dict[str, str]:
     return {"x-ray-authorization": "Bearer " + token.strip()} if token else {}
 
 
+class NoRedirects(urllib.request.HTTPRedirectHandler):
+    """A redirect would take the token to a stranger."""
+
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
+
+
 def call(path: str, body: bytes | None = None, timeout: int = 10) -> bytes:
     request = urllib.request.Request(URL + path, body, {"Content-Type": "application/json", **headers()})
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=timeout) as reply:
-        return bytes(reply.read())
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), NoRedirects)
+    with opener.open(request, timeout=timeout) as reply:
+        return bytes(reply.read(LONGEST_STREAM if reply.length is None else None))
+
+
+def denies_job(error: Exception) -> bool:
+    """Only Ray's own words count: a proxy's 404 must not pass for the loss of the job."""
+    with contextlib.suppress(Exception):
+        return isinstance(error, urllib.error.HTTPError) and error.code == 404 and b"does not exist" in error.read(4096)
+    return False
 
 
 def job() -> Any:
@@ -55,9 +74,12 @@ def job() -> Any:
     deadline, told = time.monotonic() + PATIENCE, False
     while True:
         try:
-            return json.loads(call(JOB))
+            info = json.loads(call(JOB))
+            if not isinstance(info["status"], str):
+                raise ValueError("the reply is not Ray's")
+            return info
         except Exception as error:
-            if isinstance(error, urllib.error.HTTPError) and error.code == 404:
+            if denies_job(error):
                 return None
             if time.monotonic() > deadline:
                 leave(UNREACHABLE, f"Ray at {URL} has not answered for {PATIENCE}s: {error}")
@@ -104,10 +126,40 @@ def submit() -> None:
             else:
                 call("/api/jobs/", json.dumps(request).encode(), 60)
         except Exception as error:
-            print(error.read().decode() if isinstance(error, urllib.error.HTTPError) else error, file=sys.stderr)
+            words = error.read(LONG_LOG).decode(errors="replace") if isinstance(error, urllib.error.HTTPError) else ""
+            print(words or error, file=sys.stderr)
             if not tries_left:
                 sys.exit(1)
             time.sleep(1)
+
+
+def plain_request(words: list[str]) -> dict[str, Any] | None:
+    """What `ray job submit` would send for these words, if it would upload, rewrite and reject nothing."""
+    end = words.index("--")
+    flags, entrypoint = [word for word in words[3:end] if word != "--no-wait"], words[end + 1 :]
+    request: dict[str, Any] = {"runtime_env": {}, "metadata": {}}
+    for at in range(0, len(flags), 2):
+        field, value = flags[at][2:].replace("-json", "").replace("-", "_"), flags[at + 1]
+        request[field] = value if field in ("address", "submission_id") else json.loads(value)
+    del request["address"]
+    request["entrypoint"] = importlib.import_module("subprocess").list2cmdline(entrypoint)
+    environment = request["runtime_env"]
+    is_text = all(isinstance(value, str) for value in environment.get("env_vars", {}).values())
+    return request if entrypoint and is_text and set(environment) <= {"env_vars"} else None
+
+
+def shortcut(words: list[str]) -> bool:
+    """Spares most jobs the seconds that Ray's command line takes to start. Returns whether Ray has the job."""
+    try:
+        request = None if CLI_SETTINGS & set(ENV) else plain_request(words)
+        if request is None:
+            return False
+        call("/api/jobs/", json.dumps(request).encode(), 60)
+    except Exception:
+        # The command line tries next, and explains what is wrong.
+        return not is_new()
+    print(f"Job '{request['submission_id']}' submitted successfully", flush=True)
+    return True
 
 
 class Log:
@@ -171,5 +223,7 @@ if sys.argv[1] == "await":
     sys.exit(NOT_SUBMITTED if is_new() else 0)
 elif sys.argv[1] == "submit":
     submit()
+elif sys.argv[1] == "shortcut":
+    sys.exit(0 if shortcut(sys.argv[2:]) else NOT_SUBMITTED)
 else:
     follow()

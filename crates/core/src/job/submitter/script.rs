@@ -21,7 +21,9 @@ helper() { python -c "$RAYWARD_SUBMITTER" "$@" & wait $!; }
 is_new() { helper await && return 1; code=$?; [ $code = 10 ] || exit $code; }
 "#;
 
+/// The helper gets the words of `ray job submit` once the shell has read them, and posts a plain job itself.
 const RETRYING: &str = r#"retrying() {
+  helper shortcut "$@" && return; code=$?; [ $code = 10 ] || exit $code
   for _ in 1 2 3 4 5; do
     output=`"$@" 2>&1` && { echo "$output"; return; }
     echo "$output" >&2
