@@ -39,7 +39,8 @@ pub(super) fn add(blueprint: Blueprint, draft: &mut Draft, follows_params: bool)
     } else if is_unified && dashboard.is_none() {
         timed(unified, Timing { delay: 0, period: 1, timeout, failures: 35 })
     } else {
-        timed(exec(&routes), Timing { delay: 0, period: 2, timeout, failures: 18 })
+        let probe = if is_head { lingering(&routes) } else { exec(&routes) };
+        timed(probe, Timing { delay: 0, period: 2, timeout, failures: 18 })
     };
     for (field, probe) in [("livenessProbe", liveness), ("readinessProbe", readiness)] {
         if ray[field].is_null() {
@@ -57,8 +58,21 @@ fn dashboard_port(draft: &Draft) -> Option<u16> {
 }
 
 fn exec(routes: &[Route]) -> Value {
-    let checks: Vec<String> = routes.iter().map(|(port, path)| format!("ok {port} {path}")).collect();
-    json!({"exec": {"command": ["bash", "-c", format!("{HTTP_CHECK}; {}", checks.join(" && "))]}})
+    bash(&checks(routes))
+}
+
+/// Keeps trying for most of its period, so a head is ready the moment it answers. One that answers is asked once.
+fn lingering(routes: &[Route]) -> Value {
+    let checks = checks(routes);
+    bash(&format!("up() {{ {checks}; }}; for _ in {{1..18}}; do up &>/dev/null && exit; sleep 0.1; done; up"))
+}
+
+fn checks(routes: &[Route]) -> String {
+    routes.iter().map(|(port, path)| format!("ok {port} {path}")).collect::<Vec<_>>().join(" && ")
+}
+
+fn bash(script: &str) -> Value {
+    json!({"exec": {"command": ["bash", "-c", format!("{HTTP_CHECK}; {script}")]}})
 }
 
 struct Timing {

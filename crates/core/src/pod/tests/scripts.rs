@@ -24,7 +24,13 @@ fn serve(mut answer: impl FnMut(usize, TcpStream) + Send + 'static) -> u16 {
 }
 
 fn http(status: u16) -> u16 {
-    serve(move |_, mut stream| {
+    http_after(0, status)
+}
+
+/// Refuses so many requests first.
+fn http_after(refusals: usize, status: u16) -> u16 {
+    serve(move |count, mut stream| {
+        let status = if count < refusals { 503 } else { status };
         BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
         write!(stream, "HTTP/1.0 {status} Whatever\r\n\r\n").unwrap();
     })
@@ -79,11 +85,13 @@ fn a_head_is_ready_only_when_agent_and_dashboard_both_answer() {
         (http(200), http(503), false),
         (http(503), http(200), false),
         (http(200), silent(), false),
+        (http_after(3, 200), http_after(3, 200), true),
     ] {
         let params = json!({"dashboard-agent-listen-port": agent.to_string(), "dashboard-port": dashboard.to_string()});
         let pod = Sample::new().with("headGroupSpec.rayStartParams", params).head();
-        let (is_ready, output) = bash(json::text(ray_container(&pod), "/readinessProbe/exec/command/2"));
-        assert_eq!(is_ready, expected, "{output}");
+        let probe = json::text(ray_container(&pod), "/readinessProbe/exec/command/2");
+        let (is_ready, output) = bash(&format!("sleep() {{ :; }}; {probe}"));
+        assert_eq!((is_ready, output.lines().count()), (expected, usize::from(!expected)), "{output}");
     }
 }
 
