@@ -39,17 +39,53 @@ impl fmt::Display for Key {
     }
 }
 
-/// First in, first out within a namespace, and namespaces take turns: one team's flood does not delay another's job.
+/// While work under way is waiting, one in so many of a namespace's turns goes to a new resource. That is more than
+/// the passes that a job needs to start, so work under way does not pile up.
+const TURNS_PER_ADMISSION: u32 = 32;
+
+/// Namespaces take turns: one team's flood does not delay another's job. Within one, work under way goes before new
+/// resources, so a flood is served one resource after another, and not all at the very end.
 #[derive(Default)]
 pub(crate) struct FairQueue {
-    waiting: BTreeMap<Box<str>, VecDeque<Key>>,
+    waiting: BTreeMap<Box<str>, Line>,
     turns: VecDeque<Box<str>>,
     queued: HashSet<Key>,
     arrivals: Vec<Key>,
 }
 
+#[derive(Default)]
+struct Line {
+    under_way: VecDeque<Key>,
+    new: VecDeque<Key>,
+    passed_over: u32,
+}
+
+impl Line {
+    fn is_empty(&self) -> bool {
+        self.under_way.is_empty() && self.new.is_empty()
+    }
+
+    fn pop(&mut self) -> Option<Key> {
+        self.passed_over += 1;
+        if self.new.is_empty() || self.under_way.is_empty() || self.passed_over == TURNS_PER_ADMISSION {
+            self.passed_over = 0;
+            return self.new.pop_front().or_else(|| self.under_way.pop_front());
+        }
+        self.under_way.pop_front()
+    }
+}
+
 impl FairQueue {
     pub fn push(&mut self, key: Key) {
+        self.join(key, |line| &mut line.under_way);
+    }
+
+    /// For a resource that a user has just made.
+    pub fn push_new(&mut self, key: Key) {
+        self.join(key, |line| &mut line.new);
+    }
+
+    fn join(&mut self, key: Key, lane: fn(&mut Line) -> &mut VecDeque<Key>) {
         if !self.queued.insert(key.clone()) {
             return;
         }
@@ -57,7 +93,7 @@ impl FairQueue {
         if line.is_empty() {
             self.turns.push_back(key.namespace().into());
         }
-        line.push_back(key.clone());
+        lane(line).push_back(key.clone());
         self.arrivals.push(key);
     }
 
@@ -69,7 +105,7 @@ impl FairQueue {
     pub fn pop(&mut self) -> Option<Key> {
         let namespace = self.turns.pop_front()?;
         let line = self.waiting.get_mut(&namespace)?;
-        let key = line.pop_front()?;
+        let key = line.pop()?;
         if line.is_empty() {
             self.waiting.remove(&namespace);
         } else {
@@ -81,6 +117,10 @@ impl FairQueue {
 
     pub fn is_empty(&self) -> bool {
         self.queued.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.queued.len()
     }
 }
 
@@ -137,5 +177,21 @@ mod tests {
         }
         let order: Vec<String> = std::iter::from_fn(|| queue.pop()).map(|key| key.name().to_owned()).collect();
         assert_eq!(order, ["a", "z", "b", "c"]);
+    }
+
+    #[test]
+    fn work_under_way_goes_first_but_never_shuts_new_resources_out() {
+        let (mut queue, key) = (FairQueue::default(), |name| Key::new(Kind::RayJob, "ml", name));
+        queue.push_new(key("first"));
+        queue.push_new(key("second"));
+        for name in ["first", "second"] {
+            for _ in 1..TURNS_PER_ADMISSION {
+                queue.push(key("busy"));
+                assert_eq!(queue.pop(), Some(key("busy")));
+            }
+            queue.push(key("busy"));
+            assert_eq!(queue.pop(), Some(key(name)));
+        }
+        assert_eq!((queue.pop(), queue.pop()), (Some(key("busy")), None));
     }
 }

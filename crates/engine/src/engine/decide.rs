@@ -15,8 +15,10 @@ use crate::worker::Worker;
 
 /// How long a status that nothing waits for is held back, in the hope of merging it with the next.
 const STATUS_MERGE_DELAY: Duration = Duration::from_secs(1);
-/// How long a steady run of actions may hold a status back.
+/// How long a steady run of actions, or a backlog, may hold a status back.
 const STATUS_LONGEST_DELAY: Duration = Duration::from_secs(3);
+/// So many resources waiting for a pass are a backlog.
+const BACKLOG: usize = 16;
 /// The rest are planned again after other resources have had their turn.
 const WRITES_PER_PASS: usize = 128;
 const PANIC_RETRY: Duration = Duration::from_secs(60);
@@ -159,6 +161,7 @@ impl Engine {
         }
         let delay = match status.urgency {
             _ if !actions.is_empty() => STATUS_LONGEST_DELAY,
+            Urgency::Soon if self.queue.len() >= BACKLOG => STATUS_LONGEST_DELAY,
             Urgency::Soon => STATUS_MERGE_DELAY,
             Urgency::Now => Duration::ZERO,
         };

@@ -130,6 +130,8 @@ impl Engine {
                 && old.zip(new).is_some_and(|(old, new)| only_status_differs(old, new))
             {
                 self.wake_ups.set_no_later_than(&key, time::after(now, STATUS_REPAIR_DELAY));
+            } else if old.is_none() && new.is_some_and(|new| new.parent().is_none()) {
+                self.queue.push_new(key);
             } else {
                 self.queue.push(key);
             }
