@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use rayward_api::SubmissionMode;
 
-pub use self::request::request_body;
+pub use self::request::{request_body, submission};
 pub use self::shell::shell_warning;
 pub use self::template::{has_own_command, pod_template, sidecar};
 use super::Job;
