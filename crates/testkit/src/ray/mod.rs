@@ -36,7 +36,7 @@ pub enum Dashboard {
     Redirects,
     /// Other servers' pages and errors, and JSON that is broken or not Ray's.
     SendsGarbage,
-    /// To a submitter it hangs instead.
+    /// To Ray's command line it hangs instead.
     SendsEndlessBodies,
 }
 
@@ -63,6 +63,7 @@ impl Moods {
 struct World {
     sessions: Vec<Session>,
     runs: Vec<Run>,
+    packages: HashMap<String, Vec<u8>>,
     exit_at_once: Option<i32>,
     most_running: usize,
     requests: usize,
@@ -143,6 +144,11 @@ impl Ray {
         self.world().latest_run_on(cluster).map(|run| run.exit(0)).is_some()
     }
 
+    /// What was uploaded under a `gcs://` URI.
+    pub fn package(&self, uri: &str) -> Option<Vec<u8>> {
+        self.world().packages.get(uri.strip_prefix("gcs://")?).cloned()
+    }
+
     pub fn most_running_at_once(&self) -> usize {
         self.world().most_running
     }
@@ -152,7 +158,7 @@ impl Ray {
         self.world().requests
     }
 
-    /// By anybody but a submitter.
+    /// By anybody but Ray's own clients.
     pub fn redirects_followed(&self) -> usize {
         self.world().redirects_followed
     }

@@ -63,6 +63,11 @@ impl World {
                 run.stop();
                 json!({"stopped": stopped})
             }),
+            ("GET", ["api", "packages", "gcs", name]) if self.packages.contains_key(*name) => Reply::new(200, ""),
+            ("PUT", ["api", "packages", "gcs", name]) => {
+                self.packages.insert((*name).to_owned(), request.body().clone());
+                Reply::new(200, "")
+            }
             ("GET", ["api", "serve", "applications", ""]) => self.serve_status(session),
             ("PUT", ["api", "serve", "applications", ""]) => self.serve_deploy(session, request.body()),
             _ => Reply::new(404, "404: Not Found"),
