@@ -58,8 +58,19 @@ impl Client {
 
     /// Every page of a collection, with `apiVersion` and `kind` on each item. `query` is such as `labelSelector`.
     pub async fn list(&self, collection: &str, query: &[(&str, &str)]) -> Result<Vec<Value>, ApiError> {
+        let mut all = Vec::new();
+        self.visit(collection, query, |item| all.push(item)).await.map(|()| all)
+    }
+
+    /// As [`Client::list`], with only one page in memory.
+    pub async fn visit(
+        &self,
+        collection: &str,
+        query: &[(&str, &str)],
+        mut each: impl FnMut(Value),
+    ) -> Result<(), ApiError> {
         let query: String = query.iter().map(|(key, value)| format!("&{key}={}", escape(value))).collect();
-        let (mut all, mut next) = (Vec::new(), String::new());
+        let mut next = String::new();
         loop {
             let path = format!("{collection}?limit={PAGE}&continue={}{query}", escape(&next));
             let mut page = parse(&accepted(self.api.get(&path, JSON).await)?)?;
@@ -68,11 +79,11 @@ impl Client {
             for mut item in std::mem::take(json::array_at(&mut page, &["items"])) {
                 json::set(&mut item, &["kind"], kind.as_str().into());
                 json::set(&mut item, &["apiVersion"], version.as_str().into());
-                all.push(item);
+                each(item);
             }
             next = json::text(&page, "/metadata/continue").to_owned();
             if next.is_empty() {
-                return Ok(all);
+                return Ok(());
             }
         }
     }

@@ -69,3 +69,28 @@ impl Stream {
 pub fn note(line: impl Into<Line>) {
     let _ = Stream::Err.print(&[line.into()]);
 }
+
+/// Lines on a terminal that the next drawing replaces.
+pub struct Live {
+    stream: Stream,
+    rows: usize,
+}
+
+impl Live {
+    pub fn new(stream: Stream) -> Self {
+        Self { stream, rows: 0 }
+    }
+
+    /// What would wrap or scroll is cut, as it could not be drawn over.
+    pub fn draw(&mut self, lines: &[Line]) -> Result<bool> {
+        let (width, height) = self.stream.size().unwrap_or((80, 24));
+        let lines: Vec<Line> = lines.iter().take(height.max(2) - 1).map(|line| line.clone().cut(width)).collect();
+        let erase = if self.rows > 0 { format!("\r\x1b[{}A\x1b[J", self.rows) } else { String::new() };
+        self.rows = lines.len();
+        self.stream.write(erase + &render(&lines, self.stream.has_colour()))
+    }
+
+    pub fn clear(&mut self) -> Result<bool> {
+        self.draw(&[])
+    }
+}

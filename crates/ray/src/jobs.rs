@@ -146,7 +146,7 @@ impl Job {
     }
 }
 
-fn job_path(id: &str, suffix: &str) -> Result<String, RayError> {
+pub(crate) fn job_path(id: &str, suffix: &str) -> Result<String, RayError> {
     // However they are escaped, these name another route.
     if matches!(id, "" | "." | "..") {
         return Err(RayError::Unreachable(format!("{id:?} cannot be a job's id")));

@@ -6,8 +6,10 @@
 mod exchange;
 mod jobs;
 mod json;
+mod log_stream;
 mod log_tail;
 mod message;
+mod package;
 mod serve;
 mod session;
 mod state;
@@ -18,6 +20,7 @@ use rayward_core::ray::{RayCall, RayError, RayReply, RayRequest};
 use tokio::sync::Semaphore;
 
 use self::exchange::Head;
+pub use self::log_stream::{LogReader, LogStream};
 pub use self::message::root_cause;
 pub use self::transport::{Body, BoxError, Direct, Sending, Transport};
 

@@ -40,6 +40,15 @@ impl LogTail {
         Some(())
     }
 
+    /// What has been decoded since the last call, for a reader that wants all of it.
+    pub fn take(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.text)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.state == State::Ended
+    }
+
     pub fn finish(self) -> Option<String> {
         let is_continuation = |byte: &&u8| **byte & 0xc0 == 0x80;
         let start = self.text.iter().take(3).take_while(is_continuation).count();
@@ -48,7 +57,7 @@ impl LogTail {
             text = text.replace(secret, &"*".repeat(secret.len()));
         }
         let cut = text.ceil_char_boundary(text.len().saturating_sub(self.limit));
-        (self.state == State::Ended).then(|| text.split_off(cut))
+        self.has_ended().then(|| text.split_off(cut))
     }
 
     fn step(&mut self, byte: u8) -> Option<State> {

@@ -6,20 +6,27 @@ mod fuzz;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::Cli;
 
 /// The first argument is the program's name.
 pub fn parse(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Cli, clap::Error> {
-    let mut arguments = arguments.into_iter().map(Into::into).peekable();
-    let program = arguments.next().unwrap_or_default();
     let cli = Cli::command();
+    let arguments = rayward_cli::command_first(&cli, arguments.into_iter().map(Into::into).collect());
+    let mut arguments = arguments.into_iter().peekable();
+    let program = arguments.next().unwrap_or_default();
+    if rayward_cli::is_plugin(&program) {
+        // A user who forgets the command must not start an operator.
+        let matches = cli.bin_name("kubectl rayward").try_get_matches_from([program].into_iter().chain(arguments))?;
+        return Cli::from_arg_matches(&matches);
+    }
     let is_run = match arguments.peek().map(|first| first.to_string_lossy()).as_deref() {
         Some("run") => arguments.next().is_some(),
         Some(first) if first == "help" || cli.find_subcommand(first).is_some() => false,
         // KubeRay's chart starts the image's /manager.
         _ if Path::new(&program).file_name() == Some(OsStr::new("manager")) => true,
+        Some("-n" | "--namespace" | "-A" | "--all-namespaces" | "--context") => false,
         Some("-h" | "--help" | "-V" | "--version") | None => false,
         Some(first) => first.is_empty() || first.starts_with('-'),
     };

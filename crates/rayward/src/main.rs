@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A Kubernetes operator for Ray, and a drop-in replacement for KubeRay.
 #[derive(Parser)]
@@ -21,6 +21,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    User(rayward_cli::Command),
     /// Run the operator, in a pod or against the cluster of a kubeconfig
     #[command(display_name = "rayward", after_help = run::HELP)]
     Run(Box<run::Flags>),
@@ -37,6 +39,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match go_syntax::parse(std::env::args_os()).unwrap_or_else(|error| error.exit()).command {
+        Command::User(command) => return command.run(Cli::command),
         Command::Run(flags) => run::run(*flags),
         Command::Manifests(options) => {
             manifests::render(&options).and_then(|yaml| print(&yaml)).map(|()| ExitCode::SUCCESS)

@@ -1,0 +1,96 @@
+//! The subcommands, for the binary to put beside its own.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+use clap_complete::Shell;
+
+use crate::terminal::{Stream, note};
+use crate::{Tone, block_on, logs, report, status, submit};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what is running, or why it is not
+    #[command(display_name = "rayward")]
+    Status(status::Flags),
+    /// Run a job: show its progress and its log, and exit with its code
+    #[command(display_name = "rayward", after_help = submit::EXAMPLES)]
+    Submit(Box<submit::Flags>),
+    /// Print a job's log
+    #[command(display_name = "rayward")]
+    Logs(logs::Flags),
+    /// Write a support bundle: objects, events and logs, with secrets redacted
+    #[command(display_name = "rayward")]
+    Report(report::Flags),
+    /// Print a script that completes commands and flags: `source <(rayward completions bash)`
+    #[command(display_name = "rayward", alias = "completion")]
+    Completions { shell: Shell },
+}
+
+impl Command {
+    /// `whole` is the binary's command line, which completions describe.
+    pub fn run(self, whole: impl FnOnce() -> clap::Command) -> ExitCode {
+        let outcome = match self {
+            Self::Status(flags) => block_on(status::run(flags)),
+            Self::Submit(flags) => block_on(submit::run(*flags)),
+            Self::Logs(flags) => block_on(logs::run(flags)),
+            Self::Report(flags) => block_on(report::run(flags)),
+            Self::Completions { shell } => completions(shell, whole()),
+        };
+        // An error may quote Ray, or a status.
+        outcome.unwrap_or_else(|error| {
+            for (index, line) in format!("{error:#}").lines().enumerate() {
+                note(Tone::Bad.of(if index == 0 { "error: " } else { "" }).then(line));
+            }
+            ExitCode::FAILURE
+        })
+    }
+}
+
+fn completions(shell: Shell, mut whole: clap::Command) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut whole, "rayward", &mut script);
+    Stream::Out.write(script).map(|_| ExitCode::SUCCESS)
+}
+
+/// As with kubectl, the connection's flags may come before the command. This moves the command in front of them.
+pub fn command_first(whole: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
+    const WITH_VALUE: [&str; 4] = ["-n", "--namespace", "--context", "--kubeconfig"];
+    let mut at = 1;
+    while let Some(word) = arguments.get(at).and_then(|it| it.to_str()) {
+        at += match word {
+            "-A" | "--all-namespaces" => 1,
+            _ if WITH_VALUE.contains(&word) => 2,
+            _ if WITH_VALUE.iter().any(|flag| word.starts_with(flag)) => 1,
+            _ => {
+                if word != "run" && whole.find_subcommand(word).is_some() {
+                    arguments[1..=at].rotate_right(1);
+                }
+                break;
+            }
+        };
+    }
+    arguments
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_connection_flags_may_come_before_the_command() {
+        let whole = Command::augment_subcommands(clap::Command::new("rayward"));
+        whole.clone().debug_assert();
+        for (typed, read) in [
+            ("r -n logs --context=b -A status x", "r status -n logs --context=b -A x"),
+            ("r status -n a logs", "r status -n a logs"),
+            ("r --kubeconfig status", "r --kubeconfig status"),
+            ("r --watch-namespace status", "r --watch-namespace status"),
+        ] {
+            let moved = command_first(&whole, typed.split(' ').map(Into::into).collect());
+            assert_eq!(moved, read.split(' ').map(OsString::from).collect::<Vec<_>>());
+        }
+    }
+}

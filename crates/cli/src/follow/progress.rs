@@ -1,0 +1,78 @@
+//! Tells on standard error how a job gets on: each phase as it ends, and each trouble as it appears.
+
+use crate::status::summary::{Finding, Health, Summary};
+use crate::status::view;
+use crate::terminal::{Live, Stream};
+use crate::{Line, Tone, words};
+
+pub struct Progress {
+    live: Live,
+    /// The phases that have been told of, if any are to be.
+    phases: Option<Vec<&'static str>>,
+    /// What has been said, and is not said again.
+    told: Vec<String>,
+}
+
+impl Progress {
+    pub fn new(tells_phases: bool) -> Self {
+        Self { live: Live::new(Stream::Err), phases: tells_phases.then(Vec::new), told: Vec::new() }
+    }
+
+    /// Phases are told only until the log begins, so that they do not break into it.
+    pub fn show(&mut self, summary: &Summary, has_log: bool) {
+        for span in summary.timeline.iter().filter(|span| !span.open && span.end > span.start && !has_log) {
+            if let Some(phases) = self.phases.as_mut().filter(|told| !told.contains(&span.phase)) {
+                phases.push(span.phase);
+                self.say(&[step(Health::Done, span.phase, &words::duration(span.length()))]);
+            }
+        }
+        for finding in &summary.findings {
+            self.tell(finding);
+        }
+        if let Some(span) = summary.timeline.last().filter(|span| span.open && !has_log) {
+            let workers = summary.workers.filter(|it| it.desired > 0 && span.phase == "workers");
+            let workers = workers.map(|it| format!(", {} of {} ready", it.ready, it.desired)).unwrap_or_default();
+            self.doing(span.phase, &(words::duration(span.length()) + &workers));
+        }
+    }
+
+    /// On a terminal, a line that the next one replaces.
+    pub fn doing(&mut self, what: &str, detail: &str) {
+        if Stream::Err.is_live() {
+            let _ = self.live.draw(&[step(Health::Working, what, detail)]);
+        }
+    }
+
+    pub fn tell(&mut self, finding: &Finding) {
+        if self.is_news(&finding.headline) {
+            self.say(&view::finding(finding, view::width(Stream::Err.width())));
+        }
+    }
+
+    pub fn warn_once(&mut self, text: &str) {
+        if self.is_news(text) {
+            self.say(&[Tone::Warning.of(text)]);
+        }
+    }
+
+    pub fn say(&mut self, lines: &[Line]) {
+        // There is nowhere to report that standard error has failed.
+        let _ = self.live.clear().and_then(|_| Stream::Err.print(lines));
+    }
+
+    fn is_news(&mut self, text: &str) -> bool {
+        let is_news = !self.told.iter().any(|told| told == text);
+        self.told.extend(is_news.then(|| text.to_owned()));
+        is_news
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.say(&[]);
+    }
+}
+
+pub fn step(health: Health, what: &str, detail: &str) -> Line {
+    health.tone().of(health.mark()).then(format!(" {what:<11} ")).with(Tone::Dim, detail)
+}

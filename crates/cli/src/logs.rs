@@ -1,0 +1,110 @@
+//! `rayward logs`: the driver's log, from Ray while it is there, and afterwards from what was kept.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use rayward_core::Kind;
+
+use crate::dashboard::{Dashboard, denial};
+use crate::follow::log::{Log, ReaderLeft};
+use crate::follow::progress::Progress;
+use crate::follow::{Follower, kept};
+use crate::snapshot::Item;
+use crate::status::summary::{Health, Scene};
+use crate::status::view;
+use crate::target::Target;
+use crate::terminal::note;
+use crate::words::Hints;
+use crate::{Client, Connection, Tone, gather};
+
+#[derive(Args, Debug)]
+pub struct Flags {
+    /// A RayJob, as NAME or rayjob/NAME, or raycronjob/NAME for its latest job
+    #[arg(value_name = "RESOURCE", num_args = 1..=2, required = true)]
+    resource: Vec<String>,
+    /// Keep printing until the job ends
+    #[arg(short, long)]
+    follow: bool,
+    /// Begin with only the last LINES lines; -1 for all
+    #[arg(long, value_name = "LINES", allow_negative_numbers = true)]
+    tail: Option<i64>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(flags: Flags) -> Result<ExitCode> {
+    let target = Target::parse(&flags.resource)?;
+    let (client, hints) = (flags.connection.connect().await?, Hints::new(&flags.connection));
+    let job = find_job(&client, &hints, target).await?;
+    let log = Log::new(flags.tail.and_then(|lines| lines.try_into().ok()));
+    let outcome = match flags.follow {
+        true => follow(Follower::new(&client, &hints, job, Progress::new(false), log)).await,
+        false => print(&client, &hints, &job, log).await,
+    };
+    match outcome {
+        Err(error) if !error.is::<ReaderLeft>() => Err(error),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+async fn find_job(client: &Client, hints: &Hints, target: Target) -> Result<Item> {
+    if let (None, Some(name)) = (target.kind, &target.name)
+        && let Some(job) = client.get(&Client::path(Kind::RayJob, &client.namespace, name)).await?
+    {
+        return Item::new(Kind::RayJob, job).context("the RayJob cannot be read");
+    }
+    let found = target.find(client).await?;
+    match found.kind() {
+        Kind::RayJob => Ok(found),
+        Kind::RayCronJob => {
+            let snapshot = gather::family(client, &found).await?;
+            gather::newest_job(&snapshot, &found)
+                .cloned()
+                .with_context(|| format!("{} has no job yet", found.reference()))
+        }
+        kind => bail!(
+            "a {kind} has no driver; for its pods' logs: {}",
+            hints.rayward(&format!("report {}", found.reference()))
+        ),
+    }
+}
+
+async fn follow(mut follower: Follower<'_>) -> Result<()> {
+    let end = follower.follow_to_end().await?;
+    if end.health != Health::Done {
+        note(view::title(&end));
+    }
+    Ok(())
+}
+
+async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Result<()> {
+    let (snapshot, id) = (gather::family(client, job).await?, job.text("/status/jobId"));
+    let mut failure = None;
+    if let Some(dashboard) =
+        Dashboard::of(client, &snapshot, job).await.filter(|_| !job.text("/status/jobStatus").is_empty())
+    {
+        let Err(error) = log.read(&dashboard, id).await? else { return Ok(()) };
+        failure = Some(denial(&error).unwrap_or_else(|| error.to_string()));
+    }
+    if let Some(why) = failure.as_ref().filter(|_| log.has_begun()) {
+        bail!("the log is incomplete: {why}");
+    }
+    match (log.complete_from(&kept::copies(client, &snapshot, job).await)?, failure) {
+        (true, failure) => {
+            failure.into_iter().for_each(|why| note(Tone::Warning.of(format!("Ray was asked first: {why}"))))
+        }
+        (false, Some(why)) => bail!("cannot read the log of {}: {why}", job.reference()),
+        (false, None) if job.text("/status/jobStatus").is_empty() => {
+            let summary = Scene { snapshot: &snapshot, hints }.summarise(job);
+            let why = summary.findings.first().map_or(&summary.state, |finding| &finding.headline).to_lowercase();
+            bail!(
+                "the driver of {} has not started ({why}); see {}",
+                job.reference(),
+                hints.status(job.kind(), job.name())
+            )
+        }
+        (false, None) => bail!("the cluster of {} is gone, and nothing of its log was kept", job.reference()),
+    }
+    Ok(())
+}

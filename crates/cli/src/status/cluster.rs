@@ -1,0 +1,193 @@
+//! A RayCluster: its pods, and what keeps it from being ready.
+
+use rayward_api::{ClusterState, ConditionStatus, RayClusterStatus, Termination};
+use rayward_core::{Cause, Kind, Member, Phase, Role, STARTING};
+
+use super::summary::{Finding, Health, Node, OPERATOR_PATIENCE, Scene, Summary, Workers};
+use super::timeline;
+use crate::snapshot::{Item, time_at};
+use crate::words;
+
+/// More of a group's pods than this are counted, not listed.
+const LISTED: usize = 4;
+/// How long a pod's death stays news, in seconds.
+const RECENT: u64 = 3600;
+/// Ray starts in well under this many seconds.
+const SLOW_START: u64 = 120;
+
+pub fn describe(scene: Scene, cluster: &Item, summary: &mut Summary) {
+    let node = tree(scene, cluster);
+    let status: RayClusterStatus = cluster.status();
+    summary.set(node.health, node.state, size(&status));
+    (summary.workers, summary.children) = (Some(workers(scene, cluster)), node.children);
+    summary.timeline = timeline::of_cluster(scene, cluster, &status);
+    let severity =
+        if is_provisioned(&status) && is_head_up(scene, cluster) { Health::Warning } else { Health::Blocked };
+    if let Some(cause) = obstacle(scene, cluster) {
+        summary.add(scene.finding(severity, cause));
+    }
+    scene.flags(&status.conditions, &["SpecInvalid"], severity, summary);
+    scene.flags(
+        &status.conditions,
+        &["Degraded", "PodsOutdated", "OptionsInvalid", "Paused"],
+        Health::Warning,
+        summary,
+    );
+    add_recent_death(scene, cluster, summary);
+}
+
+fn members<'a>(scene: Scene<'a>, cluster: &Item) -> Vec<Member<'a>> {
+    scene.snapshot.children(cluster, Kind::Pod).into_iter().filter_map(Item::member).collect()
+}
+
+fn is_head_up(scene: Scene, cluster: &Item) -> bool {
+    scene.snapshot.head(cluster).and_then(Item::member).is_some_and(|head| head.is_up())
+}
+
+fn is_provisioned(status: &RayClusterStatus) -> bool {
+    status.state == ClusterState::Ready || status.conditions.is_true("RayClusterProvisioned")
+}
+
+/// Without the right to read pods, the status is all that there is.
+fn sees_pods(scene: Scene) -> bool {
+    !scene.snapshot.gaps.iter().any(|gap| gap.ends_with(" pods"))
+}
+
+pub fn workers(scene: Scene, cluster: &Item) -> Workers {
+    let count = |field: &str| cluster.json["status"][field].as_u64().unwrap_or(0) as usize;
+    let up = members(scene, cluster).iter().filter(|pod| pod.role == Role::Worker && pod.is_up()).count();
+    Workers {
+        ready: if sees_pods(scene) { up } else { count("readyWorkerReplicas") },
+        desired: count("desiredWorkerReplicas"),
+    }
+}
+
+/// What is wrong, if anything. The pods have the last word, since the status may be KubeRay's, or old.
+pub fn obstacle(scene: Scene, cluster: &Item) -> Option<Cause> {
+    let status: RayClusterStatus = cluster.status();
+    if cluster.meta().deleted.is_some() || cluster.json["spec"]["suspend"] == true {
+        return None;
+    }
+    let condition = |kind, holds| status.conditions.get(kind).filter(|it| it.status == holds);
+    let stored = condition("ReplicaFailure", ConditionStatus::True).or(condition("Ready", ConditionStatus::False));
+    let stored = stored.map(|it| Cause::new(&it.reason, &it.message)).filter(|it| it.reason != STARTING);
+    let pods = members(scene, cluster);
+    let down = pods.iter().filter(|pod| !pod.is_up() && (!pod.is_terminating() || pod.disruption.is_some()));
+    let worst = down.min_by_key(|pod| pod.telling_order());
+    let live = worst.map(|pod| scene.snapshot.explain(*pod)).filter(|cause| cause.reason != STARTING);
+    let has_recovered = |cause: &Cause| pods.iter().any(|pod| pod.is_up() && cause.message.starts_with(&pod.title()));
+    match (stored.filter(|it| !has_recovered(it) && it.reason != "Terminating"), live) {
+        (Some(stored), Some(live)) if stored.reason == live.reason || status.conditions.is_true("ReplicaFailure") => {
+            Some(stored)
+        }
+        (stored, live) => live.or(stored).or_else(|| slow_start(scene, *worst?)),
+    }
+}
+
+fn slow_start(scene: Scene, pod: Member) -> Option<Cause> {
+    pod.main.running_since.filter(|since| scene.seconds_since(*since) > SLOW_START)?;
+    let probe = scene.snapshot.warning(pod.meta()).map(|(warning, _)| format!("; {}", warning.message));
+    Some(Cause::new("NotReady", scene.snapshot.explain(pod).message + &probe.unwrap_or_default()))
+}
+
+/// Every pod has been ready for a while, and the status does not say so.
+pub fn unnoticed_readiness(scene: Scene, cluster: &Item) -> Option<Finding> {
+    let ready_since = |pod: &Item| timeline::condition_time(pod, "Ready");
+    let times: Option<Vec<_>> = scene.snapshot.children(cluster, Kind::Pod).into_iter().map(ready_since).collect();
+    let updated = time_at(&cluster.json, "/status/lastUpdateTime");
+    let Workers { ready, desired } = workers(scene, cluster);
+    let is_late = |since: &_| scene.seconds_since(*since) > OPERATOR_PATIENCE && updated < Some(*since);
+    times?.into_iter().max().filter(is_late).filter(|_| ready >= desired && !is_provisioned(&cluster.status()))?;
+    Some(
+        scene.operator_is_silent(format!(
+            "every pod of RayCluster {} is ready, and its status is behind",
+            cluster.name()
+        )),
+    )
+}
+
+/// A pod that died and was replaced leaves nothing else to see.
+pub fn add_recent_death(scene: Scene, cluster: &Item, summary: &mut Summary) {
+    let stored = cluster.status::<RayClusterStatus>().added.last_termination;
+    let seen = members(scene, cluster).into_iter().filter_map(|pod| pod.termination(pod.meta().created));
+    // The stored one may be the head's, which explains those of the workers after it.
+    let latest = stored.or(seen.max_by_key(|end| end.time));
+    let is_news = |end: &Termination| {
+        let is_told = summary.findings.iter().any(|finding| finding.message.contains(&end.pod));
+        !is_told && end.reason != "Completed" && scene.seconds_since(end.time) < RECENT
+    };
+    if let Some(end) = latest.filter(is_news) {
+        let how = Cause::new(end.reason, end.message);
+        summary
+            .add(scene.finding(Health::Warning, Cause::new(&how.reason, format!("pod {} ended with {how}", end.pod))));
+    }
+}
+
+fn size(status: &RayClusterStatus) -> String {
+    let amounts = [(&status.desired_cpu, "CPU"), (&status.desired_gpu, "GPU"), (&status.desired_tpu, "TPU")];
+    let amounts = amounts.into_iter().chain([(&status.desired_memory, "memory")]);
+    let amounts = amounts.filter_map(|(amount, unit)| Some(format!("{} {unit}", amount.as_ref()?)));
+    amounts.filter(|it| !it.starts_with("0 ")).collect::<Vec<_>>().join(", ")
+}
+
+pub fn tree(scene: Scene, cluster: &Item) -> Node {
+    let (status, count) = (cluster.status::<RayClusterStatus>(), workers(scene, cluster));
+    let is_up = if sees_pods(scene) { is_head_up(scene, cluster) } else { is_provisioned(&status) };
+    let mut pods = members(scene, cluster);
+    let (health, state) = match status.state {
+        _ if cluster.meta().deleted.is_some() => (Health::Idle, "Deleting"),
+        ClusterState::Suspended => (Health::Idle, "Suspended"),
+        _ if cluster.json["spec"]["suspend"] == true => (Health::Working, "Suspending"),
+        _ if is_up && count.ready >= count.desired => (Health::Healthy, "Ready"),
+        _ if obstacle(scene, cluster).is_some() => (Health::Warning, "Not ready"),
+        _ if is_up && is_provisioned(&status) => (Health::Working, "Scaling"),
+        _ => (Health::Working, "Starting"),
+    };
+    pods.sort_by_key(|pod| (pod.role, &pod.pod().group, pod.is_up(), pod.telling_order(), pod.name()));
+    let groups = pods.chunk_by(|one, other| (one.role, &one.group) == (other.role, &other.group));
+    let children = groups.flat_map(|group| pod_nodes(scene, group)).collect();
+    let detail = match count.desired + count.ready {
+        0 => size(&status),
+        _ => format!("{}/{} workers, {}", count.ready, count.desired, size(&status)).trim_end_matches(", ").into(),
+    };
+    Node { role: "RayCluster".into(), name: cluster.name().into(), state: state.into(), health, detail, children }
+}
+
+/// The pods of one group. In a large group, those in the same state share a line.
+pub fn pod_nodes(scene: Scene, pods: &[Member]) -> Vec<Node> {
+    let mut nodes: Vec<(Node, usize)> = Vec::new();
+    for node in pods.iter().map(|pod| pod_node(scene, *pod)) {
+        match nodes.iter_mut().find(|(known, _)| pods.len() > LISTED && known.state == node.state) {
+            Some((known, count)) => {
+                *count += 1;
+                known.name = format!("{count} pods of {}", pods[0].group).trim_end_matches(" of ").into();
+                known.detail.clear();
+            }
+            None => nodes.push((node, 1)),
+        }
+    }
+    nodes.into_iter().map(|(node, _)| node).collect()
+}
+
+fn pod_node(scene: Scene, pod: Member) -> Node {
+    let cause = scene.snapshot.explain(pod);
+    let (health, state) = match pod.phase {
+        _ if pod.is_up() => (Health::Healthy, "Ready"),
+        _ if pod.is_terminating() && pod.disruption.is_none() => (Health::Idle, "Terminating"),
+        Phase::Succeeded if pod.disruption.is_none() => (Health::Done, "Completed"),
+        _ if cause.reason != STARTING => (Health::Failed, &*cause.reason),
+        Phase::Pending if pod.node.is_none() => (Health::Working, "Pending"),
+        _ => (Health::Working, "Starting"),
+    };
+    let role = match pod.role {
+        Role::Head => "head",
+        Role::Worker => "worker",
+        Role::Other if pod.object.kind == Kind::SubmitterPod => "submitter",
+        Role::Other => "pod",
+    };
+    let last_exit = pod.main.previous_exit.as_ref().map(|exit| format!(" ({})", exit.reason)).unwrap_or_default();
+    let restarts = (pod.main.restarts > 0).then(|| words::count(pod.main.restarts as usize, "restart") + &last_exit);
+    let details: Vec<_> = restarts.into_iter().chain(pod.node.as_ref().map(|node| format!("on {node}"))).collect();
+    let (name, detail) = (pod.name().into(), details.join(", "));
+    Node { role: role.into(), name, state: state.into(), health, detail, children: Vec::new() }
+}

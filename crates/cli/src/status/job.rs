@@ -1,0 +1,157 @@
+//! A RayJob: where it stands, and why it is not running if it is not.
+
+use rayward_api::{DeploymentStatus as State, JobStatus, RayJobStatus};
+use rayward_core::ray::exit_code_in;
+use rayward_core::{Cause, Kind, STARTING, time};
+
+use super::summary::{Finding, Health, OPERATOR_PATIENCE, Scene, Summary};
+use super::{cluster, timeline};
+use crate::snapshot::Item;
+use crate::words;
+
+/// How many seconds Ray may hold a job before that is worth a word. Installing packages takes a while.
+const SLOW_DRIVER: u64 = 120;
+/// Where Ray's message goes on to quote the log.
+const LOG_FOLLOWS: &str = ", last available logs";
+
+pub fn has_ended(status: &RayJobStatus) -> bool {
+    matches!(status.job_deployment_status, State::Complete | State::Failed | State::ValidationFailed)
+}
+
+pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
+    let status: RayJobStatus = job.status();
+    let site = scene.snapshot.cluster_of(job);
+    let submitters: Vec<_> = scene.snapshot.submitters(job).into_iter().filter_map(Item::member).collect();
+    summary.workers = site.map(|site| cluster::workers(scene, site));
+    summary.children.extend(site.map(|site| cluster::tree(scene, site)));
+    summary.children.extend(cluster::pod_nodes(scene, &submitters));
+    summary.timeline = timeline::of_job(scene, job, &status);
+    summary.attempts.clone_from(&status.added.attempts);
+    state(scene, job, &status, summary);
+    match status.job_deployment_status {
+        State::Failed | State::ValidationFailed => failure(scene, &status, Health::Failed, summary),
+        State::Retrying => failure(scene, &status, Health::Warning, summary),
+        State::Complete | State::Suspended => {}
+        _ => obstacles(scene, job, &status, summary),
+    }
+    if let Some(site) = site.filter(|_| status.job_deployment_status != State::Complete) {
+        cluster::add_recent_death(scene, site, summary);
+    }
+    if !has_ended(&status) {
+        scene.flags(&status.added.conditions, &["SpecInvalid", "OptionsInvalid", "Paused"], Health::Warning, summary);
+    }
+}
+
+fn state(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary) {
+    let took = words::duration(time::between(job.meta().created, status.end_time.unwrap_or(scene.snapshot.now)));
+    let phase = summary.timeline.last().map(|span| format!("{}, {}", span.phase, words::duration(span.length())));
+    let is_kept = |site: &Item| site.meta().is_owned_by(job.meta()) && site.meta().deleted.is_none();
+    let kept = if scene.snapshot.cluster_of(job).is_some_and(is_kept) { "; its cluster is still up" } else { "" };
+    let is_queued = job.meta().label("kueue.x-k8s.io/queue-name");
+    match (status.job_deployment_status, status.job_status) {
+        (State::Complete, JobStatus::Stopped) => summary.set(Health::Idle, "Stopped", format!("after {took}{kept}")),
+        (State::Complete, _) => summary.set(Health::Done, "Succeeded", format!("in {took}{kept}")),
+        (State::Failed, _) => summary.set(Health::Failed, "Failed", format!("after {took}{kept}")),
+        (State::ValidationFailed, _) => summary.set(Health::Failed, "Invalid", ""),
+        (State::Suspended, _) => match is_queued {
+            Some(queue) => summary.set(Health::Working, "Queued", format!("until Kueue admits it from queue {queue}")),
+            None => summary.set(Health::Idle, "Suspended", "until spec.suspend is false"),
+        },
+        (state @ (State::Suspending | State::Retrying), _) => summary.set(Health::Working, state.as_str(), ""),
+        (State::Waiting, _) => summary.set(Health::Working, "Waiting", "for a job to be submitted, and spec.jobId set"),
+        (State::Running, JobStatus::Running) => {
+            let since = status.ray_job_info.start_time.or(status.start_time).unwrap_or(job.meta().created);
+            summary.set(Health::Healthy, "Running", format!("for {}", scene.since(since)));
+        }
+        (State::Running, ended) if ended.is_terminal() => summary.set(Health::Working, "Ending", ""),
+        _ => summary.set(Health::Working, "Starting", phase.unwrap_or_default()),
+    }
+    summary.exit_code = match status.added.attempts.last() {
+        _ if !has_ended(status) => None,
+        _ if status.job_status == JobStatus::Succeeded => Some(0),
+        // The last attempt may have failed before it could start a driver.
+        Some(last) if last.job_id == status.job_id => last.exit_code,
+        _ => exit_code_in(&status.message),
+    };
+}
+
+fn failure(scene: Scene, status: &RayJobStatus, health: Health, summary: &mut Summary) {
+    let mut finding = scene.finding(health, Cause::new(&status.reason, &status.message));
+    let kept = status.added.attempts.last().filter(|it| it.job_id == status.job_id).map(|it| it.log_tail.as_str());
+    summary.log_tail = kept.filter(|it| !it.is_empty()).or(quoted_log(&status.message)).unwrap_or_default().into();
+    finding.message = without_log(&finding.message).to_owned();
+    if finding.advice.is_empty() && status.job_status != JobStatus::New {
+        finding.advice = format!("Read its log: {}", scene.hints.rayward(&format!("logs {}", summary.name)));
+    }
+    summary.add(finding);
+}
+
+/// The end of the log that Ray puts in a failed job's message.
+pub fn quoted_log(message: &str) -> Option<&str> {
+    message.split_once('\n').filter(|(first, _)| first.contains(LOG_FOLLOWS)).map(|(_, log)| log)
+}
+
+pub fn without_log(message: &str) -> &str {
+    message.split(LOG_FOLLOWS).next().unwrap_or_default()
+}
+
+fn obstacles(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary) {
+    let (site, conditions) = (scene.snapshot.cluster_of(job), &status.added.conditions);
+    let is_running = status.job_status == JobStatus::Running && !conditions.is_true("RayUnreachable");
+    let health = if is_running { Health::Warning } else { Health::Blocked };
+    let submitter = scene.snapshot.submitters(job).last().and_then(|pod| pod.member()).filter(|pod| !pod.is_dead());
+    let submitter = submitter.filter(|pod| !pod.is_up()).map(|pod| scene.snapshot.explain(pod));
+    let live = [site.and_then(|site| cluster::obstacle(scene, site)), submitter.filter(|it| it.reason != STARTING)];
+    live.into_iter().flatten().for_each(|cause| summary.add(scene.finding(health, cause)));
+    // The job's copy of what its cluster says is the oldest word of all.
+    let is_copy =
+        |message: &str| site.is_some_and(|site| message.starts_with(&format!("RayCluster {}: ", site.name())));
+    for condition in ["Blocked", "RayUnreachable"].into_iter().filter_map(|kind| conditions.get(kind)) {
+        if summary.findings.is_empty() && !is_copy(&condition.message) && condition.reason != "TearingDown" {
+            summary.add(scene.finding(health, Cause::new(&condition.reason, &condition.message)));
+        }
+    }
+    if summary.findings.is_empty() {
+        summary.findings.extend(unreported(scene, job, status));
+    }
+    if let Some(lost) = status.added.attempts.iter().rfind(|it| matches!(&*it.outcome, "HeadLost" | "Disrupted")) {
+        let message = format!("{}; the driver starts again from its beginning", lost.message);
+        summary.add(scene.finding(Health::Warning, Cause::new(&lost.outcome, message)));
+    }
+}
+
+/// What no condition tells of: under KubeRay or its CRDs, with the operator away, or inside Ray.
+fn unreported(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Finding> {
+    let site = scene.snapshot.cluster_of(job);
+    if let Some(driver) = &scene.snapshot.driver {
+        let is_over = |time: Option<_>, limit| time.is_some_and(|time| scene.seconds_since(time) > limit);
+        if driver.status.is_terminal()
+            && !status.job_status.is_terminal()
+            && is_over(driver.end_time, OPERATOR_PATIENCE)
+        {
+            return Some(
+                scene.operator_is_silent(format!("Ray says {}, and the RayJob's status is behind", driver.status)),
+            );
+        }
+        let is_stuck = driver.status == JobStatus::Pending && is_over(driver.start_time, SLOW_DRIVER);
+        return is_stuck.then(|| scene.finding(Health::Warning, Cause::new("DriverPending", &driver.message)));
+    }
+    if status.job_status != JobStatus::New || status.job_deployment_status == State::Waiting {
+        return None;
+    }
+    let wanted = job.text("/spec/clusterSelector/ray.io~1cluster");
+    if site.is_none() && !wanted.is_empty() && wanted == status.ray_cluster_name && scene.snapshot.gaps.is_empty() {
+        let message = format!("clusterSelector names RayCluster {wanted}, which does not exist");
+        return Some(scene.finding(Health::Blocked, Cause::new("RayClusterNotFound", message)));
+    }
+    // An event is about the past, so it counts only while what it failed to make is missing.
+    let batch = scene.snapshot.children(job, Kind::Job).pop();
+    let childless = match (site, batch) {
+        (None, _) => Some(job),
+        (Some(site), _) if scene.snapshot.head(site).is_none() => Some(site),
+        (_, batch) => batch.filter(|_| scene.snapshot.submitters(job).is_empty()),
+    };
+    let refusal = childless.and_then(|it| scene.snapshot.warning(it.meta())).map(|(cause, _)| cause);
+    let refusal = refusal.filter(|it| it.reason.starts_with("Failed") || it.reason.starts_with("Invalid"));
+    refusal.map(|it| scene.finding(Health::Blocked, it)).or_else(|| cluster::unnoticed_readiness(scene, site?))
+}

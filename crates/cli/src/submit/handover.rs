@@ -1,0 +1,106 @@
+//! In InteractiveMode: waits for the cluster, uploads the folder, gives Ray the job and tells the operator its id.
+
+use anyhow::{Result, anyhow, bail};
+use rayward_api::{DeploymentStatus, RayJobSpec};
+use rayward_core::ray::{RayCall, RayError, RayReply};
+use rayward_core::{Kind, json, submission};
+use rayward_engine::Method;
+use serde_json::json;
+use tokio::time::sleep;
+
+use super::package::Package;
+use crate::Client;
+use crate::dashboard::{Dashboard, denial};
+use crate::follow::progress::step;
+use crate::follow::{Follower, PACE};
+use crate::snapshot::Item;
+use crate::status::job::has_ended;
+use crate::status::summary::Health;
+
+/// The dashboard answers a little before the head can take a job.
+const MOST_REFUSALS: usize = 10;
+
+/// Every step may be repeated: the package is named by its content, and Ray takes an id only once.
+pub async fn run(
+    client: &Client,
+    follower: &mut Follower<'_>,
+    spec: &RayJobSpec,
+    package: Option<&Package>,
+) -> Result<()> {
+    let mut refusals = 0;
+    loop {
+        let look = follower.look().await?;
+        // A job whose file names an id goes on from `Waiting` by itself.
+        let is_waiting =
+            matches!(look.status.job_deployment_status, DeploymentStatus::Waiting | DeploymentStatus::Running);
+        if has_ended(&look.status) {
+            return Ok(());
+        }
+        if is_waiting && let Some(dashboard) = Dashboard::of(client, &look.snapshot, &look.job).await {
+            let id = id_of(&look.job);
+            if let Some(package) = package {
+                follower.progress.doing("upload", &package.describe());
+            }
+            match deliver(&dashboard, spec, &id, package).await? {
+                Ok(()) => match set_id(client, &look.job, &id).await {
+                    Err(error) if error.is_passing() => follower.progress.warn_once(&format!("{error}; trying again")),
+                    outcome => {
+                        follower
+                            .progress
+                            .say(package.map(|it| step(Health::Done, "upload", &it.describe())).as_slice());
+                        return Ok(outcome?);
+                    }
+                },
+                Err(error) => {
+                    refusals += usize::from(matches!(error, RayError::Refused { .. }));
+                    if let Some(why) = denial(&error) {
+                        bail!(why);
+                    } else if matches!(error, RayError::Refused { status: 400 | 413, .. }) || refusals > MOST_REFUSALS {
+                        bail!("Ray rejects the job: {error}");
+                    }
+                    follower.progress.warn_once("Ray has not taken the job yet; trying again");
+                }
+            }
+        }
+        sleep(PACE).await;
+    }
+}
+
+/// The same for every `submit` that serves this RayJob, and for no other.
+fn id_of(job: &Item) -> String {
+    match job.text("/spec/jobId") {
+        "" => format!("{}-{}", job.name(), job.meta().uid.split('-').next().unwrap_or_default()),
+        id => id.to_owned(),
+    }
+}
+
+async fn deliver(
+    dashboard: &Dashboard,
+    spec: &RayJobSpec,
+    id: &str,
+    package: Option<&Package>,
+) -> Result<Result<(), RayError>> {
+    let mut body = submission(spec, id).map_err(|cause| anyhow!(cause.message))?;
+    let steps = async {
+        let changed = || RayError::Unreachable("the head has changed".into());
+        let RayReply::Session(session) = dashboard.call(RayCall::Session).await? else { return Err(changed()) };
+        if let Some(package) = package {
+            let name = package.name();
+            dashboard.ray.upload(&dashboard.endpoint, &name, package.zip.clone()).await?;
+            json::set(&mut body, &["runtime_env", "working_dir"], format!("gcs://{name}").into());
+        }
+        match dashboard.call(RayCall::Submit { session, body: body.to_string().into() }).await? {
+            RayReply::Done => Ok(()),
+            _ => Err(changed()),
+        }
+    };
+    Ok(steps.await)
+}
+
+async fn set_id(client: &Client, job: &Item, id: &str) -> Result<(), crate::ApiError> {
+    let patch = json!({"metadata": {"uid": job.meta().uid}, "spec": {"jobId": id}});
+    client
+        .call(Method::MergePatch, &Client::path(Kind::RayJob, &client.namespace, job.name()), Some(&patch))
+        .await
+        .map(drop)
+}

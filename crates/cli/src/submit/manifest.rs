@@ -1,0 +1,167 @@
+//! The RayJob that a command line describes.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rayward_api::{FeatureGates, RayJobSpec, RayVersion, SubmissionMode, validate, yaml};
+use rayward_core::{Kind, json, keys};
+use serde_json::{Value, json};
+
+use super::flags::{Flags, Size};
+use crate::Format;
+use crate::snapshot::Item;
+use crate::words::shell_line;
+
+/// Leaves room for the five characters that the API server adds.
+const LONGEST_STEM: usize = 30;
+
+pub struct Manifests {
+    pub job: Value,
+    pub spec: RayJobSpec,
+    /// The files' other objects, such as a ConfigMap with the code.
+    pub others: Vec<Value>,
+}
+
+impl Manifests {
+    pub fn new(flags: &Flags) -> Result<Self> {
+        let (mut job, others) = match flags.filename.is_empty() {
+            true => (from_flags(flags), Vec::new()),
+            false => from_files(flags)?,
+        };
+        if let Some(name) = &flags.name {
+            json::object_at(&mut job, &["metadata"]).remove("generateName");
+            json::set(&mut job, &["metadata", "name"], name.as_str().into());
+        }
+        if flags.working_dir.is_some() {
+            // The folder can only go to a running head, so the operator must leave the submitting to us.
+            json::set(&mut job, &["spec", "submissionMode"], SubmissionMode::Interactive.as_str().into());
+        }
+        if !flags.command.is_empty() {
+            json::set(&mut job, &["spec", "entrypoint"], shell_line(&flags.command).into());
+        }
+        let has_shell = matches!(json::text(&job, "/spec/submissionMode"), "" | "K8sJobMode" | "SidecarMode");
+        if has_shell && !(flags.command.is_empty() && flags.env.is_empty()) {
+            json::set(&mut job, &["metadata", "annotations", "rayward/entrypoint"], "Verbatim".into());
+        }
+        set_runtime_env(flags, &mut job)?;
+        let spec = check(&job).map_err(|error| match flags.working_dir {
+            Some(_) if error.to_string().contains("InteractiveMode") => anyhow!("{error}, which --working-dir needs"),
+            _ => error,
+        })?;
+        if flags.working_dir.is_some() && spec.entrypoint.is_empty() {
+            bail!("--working-dir needs a command: give one after --, or set spec.entrypoint");
+        }
+        Ok(Self { job, spec, others })
+    }
+
+    /// Whether it is for us to give the job to Ray.
+    pub fn is_ours_to_submit(&self) -> bool {
+        self.spec.submission_mode == SubmissionMode::Interactive && !self.spec.entrypoint.is_empty()
+    }
+}
+
+fn from_files(flags: &Flags) -> Result<(Value, Vec<Value>)> {
+    let documents = rayward_offline::input::read(&flags.filename, false).into_iter();
+    let objects = documents.map(|document| document.map(|it| it.value)).collect::<Result<Vec<_>, _>>()?;
+    let is_job = |it: &Value| it["kind"] == "RayJob" && json::text(it, "/apiVersion").starts_with("ray.io/");
+    let (mut jobs, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_job);
+    match jobs.len() {
+        1 => Ok((jobs.remove(0), others)),
+        0 => bail!("-f: there is no RayJob in it; for other kinds use kubectl apply"),
+        count => bail!("-f: there are {count} RayJobs in it, and submit follows one; for several use kubectl apply"),
+    }
+}
+
+fn from_flags(flags: &Flags) -> Value {
+    // In this mode no shell but Ray's reads the command, under KubeRay too.
+    let mut spec = json!({"submissionMode": SubmissionMode::Http.as_str()});
+    if let Some(image) = &flags.image {
+        spec["rayClusterSpec"] = cluster(image, &flags.size);
+        spec["shutdownAfterJobFinishes"] = true.into();
+        spec["ttlSecondsAfterFinished"] = flags.size.ttl.into();
+    } else {
+        spec["clusterSelector"] = json!({keys::CLUSTER: flags.cluster});
+    }
+    let metadata = json!({"generateName": format!("{}-", stem(&flags.command))});
+    json!({"apiVersion": Kind::RayJob.api().version, "kind": "RayJob", "metadata": metadata, "spec": spec})
+}
+
+fn cluster(image: &str, size: &Size) -> Value {
+    let template = |name: &str, cpu: &str, memory: &str, gpus: u16| {
+        let mut limits = json!({"cpu": cpu, "memory": memory});
+        if gpus > 0 {
+            limits["nvidia.com/gpu"] = gpus.to_string().into();
+        }
+        json!({"spec": {"containers": [{"name": name, "image": image, "resources": {"limits": limits}}]}})
+    };
+    let (cpu, memory) =
+        (size.head_cpu.as_ref().unwrap_or(&size.cpu), size.head_memory.as_ref().unwrap_or(&size.memory));
+    let head = template("ray-head", cpu, memory, if size.workers == 0 { size.gpus } else { 0 });
+    let mut cluster = json!({"headGroupSpec": {"template": head}});
+    if size.workers > 0 {
+        cluster["workerGroupSpecs"] = json!([{
+            "groupName": "main", "replicas": size.workers, "minReplicas": size.workers, "maxReplicas": size.workers,
+            "template": template("ray-worker", &size.cpu, &size.memory, size.gpus),
+        }]);
+    }
+    // Anybody else's tag may be the version of anything.
+    let tag = image.rsplit_once(':').filter(|(name, _)| name.contains("rayproject/")).map(|(_, tag)| tag);
+    let tag = tag.and_then(|tag| tag.split('-').next()).filter(|tag| RayVersion::parse(tag).is_some());
+    if let Some(version) = size.ray_version.as_deref().or(tag) {
+        cluster["rayVersion"] = version.into();
+    }
+    if size.token_auth {
+        cluster["authOptions"] = json!({"mode": "token"});
+    }
+    cluster
+}
+
+/// A name from the script's, such as `train` for `python src/train.py`.
+fn stem(command: &[String]) -> String {
+    let script = command.iter().find(|word| word.ends_with(".py") || word.ends_with(".sh"));
+    let stem = script.and_then(|script| Path::new(script).file_stem()?.to_str()).unwrap_or_default().to_lowercase();
+    let stem = stem.trim_start_matches(|it: char| !it.is_ascii_alphabetic()).chars().take(LONGEST_STEM);
+    let stem: String = stem.map(|it| if it.is_ascii_alphanumeric() { it } else { '-' }).collect();
+    Some(stem.trim_end_matches('-')).filter(|it| !it.is_empty()).unwrap_or("job").to_owned()
+}
+
+fn set_runtime_env(flags: &Flags, job: &mut Value) -> Result<()> {
+    if flags.env.is_empty() && flags.runtime_env.is_none() {
+        return Ok(());
+    }
+    let mut environment = match &flags.runtime_env {
+        Some(path) => {
+            let context = || format!("--runtime-env: cannot use {}", path.display());
+            yaml::to_json(&std::fs::read_to_string(path).with_context(context)?).with_context(context)?
+        }
+        None => yaml::to_json(json::text(job, "/spec/runtimeEnvYAML")).context("spec.runtimeEnvYAML")?,
+    };
+    if !environment.is_object() && !environment.is_null() {
+        bail!("the runtime environment must be a map, with keys such as pip and env_vars");
+    }
+    for variable in &flags.env {
+        let (name, value) = match variable.split_once('=') {
+            Some(("", _)) => bail!("--env: a variable needs a name, as in NAME=VALUE"),
+            Some((name, value)) => (name, value.to_owned()),
+            None => (&**variable, std::env::var(variable).map_err(|_| anyhow!("--env: {variable} is not set here"))?),
+        };
+        json::set(&mut environment, &["env_vars", name], value.into());
+    }
+    json::set(job, &["spec", "runtimeEnvYAML"], Format::Yaml.render(&environment)?.into());
+    Ok(())
+}
+
+/// By the operator's rules, with every feature on: only the operator knows which are.
+fn check(job: &Value) -> Result<RayJobSpec> {
+    let mut named = job.clone();
+    match (json::text(job, "/metadata/name"), json::text(job, "/metadata/generateName")) {
+        ("", "") => bail!("metadata.name: the RayJob needs a name; set one, or pass --name"),
+        ("", prefix) => json::set(&mut named, &["metadata", "name"], format!("{prefix}xxxxx").into()),
+        _ => {}
+    }
+    let item = Item::new(Kind::RayJob, named).context("metadata: names, labels and annotations must be text")?;
+    let spec = item.object.field("spec")?;
+    let gates: Vec<String> = FeatureGates::NAMES.iter().map(|name| format!("{name}=true")).collect();
+    validate::job(&item.meta().for_validation(), &spec, &gates.join(",").parse()?)?;
+    Ok(spec)
+}

@@ -1,0 +1,179 @@
+//! `rayward submit`: runs a job as if it ran here, with its log and its exit code.
+
+mod create;
+mod flags;
+mod handover;
+mod manifest;
+mod package;
+#[cfg(test)]
+mod tests;
+
+use std::cell::{Cell, OnceCell};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use rayward_api::yaml;
+use rayward_core::json;
+use serde_json::{Value, json};
+
+use self::flags::DryRun;
+pub use self::flags::{EXAMPLES, Flags};
+use self::manifest::Manifests;
+use self::package::Package;
+use crate::follow::Follower;
+use crate::follow::log::{Log, ReaderLeft};
+use crate::follow::progress::Progress;
+use crate::status::summary::{Health, Summary};
+use crate::status::view;
+use crate::terminal::{Stream, note};
+use crate::words::Hints;
+use crate::{Client, Format, Line, Table, Tone};
+
+/// As a shell reports SIGINT and SIGPIPE.
+const INTERRUPTED: u8 = 130;
+const OUTPUT_CLOSED: u8 = 141;
+
+struct Submission {
+    client: Client,
+    hints: Hints,
+    manifests: Manifests,
+    package: Option<Package>,
+    /// Set once the RayJob exists.
+    name: OnceCell<String>,
+    /// Whether the job cannot start without this process.
+    needs_us: Cell<bool>,
+}
+
+pub async fn run(mut flags: Flags) -> Result<ExitCode> {
+    let mut manifests = Manifests::new(&flags)?;
+    settle_namespace(&mut flags, &mut manifests.job)?;
+    let package = pack(&flags, &manifests)?;
+    let hints = Hints::new(&flags.connection);
+    if let Some(dry_run) = flags.dry_run {
+        if dry_run == DryRun::Server {
+            create::rehearse(&flags.connection.connect().await?, &hints, &manifests).await?;
+        }
+        return print(&manifests, package.as_ref(), flags.output.unwrap_or(Format::Yaml));
+    }
+    let (client, needs_us) = (flags.connection.connect().await?, Cell::new(manifests.is_ours_to_submit()));
+    let submission = Submission { client, hints, manifests, package, name: OnceCell::new(), needs_us };
+    let outcome = tokio::select! {
+        biased;
+        Ok(()) = tokio::signal::ctrl_c() => None,
+        outcome = submission.run(flags.detach) => Some(outcome),
+    };
+    let code = match outcome {
+        Some(Ok(Some(end))) => return Ok(conclude(&end)),
+        Some(Ok(None)) => Ok(0),
+        Some(Err(error)) if error.is::<ReaderLeft>() => Ok(OUTPUT_CLOSED),
+        Some(Err(error)) if !submission.needs_us.get() || submission.name.get().is_none() => return Err(error),
+        Some(Err(error)) => Err(error),
+        None => {
+            note("");
+            Ok(INTERRUPTED)
+        }
+    };
+    submission.say_how_to_return();
+    code.map(ExitCode::from)
+}
+
+impl Submission {
+    /// How the job ended, or `None` if it was not waited for.
+    async fn run(&self, detach: bool) -> Result<Option<Summary>> {
+        let (client, manifests) = (&self.client, &self.manifests);
+        let waiting = create::rehearse(client, &self.hints, manifests).await?;
+        create::others(client, &manifests.others).await?;
+        let (job, verb) = match waiting {
+            Some(job) => (job, "resumed"),
+            None => (create::job(client, &manifests.job).await?, "created"),
+        };
+        self.name.get_or_init(|| job.name().to_owned());
+        let reference = job.reference();
+        note(Tone::Bold.of(&reference).then(format!(" {verb}")));
+        let mut follower = Follower::new(client, &self.hints, job, Progress::new(true), Log::default());
+        if self.needs_us.get() {
+            handover::run(client, &mut follower, &manifests.spec, self.package.as_ref()).await?;
+            self.needs_us.set(false);
+            let look = follower.look().await?;
+            if crate::status::job::has_ended(&look.status) && look.status.job_id.is_empty() {
+                return Ok(Some(look.summary));
+            }
+        }
+        if detach {
+            return Stream::Out.print(&[reference.into()]).map(|_| None);
+        }
+        follower.follow_to_end().await.map(Some)
+    }
+
+    fn say_how_to_return(&self) {
+        let Some(name) = self.name.get() else {
+            return note(format!("Interrupted. To see whether the job was created: {}", self.hints.rayward("status")));
+        };
+        let mut table = Table::default();
+        let mut row = |what: &str, how: String| table.row([format!("  {what}").into(), Tone::Accent.of(how)]);
+        if self.needs_us.get() {
+            note(
+                Tone::Warning
+                    .of(format!("rayjob/{name} has not been given its command, and waits for it with its cluster.")),
+            );
+            row("Go on", format!("repeat this command with --name {name}"));
+        } else {
+            note(format!("Detached. rayjob/{name} goes on."));
+            row("Follow it", self.hints.rayward(&format!("logs -f {name}")));
+        }
+        row("Check on it", self.hints.rayward(&format!("status {name}")));
+        row("Stop it", self.hints.kubectl(&format!("delete rayjob {name}")));
+        table.lines(None).into_iter().for_each(note);
+    }
+}
+
+/// As with kubectl, the file's namespace counts, and `-n` may not contradict it.
+fn settle_namespace(flags: &mut Flags, job: &mut Value) -> Result<()> {
+    match (json::text(job, "/metadata/namespace"), flags.connection.chosen_namespace()) {
+        ("", Some(chosen)) => json::set(job, &["metadata", "namespace"], chosen.into()),
+        ("", None) => {}
+        (own, Some(chosen)) if own != chosen => bail!("metadata.namespace is {own:?}, but -n says {chosen:?}"),
+        (own, _) => flags.connection.namespace = Some(own.to_owned()),
+    }
+    Ok(())
+}
+
+fn pack(flags: &Flags, manifests: &Manifests) -> Result<Option<Package>> {
+    let Some(folder) = &flags.working_dir else { return Ok(None) };
+    let environment = yaml::to_json(&manifests.spec.runtime_env_yaml).context("spec.runtimeEnvYAML")?;
+    let excludes: Vec<_> = json::items(&environment, "/excludes").iter().filter_map(Value::as_str).collect();
+    Package::of(folder, &excludes).map(Some).with_context(|| format!("--working-dir {}", folder.display()))
+}
+
+fn print(manifests: &Manifests, package: Option<&Package>, format: Format) -> Result<ExitCode> {
+    let objects: Vec<_> = manifests.others.iter().chain([&manifests.job]).collect();
+    let text = match format {
+        Format::Json if objects.len() > 1 => {
+            format.render(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?
+        }
+        _ => objects.iter().map(|it| format.render(it)).collect::<Result<Vec<_>>>()?.join("---\n"),
+    };
+    Stream::Out.write(text)?;
+    if let Some(package) = package {
+        note(Tone::Dim.of(format!("This job waits for submit to upload the folder ({}).", package.describe())));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn conclude(end: &Summary) -> ExitCode {
+    let findings = end.findings.iter().filter(|it| it.headline != "The driver failed");
+    let findings = findings.flat_map(|it| view::finding(it, view::width(Stream::Err.width())));
+    let lines: Vec<Line> = [view::title(end)].into_iter().chain(findings).collect();
+    lines.into_iter().for_each(note);
+    ExitCode::from(exit_code(end))
+}
+
+/// A signal, which Ray gives as a negative code, is reported as a shell would.
+fn exit_code(end: &Summary) -> u8 {
+    match end.exit_code {
+        _ if end.health == Health::Done => 0,
+        Some(code @ 1..=255) => code as u8,
+        Some(signal @ -127..=-1) => (128 - signal) as u8,
+        _ => 1,
+    }
+}
