@@ -10,7 +10,7 @@ use crate::time::{self, Timestamp};
 
 /// KubeRay's name in `metadata.managedFields`. See [`Meta::kuberay_write`](crate::Meta::kuberay_write).
 pub const FIELD_MANAGER: &str = "kuberay-operator";
-const OWN_FIELD_MANAGER: &str = "rayward";
+pub const OWN_FIELD_MANAGER: &str = "rayward";
 /// The leader Leases of every KubeRay and Rayward.
 pub const LEASES_PATH: &str = "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3Dray-operator-leader";
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::Kind;
+use crate::rival;
 use crate::time::Timestamp;
 
 /// It repeats the whole object, and describes only the object that it is on.
@@ -29,6 +30,8 @@ pub struct Meta {
     pub finalizers: Vec<String>,
     /// When KubeRay last changed it, as far as `managedFields` tells.
     pub kuberay_write: Option<Timestamp>,
+    /// The same for Rayward, leaving out the status: a change of that alone must leave a `Meta` equal.
+    pub rayward_write: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,6 +85,7 @@ pub(super) struct Wire {
 #[serde(default)]
 struct ManagedFields {
     manager: String,
+    subresource: String,
     time: Option<Timestamp>,
 }
 
@@ -98,7 +102,10 @@ impl From<Wire> for Meta {
     fn from(mut wire: Wire) -> Self {
         wire.annotations.remove(LAST_APPLIED);
         let controller = wire.owner_references.into_iter().find(|owner| owner.controller == Some(true));
-        let kuberays = wire.managed_fields.iter().filter(|entry| entry.manager == crate::rival::FIELD_MANAGER);
+        let by = |manager: &'static str| wire.managed_fields.iter().filter(move |entry| entry.manager == manager);
+        let kuberay_write = by(rival::FIELD_MANAGER).filter_map(|entry| entry.time).max();
+        let own = by(rival::OWN_FIELD_MANAGER).filter(|entry| entry.subresource.is_empty());
+        let rayward_write = own.filter_map(|entry| entry.time).max();
         Self {
             name: wire.name,
             namespace: wire.namespace,
@@ -112,7 +119,8 @@ impl From<Wire> for Meta {
             // An emptied map would keep its allocation.
             annotations: if wire.annotations.is_empty() { BTreeMap::new() } else { wire.annotations },
             finalizers: wire.finalizers,
-            kuberay_write: kuberays.filter_map(|entry| entry.time).max(),
+            kuberay_write,
+            rayward_write,
         }
     }
 }

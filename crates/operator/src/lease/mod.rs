@@ -141,10 +141,10 @@ impl Elector {
         self.write(lease).await.map(Claim::Won)
     }
 
+    /// The duration stays: who wrote it is what shows that the lease was once KubeRay's.
     async fn vacate(&mut self) -> Result<(), String> {
         if let Some(mut lease) = self.read().await?.filter(|lease| holder(lease) == self.identity) {
             json::set(&mut lease, &["spec", "holderIdentity"], "".into());
-            json::set(&mut lease, &["spec", "leaseDurationSeconds"], 1.into());
             self.request(Method::Put, Some(&lease)).await?;
         }
         Ok(())

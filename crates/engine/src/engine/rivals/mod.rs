@@ -30,18 +30,19 @@ const EVENTS_PER_KIND: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Rivals {
-    /// Only those in which KubeRay has ever written.
     namespaces: BTreeMap<String, Trace>,
     leases: Vec<Lease>,
     is_checking: bool,
     is_forbidden: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Trace {
     state: State,
     /// KubeRay's latest write, by the API server's clock.
     written: Timestamp,
+    /// Rayward's.
+    own_write: Timestamp,
     quiet_until: Timestamp,
     alarms: u32,
 }
@@ -65,8 +66,12 @@ impl Engine {
     /// Takes every object that arrives. `is_listed` if it may have been written long ago.
     pub(super) fn note_writer(&mut self, object: &Object, is_listed: bool, now: Timestamp) {
         let meta = &object.meta;
-        let Some(written) = meta.kuberay_write else { return };
+        if meta.kuberay_write.or(meta.rayward_write).is_none() {
+            return;
+        }
         let trace = self.rivals.namespaces.entry(meta.namespace.clone()).or_default();
+        trace.own_write = trace.own_write.max(meta.rayward_write.unwrap_or_default());
+        let Some(written) = meta.kuberay_write else { return };
         // An object that was restored from a backup has writes from before its creation.
         if written <= trace.written || written < meta.created {
             return;
@@ -128,9 +133,11 @@ impl Engine {
         let is_renewed =
             |lease: &Lease| earlier.iter().any(|it| it.holder == lease.holder && it.expires < lease.expires);
         let held = self.rivals.namespaces.iter().filter(|(_, trace)| trace.state != State::Free);
-        let held: Vec<_> = held.map(|(namespace, it)| (namespace.clone(), it.written, it.quiet_until)).collect();
-        for (namespace, written, quiet_until) in held {
-            let next = match rival::author(&leases, written, now) {
+        let held: Vec<_> = held.map(|(namespace, trace)| (namespace.clone(), *trace)).collect();
+        for (namespace, Trace { written, own_write, quiet_until, .. }) in held {
+            // Rayward has worked here since, unopposed. The writer's Lease may be gone, and the live one another's.
+            let was_taken_over = own_write > written;
+            let next = match rival::author(&leases, written, now).filter(|_| !was_taken_over) {
                 Some(lease) => {
                     if is_renewed(lease) {
                         let Lease { holder, namespace: home, .. } = lease;

@@ -127,6 +127,17 @@ fn a_take_over_raises_no_alarm_and_waits_only_for_the_lease_to_run_out() {
 }
 
 #[test]
+fn a_namespace_that_rayward_has_worked_in_since_is_not_left_to_another_kuberay() {
+    for (own_write, is_free) in [(100, false), (101, true)] {
+        let mut rig = Rig::new(Some(100), Some((60, i64::MAX)));
+        let mut adopted = cluster("shared", 2, Some(100));
+        adopted.meta.rayward_write = Some(at(own_write));
+        rig.engine.handle_event(&CLUSTERS, WatchEvent::Changed(adopted), at(START));
+        assert_eq!((rig.run(60).contains(&"shared".into()), rig.events.is_empty()), (is_free, is_free));
+    }
+}
+
+#[test]
 fn without_leases_a_rival_that_keeps_answering_is_tried_ever_more_rarely() {
     let mut rig = Rig::new(None, None);
     rig.run(1);
