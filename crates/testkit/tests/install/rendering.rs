@@ -1,6 +1,5 @@
 //! What the chart makes of its values.
 
-use rayward_install::permissions::{Feature, RULES};
 use rayward_testkit::*;
 
 use crate::{helm, manifests};
@@ -76,18 +75,24 @@ fn the_chart_and_the_manifests_agree_given_the_same_flags() {
 }
 
 #[test]
-fn the_permission_table_knows_what_kuberay_grants() {
+fn the_roles_grant_little_that_kuberays_do_not() {
+    let all =
+        gates(&["RayClusterMTLS", "RayClusterNetworkPolicy", "GCSFaultToleranceEmbeddedStorage"].map(|it| (it, true)));
+    let ours = render(json!({"featureGates": all, "useKubernetesProxy": true}));
     let theirs = kuberay_rules();
-    let is_schedulers =
-        |feature| matches!(feature, Feature::Volcano | Feature::SchedulerPlugins | Feature::WorkloadScheduling);
-    for rule in RULES.iter().filter(|rule| !is_schedulers(rule.feature)) {
-        for verb in rule.verbs {
-            let wanted = [("/apiGroups", rule.group), ("/resources", rule.resource), ("/verbs", verb)];
-            let is_granted =
-                theirs.iter().any(|it| wanted.iter().all(|(list, word)| it.items(list).contains(&json!(word))));
-            assert_eq!(is_granted, rule.granted_by_kuberay, "{verb} {}", rule.resource);
+
+    let mut beyond = Vec::new();
+    for rule in ours.iter().flat_map(|object| object.items("/rules")) {
+        let (group, resource) = (rule.at("/apiGroups/0"), rule.at("/resources/0"));
+        for verb in rule.items("/verbs") {
+            let wanted = [("/apiGroups", group), ("/resources", resource), ("/verbs", verb)];
+            if !theirs.iter().any(|it| wanted.iter().all(|(list, word)| it.items(list).contains(word))) {
+                beyond.push(format!("{} {}", verb.text(""), resource.text("")));
+            }
         }
     }
+    beyond.retain(|grant| !grant.ends_with(" poddisruptionbudgets"));
+    assert_eq!(beyond, ["list events", "update rolebindings", "create pods/proxy"]);
 }
 
 #[test]
