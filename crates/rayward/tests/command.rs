@@ -85,3 +85,30 @@ fn an_api_server_that_is_down_is_waited_for_until_sigterm() {
     assert_eq!(operator.wait().unwrap().code(), Some(0));
     assert_eq!(log.filter(|line| line.contains("HTTP 503")).count(), 1);
 }
+
+#[cfg(unix)]
+#[test]
+fn as_a_kubectl_plugin_it_never_starts_the_operator_unasked() {
+    let mut plugin = rayward(&["--kubeconfig", "/no/such/kubeconfig"]);
+    std::os::unix::process::CommandExt::arg0(&mut plugin, "/bin/kubectl-rayward");
+    let (code, text) = outcome(plugin);
+    assert!(code == Some(2) && text.contains("Usage: kubectl rayward"), "{text}");
+}
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let (code, script) = outcome(rayward(&["completions", shell]));
+        assert!(code == Some(0) && script.contains("status") && script.contains("working-dir"), "{shell}");
+    }
+}
+
+#[test]
+fn a_dry_run_needs_no_cluster_and_takes_the_namespace_from_before_the_command() {
+    let (code, text) = outcome(rayward(&["-n", "ml", "submit", "--dry-run", "-o", "json", "--cluster=a", "--", "ls"]));
+    let job: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(
+        (code, &job["metadata"]["namespace"], &job["spec"]["entrypoint"]),
+        (Some(0), &json!("ml"), &json!("ls"))
+    );
+}
