@@ -7,8 +7,10 @@ mod cluster_health;
 mod cluster_removals;
 mod cluster_scaling;
 mod cluster_updates;
+mod command_line;
 mod crds;
 mod cron;
+mod doctor;
 mod flyte;
 mod job_blocked;
 mod job_cleanup;
@@ -37,6 +39,8 @@ mod service_upgrade;
 mod settled;
 mod stand_ins;
 mod take_over;
+#[path = "../user.rs"]
+mod user;
 
 /// A module with one test per argument, each of which calls the scenario of that name.
 macro_rules! cases {
