@@ -2,6 +2,7 @@
 
 mod autoscaler;
 mod cluster_changes;
+mod command_line;
 mod eviction;
 mod failures;
 mod fault_tolerance;
@@ -13,6 +14,8 @@ mod resilience;
 mod security;
 mod serve;
 mod stand_ins;
+#[path = "../user.rs"]
+mod user;
 mod workload;
 
 /// Nothing listens on this port of the node, so the pull fails at once.
