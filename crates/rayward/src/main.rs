@@ -3,6 +3,7 @@
 mod doctor;
 mod go_syntax;
 mod manifests;
+mod offline;
 mod run;
 
 use std::io::{self, Write};
@@ -23,6 +24,12 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     User(rayward_cli::Command),
+    /// Say what the API server or the operator would reject in manifests, and warn of traps; needs no cluster
+    #[command(display_name = "rayward", after_help = offline::LINT_HELP)]
+    Lint(offline::LintFlags),
+    /// Print the pods, Services and other objects that the operator would create; needs no cluster
+    #[command(display_name = "rayward", after_help = offline::RENDER_HELP)]
+    Render(offline::RenderFlags),
     /// Run the operator, in a pod or against the cluster of a kubeconfig
     #[command(display_name = "rayward", after_help = run::HELP)]
     Run(Box<run::Flags>),
@@ -40,6 +47,8 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match go_syntax::parse(std::env::args_os()).unwrap_or_else(|error| error.exit()).command {
         Command::User(command) => return command.run(Cli::command),
+        Command::Lint(flags) => offline::lint(flags),
+        Command::Render(flags) => offline::render(flags),
         Command::Run(flags) => run::run(*flags),
         Command::Manifests(options) => {
             manifests::render(&options).and_then(|yaml| print(&yaml)).map(|()| ExitCode::SUCCESS)

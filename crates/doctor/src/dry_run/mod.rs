@@ -5,15 +5,14 @@
 mod outlook;
 mod world;
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
 
-use rayward_core::pass::{Pass, Plan};
+use rayward_core::pass::Question;
 use rayward_core::ray::{RayError, RayRequest};
 use rayward_core::time::Timestamp;
 use rayward_core::{Config, Kind, Object};
-use rayward_engine::{ApiRequest, Engine, Feed, Method, Output, RequestId, Settings, Target, WatchEvent};
+use rayward_engine::{ApiRequest, Feed, RequestId, Target, WatchEvent};
+use rayward_offline::stopped::{Plans, Round, StoppedEngine};
 
 pub use self::outlook::Outlook;
 pub use self::world::World;
@@ -44,29 +43,25 @@ pub struct DryRun {
     pub restless: BTreeSet<Subject>,
 }
 
-type Plans = Rc<RefCell<BTreeMap<Subject, Plan>>>;
-
 struct Run<'a, S> {
     source: &'a S,
     world: &'a mut World,
     scope: Scope<'a>,
-    engine: Engine,
+    stopped: StoppedEngine,
     result: DryRun,
     /// Later than every listed object's.
     version: u64,
 }
 
 pub async fn run(source: &impl Source, world: &mut World, scope: Scope<'_>) -> DryRun {
-    let plans = Plans::default();
-    let engine = Engine::new(settings(scope, plans.clone()));
-    let mut run = Run { source, world, scope, engine, result: DryRun::default(), version: u64::MAX / 2 };
+    let stopped = StoppedEngine::new(scope.config, scope.namespaces, scope.now, only_reads);
+    let mut run = Run { source, world, scope, stopped, result: DryRun::default(), version: u64::MAX / 2 };
     let mut rounds = 0;
     while rounds < ROUNDS {
-        let (feeds, lookups, calls) = run.plan_all();
+        let Round { plans, feeds, lookups, mut calls } = run.stopped.plan_all();
+        calls.retain(|(_, request)| source::only_reads(&request.call));
         let has_news = run.look_up(lookups).await | run.ask_ray(calls).await;
-        let plans = plans.take();
         if !feeds.is_empty() {
-            // The engine, too, drops a plan that has read a kind before its list came.
             for feed in feeds {
                 run.list(feed).await;
             }
@@ -81,47 +76,11 @@ pub async fn run(source: &impl Source, world: &mut World, scope: Scope<'_>) -> D
     run.result
 }
 
-fn settings(scope: Scope, plans: Plans) -> Settings {
-    let planner = move |pass: Pass| {
-        let subject = Subject::from(pass.resource);
-        let plan = rayward_core::plan(pass);
-        let mut questions = plan.questions.clone();
-        questions.retain(|question| question.query.as_ref().and_then(outlook::change_in_ray).is_none());
-        let harmless = Plan { questions, reads: plan.reads.clone(), needs: plan.needs.clone(), ..Plan::default() };
-        plans.borrow_mut().insert(subject, plan);
-        harmless
-    };
-    Settings {
-        config: scope.config.clone(),
-        namespaces: scope.namespaces.to_vec(),
-        qps: 0.0,
-        burst: 0,
-        // A request that may not be made stays unanswered, and must not hold up the rest.
-        concurrency: usize::MAX,
-        instance: String::new(),
-        new_token: Box::new(String::new),
-        planner: Box::new(planner),
-    }
+fn only_reads(question: &Question) -> bool {
+    question.query.as_ref().and_then(outlook::change_in_ray).is_none()
 }
 
-type Wanted = (Vec<Feed>, Vec<(RequestId, ApiRequest)>, Vec<(RequestId, RayRequest)>);
-
 impl<S: Source> Run<'_, S> {
-    /// One pass over every resource. Returns what the engine wants read.
-    fn plan_all(&mut self) -> Wanted {
-        let (mut wanted, now) = (Wanted::default(), self.scope.now);
-        self.engine.lead();
-        loop {
-            match self.engine.poll(now) {
-                Some(Output::Watch(feed)) => wanted.0.push(feed),
-                Some(Output::Api(id, request)) if request.method == Method::Get => wanted.1.push((id, request)),
-                Some(Output::Ray(id, request)) if source::only_reads(&request.call) => wanted.2.push((id, request)),
-                None if self.engine.next_wake().is_none_or(|wake| wake > now) => return wanted,
-                _ => {}
-            }
-        }
-    }
-
     async fn list(&mut self, feed: Feed) {
         let (kind, now) = (feed.kind, self.scope.now);
         let mut objects = match self.world.list(self.source, &feed).await {
@@ -129,14 +88,14 @@ impl<S: Source> Run<'_, S> {
             Err(Unread::Absent) if kind.is_resource() => Vec::new(),
             Err(Unread::Absent) => {
                 let why = format!("the API server has no {} in {}", kind.api().plural, kind.api().version);
-                return self.engine.handle_unavailable(&feed, why, now);
+                return self.stopped.engine.handle_unavailable(&feed, why, now);
             }
-            Err(_) => return self.engine.handle_unavailable(&feed, UNSEEN.into(), now),
+            Err(_) => return self.stopped.engine.handle_unavailable(&feed, UNSEEN.into(), now),
         };
         for resource in objects.iter_mut().filter(|_| kind.is_resource()) {
             outlook::invite_conditions(resource);
         }
-        let _ = self.engine.handle_list(&feed, objects, self.version, now);
+        let _ = self.stopped.engine.handle_list(&feed, objects, self.version, now);
     }
 
     /// Returns whether anything was answered. What could not be read is not: the operator may well be able to.
@@ -145,7 +104,7 @@ impl<S: Source> Run<'_, S> {
         // The rest ask whether KubeRay still runs. The dry run shows what follows once it has stopped.
         let is_planners = |it: &ApiRequest| matches!(it.target, Target::Object { .. } | Target::WarningsAbout { .. });
         for (id, _) in lookups.extract_if(.., |(_, request)| !is_planners(request)) {
-            self.engine.handle_response(id, Ok((403, String::new())), self.scope.now);
+            self.stopped.engine.handle_response(id, Ok((403, String::new())), self.scope.now);
         }
         let is_secret = |request: &ApiRequest| matches!(request.target, Target::Object { kind: Kind::Secret, .. });
         lookups.retain(|(_, request)| self.scope.asks_ray || !is_secret(request));
@@ -156,7 +115,7 @@ impl<S: Source> Run<'_, S> {
                 (Target::Object { kind, name }, Err(why)) if why != Unread::Absent => {
                     self.result.unread.insert(Subject::new(kind.name(), &request.namespace, name), why);
                 }
-                _ => self.engine.handle_response(*id, response, self.scope.now),
+                _ => self.stopped.engine.handle_response(*id, response, self.scope.now),
             }
         }
         has_news
@@ -171,15 +130,16 @@ impl<S: Source> Run<'_, S> {
                     let head = format!("{}/{}", call.endpoint.namespace, call.endpoint.pod);
                     self.result.silent_heads.insert(head, why);
                 }
-                reply => self.engine.handle_ray_reply(id, reply, self.scope.now),
+                reply => self.stopped.engine.handle_ray_reply(id, reply, self.scope.now),
             }
         }
         !calls.is_empty()
     }
 
-    fn absorb(&mut self, plans: BTreeMap<Subject, Plan>) {
+    fn absorb(&mut self, plans: Plans) {
         self.result.restless.clear();
-        for (subject, plan) in plans {
+        for ((kind, namespace, name), plan) in plans {
+            let subject = Subject::new(kind.name(), &namespace, &name);
             let Some(resource) = self.resource(&subject) else { continue };
             let new = Outlook::new(resource);
             let outlook = self.result.outlooks.entry(subject.clone()).or_insert(new);
@@ -188,7 +148,7 @@ impl<S: Source> Run<'_, S> {
                 outlook.after.meta.version = self.version;
                 let namespace = (!self.scope.namespaces.is_empty()).then(|| subject.namespace.clone());
                 let feed = Feed { kind: outlook.after.kind, namespace };
-                self.engine.handle_event(&feed, WatchEvent::Changed(outlook.after.clone()), self.scope.now);
+                self.stopped.engine.handle_event(&feed, WatchEvent::Changed(outlook.after.clone()), self.scope.now);
                 self.result.restless.insert(subject);
             }
         }
@@ -196,6 +156,6 @@ impl<S: Source> Run<'_, S> {
 
     fn resource(&self, subject: &Subject) -> Option<&Object> {
         let kind = Kind::RESOURCES.into_iter().find(|kind| kind.name() == subject.kind)?;
-        self.engine.index().get(&subject.namespace, kind, &subject.name)
+        self.stopped.engine.index().get(&subject.namespace, kind, &subject.name)
     }
 }

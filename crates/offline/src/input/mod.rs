@@ -55,7 +55,7 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Vec<Result<Document, ReadErro
     for path in paths {
         let before = found.len();
         if path.as_os_str() == "-" {
-            found.extend(read_from("<stdin>", io::stdin().lock()));
+            found.extend(read_from(&name_of(path), io::stdin().lock()));
         } else if path.is_dir() {
             if read_folder(path, recursive, &mut found) == 0 && found.len() == before {
                 let below = if recursive { "" } else { "; -R also reads the folders in it" };
@@ -66,6 +66,11 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Vec<Result<Document, ReadErro
         }
     }
     found
+}
+
+/// What messages call a path.
+pub fn name_of(path: &Path) -> String {
+    if path.as_os_str() == "-" { "<stdin>".into() } else { path.to_string_lossy().into_owned() }
 }
 
 /// Reads one stream, and names it `file` in what it returns.

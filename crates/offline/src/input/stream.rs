@@ -52,9 +52,7 @@ pub(super) fn split(text: &str, parts: &mut Vec<Part>) -> Result<(), YamlError> 
 /// kubectl sends 2.0 as 2.
 fn normalize(value: &mut Value, depth: usize) -> Result<(), String> {
     match value {
-        Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => {
-            return Err(format!("nested more than {MAX_DEPTH} levels deep"));
-        }
+        Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => return Err(too_deep()),
         Value::Array(items) => items.iter_mut().try_for_each(|item| normalize(item, depth + 1))?,
         Value::Object(fields) => fields.values_mut().try_for_each(|field| normalize(field, depth + 1))?,
         Value::Number(number) if number.is_f64() => {
@@ -65,6 +63,10 @@ fn normalize(value: &mut Value, depth: usize) -> Result<(), String> {
         _ => {}
     }
     Ok(())
+}
+
+fn too_deep() -> String {
+    format!("nested more than {MAX_DEPTH} levels deep")
 }
 
 fn split_yaml(text: &str, start: Position, parts: &mut Vec<Part>) -> Result<(), YamlError> {
@@ -96,7 +98,11 @@ fn split_yaml(text: &str, start: Position, parts: &mut Vec<Part>) -> Result<(), 
 fn parse(document: &str) -> Result<Outlined, YamlError> {
     let is_forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
     match document.find(is_forbidden) {
-        None => yaml::to_outlined_json(document),
+        // The parser looks ahead in brackets, and there meets its own limit before ours.
+        None => yaml::to_outlined_json(document).map_err(|error| match error.problem.contains("recursion limit") {
+            true => YamlError { problem: too_deep(), ..error },
+            false => error,
+        }),
         Some(index) => {
             let is_wide = document[index..].starts_with('\0');
             let hint = if is_wide { "; UTF-16 needs a byte-order mark, and other text must be UTF-8" } else { "" };

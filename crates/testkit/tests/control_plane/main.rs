@@ -23,6 +23,7 @@ mod job_retries;
 mod job_submitter;
 mod job_suspend;
 mod limits;
+mod lint;
 mod monitoring;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
@@ -32,6 +33,7 @@ mod process_health;
 mod process_metrics;
 mod process_options;
 mod process_webhooks;
+mod render;
 mod schedulers;
 mod service_incremental;
 mod service_lifecycle;

@@ -1,0 +1,78 @@
+//! The operator's own engine and planners, with the clock stopped.
+//!
+//! Each plan is taken from the engine before it can act, so it has no write to send, and only asks for things to be read.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rayward_core::pass::{Pass, Plan, Question};
+use rayward_core::ray::RayRequest;
+use rayward_core::time::Timestamp;
+use rayward_core::{Config, Kind};
+use rayward_engine::{ApiRequest, Engine, Feed, Method, Output, RequestId, Settings};
+
+/// The latest plan for each resource, by its kind, namespace and name.
+pub type Plans = BTreeMap<(Kind, String, String), Plan>;
+
+pub struct StoppedEngine {
+    /// Takes the lists, events and answers.
+    pub engine: Engine,
+    now: Timestamp,
+    plans: Rc<RefCell<Plans>>,
+}
+
+/// One pass over every resource, and what the engine wants for the next.
+#[derive(Default)]
+pub struct Round {
+    /// Empty while there are `feeds`: the engine, too, drops a plan that has read a kind before its list came.
+    pub plans: Plans,
+    pub feeds: Vec<Feed>,
+    pub lookups: Vec<(RequestId, ApiRequest)>,
+    pub calls: Vec<(RequestId, RayRequest)>,
+}
+
+impl StoppedEngine {
+    /// No `namespaces` means all. A question for which `may_ask` is false stays in its plan, and is never sent.
+    pub fn new(config: &Config, namespaces: &[String], now: Timestamp, may_ask: fn(&Question) -> bool) -> Self {
+        let plans = Rc::<RefCell<Plans>>::default();
+        let taken = plans.clone();
+        let planner = move |pass: Pass| {
+            let resource = pass.resource;
+            let plan = rayward_core::plan(pass);
+            let questions = plan.questions.iter().filter(|question| may_ask(question)).cloned().collect();
+            let harmless = Plan { questions, reads: plan.reads.clone(), needs: plan.needs.clone(), ..Plan::default() };
+            let key = (resource.kind, resource.meta.namespace.clone(), resource.meta.name.clone());
+            taken.borrow_mut().insert(key, plan);
+            harmless
+        };
+        let engine = Engine::new(Settings {
+            config: config.clone(),
+            namespaces: namespaces.to_vec(),
+            qps: 0.0,
+            burst: 0,
+            // A request that may not be made stays unanswered, and must not hold up the rest.
+            concurrency: usize::MAX,
+            instance: String::new(),
+            new_token: Box::new(String::new),
+            planner: Box::new(planner),
+        });
+        Self { engine, now, plans }
+    }
+
+    pub fn plan_all(&mut self) -> Round {
+        let mut round = Round::default();
+        self.engine.lead();
+        loop {
+            match self.engine.poll(self.now) {
+                Some(Output::Watch(feed)) => round.feeds.push(feed),
+                Some(Output::Api(id, request)) if request.method == Method::Get => round.lookups.push((id, request)),
+                Some(Output::Ray(id, request)) => round.calls.push((id, request)),
+                None if self.engine.next_wake().is_none_or(|wake| wake > self.now) => break,
+                _ => {}
+            }
+        }
+        let plans = self.plans.take();
+        if round.feeds.is_empty() { Round { plans, ..round } } else { round }
+    }
+}
