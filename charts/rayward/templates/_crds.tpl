@@ -7,18 +7,14 @@ exists and is not the release's own, and KubeRay's CRDs are nobody's. So those a
 {{ if ne (toString (.Values.crds).enabled) "false" }}true{{ end }}
 {{- end }}
 
-{{/* The names of the CRDs that are left out, separated by spaces. Without a cluster to ask, there are none. */}}
+{{/* The names of the CRDs that are left out, separated by spaces. */}}
 {{- define "rayward.foreignCrds" -}}
 {{- $foreign := list }}
 {{- if and (include "rayward.wantsCrds" .) (not (.Values.crds).adopt) }}
 {{- range $path, $_ := .Files.Glob "generated/*.json" }}
 {{- $name := base $path | trimSuffix ".json" }}
-{{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
-{{- $release := dig "metadata" "annotations" "meta.helm.sh/release-name" "" . }}
-{{- $namespace := dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" . }}
-{{- if or (ne $release $.Release.Name) (ne $namespace $.Release.Namespace) }}
+{{- if include "rayward.isForeign" (list $ "apiextensions.k8s.io/v1" "CustomResourceDefinition" $name) }}
 {{- $foreign = append $foreign $name }}
-{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

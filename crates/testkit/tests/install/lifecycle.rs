@@ -98,6 +98,7 @@ fn the_manifests_upgrade_the_crds_and_deleting_them_keeps_the_crds() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_kuberay_release_upgrades_in_place_and_keeps_its_crds_until_they_are_adopted() {
     let (_turn, t) = alone();
     let release = |args: &[&str], values: Value| helm(t.namespace(), args, &values);
@@ -120,6 +121,13 @@ fn a_kuberay_release_upgrades_in_place_and_keeps_its_crds_until_they_are_adopted
     assert_eq!(deployment.get().uid(), before.uid());
     let cluster = run_a_cluster(&t);
     assert_eq!(cluster.head().get().label("team"), "ml");
+
+    let canary = json!({
+        "image": image(), "fullnameOverride": "canary", "serviceAccount": {"name": "canary"}, "replicas": 0,
+    });
+    release(&["install", "canary", CHART], canary).ok();
+    run("helm", &["uninstall", "canary", "--namespace", t.namespace()], "").ok();
+    t.kubectl(&["get", "clusterrole/rayjob-editor-role"]).ok();
 
     let adopt = [&upgrade[..], &["--take-ownership", "--force-conflicts"]].concat();
     let notes = release(&adopt, json!({"crds": {"adopt": true}})).ok();

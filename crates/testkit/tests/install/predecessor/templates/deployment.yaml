@@ -13,6 +13,7 @@ spec:
     metadata:
       labels: *labels
     spec:
+      serviceAccountName: kuberay-operator
       containers:
         - name: kuberay-operator
           image: {{ .Values.image.repository }}:{{ .Values.image.tag }}
