@@ -28,8 +28,8 @@ PATIENCE = int(ENV["RAYWARD_PATIENCE"])
 NOT_SUBMITTED, OTHER_HEAD, UNREACHABLE = 10, 3, 4
 # Ray sends a log whole or not at all, so a long one is only ever streamed.
 LONG_LOG = 4_000_000
-# Ray declares the length of each reply. One that does not may have no end.
-LONGEST_STREAM = 32 << 20
+# Only a log may be longer, and Ray declares its length.
+LONGEST_REPLY = 32 << 20
 # Each changes what Ray's command line does.
 CLI_SETTINGS = {"RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "RAY_JOB_HEADERS", "RAY_JOB_SUBMIT_HOOK"}
 
@@ -55,11 +55,15 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
+async def refuse_redirect(*_: Any) -> None:
+    raise ConnectionError("redirected")
+
+
 def call(path: str, body: bytes | None = None, timeout: int = 10) -> bytes:
     request = urllib.request.Request(URL + path, body, {"Content-Type": "application/json", **headers()})
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), NoRedirects)
     with opener.open(request, timeout=timeout) as reply:
-        return bytes(reply.read(LONGEST_STREAM if reply.length is None else None))
+        return bytes(reply.read(None if reply.length is not None and path.endswith("/logs") else LONGEST_REPLY))
 
 
 def denies_job(error: Exception) -> bool:
@@ -154,11 +158,11 @@ def shortcut(words: list[str]) -> bool:
         request = None if CLI_SETTINGS & set(ENV) else plain_request(words)
         if request is None:
             return False
-        call("/api/jobs/", json.dumps(request).encode(), 60)
+        receipt = json.loads(call("/api/jobs/", json.dumps(request).encode(), 60))["submission_id"]
     except Exception:
         # The command line tries next, and explains what is wrong.
         return not is_new()
-    print(f"Job '{request['submission_id']}' submitted successfully", flush=True)
+    print(f"Job '{receipt}' submitted successfully", flush=True)
     return True
 
 
@@ -180,7 +184,9 @@ class Log:
 
     async def tail(self) -> None:
         aiohttp = importlib.import_module("aiohttp")
-        async with aiohttp.ClientSession(headers=headers()) as client:
+        trace = aiohttp.TraceConfig()
+        trace.on_request_redirect.append(refuse_redirect)
+        async with aiohttp.ClientSession(headers=headers(), trace_configs=[trace]) as client:
             socket, offset = await client.ws_connect(URL + JOB + "/logs/tail", max_msg_size=0), 0
             async for message in socket:
                 self.show(offset, message.data)
