@@ -46,8 +46,10 @@ pub fn course(pass: &mut Pass, service: &Service, sites: &Sites) -> Course {
     }
     if let Some(pending) = &sites.pending {
         let is_all_that_serves = sites.active.is_none() && pending.stored.traffic_routed_percent.unwrap_or(0) > 0;
-        let is_switched =
-            service.steps(pass).is_none() && front::target(pass, service).as_deref() == Some(pending.name());
+        // A serve Service that has since been renamed still takes requests.
+        let is_first = sites.active.is_none() && front::leads_to(pass, pending.name());
+        let is_switched = service.steps(pass).is_none()
+            && (is_first || front::target(pass, service).as_deref() == Some(pending.name()));
         if is_all_that_serves || is_switched {
             return Course::Promote;
         }
@@ -144,13 +146,10 @@ fn create(pass: &mut Pass, service: &mut Service, goal: &Goal) {
     let mut object = offspring::cluster(pass.resource, name, "rayClusterConfig");
     goal.basis.stamp(&mut object);
     let starts_small = service.next.pending.target_capacity.is_some_and(|capacity| capacity < FULL);
-    for group in object.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut).into_iter().flatten() {
-        // The autoscaler's patch replaces this field, so it must exist.
-        json::object_at(group, &["scaleStrategy"]);
-        if starts_small {
-            let least = group.get("minReplicas").cloned().unwrap_or(0.into());
-            json::set(group, &["replicas"], least);
-        }
+    let groups = object.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut);
+    for group in groups.filter(|_| starts_small).into_iter().flatten() {
+        let least = group.get("minReplicas").cloned().unwrap_or(0.into());
+        json::set(group, &["replicas"], least);
     }
     let presence = pass.ensure(Child { kind: Kind::RayCluster, noun: "RayCluster", object, upkeep: Upkeep::Keep });
     service.next.progress = Health::Lacking(presence.problem().unwrap_or_else(|| creating(name)));

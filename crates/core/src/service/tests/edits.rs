@@ -113,6 +113,20 @@ fn the_serve_service_takes_the_users_form_but_not_their_selector() {
 }
 
 #[test]
+fn a_first_cluster_that_takes_requests_becomes_active_whatever_is_edited_next() {
+    let mut rig = Rig::new(json!({}));
+    rig.run_until(|rig| rig.names(Kind::Service).contains(&"demo-serve-svc".to_owned()));
+    let first = rig.pending();
+    assert_eq!((rig.active().as_str(), rig.selected("demo-serve-svc")), ("", first.as_str()));
+
+    rig.edit(json!({"serveService": {"metadata": {"name": "front"}}}));
+    rig.edit(version("two"));
+    rig.run_until(|rig| rig.pending() != first);
+
+    assert_eq!(rig.active(), first);
+}
+
+#[test]
 fn a_new_cluster_ip_does_not_take_the_serve_service_from_its_clients() {
     for (first, second) in
         [(json!("10.0.0.1"), json!("10.0.0.2")), (json!("10.0.0.1"), json!("None")), (json!("None"), Value::Null)]
