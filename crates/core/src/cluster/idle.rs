@@ -20,6 +20,8 @@ const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
 const TOPIC: &str = "activity";
 const SHORTEST_POLL: Duration = Duration::from_secs(2);
 const LONGEST_POLL: Duration = Duration::from_secs(30);
+/// After the operator's absence, jobs on this cluster get to read their results, and to start, before it goes.
+const SETTLING_IN: Duration = Duration::from_secs(10);
 
 pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head: Option<Member>, report: &mut Report) {
     let Some(options) = &cluster.spec.idle_termination_options else { return };
@@ -52,7 +54,7 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head
         let message = format!("idleTerminationOptions has no effect: {} refuses the token: {refusal}", head.title());
         report.advise(Cause::new("AuthTokenRejected", message));
     }
-    if due.is_none() || idle_since(reply) != due {
+    if due.is_none() || idle_since(reply) != due || !pass.has_watched_for(timeout.min(SETTLING_IN)) {
         return;
     }
     let why = format!("no driver has run for {}s", timeout.as_secs());
