@@ -38,6 +38,10 @@ pub const CONTENT_KEYS: &str = "state.rayward/keys";
 pub const START: &str = "state.rayward/start";
 /// On a submitter Job that runs our own script: whether that is `plain`, or runs part of a `compound` entrypoint.
 pub const SCRIPT: &str = "state.rayward/script";
+/// On a cron job's RayJob, until the cron job has taken it as the one for its tick.
+pub const UNCLAIMED: &str = "state.rayward/unclaimed";
+/// The scheduling gate of a SidecarMode head, until its RayJob has recorded it.
+pub const START_GATE: &str = "state.rayward/unrecorded";
 
 pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
 

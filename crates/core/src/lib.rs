@@ -28,6 +28,7 @@ pub mod record;
 mod report;
 pub mod rival;
 mod service;
+mod start_gate;
 pub mod svc;
 #[cfg(test)]
 pub(crate) mod testing;

@@ -136,6 +136,7 @@ impl<'a> Member<'a> {
         let doing = match self.phase {
             _ if self.is_terminating() => return Cause::new("Terminating", "it is being deleted"),
             _ if self.is_dead() => return Cause::new("Ended", "its first container has exited"),
+            Phase::Pending if self.gated_with.is_some() => "its RayJob has not let it start",
             Phase::Pending if self.node.is_none() => "waiting to be scheduled",
             Phase::Pending if self.ip.is_none() => "mounting its volumes and pulling its images",
             Phase::Pending => "running its init containers",

@@ -77,6 +77,15 @@ fn a_sidecar_head_that_dies_before_its_name_is_stored_is_not_replaced() {
 }
 
 #[test]
+fn a_sidecar_head_that_runs_and_is_deleted_while_the_operator_is_away_is_no_silent_start() {
+    for write in 5..=9 {
+        let mut scenario = with_job("SidecarMode", "run 30 0", json!({}));
+        scenario.fault(When::Write(write), Fault::Crash(30 * SECOND));
+        assert_holds(scenario.fault(When::DriverStart(0), Fault::Death(Role::Head, Death::Deleted)));
+    }
+}
+
+#[test]
 fn a_job_that_waits_for_a_new_head_says_what_holds_that_up() {
     let mut scenario = with_job("HTTPMode", "run 30 0", json!({"rayClusterSpec": fault_tolerance()}));
     scenario.fault(When::DriverStart(3 * SECOND), Fault::Quota(Kind::Pod, 20 * SECOND));
@@ -101,6 +110,16 @@ fn a_driver_that_a_suspension_stopped_does_not_complete_the_resumed_job() {
         );
     }
     assert_holds(&scenario);
+}
+
+#[test]
+fn an_idle_cluster_outlasts_the_reading_of_a_result_that_came_while_the_operator_was_away() {
+    let idle = json!({"idleTerminationOptions": {"timeoutSeconds": 20, "policy": "Delete"}});
+    let mut scenario = on_shared_cluster(json!({"jobId": "mine"}), idle);
+    for (time, suspend) in [(29_800, true), (40 * SECOND, false)] {
+        scenario.act(When::DriverStart(time), Act::Patch(Kind::RayJob, "job", json!({"spec": {"suspend": suspend}})));
+    }
+    assert_holds(scenario.fault(When::DriverStart(29_900), Fault::Crash(50 * SECOND)));
 }
 
 #[test]

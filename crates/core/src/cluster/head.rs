@@ -9,7 +9,7 @@ use super::{Pods, backoff, launch};
 use crate::blueprint::Blueprint;
 use crate::member::Member;
 use crate::pass::Pass;
-use crate::{Cause, Meta, Role, json, keys, leftover, pod};
+use crate::{Cause, Kind, Meta, Role, json, keys, leftover, pod, start_gate};
 
 /// Time for the kubelet to report a head that it has killed.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
@@ -52,7 +52,13 @@ pub fn plan<'a>(
             let name = json::text(&head, "/metadata/generateName").trim_end_matches('-').to_owned();
             json::set(&mut head, &["metadata", "name"], name.into());
         }
+        if is_started_by_job(cluster.meta) {
+            start_gate::add(&mut head);
+        }
         launch::create(pass, head, Role::Head, "head", crashes, report);
+    }
+    if let Some(head) = live.filter(|_| !is_started_by_job(cluster.meta)) {
+        report.problems.extend(start_gate::open(pass, head, "no RayJob decides on its start"));
     }
     live
 }
@@ -61,6 +67,12 @@ pub fn plan<'a>(
 /// decide. So `status.head.podName` is stored at once and never cleared, as the mark that there has been a head.
 pub fn runs_job(cluster: &Meta) -> bool {
     cluster.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::Sidecar.as_str())
+}
+
+fn is_started_by_job(cluster: &Meta) -> bool {
+    runs_job(cluster)
+        && cluster.annotation(keys::DISABLE_HEAD_RESTART) == Some("true")
+        && cluster.owner.as_ref().is_some_and(|owner| owner.kind == Some(Kind::RayJob))
 }
 
 /// The name of a head that has gone, for a status that was not stored in time to have it.

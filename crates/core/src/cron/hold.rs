@@ -26,9 +26,10 @@ pub fn holds_back(pass: &mut Pass) -> bool {
 fn unaware_owner<'a>(pass: &mut Pass<'a>) -> Option<&'a str> {
     let job = pass.resource;
     let (Kind::RayCronJob, name) = job.parent()? else { return None };
-    let is_new = job.meta.deleted.is_none() && job.raw("status").is_none_or(|status| status == "{}");
+    let is_new = job.meta.deleted.is_none() && run::is_new(job);
     let tick = run::tick(job, pass.now()).filter(|_| is_new && pass.config.gates.ray_cron_job)?;
     let cron = pass.get(Kind::RayCronJob, name)?;
     let stored = cron.field::<RayCronJobStatus>("status").ok()?.last_schedule_time;
-    (job.meta.is_owned_by(&cron.meta) && cron.meta.deleted.is_none() && stored < Some(tick)).then_some(name)
+    let is_unaware = stored < Some(tick) || run::is_unclaimed(job);
+    (job.meta.is_owned_by(&cron.meta) && cron.meta.deleted.is_none() && is_unaware).then_some(name)
 }

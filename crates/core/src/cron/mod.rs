@@ -1,9 +1,10 @@
 //! The RayCronJob planner.
 //!
 //! A *tick* is a time that the schedule names. Its job is created first, under a name that the tick decides, so a
-//! crash cannot lose it. The tick is then stored in `lastScheduleTime`, and only after that does the job
-//! [start](hold), so a crash cannot repeat it.
+//! crash cannot lose it. The job is then [claimed](claim), the tick is stored in `lastScheduleTime`, and only after
+//! that does the job [start](hold), so a crash cannot repeat it.
 
+mod claim;
 mod history;
 mod hold;
 mod run;
@@ -65,6 +66,7 @@ pub fn plan(pass: &mut Pass) {
 
     let mut cron = Cron { options, runs: run::all(pass), stored: &stored, status, blocked: None };
     cron.observe_runs();
+    claim::plan(pass, &mut cron);
     if let (Ok(schedule), None, false) = (&schedule, &suspension, cron.options.paused) {
         tick::plan(pass, &mut cron, schedule);
     }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::schedule::Schedule;
 use crate::pass::Pass;
 use crate::time::Timestamp;
-use crate::{Kind, Object, offspring, options};
+use crate::{Kind, Object, keys, offspring, options};
 
 /// Makes event reasons such as `CreatedRayJob`.
 pub const NOUN: &str = "RayJob";
@@ -20,6 +20,7 @@ const CRON_OPTIONS: [&str; 4] =
 pub struct Run<'a> {
     pub job: &'a Object,
     pub tick: Option<Timestamp>,
+    pub is_unclaimed: bool,
     pub state: State,
     pub succeeded_at: Option<Timestamp>,
 }
@@ -56,7 +57,19 @@ fn observe(job: &Object, now: Timestamp) -> Run<'_> {
         _ => State::Active,
     };
     let has_succeeded = state == State::Complete && progress.job_status == JobStatus::Succeeded;
-    Run { job, tick: tick(job, now), state, succeeded_at: progress.end_time.filter(|_| has_succeeded) }
+    let succeeded_at = progress.end_time.filter(|_| has_succeeded);
+    let tick = tick(job, now);
+    Run { job, tick, is_unclaimed: tick.is_some() && is_unclaimed(job), state, succeeded_at }
+}
+
+/// Whether no operator has begun the job.
+pub fn is_new(job: &Object) -> bool {
+    job.raw("status").is_none_or(|status| status == "{}")
+}
+
+/// KubeRay begins a job whatever its annotations say.
+pub fn is_unclaimed(job: &Object) -> bool {
+    job.meta.annotation(keys::UNCLAIMED).is_some() && is_new(job)
 }
 
 /// The tick that a job was made for. One in the future is somebody's edit, and must not stall the schedule.
@@ -75,6 +88,7 @@ pub fn build(cron: &Object, name: &str, tick: Timestamp) -> Value {
     let inherited = cron.meta.annotations.iter().filter(|(key, _)| is_inherited(key));
     let mut annotations: Map<_, _> = inherited.map(|(key, value)| (key.clone(), json!(value))).collect();
     annotations.insert(TICK_ANNOTATION.into(), tick.to_string().into());
+    annotations.insert(keys::UNCLAIMED.into(), "true".into());
     let spec = cron.field::<Map<String, Value>>("spec").ok().and_then(|mut spec| spec.remove("jobTemplate"));
     json!({"metadata": {"name": name, "labels": {NAME_LABEL: cron.meta.name}, "annotations": annotations}, "spec": spec})
 }

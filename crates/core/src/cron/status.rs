@@ -21,7 +21,8 @@ impl Cron<'_> {
     /// Takes from the jobs what must outlive them, and lists the newest that are active.
     pub fn observe_runs(&mut self) {
         let (status, runs) = (&mut self.status, &self.runs);
-        status.last_schedule_time = runs.iter().map(|run| run.tick).fold(status.last_schedule_time, Option::max);
+        let claimed = runs.iter().filter(|run| !run.is_unclaimed);
+        status.last_schedule_time = claimed.map(|run| run.tick).fold(status.last_schedule_time, Option::max);
         let added = &mut status.added;
         added.last_successful_time =
             runs.iter().map(|run| run.succeeded_at).fold(added.last_successful_time, Option::max);

@@ -19,7 +19,8 @@ pub fn plan(pass: &mut Pass, cron: &mut Cron, schedule: &Schedule) {
     if let Some(upcoming) = upcoming {
         pass.reached(upcoming);
     }
-    let Some(tick) = due.filter(|_| cron.is_recorded()) else { return };
+    let is_claiming = cron.runs.iter().any(|run| run.is_unclaimed && run.tick > cron.stored.last_schedule_time);
+    let Some(tick) = due.filter(|_| cron.is_recorded() && !is_claiming) else { return };
     let name = run::name(pass.resource, schedule, tick);
     if pass.get(Kind::RayJob, &name).is_some() {
         cron.status.last_schedule_time = Some(tick);
@@ -67,7 +68,7 @@ fn create(pass: &mut Pass, name: &str, tick: Timestamp) -> Option<Cause> {
     refusal(pass, Verb::Create, name)
 }
 
-fn refusal(pass: &Pass, verb: Verb, name: &str) -> Option<Cause> {
+pub fn refusal(pass: &Pass, verb: Verb, name: &str) -> Option<Cause> {
     let words = pass.refusal(verb, Kind::RayJob, name)?;
     Some(Cause::new(format!("FailedTo{verb:?}RayJob"), format!("cannot {} RayJob {name}: {words}", verb.as_str())))
 }

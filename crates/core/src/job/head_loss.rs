@@ -45,7 +45,7 @@ fn is_head_down(attempt: &Attempt, site: Option<&Site>) -> bool {
 }
 
 fn is_other_head(attempt: &Attempt, head: Member) -> bool {
-    attempt.start.as_ref().and_then(|start| start.head.as_ref()).is_some_and(|mark| *mark != HeadMark::of(head))
+    attempt.head().is_some_and(|mark| *mark != HeadMark::of(head))
 }
 
 /// A head that is shutting down may live to report that the driver was killed. That is no failure of the program.
@@ -105,7 +105,7 @@ pub fn describe(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> Lost
     let Some(site) = site.filter(|site| site.object.meta.deleted.is_none()) else {
         return Lost { message: format!("RayCluster {} was deleted", attempt.cluster), ..lost };
     };
-    let mark = attempt.start.as_ref().and_then(|start| start.head.as_ref());
+    let mark = attempt.head();
     let present = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
     let departed = Member::all(pass.departed(&attempt.cluster).iter().map(|gone| &gone.pod));
     let mut heads = present.into_iter().chain(departed).filter(|pod| pod.role == Role::Head);

@@ -4,13 +4,13 @@ use rayward_api::{DeploymentStatus, SubmissionMode};
 
 use super::driver::{self, Reachability};
 use super::ending;
-use super::record::Attempt;
+use super::record::{Attempt, HeadMark};
 use super::site::{self, Site};
 use super::{Job, adopt, head_loss};
-use crate::member::STARTING;
+use crate::member::{Member, STARTING};
 use crate::pass::Pass;
 use crate::ray::RayReply;
-use crate::{Cause, dashboard};
+use crate::{Cause, dashboard, start_gate};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     let site = Site::find(pass, attempt);
@@ -97,13 +97,16 @@ fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option
         None if attempt.start.is_none() => return job.authorise(pass, attempt.cause.clone(), None, None),
         None => job.open_history(attempt),
     }
-    let had_head = site.is_some_and(|site| !site.status.head.pod_name.is_empty());
+    let mark = attempt.head();
+    let had_head = mark.is_some() || site.is_some_and(|site| !site.status.head.pod_name.is_empty());
     // KubeRay stores an empty status for a cluster that it has yet to make.
     let mirrored = job.stored.ray_cluster_status.as_ref();
     let had_cluster = mirrored.is_some_and(|status| attempt.cause != adopt::CAUSE || !status.conditions.0.is_empty());
-    let waiting = match site {
-        None if !had_cluster => site::create(pass, job, attempt),
-        Some(site) if head.is_some_and(|head| head.is_live()) || !had_head => site.waiting(),
+    let own_head = head.filter(|head| head.is_live() && mark.is_none_or(|mark| mark.uid == head.meta().uid));
+    let waiting = match (site, own_head) {
+        (None, _) if !had_cluster && !had_head => site::create(pass, job, attempt),
+        (Some(site), Some(head)) => let_start(pass, job, attempt, head).unwrap_or_else(|| site.waiting()),
+        (Some(site), None) if !had_head => site.waiting(),
         _ => {
             let loss = head_loss::describe(pass, attempt, site);
             return head_loss::decide(pass, job, attempt, loss);
@@ -116,4 +119,15 @@ fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option
         }
         _ => job.wait_for(pass, waiting),
     }
+}
+
+/// Records a gated head, and only then opens its gate. Returns what keeps that shut.
+fn let_start(pass: &mut Pass, job: &Job, attempt: &Attempt, head: Member) -> Option<Cause> {
+    if head.gated_with.is_some() && attempt.head().is_none() {
+        job.amend_attempt(pass, "note the driver's head", |attempt| {
+            attempt.start.get_or_insert_default().head = Some(HeadMark::of(head));
+        });
+        return None;
+    }
+    start_gate::open(pass, head, "its start is recorded")
 }

@@ -124,6 +124,13 @@ impl Terms {
     }
 }
 
+impl Attempt {
+    /// The head that the driver has started on, or may start on.
+    pub fn head(&self) -> Option<&HeadMark> {
+        self.start.as_ref()?.head.as_ref()
+    }
+}
+
 impl HeadMark {
     pub fn of(head: Member) -> Self {
         Self { pod: head.name().to_owned(), uid: head.meta().uid.clone(), restarts: head.main.restarts }

@@ -30,6 +30,8 @@ pub struct Pod {
     pub ready: bool,
     pub ip: Option<IpAddr>,
     pub node: Option<Box<str>>,
+    /// Set while it has [our scheduling gate](crate::keys::START_GATE): its other gates.
+    pub gated_with: Option<Box<[String]>>,
     /// Whether the kubelet restarts its containers when they fail.
     pub restarts_in_place: bool,
     /// The first container: Ray, or the submitter in a submitter pod.

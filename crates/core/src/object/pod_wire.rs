@@ -29,6 +29,13 @@ struct Spec {
     node_name: Option<Box<str>>,
     restart_policy: String,
     containers: Vec<ContainerSpec>,
+    scheduling_gates: Vec<Gate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Gate {
+    name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -109,6 +116,8 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
     };
     let hashed_by_us = annotation(keys::KUBERAY_VERSION) == Some(keys::KUBERAY_VERSION_VALUE);
     let is_inherited = role != Role::Other && annotation(keys::TEMPLATE_HASH).is_none();
+    let gated_with = spec.gates_beside_ours();
+    let has_our_gate_alone = gated_with.as_deref() == Some(&[]);
     let mut pod = Pod {
         cluster: label(keys::CLUSTER).unwrap_or_default().into(),
         role,
@@ -128,9 +137,10 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         restarts_in_place: spec.restart_policy != "Never",
         main: spec.containers.first().and_then(|first| container(&first.name)).map(Container::from).unwrap_or_default(),
         submitter: container(keys::SUBMITTER_CONTAINER).filter(|_| role == Role::Head).map(|it| Box::new(it.into())),
-        trouble: status.trouble().map(Box::new),
+        trouble: status.trouble().filter(|_| !has_our_gate_alone).map(Box::new),
         disruption: status.disruption().map(Box::new),
         node: spec.node_name,
+        gated_with,
         died: false,
         outlives_main: false,
     };
@@ -146,6 +156,12 @@ fn cause(reason: &str, message: &str) -> Cause {
 }
 
 impl Spec {
+    fn gates_beside_ours(&self) -> Option<Box<[String]>> {
+        let names = || self.scheduling_gates.iter().map(|gate| &gate.name);
+        let others = || names().filter(|name| *name != keys::START_GATE).cloned().collect();
+        names().any(|name| name == keys::START_GATE).then(others)
+    }
+
     fn gpus(&self) -> u32 {
         let limits = self.containers.iter().flat_map(|container| &container.resources.limits);
         let amounts = limits.filter(|(name, _)| is_gpu(name)).filter_map(|(_, it)| Quantity::from_json(it).ok());

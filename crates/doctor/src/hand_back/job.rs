@@ -59,6 +59,9 @@ fn between_starts(scene: &Scene, job: &Object, spec: &RayJobSpec, status: &RayJo
         Initializing | Running if !attempt["loss"].is_null() || is_replaced => {
             "its driver was lost, and is about to start again. KubeRay would fail it, or rerun it without a record"
         }
+        Initializing if cluster.and_then(|it| scene.head(it)?.pod()).is_some_and(|it| it.gated_with.is_some()) => {
+            "its head still has Rayward's scheduling gate, which KubeRay would never remove"
+        }
         Running if cluster.and_then(|cluster| scene.head(cluster)).is_none_or(is_gone) => {
             "its head is gone. KubeRay would fail it, or rerun it without a record"
         }

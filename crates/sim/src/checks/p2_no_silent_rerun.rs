@@ -4,13 +4,7 @@
 //!
 //! It assumes that a driver whose end the operator learnt, and lost in a crash before it could be stored, may count as
 //! lost with its head. A user's own submitter command is outside the promise.
-//!
-//! Two known gaps are let through. In SidecarMode the head pod itself starts the driver. If the operator is cut off
-//! between creating that pod and storing its name, and the pod runs and is deleted before it is back, nothing shows
-//! that there has been a head, and the next one runs the driver again. And a cron tick runs twice if the create of its
-//! job times out, is repeated, and lands after all when the repeat has run and been deleted.
 
-use rayward_api::SubmissionMode;
 use rayward_core::options::OnHeadLoss;
 
 use super::ledger::{JobHistory, tick_of};
@@ -25,6 +19,9 @@ const DEFAULT_RESUBMISSIONS: i32 = 2;
 
 pub fn check_start(world: &World, ledger: &Ledger, at: usize) -> Verdict {
     let (driver, job) = (&world.ray.drivers[at], &ledger.jobs[&world.ray.drivers[at].job]);
+    if repeats_a_tick(world, ledger, job) {
+        return Err(format!("{} runs a tick that has run before", job.object));
+    }
     let earlier: Vec<&Driver> = world.ray.drivers[..at].iter().filter(|earlier| earlier.job == driver.job).collect();
     let Some(previous) = earlier.last().filter(|_| matches!(driver.sender, Sender::Operator | Sender::OurSubmitter))
     else {
@@ -32,8 +29,6 @@ pub fn check_start(world: &World, ledger: &Ledger, at: usize) -> Verdict {
     };
     let complaint = if earlier.iter().any(|earlier| earlier.end.is_none()) {
         "while its previous driver still runs"
-    } else if is_known_gap(ledger, job, previous, driver) {
-        return Ok(());
     } else if !job.has_unused_start() {
         "before its record authorises that"
     } else if earlier.len() >= budget(job) {
@@ -46,10 +41,10 @@ pub fn check_start(world: &World, ledger: &Ledger, at: usize) -> Verdict {
     Err(format!("{} starts again {complaint}", job.object))
 }
 
-fn is_known_gap(ledger: &Ledger, job: &JobHistory, previous: &Driver, driver: &Driver) -> bool {
-    job.spec.submission_mode == SubmissionMode::Sidecar
-        && previous.cluster == driver.cluster
-        && driver.cluster.is_some_and(|cluster| ledger.clusters[&cluster].lost_a_head_unseen)
+fn repeats_a_tick(world: &World, ledger: &Ledger, job: &JobHistory) -> bool {
+    let Some((cron, tick)) = tick_of(&job.object) else { return false };
+    let mut twins = ledger.scheduled[&cron].iter().filter(|other| other.tick == tick && other.uid != job.object.uid);
+    twins.any(|twin| world.ray.drivers_of(twin.uid).next().is_some())
 }
 
 fn budget(job: &JobHistory) -> usize {
@@ -88,18 +83,16 @@ pub fn check_heads(world: &World) -> Verdict {
 }
 
 pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
-    let Some((cron, tick)) = tick_of(change) else { return Ok(()) };
-    for earlier in ledger.scheduled.get(&cron).into_iter().flatten() {
-        let may_be_late = world.now <= world.operator.healthy_from();
-        if earlier.tick == tick && !may_be_late && world.ray.drivers_of(earlier.uid).next().is_some() {
-            return Err(format!("{} runs a tick that has run before", change.object));
-        }
+    let is_beginning =
+        change.old.as_ref().is_some_and(|old| old.status().is_null()) && !change.object.status().is_null();
+    let Some((cron, tick)) = tick_of(&change.object).filter(|_| is_beginning) else { return Ok(()) };
+    for earlier in ledger.scheduled[&cron].iter().filter(|other| other.uid != change.object.uid) {
         let is_running = world.ray.drivers_of(earlier.uid).any(|driver| driver.end.is_none());
         let is_exclusive =
             world.api.find(cron).is_some_and(|it| it.annotation("rayward/concurrency-policy") != "Allow");
         let job = &ledger.jobs[&earlier.uid];
         if is_exclusive && is_running && !job.is_gone && !job.has_ended() {
-            return Err(format!("{} is made while {} runs, against the concurrency policy", change.object, job.object));
+            return Err(format!("{} begins while {} runs, against the concurrency policy", change.object, job.object));
         }
         if earlier.tick < tick && earlier.created.is_some_and(|created| tick + SECOND < created) {
             return Err(format!("{} is a second catch-up run", change.object));

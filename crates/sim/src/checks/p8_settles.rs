@@ -2,8 +2,8 @@
 //! operator sends the API server nothing at all.
 //!
 //! It assumes that a resource has gone as far as it can if it is paused or invalid, if its head is unready because of
-//! a sidecar that will not restart, or if it waits for such a cluster. The operator has a few seconds to report each
-//! last thing that somebody else does.
+//! a sidecar that will not restart, if it waits for such a cluster, or if its head is gated for a job that is over.
+//! The operator has a few seconds to report each last thing that somebody else does.
 
 use rayward_api::DeploymentStatus;
 use rayward_core::{Kind, keys};
@@ -106,7 +106,10 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
         return Ok(());
     }
     demand(heads == 1, "does not have exactly one head")?;
-    if services::is_held_up(world, ledger, object) {
+    let has_no_job_to_run = |job: &JobHistory| job.has_ended() || !is_tended(&job.object);
+    let is_spared = pods().any(|pod| pod.is_gated())
+        && object.owner.and_then(|it| ledger.jobs.get(&it)).is_some_and(has_no_job_to_run);
+    if is_spared || services::is_held_up(world, ledger, object) {
         return Ok(());
     }
     demand(pods().all(|pod| pod.is_serving()), "has a pod that is not ready")?;
@@ -174,8 +177,10 @@ fn can_only_wait(world: &World, ledger: &Ledger, job: &JobHistory) -> bool {
     let is_initializing = job.phase() == DeploymentStatus::Initializing;
     let lacks_cluster = is_initializing && has_cluster && !job.clusters(world).any(|cluster| is_usable(cluster.uid));
     let is_lost = |driver: &Driver| driver.end.is_some_and(|end| end.how == Ending::Lost);
-    let lacks_spec =
-        !job.is_valid && (job.phase() != DeploymentStatus::Running || job.driver(world).is_none_or(is_lost));
+    let lacks_spec = !job.is_valid
+        && (job.phase() != DeploymentStatus::Running
+            || job.has_unused_start()
+            || job.driver(world).is_none_or(is_lost));
     let has_run = job.object.status().get("dashboardURL").is_some();
     let has_deadline =
         job.deadline().is_some() || (is_initializing && !has_run && job.spec.pre_running_deadline_seconds.is_some());

@@ -1,11 +1,15 @@
 use super::*;
+use crate::pass::{Answer, Found};
 
-/// The job for 01:00 exists, and its tick was not stored.
+/// The job for 01:00 exists and is claimed, and its tick was not stored.
 fn crashed() -> World {
     let mut world = hourly();
     world.wait(HOUR);
-    let create = plan(&world).actions.remove(0);
-    world.apply(&create);
+    for verb in [Verb::Create, Verb::Update] {
+        let action = plan(&world).actions.remove(0);
+        assert_eq!(action.write.verb(), verb);
+        world.apply(&action);
+    }
     assert_eq!(status(&world).last_schedule_time, None);
     world
 }
@@ -46,6 +50,26 @@ fn a_job_starts_only_once_its_tick_is_stored_and_is_then_never_made_again() {
 
     world.remove(Kind::RayJob, FIRST);
     assert_eq!(after(&mut world, 60), []);
+}
+
+#[test]
+fn a_create_that_lands_after_its_repeat_has_gone_never_starts() {
+    for is_cache_behind in [false, true] {
+        let mut world = hourly();
+        world.wait(HOUR);
+        let late = plan(&world).actions.remove(0);
+        settle(&mut world);
+        let claimed = world.all(Kind::RayJob)[0].clone();
+        world.remove(Kind::RayJob, FIRST);
+        world.apply(&late);
+        assert!(is_held(&world));
+        assert_eq!(settle(&mut world), []);
+
+        let truth = if is_cache_behind { claimed } else { world.all(Kind::RayJob)[0].clone() };
+        world.answer(Kind::RayCronJob, "demo", |_| Some(Answer::Kubernetes(Found::Object(Box::new(truth.clone())))));
+        settle(&mut world);
+        assert_eq!(jobs(&world).len(), usize::from(is_cache_behind));
+    }
 }
 
 #[test]

@@ -265,6 +265,36 @@ fn a_sidecars_head_is_never_replaced_even_if_no_status_has_named_it() {
     }
 }
 
+#[test]
+fn a_sidecars_head_stays_gated_after_its_job_has_failed_until_it_is_orphaned() {
+    let mut bench = Bench::new(json!({"submissionMode": "SidecarMode", "activeDeadlineSeconds": 5}), json!({}));
+    let (cluster, head) = (bench.clusters().remove(0), bench.world.pods(Role::Head).remove(0));
+    let gates = json!({"spec": {"schedulingGates": [{"name": crate::keys::START_GATE}]}});
+    bench.world.patch(Kind::Pod, &head, gates.clone());
+    bench.wait(60);
+    assert_eq!(bench.world.json(Kind::Pod, &head)["spec"]["schedulingGates"], gates["spec"]["schedulingGates"]);
+
+    bench.world.patch(Kind::RayCluster, &cluster, json!({"metadata": {"ownerReferences": null}}));
+    bench.world.settle(Kind::RayCluster, &cluster);
+    assert_eq!(bench.world.json(Kind::Pod, &head)["spec"]["schedulingGates"], json!([]));
+}
+
+#[test]
+fn a_sidecars_head_loses_our_gate_alone_and_only_once_it_is_recorded() {
+    let mut cluster = spec(&[]);
+    cluster["headGroupSpec"]["template"]["spec"]["schedulingGates"] = json!([{"name": "theirs"}]);
+    let mut bench = Bench::new(json!({"submissionMode": "SidecarMode", "rayClusterSpec": cluster}), json!({}));
+    let head = bench.world.pods(Role::Head).remove(0);
+    let gates = |world: &World| world.json(Kind::Pod, &head)["spec"]["schedulingGates"].clone();
+    assert_eq!(gates(&bench.world), json!([{"name": "theirs"}]));
+
+    // The same head, made again by a create that landed late.
+    let ours = json!([{"name": crate::keys::START_GATE}]);
+    bench.world.patch(Kind::Pod, &head, json!({"metadata": {"uid": "twin"}, "spec": {"schedulingGates": ours}}));
+    assert!(bench.world.settle(Kind::RayJob, NAME).iter().all(|action| action.kind != Kind::Pod));
+    assert_eq!(gates(&bench.world), ours);
+}
+
 fn on_shared_cluster(mut fields: Value) -> Bench {
     fields["rayClusterSpec"] = Value::Null;
     fields["clusterSelector"] = json!({"ray.io/cluster": "shared"});

@@ -30,7 +30,11 @@ pub fn on_change(world: &mut World, change: &Change) {
             world.pods.remove(&uid);
         }
         Kind::Pod => {
+            let was_gated = world.pods.get(&uid).is_some_and(Pod::is_gated);
             world.pods.entry(uid).and_modify(|pod| pod.object = object.clone());
+            if was_gated && change.author == Author::Operator {
+                world.within(5..=300, move |world| advance(world, uid));
+            }
             if let Some(grace_end) = object.deleted.filter(|_| change.is_deletion()) {
                 let longest = if world.chance(25) { grace_end.saturating_sub(world.now) + SECOND } else { SECOND };
                 world.within(20..=longest, move |world| kill(world, uid));
@@ -65,7 +69,7 @@ pub fn env(api: &Server, container: &serde_json::Value, name: &str) -> Option<St
 /// Takes a pod as far towards running as it can go now.
 fn advance(world: &mut World, uid: Uid) {
     let Some(pod) = world.pods.get(&uid).filter(|pod| pod.stage < Stage::Started && !pod.lost) else { return };
-    if pod.object.deleted.is_some() {
+    if pod.object.deleted.is_some() || pod.is_gated() {
         return;
     }
     let (stage, obstacle) = (pod.stage, obstacle(world, pod));

@@ -153,6 +153,10 @@ impl Pod {
         !self.lost && self.containers.first().is_some_and(|main| main.ready)
     }
 
+    pub fn is_gated(&self) -> bool {
+        !self.object.spec()["schedulingGates"].items().is_empty()
+    }
+
     /// Whether a later container, other than a submitter, has ended for good.
     pub fn has_dead_sidecar(&self) -> bool {
         let mut sidecars = self.containers.iter().enumerate().skip(1);

@@ -24,8 +24,6 @@ pub struct ClusterHistory {
     pub may_lose_all: bool,
     /// Names of groups, and of single pods.
     pub may_lose: BTreeSet<String>,
-    /// A head has come and gone with no status naming it, and went while the operator could not see.
-    pub lost_a_head_unseen: bool,
     /// Kubernetes has taken one of its pods away.
     pub was_disrupted: bool,
     /// When Ray first ran in every pod that its spec asks for.
@@ -46,7 +44,6 @@ impl ClusterHistory {
             is_valid: true,
             may_lose_all: false,
             may_lose: BTreeSet::new(),
-            lost_a_head_unseen: false,
             was_disrupted: false,
             first_whole: None,
         }
@@ -119,9 +116,6 @@ impl ClusterHistory {
         let (pod, name) = (&change.object, change.object.label(keys::GROUP));
         let group = self.object.spec()["workerGroupSpecs"].item_with("groupName", name);
         let wanted = if name == keys::HEAD_GROUP { 1 } else { wanted_pods(group) };
-        let is_unseen = self.object.status()["head"]["podName"].is_null() && world.now <= world.operator.healthy_from();
-        self.lost_a_head_unseen |=
-            name == keys::HEAD_GROUP && change.removed && change.author != Author::Operator && is_unseen;
         self.was_disrupted |= !pod.status()["conditions"].item_with("type", "DisruptionTarget").is_null();
         let is_surplus = change.old.is_none() && self.pods(world, name).count() > wanted;
         let is_lost = pod.deleted.is_some() || world.pods.get(&pod.uid).is_some_and(|pod| !pod.is_viable());

@@ -72,7 +72,7 @@ impl Ledger {
         if let Some(cluster) = cluster.filter(|cluster| self.clusters.contains_key(cluster)) {
             self.pods.entry(cluster).or_default().record(world, change);
         }
-        if let Some((cron, tick)) = tick_of(change) {
+        if let Some((cron, tick)) = tick_of(object).filter(|_| change.old.is_none()) {
             let created = Some(world.now).filter(|now| *now > world.operator.healthy_from());
             self.scheduled.entry(cron).or_default().push(ScheduledJob { uid: object.uid, tick, created });
         }
@@ -108,9 +108,9 @@ impl Ledger {
     }
 }
 
-/// The RayCronJob and the tick, if this write creates a scheduled job.
-pub fn tick_of(change: &Change) -> Option<(Uid, Millis)> {
-    let job = Some(&change.object).filter(|it| change.old.is_none() && it.kind == Kind::RayJob)?;
+/// The RayCronJob and the tick, if this is a scheduled job.
+pub fn tick_of(object: &Stored) -> Option<(Uid, Millis)> {
+    let job = Some(object).filter(|it| it.kind == Kind::RayJob)?;
     job.owner.zip(clock::parse(job.annotation("ray.io/cronjob-scheduled-timestamp")))
 }
 
