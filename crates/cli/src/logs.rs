@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use rayward_core::Kind;
+use rayward_core::ray::RayError;
 
 use crate::dashboard::{Dashboard, denial};
 use crate::follow::log::{Log, ReaderLeft};
@@ -85,7 +86,9 @@ async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Resu
         Dashboard::of(client, &snapshot, job).await.filter(|_| !job.text("/status/jobStatus").is_empty())
     {
         let Err(error) = log.read(&dashboard, id).await? else { return Ok(()) };
-        failure = Some(denial(&error).unwrap_or_else(|| error.to_string()));
+        // A new head has never heard of the job.
+        let is_unknown = matches!(error, RayError::Refused { status: 404, .. });
+        failure = (!is_unknown).then(|| denial(&error).unwrap_or_else(|| error.to_string()));
     }
     if let Some(why) = failure.as_ref().filter(|_| log.has_begun()) {
         bail!("the log is incomplete: {why}");
@@ -104,7 +107,7 @@ async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Resu
                 hints.status(job.kind(), job.name())
             )
         }
-        (false, None) => bail!("the cluster of {} is gone, and nothing of its log was kept", job.reference()),
+        (false, None) => bail!("the head of {} is gone, and nothing of its log was kept", job.reference()),
     }
     Ok(())
 }

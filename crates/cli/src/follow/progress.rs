@@ -1,9 +1,13 @@
 //! Tells on standard error how a job gets on: each phase as it ends, and each trouble as it appears.
 
+use crate::status::advice::RAY_IS_SILENT;
 use crate::status::summary::{Finding, Health, Summary};
 use crate::status::view;
 use crate::terminal::{Live, Stream};
 use crate::{Line, Tone, words};
+
+/// A busy or dying head is silent for up to this many looks, which is no reason to break into the log.
+const BRIEF_SILENCE: usize = 15;
 
 pub struct Progress {
     live: Live,
@@ -11,11 +15,13 @@ pub struct Progress {
     phases: Option<Vec<&'static str>>,
     /// What has been said, and is not said again.
     told: Vec<String>,
+    /// How many looks in a row have found Ray silent.
+    silences: usize,
 }
 
 impl Progress {
     pub fn new(tells_phases: bool) -> Self {
-        Self { live: Live::new(Stream::Err), phases: tells_phases.then(Vec::new), told: Vec::new() }
+        Self { live: Live::new(Stream::Err), phases: tells_phases.then(Vec::new), told: Vec::new(), silences: 0 }
     }
 
     /// Phases are told only until the log begins, so that they do not break into it.
@@ -26,8 +32,12 @@ impl Progress {
                 self.say(&[step(Health::Done, span.phase, &words::duration(span.length()))]);
             }
         }
+        let is_silent = summary.findings.iter().any(|it| it.headline == RAY_IS_SILENT);
+        self.silences = if is_silent { self.silences + 1 } else { 0 };
         for finding in &summary.findings {
-            self.tell(finding);
+            if finding.headline != RAY_IS_SILENT || self.silences > BRIEF_SILENCE {
+                self.tell(finding);
+            }
         }
         if let Some(span) = summary.timeline.last().filter(|span| span.open && !has_log) {
             let workers = summary.workers.filter(|it| it.desired > 0 && span.phase == "workers");
@@ -43,7 +53,11 @@ impl Progress {
         }
     }
 
-    pub fn tell(&mut self, finding: &Finding) {
+    pub fn end_phases(&mut self) {
+        self.phases = None;
+    }
+
+    fn tell(&mut self, finding: &Finding) {
         if self.is_news(&finding.headline) {
             self.say(&view::finding(finding, view::width(Stream::Err.width())));
         }

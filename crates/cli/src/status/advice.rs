@@ -7,6 +7,9 @@ use regex::Regex;
 
 use crate::words::Hints;
 
+pub const DRIVER_FAILED: &str = "The driver failed";
+pub const RAY_IS_SILENT: &str = "Ray does not answer the operator";
+
 /// The first entry wins of which one sign is in the cause. In advice, `{logs}` and `{doctor}` stand for commands.
 const ENTRIES: &[(&[&str], &str, &str)] = &[
     (&["OperatorSilent"], "The operator is not acting", "Check that it runs and watches this namespace: {doctor}"),
@@ -19,7 +22,7 @@ const ENTRIES: &[(&[&str], &str, &str)] = &[
     (
         &["exceeded quota"],
         "The namespace's quota is used up",
-        "Ask for less, end other work here, or have the quota raised. It goes on by itself once there is room.",
+        "Ask for less, end other work, or have the quota raised. It starts once there is room.",
     ),
     (&["failed quota"], "The namespace's quota needs resources to be stated", "Set them on every container."),
     (
@@ -50,7 +53,7 @@ const ENTRIES: &[(&[&str], &str, &str)] = &[
     (
         &["Insufficient ", "Too many pods"],
         "No node has room",
-        "Ask for less in each pod, or add nodes. It goes on by itself once a node fits.",
+        "Ask for less in each pod, or add nodes. It starts once a node fits.",
     ),
     (
         &["SchedulingGated"],
@@ -103,7 +106,7 @@ const ENTRIES: &[(&[&str], &str, &str)] = &[
         "The runtime environment could not be set up",
         "Check its packages and URLs, and that the pods can reach them.",
     ),
-    (&["Job entrypoint command failed"], "The driver failed", ""),
+    (&["Job entrypoint command failed"], DRIVER_FAILED, ""),
     (
         &["HeadLost", "was lost", "was deleted"],
         "The head was lost",
@@ -118,8 +121,8 @@ const ENTRIES: &[(&[&str], &str, &str)] = &[
     (&["AuthToken"], "The operator has no valid token for Ray", "Put one in the Secret, under the key auth_token."),
     (
         &["DashboardError", "JobStatusCheckTimeoutExceeded"],
-        "Ray does not answer the operator",
-        "Check that the head is not starved of CPU, and that no NetworkPolicy keeps the operator from its dashboard.",
+        RAY_IS_SILENT,
+        "If this lasts, check that the head has CPU and memory to spare, and that no NetworkPolicy blocks it.",
     ),
     (&["NotReady"], "A pod runs but does not get ready", "See what Ray says: {logs}"),
     (
@@ -142,6 +145,14 @@ const ENTRIES: &[(&[&str], &str, &str)] = &[
 static POD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\bpod ([a-z0-9][-a-z0-9.]*[a-z0-9])[: ]").expect("the pattern is valid"));
 
+pub fn pod_in(message: &str) -> Option<&str> {
+    POD.captures(message).map(|found| found.extract::<1>().1[0])
+}
+
+pub fn is_known(cause: &Cause) -> bool {
+    ENTRIES.iter().flat_map(|(signs, ..)| *signs).any(|sign| cause.message.contains(sign))
+}
+
 /// The headline and the advice, which may be empty.
 pub fn on(cause: &Cause, hints: &Hints) -> (String, String) {
     let text = cause.to_string();
@@ -154,7 +165,7 @@ pub fn on(cause: &Cause, hints: &Hints) -> (String, String) {
     // What holds now comes before the note on how an earlier head ended.
     let first = text.lines().next().unwrap_or_default();
     let present = first.split("; the previous head").next().unwrap_or_default();
-    let pod = POD.captures(first).map_or("POD", |found| found.extract::<1>().1[0]);
+    let pod = pod_in(first).unwrap_or("POD");
     let Some((_, headline, advice)) = find(sign).or_else(|| find(present)).or_else(|| find(first)) else {
         let advice = (pod != "POD").then(|| format!("See more: {}", hints.kubectl(&format!("describe pod {pod}"))));
         return (sentence(&cause.reason), advice.unwrap_or_default());

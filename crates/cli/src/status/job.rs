@@ -2,17 +2,19 @@
 
 use rayward_api::{DeploymentStatus as State, JobStatus, RayJobStatus};
 use rayward_core::ray::exit_code_in;
-use rayward_core::{Cause, Kind, STARTING, time};
+use rayward_core::{Cause, Kind, STARTING, json, time};
 
 use super::summary::{Finding, Health, OPERATOR_PATIENCE, Scene, Summary};
-use super::{cluster, timeline};
-use crate::snapshot::Item;
+use super::{advice, cluster, timeline};
+use crate::snapshot::{Item, event_time};
 use crate::words;
 
 /// How many seconds Ray may hold a job before that is worth a word. Installing packages takes a while.
 const SLOW_DRIVER: u64 = 120;
 /// Where Ray's message goes on to quote the log.
 const LOG_FOLLOWS: &str = ", last available logs";
+/// Where the operator's message goes on from a lost head to what it waits for.
+const WILL_RESTART: &str = "; the driver will start again";
 
 pub fn has_ended(status: &RayJobStatus) -> bool {
     matches!(status.job_deployment_status, State::Complete | State::Failed | State::ValidationFailed)
@@ -103,21 +105,58 @@ fn obstacles(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summ
     let submitter = submitter.filter(|pod| !pod.is_up()).map(|pod| scene.snapshot.explain(pod));
     let live = [site.and_then(|site| cluster::obstacle(scene, site)), submitter.filter(|it| it.reason != STARTING)];
     live.into_iter().flatten().for_each(|cause| summary.add(scene.finding(health, cause)));
-    // The job's copy of what its cluster says is the oldest word of all.
-    let is_copy =
-        |message: &str| site.is_some_and(|site| message.starts_with(&format!("RayCluster {}: ", site.name())));
-    for condition in ["Blocked", "RayUnreachable"].into_iter().filter_map(|kind| conditions.get(kind)) {
-        if summary.findings.is_empty() && !is_copy(&condition.message) && condition.reason != "TearingDown" {
-            summary.add(scene.finding(health, Cause::new(&condition.reason, &condition.message)));
-        }
-    }
     if summary.findings.is_empty() {
-        summary.findings.extend(unreported(scene, job, status));
+        let stored = operators_word(scene, job, status).map(|cause| match conditions.is_true("RayUnreachable") {
+            // The driver may well be running.
+            true if status.job_status == JobStatus::Running => scene.finding(Health::Warning, cause),
+            _ => scene.finding(health, cause),
+        });
+        summary.findings.extend(stored.or_else(|| unreported(scene, job, status)));
     }
-    if let Some(lost) = status.added.attempts.iter().rfind(|it| matches!(&*it.outcome, "HeadLost" | "Disrupted")) {
-        let message = format!("{}; the driver starts again from its beginning", lost.message);
-        summary.add(scene.finding(Health::Warning, Cause::new(&lost.outcome, message)));
+    if let Some(loss) = latest_loss(scene, job, status) {
+        let held_by = status.message.split_once(WILL_RESTART).map(|(_, rest)| rest.trim_start_matches(": "));
+        let held_by = held_by.filter(|it| it.starts_with("waiting for") && !it.starts_with("waiting for RayCluster"));
+        let outlook = match held_by {
+            Some(what) => format!("The driver will start again from its beginning, and is {what}."),
+            None if status.job_status == JobStatus::New => "The driver will start again from its beginning.".into(),
+            None => "The driver has started again from its beginning.".into(),
+        };
+        if summary.state == "Starting" {
+            summary.state = "Restarting".into();
+        }
+        let finding = scene.finding(Health::Warning, loss);
+        summary.add(Finding { message: format!("{}\n{outlook}", finding.message), ..finding });
     }
+}
+
+/// What the operator says that the job waits for, unless its cluster or the lost head tells that better.
+fn operators_word(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Cause> {
+    let conditions = &status.added.conditions;
+    let cause = match conditions.get("Blocked").or(conditions.get("RayUnreachable")) {
+        Some(condition) => Cause::new(&condition.reason, &condition.message),
+        // KubeRay's CRDs keep no conditions, so there the message is all that the operator can say.
+        None if conditions.iter().next().is_none() => {
+            Some(Cause::new("Blocked", &status.message)).filter(advice::is_known)?
+        }
+        None => return None,
+    };
+    let is_copy = |site: &Item| {
+        cause.message.starts_with(&format!("RayCluster {}: ", site.name())) || cause.message.contains(WILL_RESTART)
+    };
+    let is_told = scene.snapshot.cluster_of(job).is_some_and(is_copy);
+    (!is_told && cause.reason != "TearingDown" && !status.job_status.is_terminal()).then_some(cause)
+}
+
+/// A head that was lost without failing the job. Where the CRD keeps no attempts, events or the message tell.
+fn latest_loss(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Cause> {
+    let is_loss = |outcome: &str| matches!(outcome, "HeadLost" | "Disrupted");
+    if let Some(attempt) = status.added.attempts.iter().rfind(|it| is_loss(&it.outcome)) {
+        return Some(Cause::new(&attempt.outcome, &attempt.message));
+    }
+    let events = scene.snapshot.events.iter().filter(|it| it["involvedObject"]["uid"] == job.meta().uid);
+    let event = events.filter(|it| is_loss(json::text(it, "/reason"))).max_by_key(|it| event_time(it));
+    let texts = [status.message.as_str()].into_iter().chain(event.map(|it| json::text(it, "/message")));
+    texts.filter_map(|text| text.split_once(WILL_RESTART)).map(|(how, _)| Cause::new("HeadLost", how)).next()
 }
 
 /// What no condition tells of: under KubeRay or its CRDs, with the operator away, or inside Ray.

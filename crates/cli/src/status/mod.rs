@@ -1,11 +1,14 @@
 //! `rayward status`: why is my job not running?
 
-mod advice;
+pub mod advice;
 mod cluster;
 mod cron;
 pub mod job;
+mod plain;
 mod service;
 pub mod summary;
+#[cfg(test)]
+mod tests;
 pub mod timeline;
 pub mod view;
 

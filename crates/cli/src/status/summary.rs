@@ -6,7 +6,7 @@ use rayward_core::{Cause, Kind, keys};
 use serde::Serialize;
 
 use super::timeline::Span;
-use super::{advice, cluster, cron, job, service};
+use super::{advice, cluster, cron, job, plain, service};
 use crate::Tone;
 use crate::snapshot::{Item, Snapshot};
 use crate::words::{self, Hints};
@@ -148,8 +148,12 @@ impl Scene<'_> {
         }
         self.check_operator(item, &mut summary);
         summary.findings.sort_by_key(|finding| finding.health);
+        for finding in &mut summary.findings {
+            finding.message = plain::message(self.snapshot, item, &finding.message);
+        }
         match summary.findings.first().map(|finding| finding.health) {
             _ if meta.deleted.is_some() => summary.set(Health::Working, "Deleting", ""),
+            Some(Health::Blocked) if summary.health == Health::Healthy => summary.set(Health::Blocked, "Blocked", ""),
             Some(Health::Blocked) if summary.health > Health::Failed => summary.state = "Blocked".into(),
             _ => {}
         }

@@ -1,8 +1,10 @@
 //! Draws summaries: one on a screen, or many in a table.
 
 use rayward_api::Attempt;
+use rayward_core::text;
 use rayward_core::time::{self, Timestamp};
 
+use super::advice::DRIVER_FAILED;
 use super::job::without_log;
 use super::summary::{Finding, Health, Node, Summary};
 use super::timeline::{RUNNING, Span};
@@ -38,7 +40,7 @@ pub fn title(summary: &Summary) -> Line {
     let line = tone.of(summary.health.mark()).then(" ").with(Tone::Bold, summary.reference()).then("  ");
     let exit = summary.exit_code.filter(|code| *code != 0).map(|code| format!(" with exit code {code}"));
     let detail = match summary.state.as_str() {
-        "Blocked" | "Starting" if !summary.detail.is_empty() => format!(" ({})", summary.detail),
+        "Blocked" | "Starting" | "Restarting" if !summary.detail.is_empty() => format!(" ({})", summary.detail),
         "Serving" | "Ready" | "Scheduled" | "Upgrading" => format!("  {}", summary.detail),
         _ => format!(" {}", summary.detail),
     };
@@ -139,20 +141,32 @@ fn attempts(attempts: &[Attempt], now: Timestamp, width: usize) -> Vec<Line> {
     table.lines(Some(width))
 }
 
+/// For a table: the worst that is wrong, or else what it is doing.
+fn gist(summary: &Summary) -> Line {
+    let error = summary.log_tail.lines().rfind(|line| !line.trim().is_empty()).filter(|line| line.contains("Error"));
+    match (summary.findings.first().map(|it| it.headline.as_str()), error, summary.exit_code) {
+        (Some(DRIVER_FAILED), Some(error), _) => format!("{DRIVER_FAILED}: {}", text::head(error, 200)).into(),
+        (Some(DRIVER_FAILED), None, Some(code)) => format!("{DRIVER_FAILED} with exit code {code}").into(),
+        (Some(headline), ..) => headline.into(),
+        (None, ..) => Tone::Dim.of(&summary.detail),
+    }
+}
+
 pub fn table(summaries: &[Summary], now: Timestamp, with_namespace: bool, width: Option<usize>) -> Vec<Line> {
     let mut table =
         Table::new(&[if with_namespace { "NAMESPACE" } else { "" }, "NAME", "STATE", "WORKERS", "AGE", "DETAIL"]);
     for summary in summaries {
-        let workers = summary.workers.map_or("-".into(), |it| format!("{}/{}", it.ready, it.desired));
-        let detail =
-            summary.findings.first().map_or_else(|| Tone::Dim.of(&summary.detail), |it| Line::from(&it.headline));
+        let workers = summary
+            .workers
+            .filter(|it| it.ready + it.desired > 0)
+            .map_or("-".into(), |it| format!("{}/{}", it.ready, it.desired));
         table.row([
             Line::from(if with_namespace { summary.namespace.as_str() } else { "" }),
             summary.reference().into(),
             state(summary.health, &summary.state),
             workers.into(),
             words::duration(time::between(summary.created, now)).into(),
-            detail,
+            gist(summary),
         ]);
     }
     table.lines(width)

@@ -28,6 +28,9 @@ pub async fn rehearse(client: &Client, hints: &Hints, manifests: &Manifests) -> 
         Err(ApiError { code: Some(404), message }) if !message.starts_with("namespaces") => {
             bail!("this cluster has no RayJob resource type: install Rayward, or check --context")
         }
+        Err(ApiError { code: Some(400 | 422), message }) if !manifests.objections.is_empty() => {
+            bail!("{message}\n{}", manifests.objections.join("\n"))
+        }
         Err(error) => return Err(error.into()),
     }
     let name = json::text(&manifests.job, "/metadata/name");

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rayward_api::{FeatureGates, RayJobSpec, RayVersion, SubmissionMode, validate, yaml};
-use rayward_core::{Kind, json, keys};
+use rayward_core::{Config, Kind, json, keys};
+use rayward_offline::{input, lint};
 use serde_json::{Value, json};
 
 use super::flags::{Flags, Size};
@@ -20,12 +21,14 @@ pub struct Manifests {
     pub spec: RayJobSpec,
     /// The files' other objects, such as a ConfigMap with the code.
     pub others: Vec<Value>,
+    /// Where in the files `lint` expects the API server to object. The cluster's own CRDs have the last word.
+    pub objections: Vec<String>,
 }
 
 impl Manifests {
     pub fn new(flags: &Flags) -> Result<Self> {
-        let (mut job, others) = match flags.filename.is_empty() {
-            true => (from_flags(flags), Vec::new()),
+        let (mut job, others, objections) = match flags.filename.is_empty() {
+            true => (from_flags(flags), Vec::new(), Vec::new()),
             false => from_files(flags)?,
         };
         if let Some(name) = &flags.name {
@@ -40,7 +43,7 @@ impl Manifests {
             json::set(&mut job, &["spec", "entrypoint"], shell_line(&flags.command).into());
         }
         let has_shell = matches!(json::text(&job, "/spec/submissionMode"), "" | "K8sJobMode" | "SidecarMode");
-        if has_shell && !(flags.command.is_empty() && flags.env.is_empty()) {
+        if has_shell && !(flags.command.is_empty() && flags.env.is_empty() && flags.runtime_env.is_none()) {
             json::set(&mut job, &["metadata", "annotations", "rayward/entrypoint"], "Verbatim".into());
         }
         set_runtime_env(flags, &mut job)?;
@@ -51,7 +54,7 @@ impl Manifests {
         if flags.working_dir.is_some() && spec.entrypoint.is_empty() {
             bail!("--working-dir needs a command: give one after --, or set spec.entrypoint");
         }
-        Ok(Self { job, spec, others })
+        Ok(Self { job, spec, others, objections })
     }
 
     /// Whether it is for us to give the job to Ray.
@@ -60,13 +63,18 @@ impl Manifests {
     }
 }
 
-fn from_files(flags: &Flags) -> Result<(Value, Vec<Value>)> {
-    let documents = rayward_offline::input::read(&flags.filename, false).into_iter();
-    let objects = documents.map(|document| document.map(|it| it.value)).collect::<Result<Vec<_>, _>>()?;
+fn from_files(flags: &Flags) -> Result<(Value, Vec<Value>, Vec<String>)> {
+    let documents = input::read(&flags.filename, false);
+    let findings = lint::lint(documents.clone(), &Config::default()).findings;
+    let objections = findings
+        .iter()
+        .filter(|it| it.rule == "api-server")
+        .map(|it| format!("{}:{}: {}: {}; {}", it.file, it.line.unwrap_or(1), it.field, it.message, it.suggestion));
+    let objects = documents.into_iter().map(|document| document.map(|it| it.value)).collect::<Result<Vec<_>, _>>()?;
     let is_job = |it: &Value| it["kind"] == "RayJob" && json::text(it, "/apiVersion").starts_with("ray.io/");
     let (mut jobs, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_job);
     match jobs.len() {
-        1 => Ok((jobs.remove(0), others)),
+        1 => Ok((jobs.remove(0), others, objections.collect())),
         0 => bail!("-f: there is no RayJob in it; for other kinds use kubectl apply"),
         count => bail!("-f: there are {count} RayJobs in it, and submit follows one; for several use kubectl apply"),
     }

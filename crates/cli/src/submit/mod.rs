@@ -23,6 +23,7 @@ use self::package::Package;
 use crate::follow::Follower;
 use crate::follow::log::{Log, ReaderLeft};
 use crate::follow::progress::Progress;
+use crate::status::advice::DRIVER_FAILED;
 use crate::status::summary::{Health, Summary};
 use crate::status::view;
 use crate::terminal::{Stream, note};
@@ -94,13 +95,16 @@ impl Submission {
         if self.needs_us.get() {
             handover::run(client, &mut follower, &manifests.spec, self.package.as_ref()).await?;
             self.needs_us.set(false);
+            follower.progress.end_phases();
             let look = follower.look().await?;
             if crate::status::job::has_ended(&look.status) && look.status.job_id.is_empty() {
                 return Ok(Some(look.summary));
             }
         }
         if detach {
-            return Stream::Out.print(&[reference.into()]).map(|_| None);
+            // For a script. A person has just read the name.
+            let name = (!Stream::Out.is_live()).then(|| reference.into());
+            return Stream::Out.print(name.as_slice()).map(|_| None);
         }
         follower.follow_to_end().await.map(Some)
     }
@@ -161,7 +165,7 @@ fn print(manifests: &Manifests, package: Option<&Package>, format: Format) -> Re
 }
 
 fn conclude(end: &Summary) -> ExitCode {
-    let findings = end.findings.iter().filter(|it| it.headline != "The driver failed");
+    let findings = end.findings.iter().filter(|it| it.headline != DRIVER_FAILED);
     let findings = findings.flat_map(|it| view::finding(it, view::width(Stream::Err.width())));
     let lines: Vec<Line> = [view::title(end)].into_iter().chain(findings).collect();
     lines.into_iter().for_each(note);

@@ -16,6 +16,35 @@ fn status_says(t: &Test, what: &str, words: &[&str]) -> String {
     })
 }
 
+/// Makes `user.kubeconfig`, for an account that may use these verbs on these resources and do nothing else.
+fn allow_only(t: &Test, rules: &[(&str, &str)]) {
+    t.create(object(Kind::SERVICE_ACCOUNT, "user"));
+    let account = format!("{}:user", t.namespace());
+    for (index, (verbs, resources)) in rules.iter().enumerate() {
+        let role = format!("user-{index}");
+        t.kubectl(&["create", "role", &role, "--verb", verbs, "--resource", resources]).ok();
+        t.kubectl(&["create", "rolebinding", &role, "--role", &role, "--serviceaccount", &account]).ok();
+    }
+    let config = t.kubectl(&["config", "view", "--minify", "--flatten", "--output=json"]).ok();
+    let mut config: Value = serde_json::from_str(&config).unwrap();
+    config["users"][0]["user"] = json!({"token": t.kubectl(&["create", "token", "user"]).ok().trim()});
+    write(t, "user.kubeconfig", config);
+    let user = format!("--as=system:serviceaccount:{account}");
+    t.until("the last role is bound", || t.kubectl(&["auth", "can-i", "list", "rayjobs", &user]).succeeded);
+}
+
+#[test]
+fn status_tells_what_it_can_to_a_user_who_sees_only_jobs() {
+    let t = Test::control_plane();
+    allow_only(&t, &[("get,list", "rayjobs")]);
+    t.node().hold(Pods::Heads, Hold::ImagePull);
+    t.create(job("train"));
+
+    for what in ["train --kubeconfig user.kubeconfig", "--kubeconfig user.kubeconfig"] {
+        status_says(&t, what, &["The image cannot be pulled", "you may not read rayclusters"]);
+    }
+}
+
 #[test]
 fn status_says_what_blocks_a_job_and_forgets_it_on_recovery() {
     let t = Test::control_plane();
@@ -110,7 +139,10 @@ fn an_upload_that_was_interrupted_goes_on_and_starts_one_driver() {
     let t = Test::control_plane();
     write(&t, "app/train.py", "print(1)");
     t.node().hold(Pods::Heads, Hold::ImagePull);
-    let line = format!("submit --name train --image {IMAGE} --working-dir app -e MODE=fast -- python train.py $HOME");
+    let rights = [("get,create,update", "pods/proxy"), ("create,patch", "rayjobs")];
+    allow_only(&t, &[&rights[..], &[("get,list", "rayjobs,rayclusters,pods,jobs,events")]].concat());
+    let flags = "--kubeconfig user.kubeconfig --name train --working-dir app -e MODE=fast";
+    let line = format!("submit {flags} --image {IMAGE} -- python train.py $HOME");
     let first = rayward(&t, &line);
     first.wait_for("The image cannot be pulled");
     assert!(first.interrupt().stderr().contains("repeat this command with --name train"));
@@ -136,7 +168,8 @@ fn a_misspelt_field_or_a_dry_run_creates_nothing() {
     let (code, job) = (object(CONFIG_MAP, "code"), job("train").set("/spec/backofLimit", 1));
     write(&t, "job.json", format!("{}\n{}", code.json(), job.json()));
 
-    assert!(rayward(&t, "submit -f job.json").exits_with(1).stderr().contains("spec.backofLimit"));
+    let error = rayward(&t, "submit -f job.json").exits_with(1).stderr();
+    assert!(error.contains("job.json:2: spec.backofLimit") && error.contains("backoffLimit"), "{error}");
     let printed = rayward(&t, &format!("submit --dry-run=server --image {IMAGE} --workers 2 -- true")).exits_with(0);
 
     assert!(t.list(Kind::RAY_JOB).is_empty() && t.resource(CONFIG_MAP, "code").try_get().is_none());

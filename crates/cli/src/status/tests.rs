@@ -1,0 +1,135 @@
+//! The screens, on objects that were recorded from real failures on the local cluster.
+//!
+//! A recording is `kubectl get rayjobs,rayclusters,jobs,pods,events -o json` for one job, less templates and annotations,
+//! and the time.
+
+use rayward_core::json;
+
+use super::*;
+use crate::text::{is_control, render};
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn recording(name: &str) -> Value {
+    serde_json::from_str(&read(&format!("recordings/{name}.json"))).unwrap()
+}
+
+fn snapshot(recording: &Value) -> Snapshot {
+    let mut snapshot = Snapshot::at(json::text(recording, "/now").parse().unwrap());
+    for object in json::items(recording, "/items").iter().cloned() {
+        let kind = match json::text(&object, "/kind") {
+            "RayJob" => Kind::RayJob,
+            "RayCluster" => Kind::RayCluster,
+            "Pod" => Kind::Pod,
+            _ => {
+                snapshot.events.push(object);
+                continue;
+            }
+        };
+        Item::new(kind, object).into_iter().for_each(|item| snapshot.add(item));
+    }
+    snapshot
+}
+
+fn summary(snapshot: &Snapshot) -> Summary {
+    rows(Scene { snapshot, hints: &Hints::default() }, Some(Kind::RayJob)).remove(0)
+}
+
+fn screen(recording: &Value, columns: Option<usize>) -> String {
+    let snapshot = snapshot(recording);
+    render(&view::screen(&summary(&snapshot), snapshot.now, columns), false)
+}
+
+const FAILURES: [(&str, &str, &str); 6] = [
+    ("image", "The image cannot be pulled", "localhost:1/ray:2.55.O"),
+    ("capacity", "No node has room", "nvidia.com/gpu=8"),
+    ("quota", "The namespace's quota is used up", "limits.cpu=8"),
+    ("oom", "A container ran out of memory", "limit of 100Mi"),
+    ("evicted", "A pod was evicted for filling its disk", "scratch"),
+    ("typo", "The command or its file was not found", "pyhton"),
+];
+
+#[test]
+fn each_failure_is_named_first_with_its_particulars_and_a_next_step() {
+    for (name, headline, particular) in FAILURES {
+        let (summary, screen) = (summary(&snapshot(&recording(name))), screen(&recording(name), None));
+        let [finding] = &summary.findings[..] else { panic!("not one finding in\n{screen}") };
+        assert!(finding.headline == headline && !finding.advice.is_empty() && screen.contains(particular), "{screen}");
+        assert!(summary.health.is_troubled() && !screen.contains("preemption"), "{screen}");
+    }
+}
+
+#[test]
+fn the_manual_shows_these_very_screens() {
+    let screens = ["image", "oom", "evicted", "typo"].map(|name| screen(&recording(name), None));
+    let manual = read("../../docs/troubleshooting.md") + &read("../../docs/cli.md");
+    let missing: Vec<_> = screens.into_iter().filter(|screen| !manual.contains(screen)).collect();
+    assert!(missing.is_empty(), "{}", missing.join("\n"));
+}
+
+#[test]
+fn pods_tell_the_cause_when_the_operator_does_not() {
+    for (name, headline, _) in [FAILURES[0], FAILURES[1]] {
+        let mut recording = recording(name);
+        for object in json::array_at(&mut recording, &["items"]).iter_mut().filter(|it| it["kind"] != "Pod") {
+            json::object_at(object, &["status"]).retain(|field, _| field != "conditions" && field != "message");
+        }
+        assert_eq!(summary(&snapshot(&recording)).findings[0].headline, headline);
+    }
+}
+
+#[test]
+fn an_evicted_head_is_told_without_the_fields_that_kuberays_crd_drops() {
+    let mut recording = recording("evicted");
+    for object in json::array_at(&mut recording, &["items"]).iter_mut().filter(|it| it["kind"] != "Pod") {
+        let is_added = |field: &str| matches!(field, "conditions" | "attempts" | "lastTermination");
+        json::object_at(object, &["status"]).retain(|field, _| !is_added(field));
+    }
+    let Summary { state, findings, .. } = summary(&snapshot(&recording));
+    assert_eq!((&*state, findings.len(), &*findings[0].headline), ("Restarting", 1, FAILURES[4].1));
+}
+
+#[test]
+fn a_job_that_no_operator_has_seen_says_so() {
+    let mut recording = recording("image");
+    let items = json::array_at(&mut recording, &["items"]);
+    items.retain(|it| it["kind"] == "RayJob");
+    items[0]["status"] = Value::Null;
+    recording["now"] = "2100-01-01T00:00:00Z".into();
+    assert!(screen(&recording, None).contains("The operator is not acting"));
+}
+
+#[test]
+fn no_control_code_in_a_log_a_status_or_an_event_reaches_the_screen() {
+    fn poison(key: &str, value: &mut Value) {
+        match value {
+            Value::String(text) if matches!(key, "message" | "reason" | "logTail" | "outcome" | "nodeName") => {
+                text.insert_str(0, "\x1b[2J\x1b]52;c;eA==\x07\u{9b}1m\r\x08\u{202e}¿");
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| poison(key, item)),
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| poison(key, field)),
+            _ => {}
+        }
+    }
+    for (name, ..) in FAILURES {
+        let mut recording = recording(name);
+        poison("", &mut recording);
+        let snapshot = snapshot(&recording);
+        let table = render(&view::table(&[summary(&snapshot)], snapshot.now, true, Some(1)), false);
+        let data = [Format::Json, Format::Yaml].map(|format| format.render(&summary(&snapshot)).unwrap()).concat();
+        let screens = screen(&recording, None) + &screen(&recording, Some(1));
+        assert!(screens.contains('¿'), "{screens}");
+        assert!(!(screens + &table + &data).contains(|it| it != '\n' && is_control(it)), "{name}");
+    }
+}
+
+#[test]
+fn the_timeline_has_no_gap_and_no_overlap() {
+    for (name, ..) in FAILURES {
+        let Summary { timeline, created, .. } = summary(&snapshot(&recording(name)));
+        assert_eq!(timeline[0].start, created, "{name}");
+        assert!(timeline.windows(2).all(|pair| pair[0].end == pair[1].start), "{name}: {timeline:?}");
+    }
+}
