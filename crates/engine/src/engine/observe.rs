@@ -57,7 +57,10 @@ impl Engine {
         let Some(state) = self.feeds.state_mut(feed) else { return };
         let before = state.fail(why.clone(), now);
         if before != Progress::Unavailable(why.clone()) {
-            tracing::info!(kind = %feed.kind, "cannot watch: {why}");
+            match feed.kind.is_essential() {
+                true => tracing::warn!(kind = %feed.kind, "cannot watch: {why}"),
+                false => tracing::info!(kind = %feed.kind, "cannot watch: {why}"),
+            }
         }
         if feed.kind.is_essential() || feed.kind.is_resource() {
             self.feeds.retry(feed.kind, feed.namespace.as_deref().unwrap_or_default());
