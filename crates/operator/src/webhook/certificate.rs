@@ -57,7 +57,10 @@ fn acceptor([chain, key]: &Files) -> Result<TlsAcceptor> {
     let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().context("tls.crt is not PEM")?;
     // The parser's own words may quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(key).ok().context("tls.key holds no private key in PEM")?;
-    let config = ServerConfig::builder()
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the API client uses it too")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)
         .context("tls.crt and tls.key are not a valid pair")?;
