@@ -21,7 +21,7 @@ NUMBER_OPTIONS = {"entrypoint_num_cpus": "--entrypoint-num-cpus", "entrypoint_nu
 
 
 def call(address: str, path: str, body: object = None) -> Any:
-    headers = {"Content-Type": "application/json"}
+    headers = {"Content-Type": "application/json", "User-Agent": "python-requests"}
     if os.environ.get("RAY_AUTH_MODE") == "token":
         headers["Authorization"] = "Bearer " + os.environ["RAY_AUTH_TOKEN"]
     data = None if body is None else json.dumps(body).encode()

@@ -53,11 +53,12 @@ async fn respond(ray: Ray, session: usize, cluster: String, request: Request<Inc
     let (head, body) = request.into_parts();
     let request = Request::from_parts(head, body.collect().await.map_err(io::Error::other)?.to_bytes().to_vec());
     let mut moods = ray.moods.subscribe();
-    // Ray's command line follows redirects, and would read an endless body until this machine's memory is gone.
-    let is_submitter = request.headers().get("user-agent").is_some_and(|agent| agent.as_bytes().starts_with(b"Python"));
-    let hangs = |mood| mood == Dashboard::Hangs || (mood == Dashboard::SendsEndlessBodies && is_submitter);
+    // Ray's own clients follow redirects, and would read an endless body until this machine's memory is gone.
+    let agent = request.headers().get("user-agent").and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+    let is_rays_client = agent.starts_with("python-requests") || agent.contains("aiohttp");
+    let hangs = |mood| mood == Dashboard::Hangs || (mood == Dashboard::SendsEndlessBodies && is_rays_client);
     let mood = moods.wait_for(|moods| !hangs(moods.of(&cluster))).await.map_err(io::Error::other)?.of(&cluster);
-    ray.world().redirects_followed += usize::from(request.uri() == nonsense::ELSEWHERE && !is_submitter);
+    ray.world().redirects_followed += usize::from(request.uri() == nonsense::ELSEWHERE && !is_rays_client);
     match mood {
         Dashboard::Redirects => return nonsense::redirect().map_err(io::Error::other),
         Dashboard::SendsGarbage => return nonsense::garbage().map_err(io::Error::other),

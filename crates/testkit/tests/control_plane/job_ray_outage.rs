@@ -24,6 +24,31 @@ fn an_outage_shows_and_leaves_no_mark(outage: Dashboard) {
     assert_eq!(t.ray().starts(), 1);
 }
 
+crate::cases!(the_submitter_sits_out_a_dashboard_that_talks_nonsense:
+    redirects = Dashboard::Redirects,
+    garbage = Dashboard::SendsGarbage,
+    endless_bodies = Dashboard::SendsEndlessBodies,
+);
+
+fn the_submitter_sits_out_a_dashboard_that_talks_nonsense(nonsense: Dashboard) {
+    let t = Test::control_plane();
+    let job = t.create(job("demo"));
+    let submitter = job.running_submitter(None);
+    t.driver(1).print("before");
+    submitter.wait_for_output("before");
+
+    t.ray().dashboards(nonsense);
+    submitter.wait_for_output("Waiting for Ray");
+    job.wait_for_problem("RayUnreachable", &[]);
+    t.ray().dashboards(Dashboard::Answers);
+
+    t.driver(1).print("after").succeed();
+    submitter.wait_for_output("ended: SUCCEEDED");
+    submitter.wait_for_output("after");
+    job.wait_succeeded();
+    assert_eq!((t.ray().starts(), job.submitter_pods().len(), t.ray().redirects_followed()), (1, 1, 0));
+}
+
 #[test]
 fn if_ray_never_comes_back_the_job_ends_without_a_retry_and_is_cleaned_up() {
     let t = Setup::control_plane().env("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", "5").start();
