@@ -23,6 +23,18 @@ tests:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations: {summary: Rayward at a cannot work. Its /readyz says why.}
 
+  - name: a KubeRay stays, and another is soon stopped
+    interval: 1m
+    input_series:
+      - {series: 'rayward_rival_operator{namespace="ml"}', values: 1x5}
+      - {series: 'rayward_rival_operator{namespace="research"}', values: 1 1 stale}
+    alert_rule_test:
+      - alertname: RaywardRivalOperator
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ml}
+            exp_annotations: {summary: "KubeRay also watches ml, so Rayward does nothing there."}
+
   - name: other controllers' series of the same names are left alone
     interval: 1m
     input_series:

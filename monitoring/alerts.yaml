@@ -42,6 +42,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A bug in Rayward keeps it from managing a {{ $labels.controller }}. Its log names the resource."
+      - alert: RaywardRivalOperator
+        expr: max by (namespace) (rayward_rival_operator)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "KubeRay also watches {{ $labels.namespace }}, so Rayward does nothing there."
 
   - name: rayward-workloads
     rules:
