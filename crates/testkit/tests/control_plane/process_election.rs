@@ -1,6 +1,6 @@
 //! Several replicas, and the Lease that decides between them.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rayward_testkit::*;
 
@@ -105,4 +105,27 @@ fn a_leader_that_wakes_after_its_term_writes_nothing() {
         t.select(Kind::SERVICE, "ray.io/cluster=after").is_empty() && after.pods().is_empty()
     });
     assert_eq!(after.field("/status"), Value::Null);
+}
+
+/// With `--nocapture`, it prints the figures in `docs/operations.md`.
+#[test]
+#[ignore = "slow"]
+fn work_goes_on_through_one_hand_over_after_another() {
+    const ROUNDS: usize = 10;
+    let t = Test::control_plane();
+    let pods = t.record(Kind::POD);
+    let mut leading = leader(&t, &[]);
+    for round in 0..ROUNDS {
+        let next = standby(&t);
+        let signalled = Instant::now();
+        leading.signal("TERM");
+        assert!(leading.wait_for_exit().success());
+
+        t.create(cluster(&format!("round-{round}"))).head();
+
+        println!("from SIGTERM to a pod made by the next leader: {:.2?}", signalled.elapsed());
+        leading = next;
+    }
+    t.until("the history has every head", || pods.count(|_| true) >= ROUNDS);
+    assert_eq!((pods.count(|_| true), pods.count(Json::is_terminating)), (ROUNDS, 0));
 }

@@ -57,7 +57,7 @@ fn it_is_unready_without_a_permission_and_names_it() {
 
     let replica = t.replica(&[ALONE]);
 
-    replica.wait_for_probe("/readyz", 503, "rayclusters");
+    replica.wait_for_probe("/readyz", 503, "the operator may not list");
     replica.wait_for_probe("/healthz", 200, "ok");
 }
 
@@ -77,7 +77,7 @@ fn a_hung_dashboard_does_not_hold_up_the_exit_and_both_logs_tell_of_it() {
     let job = t.create(job("demo").mode("HTTPMode"));
     job.wait_running();
     t.ray().dashboards(Dashboard::Hangs);
-    job.wait_for_problem("RayUnreachable", &["unreachable"]);
+    job.wait_for_problem("RayUnreachable", &["no answer"]);
 
     replica.signal("TERM");
 
