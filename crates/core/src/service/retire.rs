@@ -11,6 +11,8 @@ use crate::{Cause, Kind, Object, time};
 const DEFAULT_DELAY_SECONDS: i32 = 60;
 /// Nodes and gateways follow a change of endpoints a moment later, whatever the delay is set to.
 const LEAST_DELAY: Duration = Duration::from_secs(5);
+/// The last request must get the whole delay. It arrives after the switch, whose time is stored rounded down.
+const LAST_ARRIVAL: Duration = Duration::from_secs(3);
 
 pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Course) {
     if !service.acts {
@@ -32,6 +34,7 @@ fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
     let name = &cluster.meta.name;
     let is_reached = !service.has_timed_out() && takes_requests(pass, service, name);
     let delay = time::seconds(service.spec.ray_cluster_deletion_delay_seconds.unwrap_or(DEFAULT_DELAY_SECONDS));
+    let delay = (LAST_ARRIVAL + delay).max(LEAST_DELAY);
     let stored = service.record.clusters.get(name).cloned().unwrap_or_default();
     let entry = service.entry(name);
     (entry.config, entry.rejected) = (None, None);
@@ -39,7 +42,7 @@ fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
     let why = match stored.retired {
         _ if is_reached => return,
         _ if stored.unused => "it is no longer wanted, and never took a request",
-        Some(since) if pass.elapsed(since, delay.max(LEAST_DELAY)) => "it no longer serves, and its delay is over",
+        Some(since) if pass.elapsed(since, delay) => "it no longer serves, and its delay is over",
         _ => return,
     };
     pass.delete(cluster, why).event("RayCluster");

@@ -21,6 +21,7 @@ const WITHIN: Millis = 10 * SECOND;
 /// An operator that has just started gives a cluster 10 s to show that it is ready.
 const TIME_OUT_WITHIN: Millis = 20 * SECOND;
 const LEAST_DELETION_DELAY: Millis = 5 * SECOND;
+const LAST_ARRIVAL: Millis = 3 * SECOND;
 
 /// P3: a pending cluster's trouble is named.
 pub fn audit_causes(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
@@ -42,7 +43,8 @@ pub fn audit_causes(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdic
 pub fn audit_timers(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     for service in ledger.tended_services() {
         let object = &service.object;
-        let delay = (object.spec()["rayClusterDeletionDelaySeconds"].count() * SECOND).max(LEAST_DELETION_DELAY);
+        let asked = object.spec()["rayClusterDeletionDelaySeconds"].count() * SECOND;
+        let delay = (LAST_ARRIVAL + asked).max(LEAST_DELETION_DELAY);
         for (cluster, retirement) in &service.retired {
             if retirement.noted.is_some_and(|noted| noted + delay <= world.now) {
                 debts.owe(&ledger.clusters[cluster].object, "outlives its deletion delay", 0, WITHIN)?;

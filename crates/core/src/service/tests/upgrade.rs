@@ -20,12 +20,26 @@ fn traffic_moves_to_a_serving_cluster_and_the_old_one_outlives_that() {
         rig.run_until(|rig| rig.selected(FRONT) != old);
         let new = rig.pending();
         assert_eq!(rig.world.json(Kind::Pod, &format!("{new}-head"))["metadata"]["labels"]["ray.io/serve"], "true");
-        rig.run(60);
+        rig.run(63);
         assert_eq!((rig.active().as_str(), rig.selected("demo-head-svc")), (new.as_str(), new.as_str()));
         assert_eq!(rig.names(Kind::RayCluster).len(), 2);
         rig.run(1);
         assert_eq!(rig.names(Kind::RayCluster), std::slice::from_ref(&new));
         assert_eq!((rig.deployed_to(&old), rig.deployed_to(&new)), (vec!["one"], vec!["two"]));
+    }
+}
+
+#[test]
+fn the_old_cluster_gives_its_last_request_the_whole_delay() {
+    for (delay, lifetime) in [(0, 5), (2, 5), (10, 13)] {
+        let mut rig = Rig::serving(json!({"rayClusterDeletionDelaySeconds": delay}));
+        let old = rig.active();
+        rig.edit(version("two"));
+        rig.run_until(|rig| rig.selected(FRONT) != old);
+        rig.run(lifetime);
+        assert!(rig.names(Kind::RayCluster).contains(&old), "a delay of {delay} s");
+        rig.run(1);
+        assert!(!rig.names(Kind::RayCluster).contains(&old), "a delay of {delay} s");
     }
 }
 
