@@ -38,16 +38,18 @@ users:
 YAML
 }
 
-# restartable PROGRAM ARGS...: records its process ID in PROGRAM.pid. A test that creates PROGRAM.down may kill it, and
-# gets it back by removing that file.
+# restartable PROGRAM ARGS...: records its process ID in PROGRAM.pid, and starts it again after a SIGKILL, but not while
+# PROGRAM.down exists.
 restartable() {
-  while true; do
+  local status=137
+  while ((status == 137)); do
+    while [[ -e $1.down ]]; do sleep 0.1; done
     "$@" &
     echo $! >"$1.pid"
-    wait $! || true
-    [[ -e $1.down ]] || return 1
-    while [[ -e $1.down ]]; do sleep 0.1; done
+    status=0
+    wait $! || status=$?
   done
+  return "$status"
 }
 
 start_api_server() {
