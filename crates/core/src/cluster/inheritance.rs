@@ -63,6 +63,10 @@ impl Inheritance {
     /// Finds the edits of a template that KubeRay ignored, or that came after it had stopped.
     pub fn survey(&mut self, cluster: Blueprint, pods: &[Member], report: &mut Report) {
         self.is_adopted = cluster.options.adopt;
+        if self.parts.is_empty() {
+            // An earlier Rayward took these pods as current, and its upgrade must not replace them.
+            return;
+        }
         let spec = cluster.spec;
         for group in [Group::head(spec)].into_iter().chain(spec.worker_group_specs.iter().map(Group::workers)) {
             let mut demands = None;

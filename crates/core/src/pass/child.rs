@@ -181,7 +181,17 @@ fn stamp(object: &mut Value, hash: &str) {
 /// Whether a child has all that is wanted of it, besides the API server's defaults.
 fn holds(live: &Object, wanted: &Value) -> bool {
     let mut fields = wanted.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata");
-    fields.all(|(field, wanted)| live.field::<Value>(field).is_ok_and(|live| json::contains(&live, wanted)))
+    fields.all(|(field, wanted)| {
+        live.field(field).is_ok_and(|live| json::contains(&with_sorted_ports(live), &with_sorted_ports(wanted.clone())))
+    })
+}
+
+/// KubeRay lists a Service's ports in a random order.
+fn with_sorted_ports(mut spec: Value) -> Value {
+    if let Some(Value::Array(ports)) = spec.get_mut("ports") {
+        ports.sort_by(|one, other| one["name"].as_str().cmp(&other["name"].as_str()));
+    }
+    spec
 }
 
 /// For a Service from KubeRay, which has no hash to show that its labels or annotations were edited in the spec.

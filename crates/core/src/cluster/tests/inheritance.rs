@@ -92,3 +92,28 @@ fn the_head_service_waits_for_an_edit_of_its_own_part() {
     world.edit(json!({"headServiceAnnotations": {"team": "wanted"}}));
     assert_eq!(head_service(&world)["metadata"]["annotations"]["team"], "wanted");
 }
+
+#[test]
+fn the_order_of_a_services_ports_is_no_difference() {
+    let mut world = ready(&[]);
+    disown(&mut world);
+    let mut ports = head_service(&world)["spec"]["ports"].as_array().unwrap().clone();
+    ports.reverse();
+    world.patch(Kind::Service, "demo-head-svc", json!({"spec": {"ports": ports}}));
+    world.settle(Kind::RayCluster, NAME);
+    assert_eq!(*world.condition("Degraded"), Value::Null);
+    assert_eq!(head_service(&world)["spec"]["ports"], json!(ports));
+}
+
+#[test]
+fn pods_that_an_earlier_rayward_took_as_current_stay_so() {
+    let mut world = rolling(1);
+    disown(&mut world);
+    world.edit(upgraded(1, "ray:2"));
+    let stored = &world.json(Kind::RayCluster, NAME)["metadata"]["annotations"][keys::RECORD];
+    let mut record: Value = serde_json::from_str(stored.as_str().unwrap()).unwrap();
+    record.as_object_mut().unwrap().remove("parts").unwrap();
+    world.annotate(keys::RECORD, &record.to_string());
+    world.annotate("rayward/adopt", "Now");
+    assert_eq!(pods_with(Verb::Delete, &world.settle(Kind::RayCluster, NAME)), [""; 0]);
+}

@@ -18,7 +18,7 @@ fn cluster(namespace: &str, version: i64, written: Option<i64>) -> Object {
     let managers = Vec::from_iter(written.map(|time| json!({"manager": rival::FIELD_MANAGER, "time": at(time)})));
     let metadata = json!({
         "name": "demo", "namespace": namespace, "uid": namespace, "resourceVersion": version.to_string(),
-        "creationTimestamp": at(50), "managedFields": managers,
+        "generation": version, "creationTimestamp": at(50), "managedFields": managers,
     });
     Object::decode(Kind::RayCluster, &json!({"metadata": metadata}).to_string()).unwrap()
 }
