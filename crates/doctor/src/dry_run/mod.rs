@@ -136,8 +136,15 @@ impl<S: Source> Run<'_, S> {
         !calls.is_empty()
     }
 
-    fn absorb(&mut self, plans: Plans) {
+    fn absorb(&mut self, mut plans: Plans) {
         self.result.restless.clear();
+        // As in the engine: a plan that could not see the pods, say, takes them all for missing.
+        let is_unread = |kind: Kind| {
+            let mut lists = self.world.lists.iter().filter(|(feed, _)| feed.kind == kind);
+            (kind.is_essential() || kind.is_resource())
+                && lists.any(|(_, list)| list.as_ref().is_err_and(|why| *why != Unread::Absent))
+        };
+        plans.retain(|_, plan| !plan.reads.iter().any(|read| is_unread(read.kind())));
         for ((kind, namespace, name), plan) in plans {
             let subject = Subject::new(kind.name(), &namespace, &name);
             let Some(resource) = self.resource(&subject) else { continue };

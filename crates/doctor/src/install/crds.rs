@@ -1,6 +1,7 @@
 //! Whose CRDs are installed. Neither project writes its version into them, so their fields tell.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use rayward_api::crd;
 use rayward_core::json;
@@ -46,8 +47,10 @@ pub enum Origin {
 }
 
 pub async fn check(source: &impl Source, is_hand_back: bool, report: &mut Report) {
+    static KNOWN: LazyLock<Vec<(Value, Value)>> =
+        LazyLock::new(|| crd::all().into_iter().zip(crd::all_without_added_status()).collect());
     let (mut published, mut origins) = (None, Vec::new());
-    for (ours, kuberays) in crd::all().iter().zip(&crd::all_without_added_status()) {
+    for (ours, kuberays) in KNOWN.iter() {
         let kind = json::text(ours, "/spec/names/kind");
         let installed = match source.read(&format!("{CRDS}/{}", json::text(ours, "/metadata/name"))).await {
             Err(Unread::Forbidden) => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_core::Kind;
-use rayward_install::permissions::{Feature, Needs, Rule, needed};
+use rayward_install::permissions::{Feature, Needs, Rule, Scope, needed};
 
 use super::operators::Settings;
 use super::rbac::{Access, Grants};
@@ -53,10 +53,10 @@ pub fn findings(grants: &Grants, demand: &Demand) -> Vec<Finding> {
     let mut groups = BTreeMap::<_, Vec<MissingRule>>::new();
     for rule in needed(needs) {
         let is_election = rule.feature == Feature::LeaderElection;
-        let places: Vec<&str> = match demand.namespaces {
-            _ if is_election => vec![demand.lease_namespace()],
-            [] => vec![""],
-            namespaces => namespaces.iter().map(String::as_str).collect(),
+        let places: Vec<&str> = match (rule.feature.scope(), demand.namespaces) {
+            (Scope::LeaseNamespace, _) => vec![demand.lease_namespace()],
+            (Scope::Cluster, _) | (_, []) => vec![""],
+            (Scope::WatchedNamespaces, namespaces) => namespaces.iter().map(String::as_str).collect(),
         };
         let lacks = |namespace: &str, verb: &str| {
             let name = election.as_ref().map(|it| it.lease.as_str()).filter(|_| is_election && verb != "create");

@@ -48,7 +48,9 @@ pub fn findings(scene: &Scene, adopted: &DryRun) -> Vec<Finding> {
         findings.extend(steps.map(|step| Warning.on(resource, "change", format!("Rayward would {step}"))));
 
         let eager = adopted.outlooks.get(&resource.into()).unwrap_or(outlook);
-        let waiting: Vec<Write> = eager.writes.iter().filter(|(key, _)| !outlook.writes.contains_key(key)).collect();
+        // KubeRay's Role for an autoscaler always grants more than ours, and nothing is wrong with that.
+        let is_waiting = |(key, _): &Write| !outlook.writes.contains_key(key) && key.1 != Kind::Role;
+        let waiting: Vec<Write> = eager.writes.iter().filter(is_waiting).collect();
         let is_leak = waiting.iter().any(is_told);
         let undone = left_undone(scene, resource, outlook, eager, waiting.into_iter().filter(|it| !is_told(it)));
         let is_covered = is_leak || undone.is_some();

@@ -6,6 +6,7 @@ mod take_over;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use futures::FutureExt;
 use rayward_core::ray::{JobInfo, RayCall, RayError, RayReply, RayRequest};
@@ -93,6 +94,18 @@ fn cluster_spec() -> Value {
     json!({"headGroupSpec": {"template": template()}, "workerGroupSpecs": [group]})
 }
 
+/// Pods' schemas are most of a CRD, and reading them would be most of a test.
+fn empty_templates(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| match name.as_str() {
+            "template" | "submitterPodTemplate" => *field = json!({}),
+            _ => empty_templates(field),
+        }),
+        Value::Array(items) => items.iter_mut().for_each(empty_templates),
+        _ => {}
+    }
+}
+
 fn owned_by(kind: &str, name: &str) -> Value {
     json!([{"kind": kind, "name": name, "uid": format!("{}s-{name}", kind.to_lowercase()), "controller": true}])
 }
@@ -100,9 +113,14 @@ fn owned_by(kind: &str, name: &str) -> Value {
 impl Cluster {
     /// With our CRDs, and nothing else.
     fn new() -> Self {
+        static CRDS: LazyLock<Vec<Value>> = LazyLock::new(|| {
+            let mut crds = rayward_api::crd::all();
+            crds.iter_mut().for_each(empty_templates);
+            crds
+        });
         let mut cluster = Self::default();
-        for crd in rayward_api::crd::all() {
-            cluster.put("customresourcedefinitions", json::text(&crd, "/metadata/name"), crd.clone());
+        for crd in CRDS.iter() {
+            cluster.put("customresourcedefinitions", json::text(crd, "/metadata/name"), crd.clone());
         }
         cluster.put("namespaces", "ml", json!({}));
         cluster

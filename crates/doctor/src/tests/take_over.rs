@@ -90,14 +90,24 @@ fn leaks() {
 fn what_waits_for_adoption_is_told_apart_from_what_happens_at_once() {
     let mut cluster = Cluster::with_cluster();
     cluster.pod("stale", "worker", "removed").put("pods", "worker", Value::Null);
-    cluster.put(
-        "services",
-        "demo-c-head-svc",
-        json!({"metadata": {"ownerReferences": owned_by("RayCluster", "demo-c")}}),
-    );
+    let metadata = json!({"ownerReferences": owned_by("RayCluster", "demo-c")});
+    let spec = json!({"clusterIP": "None", "selector": {keys::CLUSTER: "demo-c"}});
+    cluster.put("services", "demo-c-head-svc", json!({"metadata": metadata, "spec": spec}));
     let report = cluster.examine();
     assert_lines(&of_check(&report, "change"), &["Rayward would create 1 Pod"]);
     assert_lines(&of_check(&report, "left-undone"), &["delete Pod stale*raycluster demo-c rayward/adopt=Now"]);
+}
+
+#[test]
+fn kuberays_wider_role_for_the_autoscaler_is_no_finding() {
+    let mut cluster = Cluster::with_cluster();
+    cluster.put("rayclusters", "demo-c", json!({"spec": {"enableInTreeAutoscaling": true}}));
+    let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch", "patch"]}]);
+    let metadata = json!({"ownerReferences": owned_by("RayCluster", "demo-c"), "labels": {keys::CLUSTER: "demo-c"}});
+    cluster.put("roles", "demo-c", json!({"metadata": metadata, "rules": rules}));
+    let told = told(&cluster.examine(), |_, _| true);
+    assert!(told.iter().any(|it| it.contains("create RoleBinding demo-c")), "{told:?}");
+    assert!(!told.iter().any(|it| it.contains("Role demo-c")), "{told:?}");
 }
 
 #[test]
