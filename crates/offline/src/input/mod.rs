@@ -1,5 +1,6 @@
 //! Files, folders and standard input, read into the objects that kubectl would send.
 
+mod dialect;
 mod objects;
 mod stream;
 

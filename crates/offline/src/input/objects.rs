@@ -1,10 +1,15 @@
 //! The Kubernetes objects in a file's documents.
 
+use std::cell::LazyCell;
+
 use rayward_api::yaml::Outlined;
 use serde_json::Value;
 
 use super::stream::{self, Part};
 use super::{Document, ReadError};
+
+/// Each takes a look at a line, which may be the whole file.
+const MAX_HINTS: usize = 20;
 
 pub(super) fn in_text(file: &str, text: &str) -> Vec<Result<Document, ReadError>> {
     let mut parts = Vec::new();
@@ -26,7 +31,23 @@ pub(super) fn in_text(file: &str, text: &str) -> Vec<Result<Document, ReadError>
     found.extend(
         outcome.err().map(|error| Err(ReadError { file: file.to_owned(), at: Some(error.at), problem: error.problem })),
     );
+    let lines = LazyCell::new(|| Vec::from_iter(text.lines()));
+    for error in found.iter_mut().filter_map(|it| it.as_mut().err()).take(MAX_HINTS) {
+        let hint = error.at.and_then(|at| likely_cause(lines.get(at.line.checked_sub(1)?)?));
+        error.problem.extend(hint.map(|hint| format!("; the line has {hint}")));
+    }
     found
+}
+
+/// What comes along when a manifest is copied from a page or a chart, and makes a parser complain of something else.
+fn likely_cause(line: &str) -> Option<&'static str> {
+    match line.trim_ascii_start() {
+        line if line.contains('\u{a0}') => Some("a no-break space, which YAML does not take for a space"),
+        line if line.starts_with("```") => Some("a Markdown fence"),
+        line if line.starts_with("//") || line.starts_with("/*") => Some("a comment that neither JSON nor YAML knows"),
+        line if line.contains("{{") => Some("a template's {{, which must be filled in first"),
+        _ => None,
+    }
 }
 
 /// To kubectl, whatever has `items` is a list. An item of a `RayJobList` need not say that it is a `RayJob`.

@@ -3,6 +3,8 @@
 use rayward_api::yaml::{self, MAX_DEPTH, Outlined, Position, YamlError};
 use serde_json::{Deserializer, Value};
 
+use super::dialect;
+
 /// What the aliases of all documents in a file may add. Each document has a smaller limit of its own.
 const MAX_COPIED_MIB: usize = 64;
 const START: Position = Position { line: 1, column: 1 };
@@ -78,7 +80,9 @@ fn split_yaml(text: &str, start: Position, parts: &mut Vec<Part>) -> Result<(), 
             continue;
         };
         if !document.is_empty() {
-            let content = parse(&document).map_err(|error| YamlError { at: shifted(error.at, origin), ..error })?;
+            let document = dialect::without_harmless_tabs(&document);
+            let content = parse(&document).and_then(|content| dialect::check(&document).map(|()| content));
+            let content = content.map_err(|error| YamlError { at: shifted(error.at, origin), ..error })?;
             copied_bytes += content.copied_bytes;
             if copied_bytes > MAX_COPIED_MIB << 20 {
                 let problem = format!("the file's aliases expand to more than {MAX_COPIED_MIB} MiB");

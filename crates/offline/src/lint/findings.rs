@@ -141,6 +141,10 @@ fn reading_advice(problem: &str, has_position: bool) -> &'static str {
     match () {
         () if mentions(&["larger than", "nested more", "expand to"]) => "split the file, or write it more plainly",
         () if mentions(&["no object"]) => "check the path, or the command that wrote it",
+        () if mentions(&["template's"]) => "lint what helm template prints",
+        () if mentions(&["no-break", "tab"]) => "use plain spaces",
+        () if mentions(&["Markdown", "neither JSON"]) => "remove the line",
+        () if mentions(&["would drop"]) => "save the file with LF or CRLF line ends, and put --- between documents",
         () if !has_position => "check the path",
         () if mentions(&["control characters"]) => "save the file as UTF-8, without them",
         () if mentions(&["the object has no", "expected an object", "list"]) => {

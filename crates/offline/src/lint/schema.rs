@@ -10,7 +10,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::field::{join, quoted};
-use super::findings::Judge::ApiServer;
+use super::findings::Judge::{ApiServer, Child, Operator};
 use super::findings::Notes;
 use super::{cel, spelling};
 
@@ -107,6 +107,7 @@ impl<'a> Walk<'a> {
         let known = schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
         let meant = spelling::closest(name, known.filter(|known| !fields.contains_key(*known)));
         let advice = match (meant, self.home_of(name, parent, schema)) {
+            _ if name.contains('\u{a0}') => "it has a no-break space in it; use plain spaces".into(),
             (Some(meant), _) => format!("did you mean {meant}?"),
             (None, Some(home)) => format!("it is a field of {home}; move it there"),
             (None, None) => "remove it; kubectl explain lists the fields".into(),
@@ -190,13 +191,15 @@ impl<'a> Walk<'a> {
     }
 
     fn number(&mut self, path: &str, number: f64, schema: &Value) {
-        let limit = if schema["format"] == "int32" { f64::from(i32::MAX) } else { f64::INFINITY };
-        let least = schema["minimum"].as_f64().unwrap_or(-limit - 1.0);
-        let most = schema["maximum"].as_f64().unwrap_or(limit);
-        if number < least {
+        if let Some(least) = schema["minimum"].as_f64().filter(|least| number < *least) {
             self.notes.reject(ApiServer, path, format!("is less than {least}"), format!("use {least} or more"));
-        } else if number > most {
+        } else if let Some(most) = schema["maximum"].as_f64().filter(|most| number > *most) {
             self.notes.reject(ApiServer, path, format!("is more than {most}"), format!("use {most} or less"));
+        } else if schema["format"] == "int32" && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
+            // The API server stores it. Whoever decodes it then fails.
+            let is_passed_on = path.contains(".template.") || path.contains(".submitterPodTemplate.");
+            let judge = if is_passed_on { Child } else { Operator };
+            self.notes.reject(judge, path, "does not fit 32 bits", format!("use {} at most", i32::MAX));
         }
     }
 }

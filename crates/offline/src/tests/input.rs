@@ -35,6 +35,14 @@ fn lists_and_json_streams_are_taken_apart() {
 }
 
 #[test]
+fn what_only_looks_like_a_refused_form_is_read() {
+    let text =
+        "apiVersion: v1\nkind: A\na: [\n\t'b?', \"\\\\/\"]\nc: why?\nd: 'e\n\tf'\ng: |\n  h\n  \ti\n...\n# end\n";
+    let value = read(text).remove(0).unwrap().value;
+    assert_eq!(json!([value["a"], value["d"], value["g"]]), json!([["b?", "\\/"], "e f", "h\n\ti\n"]));
+}
+
+#[test]
 fn a_merged_field_is_placed_where_it_is_written() {
     let document = read("apiVersion: v1\nkind: A\na: &a\n  x: 1\n  z: 1\nb:\n  <<: *a\n  z: 2\n").remove(0).unwrap();
     assert_eq!(document.value["b"], json!({"x": 1, "z": 2}));
@@ -48,6 +56,15 @@ fn what_cannot_be_read_is_refused_with_its_place() {
     for (text, expected) in [
         ("apiVersion: v1\nkind: A\n---\na: b: c".to_owned(), "f.yaml:4:"),
         ("kind: A".into(), "f.yaml:1:1: the object has no apiVersion"),
+        ("kind: A\r---\rkind: B\r".into(), "f.yaml:2:1: kubectl would drop this document"),
+        ("kind: A\n...\nkind: B".into(), "kubectl would drop this document"),
+        ("a: [http://a/?b]".into(), "f.yaml:1:5: between brackets"),
+        ("a: b\n\t\nc: d".into(), "f.yaml:2:1: the line starts with a tab"),
+        ("a: \"\\/\"".into(), "not an escape"),
+        ("kind:\u{a0}A".into(), "a no-break space"),
+        ("```yaml\nkind: A".into(), "a Markdown fence"),
+        ("// mine\n{}".into(), "neither JSON nor YAML"),
+        ("a: {{ .Values.a }}".into(), "a template's"),
         ("- kind: A".into(), "several go in a `kind: List`"),
         ("a\0:\0".into(), "UTF-16 needs a byte-order mark"),
         ("#".repeat((8 << 20) + 1), "larger than 8 MiB"),

@@ -42,9 +42,7 @@ fn it_shows_what_is_created_for(manifest: Manifest) {
     });
     let (rendered, made) = (comparable(&rendered), comparable(&made));
     assert_eq!(Vec::from_iter(rendered.keys()), Vec::from_iter(made.keys()));
-    for (name, object) in &rendered {
-        demand_within(object, &made[name], name);
-    }
+    assert_eq!(Vec::from_iter(rendered.iter().flat_map(|(name, it)| differences(it, &made[name], name))), [""; 0]);
     t.steadily("nothing else is created", || children(&t).len() == made.len());
 }
 
@@ -85,6 +83,12 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
         let text = words.iter().fold(object.to_string(), |text, (random, word)| text.replace(random, word));
         let mut object: Value = serde_json::from_str(&text).unwrap();
         drop_what_varies(&mut object);
+        if !object.named("/spec/containers", "ray-job-submitter").is_null() {
+            // They cover the job's random id.
+            for hash in ["state.rayward/template-hash", "ray.io/upgrade-strategy-recreate-hash"] {
+                object["metadata"]["annotations"][hash] = Value::Null;
+            }
+        }
         (format!("{} {}", object.text("/kind"), object.name()), object)
     };
     objects.iter().map(fix).collect()
@@ -93,8 +97,8 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
 fn drop_what_varies(value: &mut Value) {
     match value {
         Value::Object(fields) => {
-            // Hashes of random names, the token, and a label that follows the head's health.
-            let varies = ["state.rayward/hash", "stringData", "ray.io/serve"];
+            // Hashes of random names, the token, and two marks that the operator changes after the creation.
+            let varies = ["state.rayward/hash", "stringData", "ray.io/serve", "state.rayward/unclaimed"];
             fields.retain(|name, _| !varies.contains(&name.as_str()));
             fields.values_mut().for_each(drop_what_varies);
         }
@@ -108,19 +112,19 @@ fn drop_what_varies(value: &mut Value) {
     }
 }
 
-/// The API server adds defaults to maps. It adds no item to a list that has some.
-fn demand_within(rendered: &Value, made: &Value, path: &str) {
+/// The API server adds defaults to maps, and leaves out zeros. It adds no item to a list that has some.
+fn differences(rendered: &Value, made: &Value, path: &str) -> Vec<String> {
     match rendered {
         Value::Object(fields) => {
-            fields.iter().for_each(|(name, field)| demand_within(field, &made[name], &format!("{path}.{name}")));
+            fields.iter().flat_map(|(name, it)| differences(it, &made[name], &format!("{path}.{name}"))).collect()
         }
-        Value::Array(items) => {
-            assert_eq!(items.len(), made.items("").len(), "{path}: {rendered} and {made}");
-            for (index, item) in items.iter().enumerate() {
-                demand_within(item, &made[index], &format!("{path}[{index}]"));
-            }
+        Value::Array(items) if items.len() == made.items("").len() => {
+            let items = items.iter().enumerate();
+            items.flat_map(|(index, it)| differences(it, &made[index], &format!("{path}[{index}]"))).collect()
         }
-        _ if rendered == "" && made.is_null() => {}
-        _ => assert_eq!(rendered, made, "{path}"),
+        _ if rendered == made || (made.is_null() && [json!(""), json!(0), json!(false)].contains(rendered)) => {
+            Vec::new()
+        }
+        _ => vec![format!("{path}: rendered {rendered}, made {made}")],
     }
 }
