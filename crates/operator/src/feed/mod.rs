@@ -26,8 +26,10 @@ use crate::backoff::Backoff;
 const DENIAL_PATIENCE: Duration = Duration::from_secs(30);
 /// The time given to a resumed watch to replay what was missed.
 const CATCH_UP: Duration = Duration::from_secs(1);
-/// A watch that ends sooner has failed, whatever it says, and the next one waits.
+/// A watch that ends sooner with nothing new has failed, whatever it says, and the next one waits.
 const STEADY_WATCH: Duration = Duration::from_secs(10);
+/// A busy API server cuts off watches that it cannot write to fast enough. Backing off would leave them far behind.
+const RESUME_PAUSE: Duration = Duration::from_millis(20);
 
 #[expect(clippy::large_enum_variant, reason = "nearly every update is an event, so a box would save nothing")]
 pub(crate) enum Update {
@@ -68,8 +70,14 @@ pub(crate) async fn follow(api: Api, feed: Feed, updates: mpsc::Sender<Update>, 
 impl Follower {
     async fn run(&mut self, gaps: &Gaps) -> String {
         loop {
+            let from = self.version;
             match self.watch_once().await {
                 Ok(()) => continue,
+                Err(Fault::Passing(_)) if from.is_some() && self.version > from => {
+                    self.gap = Some(gaps.open());
+                    tokio::time::sleep(RESUME_PAUSE).await;
+                    continue;
+                }
                 Err(Fault::Expired) => self.version = None,
                 Err(Fault::Passing(why)) => self.report(&why),
                 Err(Fault::Denied(why)) => {

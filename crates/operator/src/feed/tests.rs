@@ -110,6 +110,19 @@ async fn events_arrive_however_they_are_chunked_and_the_next_watch_resumes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_watch_that_keeps_being_cut_off_while_it_delivers_does_not_back_off() {
+    let (mut scene, watch) = Scene::watching().await;
+    drop(watch);
+    let mut watch = scene.watch_from(5).await;
+    for version in 6..16 {
+        watch.send(event("MODIFIED", service("a", version)));
+        assert_eq!(scene.update().await, "changed a");
+        drop(watch);
+        watch = timeout(RESUME_PAUSE * 2, scene.watch_from(version)).await.expect("it resumes at once");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_expired_or_garbled_watch_leads_to_a_list() {
     let too_large = json!({"code": 504, "details": {"causes": [{"reason": "ResourceVersionTooLarge"}]}});
     for line in [event("ERROR", json!({"code": 410})), event("ERROR", too_large), "<html>\n".into()] {
