@@ -8,6 +8,10 @@ use rayward_core::time::{self, Timestamp};
 const LOOKUP_RETRY: Duration = Duration::from_secs(2);
 /// Polls that fall due within one beat go together: waking up costs more than a request does.
 const BEAT_MILLISECONDS: i64 = 100;
+/// Each new wording of a failure costs a status write, and an error page may hold the time. A head that is only
+/// starting has fewer ways to fail than this.
+const WORDINGS_AT_FULL_SPEED: u8 = 5;
+const REWORDED_POLL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(crate) struct Probes(Vec<Probe>);
@@ -25,6 +29,9 @@ struct Answered {
     time: Timestamp,
     /// An answer that no pass has seen must not be replaced: it may be a job's only report of success.
     seen: bool,
+    /// How often the words have changed in an unbroken run of Ray's failures.
+    rewordings: u8,
+    is_news: bool,
 }
 
 impl Probes {
@@ -74,7 +81,11 @@ impl Probes {
         let Some(probe) = self.0.iter_mut().find(|probe| probe.question.topic == topic) else { return false };
         let Some(query) = probe.sent.take() else { return false };
         let known = probe.answer.as_ref().is_some_and(|old| old.query == query && old.answer == answer);
-        probe.answer = Some(Answered { query, answer, time: now, seen: known });
+        let has_failed = |answer: &Answer| matches!(answer, Answer::Ray(Err(_)));
+        let run =
+            probe.answer.as_ref().filter(|old| old.query == query && has_failed(&old.answer) && has_failed(&answer));
+        let rewordings = run.map_or(0, |old| old.rewordings.saturating_add(u8::from(!known)));
+        probe.answer = Some(Answered { query, answer, time: now, seen: known, rewordings, is_news: !known });
         !known || probe.question.query.is_none()
     }
 
@@ -91,7 +102,11 @@ impl Probe {
             Some(Answered { answer: Answer::Kubernetes(Found::Error(_)), time, .. }) => {
                 Some(time::after(*time, LOOKUP_RETRY))
             }
-            Some(answered) if answered.query == *query => Some(next_poll(answered.time, self.question.every?)),
+            Some(answered) if answered.query == *query => {
+                let is_restless = answered.is_news && answered.rewordings >= WORDINGS_AT_FULL_SPEED;
+                let least = if is_restless { REWORDED_POLL } else { Duration::ZERO };
+                Some(next_poll(answered.time, self.question.every?.max(least)))
+            }
             _ => Some(Timestamp::MIN),
         }
     }
@@ -106,7 +121,31 @@ fn next_poll(answered: Timestamp, every: Duration) -> Timestamp {
 
 #[cfg(test)]
 mod tests {
+    use rayward_core::pass::Request;
+    use rayward_core::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest};
+
     use super::*;
+
+    #[test]
+    fn a_failure_whose_words_keep_changing_is_polled_slowly_until_they_stop() {
+        let (namespace, pod, host) = Default::default();
+        let endpoint = Endpoint { namespace, pod, host, ip: [127, 0, 0, 1].into(), port: 8265, token: None };
+        let query = Some(Query { request: Request::Ray(RayRequest { endpoint, call: RayCall::Session }), occasion: 0 });
+        let question = Question { topic: "topic".into(), query, every: Some(Duration::from_secs(1)) };
+        let (mut probes, mut now) = (Probes::default(), Timestamp::UNIX_EPOCH);
+        probes.follow(vec![question.clone()]);
+
+        let pauses = ["a", "b", "c", "d", "e", "f", "g", "g", "h", "", "i", "j"].map(|words| {
+            assert_eq!(probes.take_due(now).len(), 1);
+            let reply = if words.is_empty() { Ok(RayReply::Done) } else { Err(RayError::Unreachable(words.into())) };
+            probes.record("topic", Answer::Ray(reply), now);
+            probes.follow(vec![question.clone()]);
+            let answered = std::mem::replace(&mut now, probes.next_due().unwrap());
+            time::between(answered, now).as_secs()
+        });
+
+        assert_eq!(pauses, [1, 1, 1, 1, 1, 5, 5, 1, 5, 1, 1, 1]);
+    }
 
     #[test]
     fn polls_share_a_beat_and_are_neither_late_nor_at_once() {
