@@ -1,5 +1,7 @@
 //! A RayJob: where it stands, and why it is not running if it is not.
 
+use std::time::Duration;
+
 use rayward_api::{DeploymentStatus as State, JobStatus, RayJobStatus};
 use rayward_core::ray::exit_code_in;
 use rayward_core::{Cause, Kind, STARTING, json, time};
@@ -11,6 +13,8 @@ use crate::words;
 
 /// How many seconds Ray may hold a job before that is worth a word. Installing packages takes a while.
 const SLOW_DRIVER: u64 = 120;
+/// In seconds.
+const SOON: u64 = 60;
 /// Where Ray's message goes on to quote the log.
 const LOG_FOLLOWS: &str = ", last available logs";
 /// Where the operator's message goes on from a lost head to what it waits for.
@@ -47,8 +51,7 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
 fn state(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary) {
     let took = words::duration(time::between(job.meta().created, status.end_time.unwrap_or(scene.snapshot.now)));
     let phase = summary.timeline.last().map(|span| format!("{}, {}", span.phase, words::duration(span.length())));
-    let is_kept = |site: &Item| site.meta().is_owned_by(job.meta()) && site.meta().deleted.is_none();
-    let kept = if scene.snapshot.cluster_of(job).is_some_and(is_kept) { "; its cluster is still up" } else { "" };
+    let kept = leftover(scene, job, status);
     let is_queued = job.meta().label("kueue.x-k8s.io/queue-name");
     match (status.job_deployment_status, status.job_status) {
         (State::Complete, JobStatus::Stopped) => summary.set(Health::Idle, "Stopped", format!("after {took}{kept}")),
@@ -75,6 +78,21 @@ fn state(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary)
         Some(last) if last.job_id == status.job_id => last.exit_code,
         _ => exit_code_in(&status.message),
     };
+}
+
+/// What is worth saying of an ended job's own cluster. One that is about to go is not.
+fn leftover(scene: Scene, job: &Item, status: &RayJobStatus) -> String {
+    let is_kept = |site: &Item| site.meta().is_owned_by(job.meta()) && site.meta().deleted.is_none();
+    let (spec, ended) = (&job.json["spec"], status.end_time.map_or(0, |time| scene.seconds_since(time)));
+    let ttl = (spec["shutdownAfterJobFinishes"] == true).then(|| spec["ttlSecondsAfterFinished"].as_u64().unwrap_or(0));
+    match ttl {
+        _ if !scene.snapshot.cluster_of(job).is_some_and(is_kept) => String::new(),
+        Some(ttl) if ttl > ended + SOON => {
+            format!("; its cluster goes in {}", words::duration(Duration::from_secs(ttl - ended)))
+        }
+        Some(ttl) if ttl + SOON > ended => String::new(),
+        _ => "; its cluster is still up".into(),
+    }
 }
 
 fn failure(scene: Scene, status: &RayJobStatus, health: Health, summary: &mut Summary) {

@@ -92,6 +92,19 @@ fn an_evicted_head_is_told_without_the_fields_that_kuberays_crd_drops() {
 }
 
 #[test]
+fn an_ended_job_mentions_its_cluster_unless_that_is_about_to_go() {
+    for (ttl, ending) in [(None, "is still up"), (Some(30), "after 2m7s"), (Some(3600), "goes in 1h")] {
+        let mut recording = recording("evicted");
+        let now = recording["now"].clone();
+        let job = json::array_at(&mut recording, &["items"]).iter_mut().find(|it| it["kind"] == "RayJob").unwrap();
+        (job["status"]["jobDeploymentStatus"], job["status"]["endTime"]) = ("Failed".into(), now);
+        job["spec"] = json!({"shutdownAfterJobFinishes": ttl.is_some(), "ttlSecondsAfterFinished": ttl});
+        let detail = summary(&snapshot(&recording)).detail;
+        assert!(detail.ends_with(ending), "{detail}");
+    }
+}
+
+#[test]
 fn a_job_that_no_operator_has_seen_says_so() {
     let mut recording = recording("image");
     let items = json::array_at(&mut recording, &["items"]);
