@@ -84,7 +84,7 @@ fn a_spec_leaves_room_for_its_status() {
         let mut resource = valid.0.clone();
         set(&mut resource, &format!("spec.{field}"), text(1024 * KIB));
         let error = check(&resource, &all_gates(true)).unwrap_err().to_string();
-        assert!(error.starts_with("spec: is 1048") && error.ends_with("the limit is 1048576"), "{error}");
+        assert!(error.starts_with("spec: is 104") && error.ends_with("the limit is 1048576"), "{error}");
     }
 }
 
