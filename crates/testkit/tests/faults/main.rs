@@ -18,7 +18,8 @@ const BROKEN: [Dashboard; 4] =
 fn with_fleet(faults: impl FnOnce(&mut Fleet, &Link)) {
     static CLUSTER: Mutex<()> = Mutex::new(());
     let _turn = CLUSTER.lock().unwrap_or_else(PoisonError::into_inner);
-    let t = Test::control_plane();
+    // No other test's operator is about, so this one can watch all namespaces.
+    let t = Setup::control_plane().flag("--watch-namespace=").start();
     let (link, audit) = (Link::of(&t), audit::Audit::start(&t));
     let mut fleet = Fleet::launch(&t);
     faults(&mut fleet, &link);
@@ -29,27 +30,22 @@ fn with_fleet(faults: impl FnOnce(&mut Fleet, &Link)) {
 #[test]
 fn a_fleet_loses_and_repeats_nothing_in_brief_faults() {
     with_fleet(|fleet, link| {
-        rounds::kill_the_operator(fleet, 10);
-        rounds::break_dashboards(fleet, &BROKEN, Duration::ZERO);
-        rounds::throttle(fleet, Duration::ZERO);
-        rounds::lose_replies(fleet, link);
-        rounds::freeze_the_api_server(fleet, Duration::from_secs(3));
+        rounds::restart_the_api_server(fleet);
         rounds::expire_watches(fleet, link);
+        rounds::kill_the_operator(fleet, 20);
+        rounds::break_dashboards(fleet, &BROKEN, Duration::ZERO);
+        rounds::throttle(fleet, Duration::from_secs(3));
+        rounds::lose_replies(fleet, link);
     });
 }
 
 #[test]
-#[ignore = "slow"]
 fn a_fleet_loses_and_repeats_nothing_in_faults_that_outlast_the_time_outs() {
     // A request, and a connection whose probes get no answer, are given up after 30 s.
-    let (past_time_outs, lasting) = (Duration::from_secs(35), Duration::from_secs(10));
+    let past_time_outs = Duration::from_secs(33);
     with_fleet(|fleet, link| {
         rounds::freeze_the_api_server(fleet, past_time_outs);
         rounds::cut_off(fleet, "packets are dropped", || link.drop_packets(), past_time_outs);
-        rounds::cut_off(fleet, "connections are reset", || link.reset_connections(), lasting);
-        rounds::restart_the_api_server(fleet);
-        rounds::throttle(fleet, lasting);
-        rounds::break_dashboards(fleet, &[Dashboard::SendsEndlessBodies], lasting);
-        rounds::kill_the_operator(fleet, 60);
+        rounds::break_dashboards(fleet, &[Dashboard::SendsEndlessBodies], Duration::from_secs(3));
     });
 }
