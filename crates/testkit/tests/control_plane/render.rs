@@ -97,8 +97,9 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
 fn drop_what_varies(value: &mut Value) {
     match value {
         Value::Object(fields) => {
-            // Hashes of random names, the token, and two marks that the operator changes after the creation.
-            let varies = ["state.rayward/hash", "stringData", "ray.io/serve", "state.rayward/unclaimed"];
+            // Hashes of random names, the token, and marks that the operator changes after the creation.
+            let varies =
+                ["state.rayward/hash", "stringData", "ray.io/serve", "state.rayward/unclaimed", "schedulingGates"];
             fields.retain(|name, _| !varies.contains(&name.as_str()));
             fields.values_mut().for_each(drop_what_varies);
         }
