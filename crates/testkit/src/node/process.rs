@@ -79,7 +79,7 @@ impl Launch {
 
     /// Makes up for the pod's own network: its loopback becomes its IP, and head Services' names become addresses.
     pub async fn reroute(&mut self, shared: &Shared, pod_ip: Ipv4Addr) -> api::Result<()> {
-        self.replace("127.0.0.1:", &format!("{pod_ip}:"));
+        ["127.0.0.1:", "localhost:"].iter().for_each(|loopback| self.replace(loopback, &format!("{pod_ip}:")));
         let heads = format!("{}?labelSelector=ray.io/node-type=head", Kind::SERVICE.collection(&shared.namespace));
         for service in shared.api.list(&heads).await? {
             let port = u16::try_from(service.named("/spec/ports", "dashboard").number("/port")).unwrap_or_default();

@@ -57,18 +57,18 @@ impl Test {
         self.start_peer(&binary, &[&["--feature-gates=RayCronJob=true"], flags].concat())
     }
 
+    /// Starts an earlier release of Rayward on this namespace.
+    #[track_caller]
+    pub fn start_release(&self) -> Peer {
+        self.start_peer(&std::env::var(RELEASE).unwrap_or_else(|_| panic!("{RELEASE} is not set")), &[])
+    }
+
     /// Leaves the namespace as KubeRay does after `stage`, with no operator running.
     pub fn left_by_kuberay(&self, recording: &str, stage: impl FnOnce()) {
-        self.left_by(std::env::var_os(KUBERAY).map(|_| self.start_kuberay(&[])), recording, stage);
-    }
-
-    /// The same for the released Rayward.
-    pub fn left_by_release(&self, recording: &str, stage: impl FnOnce()) {
-        self.left_by(std::env::var(RELEASE).ok().map(|binary| self.start_peer(&binary, &[])), recording, stage);
-    }
-
-    fn left_by(&self, peer: Option<Peer>, recording: &str, stage: impl FnOnce()) {
-        let Some(peer) = peer else { return self.replay(recording) };
+        if std::env::var_os(KUBERAY).is_none() {
+            return self.replay(recording);
+        }
+        let peer = self.start_kuberay(&[]);
         stage();
         drop(peer);
         if std::env::var_os(RECORD).is_some() {

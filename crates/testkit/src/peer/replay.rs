@@ -61,9 +61,6 @@ impl Test {
     /// Sets what a create cannot.
     fn finish(&self, kind: Kind, mut object: Value) {
         let resource = self.resource(kind, object.name());
-        if !object.annotation("state.rayward/record").is_empty() {
-            resource.merge(json!({"metadata": {"annotations": object["metadata"]["annotations"]}}));
-        }
         let generation = object.number("/metadata/generation");
         if let Some(status) = object.get_mut("status") {
             restart_generations(status, generation);

@@ -3,6 +3,7 @@
 use crate::api::Kind;
 use crate::history::History;
 use crate::json::Json;
+use crate::operator::Request;
 use crate::pod;
 use crate::ray::Driver;
 use crate::resource::Resource;
@@ -38,10 +39,21 @@ impl<'t> Witness<'t> {
 }
 
 fn is_rays(object: &serde_json::Value) -> bool {
-    !pod::is_submitter(object)
+    pod::is_head(object) || pod::is_worker(object) || !object.at("/spec/headGroupSpec").is_null()
 }
 
 impl Test {
+    /// Fails if the operator has deleted anything, or made or changed anything but Ray's resources and events.
+    #[track_caller]
+    pub fn expect_no_child_written(&self) {
+        let is_harmful = |request: &Request| match request.verb.as_str() {
+            "get" | "list" | "watch" => false,
+            "patch" => !request.resource.starts_with("ray"),
+            _ => request.resource != "events" && !request.resource.ends_with("reviews"),
+        };
+        assert_eq!(Vec::from_iter(self.operator().requests().into_iter().filter(is_harmful)), []);
+    }
+
     /// Waits for the stand-in driver with this submission id, and demands that it has started once.
     #[track_caller]
     pub fn driver_with_id(&self, id: &str) -> Driver<'_> {

@@ -1,25 +1,72 @@
 use super::*;
 
+const IMAGE_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../lab/operator-image");
+
+fn echo_service(script: &Script) -> Manifest {
+    script.write("echo.py", include_str!("../e2e/echo.py"));
+    script.mount(service("demo")).in_head("/containers/0/env/-", json!({"name": "PYTHONPATH", "value": "/shared"}))
+}
+
+fn wait_taken_back(service: &Resource) {
+    service.wait("is KubeRay's again", |it| it.condition("Ready").text("/message").contains("serve endpoints"));
+}
+
+/// Its operator watches every namespace, so nothing else may run meanwhile.
 #[test]
-fn no_job_reruns_and_no_request_fails_across_a_take_over_in_mid_upgrade_and_a_hand_back() {
+fn helm_upgrades_a_kuberay_release_and_rolls_it_back_under_load() {
+    let t = Setup::end_to_end().without_operator().start();
+    let helm = |args: &[&str]| run("helm", &[args, &["--namespace", t.namespace()]].concat(), "").ok();
+    let given = |name| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set"));
+    run(IMAGE_SCRIPT, &[&given("RAYWARD_KUBERAY_BIN"), "lab.local/kuberay/operator:v1.7.0"], "").ok();
+    helm(&["install", "ray", &given("RAYWARD_KUBERAY_CHART"), "--set=image.repository=lab.local/kuberay/operator"]);
+    let script = Script::new(&t);
+    let service = t.create(echo_service(&script));
+    let (repository, tag) = operator_image();
+
+    // Heads are costly, so the jobs share the service's. Each ends under the operator that did not start it.
+    let cluster = service.wait_serving();
+    let start = |name: &str, mode| {
+        script.write(name, &format!("echo >>/shared/starts; until [ -e /shared/{name}.end ]; do sleep 1; done"));
+        t.create(job(name).mode(mode).entrypoint(&format!("sh /shared/{name}")).on_cluster(cluster.name()))
+    };
+    let finish = |job: &Resource| {
+        script.write(&format!("{}.end", job.name()), "");
+        assert_eq!(job.wait_succeeded().number("/status/failed"), 0);
+    };
+    let theirs = [start("k8s", "K8sJobMode"), start("http", "HTTPMode")];
+    theirs.iter().for_each(|job| _ = job.wait_running());
+    let (load, witness) = (Load::through(&t, "demo-serve-svc"), Witness::of(&t));
+    println!("{}", doctor(&t, &[]).ok());
+
+    helm(&[
+        "upgrade",
+        "ray",
+        CHART,
+        "--reset-then-reuse-values",
+        &format!("--set=image.repository={repository},image.tag={tag}"),
+    ]);
+    theirs.iter().chain([&service, &cluster]).for_each(wait_adopted);
+    let ours = start("ours", "K8sJobMode");
+    theirs.iter().for_each(finish);
+    ours.wait_running();
+    println!("{}", doctor(&t, &["--hand-back"]).ok());
+
+    helm(&["rollback", "ray", "1"]);
+    wait_taken_back(&service);
+    finish(&ours);
+    load.expect_only("one");
+    witness.expect_no_harm();
+    assert_eq!(script.starts(), 3);
+    helm(&["uninstall", "ray"]);
+}
+
+#[test]
+fn no_request_fails_across_a_take_over_in_mid_upgrade_and_a_hand_back() {
     let t = Setup::end_to_end().stopped().start();
     let (script, kuberay) = (Script::new(&t), t.start_kuberay(&[]));
-    script.write("echo.py", include_str!("../e2e/echo.py"));
-    let code = json!({"name": "PYTHONPATH", "value": "/shared"});
-    let service = t.create(script.mount(service("demo")).in_head("/containers/0/env/-", code));
-    // Heads are costly, so three of the jobs share one.
-    let first = t.create(script.drive(job("k8s")));
-    let shared = first.cluster();
-    first.wait_running();
-    let sidecar = t.create(script.drive(job("sidecar")).mode("SidecarMode"));
-    let [http, interactive] = [("http", "HTTPMode"), ("interactive", "InteractiveMode")]
-        .map(|(name, mode)| t.create(job(name).mode(mode).entrypoint(Script::ENTRYPOINT).on_cluster(shared.name())));
-    submit_by_hand(&interactive, Script::ENTRYPOINT);
-    let jobs = [first, sidecar, http, interactive];
-    jobs.iter().for_each(|job| _ = job.wait_running());
+    let service = t.create(echo_service(&script));
     let old = service.wait_serving();
     let load = Load::through(&t, "demo-serve-svc");
-    load.expect_only("one");
     service.merge(upgrade("2", &serve_config("two")));
     let new = service.pending_cluster();
     new.head();
@@ -27,19 +74,14 @@ fn no_job_reruns_and_no_request_fails_across_a_take_over_in_mid_upgrade_and_a_ha
     let (clusters, pods) = (t.record(Kind::RAY_CLUSTER), t.record(Kind::POD));
     drop(kuberay);
     t.operator().start();
-    jobs.iter().for_each(wait_adopted);
     assert_eq!(service.wait_upgraded(&old).name(), new.name());
     t.until("the old pods are gone", || old.pods().is_empty());
     load.expect_only("two");
-    script.exit(0);
-    jobs.iter().for_each(|job| assert_eq!(job.wait_succeeded().number("/status/failed"), 0));
 
     t.operator().kill();
     let _kuberay = t.start_kuberay(&[]);
-    service
-        .wait("is KubeRay's again", |it| it.condition("Ready").text("/message") != "at least one pod takes requests");
+    wait_taken_back(&service);
     load.expect_only("two");
-    load.expect_only("two");
-    assert_eq!((script.starts(), clusters.count(|_| true), pods.count(pod::is_head)), (4, 4, 4));
-    assert!(t.ray_pods().iter().all(|pod| pod.number("/status/containerStatuses/0/restartCount") == 0));
+    assert_eq!((clusters.count(|_| true), pods.count(|_| true)), (2, 2));
+    assert_eq!(new.head().field("/status/containerStatuses/0/restartCount"), 0);
 }

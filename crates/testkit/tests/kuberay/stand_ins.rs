@@ -8,7 +8,7 @@ const FEW_ROUNDS: Duration = Duration::from_secs(10);
 #[test]
 fn kuberay_takes_everything_back() {
     let t = Test::control_plane();
-    let manifest = cluster("demo").workers("a", 1).token_auth().set("/spec/upgradeStrategy/type", "Recreate");
+    let manifest = cluster("plain").workers("a", 1).token_auth().set("/spec/upgradeStrategy/type", "Recreate");
     let cluster = t.create(manifest.in_cluster("/enableInTreeAutoscaling", true));
     let service = t.create(service("demo").workers("a", 1));
     let jobs = ["K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"]
@@ -17,7 +17,7 @@ fn kuberay_takes_everything_back() {
     jobs.iter().for_each(|job| _ = job.wait_running());
     cluster.wait_ready();
     let active = service.wait_serving();
-    run(&rayward_binary(), &["doctor", "--hand-back", "--namespace", t.namespace()], "").ok();
+    doctor(&t, &["--hand-back"]).ok();
 
     let witness = Witness::of(&t);
     t.operator().kill();
@@ -51,7 +51,7 @@ fn kuberay_takes_everything_back() {
 }
 
 #[test]
-fn kuberay_finishes_an_upgrade_that_rayward_began() {
+fn kuberay_starts_an_upgrade_over_as_doctor_warns() {
     let t = Test::control_plane();
     let service = t.create(service("demo"));
     let old = service.wait_serving();
@@ -60,7 +60,7 @@ fn kuberay_finishes_an_upgrade_that_rayward_began() {
     service.merge(upgrade("2", &serve_config("two")));
     service.wait_for("/status/pendingServiceStatus/applicationStatuses/echo/status", "DEPLOYING");
     let (pending, clusters) = (service.pending_cluster(), t.record(Kind::RAY_CLUSTER));
-    let warning = run(&rayward_binary(), &["doctor", "--hand-back", "--namespace", t.namespace()], "");
+    let warning = doctor(&t, &["--hand-back"]);
     assert!(!warning.succeeded && warning.stdout.contains("upgrade"), "{warning:?}");
 
     t.operator().kill();
@@ -89,8 +89,8 @@ fn a_namespace_moves_over_and_back_beside_kuberay() {
         cluster.wait_for_workers(replicas);
     };
     let (crds_before, kuberay) = (crds(), kuberay_for(&[&canary, &rest]));
-    let [moved, staying] = [&canary, &rest].map(|t| t.create(cluster("demo").workers("a", 1)));
-    let (job, service) = (canary.create(job("demo").mode("HTTPMode")), canary.create(service("demo")));
+    let [moved, staying] = [&canary, &rest].map(|t| t.create(cluster("plain").workers("a", 1)));
+    let (job, service) = (canary.create(job("train").mode("HTTPMode")), canary.create(service("demo")));
     job.wait_running();
     service.wait_serving();
     moved.wait_for("/status/state", "ready");

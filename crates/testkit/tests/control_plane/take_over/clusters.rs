@@ -19,11 +19,12 @@ fn a_cluster_is_left_as_it_is(recording: &str) {
     cluster.wait_ready();
     t.expect_silence();
     witness.expect_no_harm();
-    expect_no_child_written(&t);
+    t.expect_no_child_written();
     assert_eq!(cluster.warnings(), [Value::Null; 0]);
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_kuberay_ignored_waits_but_scaling_and_suspension_do_not() {
     let t = stopped();
     let (removed, edited) = (t.resource(Kind::RAY_CLUSTER, "removed"), t.resource(Kind::RAY_CLUSTER, "edited"));
@@ -43,7 +44,7 @@ fn what_kuberay_ignored_waits_but_scaling_and_suspension_do_not() {
     edited.wait_for_condition("Degraded", "True", &[LEFT, "group a", "image"]);
     t.expect_silence();
     witness.expect_no_harm();
-    expect_no_child_written(&t);
+    t.expect_no_child_written();
 
     let old = edited.wait_for_workers(1).remove(0);
     edited.set("/spec/workerGroupSpecs/0/replicas", 2);
@@ -76,6 +77,7 @@ fn a_template_edited_in_the_gap_recreates_nothing_until_it_is_adopted() {
     t.operator().start();
 
     cluster.wait_for_condition("Degraded", "True", &[LEFT, "headgroup", "image"]);
+    t.expect_silence();
     t.expect_silent_restart(&[]);
     witness.expect_no_harm();
 

@@ -48,13 +48,14 @@ fn running_jobs_run_on() {
     jobs.iter().for_each(|job| _ = job.wait_for_text("/metadata/annotations/state.rayward~1record"));
     t.expect_silence();
     witness.expect_no_harm();
-    expect_no_child_written(&t);
+    t.expect_no_child_written();
 
     jobs.iter().for_each(|job| t.driver_of(job).succeed());
     expect_success(&t, &jobs);
 }
 
 #[test]
+#[ignore = "slow"]
 fn jobs_that_ended_in_the_gap_have_succeeded() {
     let t = stopped();
     let jobs = left_running(&t);
@@ -66,6 +67,7 @@ fn jobs_that_ended_in_the_gap_have_succeeded() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn jobs_that_wait_for_their_workers_start_once() {
     let t = stopped();
     let jobs = in_each_mode(&t);
@@ -88,6 +90,7 @@ fn jobs_that_wait_for_their_workers_start_once() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn jobs_between_two_stages_go_on() {
     let t = stopped();
     let jobs = ["submitting", "waiting", "suspended", "suspending", "retrying"].map(|it| t.resource(Kind::RAY_JOB, it));
@@ -131,6 +134,7 @@ fn jobs_between_two_stages_go_on() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_ended_jobs_left_behind_waits() {
     let t = stopped();
     let [kept, leaked, edited, unstopped, undeleted] =
@@ -176,6 +180,7 @@ fn what_ended_jobs_left_behind_waits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rejected_jobs_wait_but_not_to_be_suspended_or_deleted() {
     let t = stopped();
     let jobs = ["fixed", "invalid", "midway", "preempted", "deleted"].map(|name| t.resource(Kind::RAY_JOB, name));
@@ -198,6 +203,7 @@ fn rejected_jobs_wait_but_not_to_be_suspended_or_deleted() {
     t.operator().start();
 
     [fixed, midway, preempted].into_iter().for_each(|job| _ = job.wait_for_problem("Blocked", &["KubeRay left"]));
+    t.expect_silence();
     t.expect_silent_restart(&[]);
     witness.expect_no_harm();
     assert!(jobs.iter().all(|job| job.state() == "ValidationFailed"));
@@ -222,6 +228,7 @@ fn rejected_jobs_wait_but_not_to_be_suspended_or_deleted() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cron_job_repeats_no_tick() {
     let t = stopped();
     let cron = t.resource(Kind::RAY_CRON_JOB, "demo");

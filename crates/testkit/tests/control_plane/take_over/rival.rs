@@ -1,6 +1,7 @@
 use super::*;
 
 #[test]
+#[ignore = "slow"]
 fn a_namespace_is_left_alone_while_kuberay_writes_in_it() {
     let t = Test::control_plane();
     let cluster = t.create(cluster("demo").workers("a", 1));

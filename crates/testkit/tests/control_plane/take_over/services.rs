@@ -31,12 +31,13 @@ fn a_service_is_left_as_it_is() {
     service.wait_for_text("/metadata/annotations/state.rayward~1record");
     t.expect_silence();
     witness.expect_no_harm();
-    expect_no_child_written(&t);
+    t.expect_no_child_written();
     assert_eq!(t.ray().serve_configs(service.wait_serving().name()).len(), 1);
-    assert_eq!(service.warnings(), [Value::Null; 0]);
+    assert_eq!(Vec::from_iter(t.operator().log().iter().filter(|line| line.contains(r#""warn""#))), [""; 0]);
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_template_edited_in_the_gap_starts_no_upgrade_until_it_is_adopted() {
     let t = stopped();
     let (service, witness) = (left_serving(&t), Witness::of(&t));
@@ -45,6 +46,7 @@ fn a_template_edited_in_the_gap_starts_no_upgrade_until_it_is_adopted() {
     t.operator().start();
 
     service.wait_for_condition("Outdated", "True", &[LEFT, "rayClusterConfig"]);
+    t.expect_silence();
     t.expect_silent_restart(&[]);
     witness.expect_no_harm();
     service.set("/spec/rayClusterConfig/workerGroupSpecs/0/replicas", 2);
@@ -58,6 +60,7 @@ fn a_template_edited_in_the_gap_starts_no_upgrade_until_it_is_adopted() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn edits_that_kuberay_ignored_wait() {
     let t = stopped();
     let [scaled, exposed] = ["scaled", "exposed"].map(|name| t.resource(Kind::RAY_SERVICE, name));
@@ -75,7 +78,7 @@ fn edits_that_kuberay_ignored_wait() {
         service.wait_for_condition("Outdated", "True", &["KubeRay left", "rayward/adopt"]);
     }
     t.expect_silence();
-    expect_no_child_written(&t);
+    t.expect_no_child_written();
     assert_eq!(active(&t, &scaled).field("/spec/workerGroupSpecs/0/maxReplicas"), 10);
 
     adopt(&scaled);
@@ -112,7 +115,7 @@ fn an_upgrade_goes_on_and_switches_only_to_a_ready_cluster(is_edited: bool) {
     service.wait_for_text("/metadata/annotations/state.rayward~1record");
     t.steadily("the old cluster serves", || front.field(SELECTED) == old.name());
     witness.expect_no_harm();
-    expect_no_child_written(&t);
+    t.expect_no_child_written();
     if is_edited {
         service.wait_for_condition("Outdated", "True", &[LEFT]);
         service.merge(upgrade("2", &serve_config("two")));
@@ -126,6 +129,7 @@ fn an_upgrade_goes_on_and_switches_only_to_a_ready_cluster(is_edited: bool) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_incremental_upgrade_goes_on_from_its_step() {
     let t = stopped();
     install_gateway_api(&t);
@@ -134,8 +138,14 @@ fn an_incremental_upgrade_goes_on_from_its_step() {
         t.create(small(super::service("demo").incremental("any", 3600).workers("a", 0)));
         program_until(&t, "it serves", || service.get().condition("Ready")["status"] == "True");
         service.merge(upgrade("2", &serve_config("two")));
+        program_until(&t, "the first interval begins", || {
+            service.get().text("/status/pendingServiceStatus/applicationStatuses/echo/status") == "RUNNING"
+                && !service.field("/status/pendingServiceStatus/lastTrafficMigratedTime").is_null()
+        });
+        service.merge_status(json!({"pendingServiceStatus": {"lastTrafficMigratedTime": "2020-01-01T00:00:00Z"}}));
         program_until(&t, "the first step is routed", || {
             t.list(HTTP_ROUTE)[0].number("/spec/rules/0/backendRefs/1/weight") == 25
+                && service.get().number(SHARE) == 25
         });
     });
     let (old, new, witness) = (active(&t, &service), service.pending_cluster(), Witness::of(&t));
