@@ -171,7 +171,11 @@ pub fn pod_nodes(scene: Scene, pods: &[Member]) -> Vec<Node> {
 
 fn pod_node(scene: Scene, pod: Member) -> Node {
     let cause = scene.snapshot.explain(pod);
+    // The phase follows a moment later, or never beside a sidecar.
+    let has_done_its_part =
+        pod.object.kind == Kind::SubmitterPod && pod.main.exit.as_ref().is_some_and(|it| it.code == 0);
     let (health, state) = match pod.phase {
+        _ if has_done_its_part => (Health::Done, "Completed"),
         _ if pod.is_up() => (Health::Healthy, "Ready"),
         _ if pod.is_terminating() && pod.disruption.is_none() => (Health::Idle, "Terminating"),
         Phase::Succeeded if pod.disruption.is_none() => (Health::Done, "Completed"),

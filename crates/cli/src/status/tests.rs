@@ -105,6 +105,21 @@ fn an_ended_job_mentions_its_cluster_unless_that_is_about_to_go() {
 }
 
 #[test]
+fn a_submitter_is_complete_as_soon_as_it_exits_with_zero() {
+    for (code, health) in [(0, summary::Health::Done), (1, summary::Health::Failed)] {
+        let ended = json!({"name": "submit", "state": {"terminated": {"exitCode": code}}});
+        let pod = json!({
+            "metadata": {"name": "a", "namespace": "b", "uid": "c", "creationTimestamp": "2026-01-01T00:00:00Z"},
+            "spec": {"restartPolicy": "Never", "containers": [{"name": "submit"}]},
+            "status": {"phase": "Running", "containerStatuses": [ended]},
+        });
+        let pod = Item::new(Kind::SubmitterPod, pod).unwrap();
+        let scene = Scene { snapshot: &Snapshot::default(), hints: &Hints::default() };
+        assert_eq!(cluster::pod_nodes(scene, &[pod.member().unwrap()])[0].health, health);
+    }
+}
+
+#[test]
 fn a_job_that_no_operator_has_seen_says_so() {
     let mut recording = recording("image");
     let items = json::array_at(&mut recording, &["items"]);
