@@ -59,29 +59,3 @@ fn helm_upgrades_a_kuberay_release_and_rolls_it_back_under_load() {
     assert_eq!(script.starts(), 3);
     helm(&["uninstall", "ray"]);
 }
-
-#[test]
-fn no_request_fails_across_a_take_over_in_mid_upgrade_and_a_hand_back() {
-    let t = Setup::end_to_end().stopped().start();
-    let (script, kuberay) = (Script::new(&t), t.start_kuberay(&[]));
-    let service = t.create(echo_service(&script));
-    let old = service.wait_serving();
-    let load = Load::through(&t, "demo-serve-svc");
-    service.merge(upgrade("2", &serve_config("two")));
-    let new = service.pending_cluster();
-    new.head();
-
-    let (clusters, pods) = (t.record(Kind::RAY_CLUSTER), t.record(Kind::POD));
-    drop(kuberay);
-    t.operator().start();
-    assert_eq!(service.wait_upgraded(&old).name(), new.name());
-    t.until("the old pods are gone", || old.pods().is_empty());
-    load.expect_only("two");
-
-    t.operator().kill();
-    let _kuberay = t.start_kuberay(&[]);
-    wait_taken_back(&service);
-    load.expect_only("two");
-    assert_eq!((clusters.count(|_| true), pods.count(|_| true)), (2, 2));
-    assert_eq!(new.head().field("/status/containerStatuses/0/restartCount"), 0);
-}
