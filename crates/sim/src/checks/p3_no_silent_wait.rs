@@ -121,8 +121,6 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
             |pod: &Pod| world.ray.heads.get(&pod.object.uid).is_some_and(|it| !dashboard::is_open(world, it.session));
         causes.extend(pods.clone().filter(|pod| is_locked_out(pod)).map(|head| [head.name(), "token"]));
         causes.extend(pods.clone().filter(|pod| pod.has_dead_sidecar()).map(|pod| [pod.name(), "OOMKilled"]));
-        // A pod on a dead node may be named, though nobody can know yet what is wrong with it.
-        causes.extend(pods.filter(|pod| pod.lost).map(|pod| [pod.name(), ""]));
     }
     causes.extend((!cluster.is_valid).then_some(INVALID));
     let is_short = |group: &Value| cluster.pods(world, group["groupName"].text()).count() < wanted_pods(group);
@@ -135,6 +133,10 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
         _ => false,
     };
     causes.extend(world.api.exhausted_quotas.iter().any(lacks).then_some([QUOTA, ""]));
+    if causes.iter().any(|cause| *cause != INVALID) {
+        // A pod on a dead node may be named, though nobody can know yet what is wrong with it.
+        causes.extend(pods.filter(|pod| pod.lost).map(|pod| [pod.name(), ""]));
+    }
     causes
 }
 

@@ -11,7 +11,7 @@ use super::ledger::{JobHistory, is_tended};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::kubelet::{Pod, Role};
 use crate::api::{Change, Uid};
-use crate::clock::{Millis, SECOND};
+use crate::clock::{self, Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
 
@@ -29,7 +29,7 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     if let Some(job) = ledger.jobs.get(&object.uid)
         && object.status()["jobDeploymentStatus"] == "Suspended"
         && job.phase() != DeploymentStatus::Suspended
-        && let Some(pod) = pods_holding_quota(world, object.uid).next()
+        && let Some(pod) = pods_holding_quota(world, object.uid).find(|pod| !is_stillborn(world, pod))
     {
         return Err(format!("{object} is Suspended while pod {} remains", pod.name()));
     }
@@ -42,6 +42,15 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
         return Err(format!("{object} is made while pod {} of an earlier attempt remains", old.name()));
     }
     Ok(())
+}
+
+/// The Job controller may make a pod just as its Job is deleted. No cache shows it yet, and the garbage collector takes it.
+fn is_stillborn(world: &World, pod: &Pod) -> bool {
+    let has_lost_its_job = pod.object.owner.is_some_and(|job| world.api.find(job).is_none());
+    let created = clock::parse(pod.object.metadata()["creationTimestamp"].text()).unwrap_or(0);
+    let is_unseen =
+        world.now <= (created + SECOND + world.faults.longest_lag(world.now)).max(world.operator.healthy_from());
+    pod.role == Role::Submitter && has_lost_its_job && is_unseen
 }
 
 fn pods_holding_quota(world: &World, job: Uid) -> impl Iterator<Item = &Pod> {

@@ -63,7 +63,8 @@ fn jobs_inherit_only_the_options_that_are_about_jobs() {
 fn after_a_year_away_only_the_latest_tick_runs() {
     for (schedule, expected) in [("@every 1s", "2027-01-01T00:00:30Z"), ("@hourly", "2027-01-01T00:00:00Z")] {
         let mut world = world(schedule, json!({}));
-        assert_eq!(after(&mut world, 365 * 24 * HOUR + 30).len(), 1);
+        after(&mut world, 365 * 24 * HOUR + 30);
+        assert_eq!(jobs(&world).len(), 1);
         assert_eq!(status(&world).last_schedule_time, expected.parse().ok());
     }
 }

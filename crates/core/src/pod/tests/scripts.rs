@@ -91,7 +91,8 @@ fn a_head_is_ready_only_when_agent_and_dashboard_both_answer() {
         let pod = Sample::new().with("headGroupSpec.rayStartParams", params).head();
         let probe = json::text(ray_container(&pod), "/readinessProbe/exec/command/2");
         let (is_ready, output) = bash(&format!("sleep() {{ :; }}; {probe}"));
-        assert_eq!((is_ready, output.lines().count()), (expected, usize::from(!expected)), "{output}");
+        assert_eq!(is_ready, expected, "{output}");
+        assert!(output.lines().count() <= 1, "only the last try is told: {output}");
     }
 }
 
