@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{RayClusterStatus, SubmissionMode};
+use rayward_api::{RayClusterStatus, RayJobStatus, SubmissionMode};
 
 use super::status::{PROVISIONED, Report};
 use super::{Pods, backoff, launch};
@@ -44,6 +44,7 @@ pub fn plan<'a>(
     if live.is_none()
         && is_vacant(pass, cluster, &heads, pods, report)
         && may_create
+        && !is_stray(pass, report)
         && let Some(crashes) =
             backoff::admit(pass, |pod| pod.role == Role::Head, &pod::TemplateHash::of_head(cluster.spec), report)
     {
@@ -67,6 +68,19 @@ pub fn plan<'a>(
 /// decide. So `status.head.podName` is stored at once and never cleared, as the mark that there has been a head.
 pub fn runs_job(cluster: &Meta) -> bool {
     cluster.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::Sidecar.as_str())
+}
+
+/// A job's create that timed out can land after its attempt is over. Such a cluster must take no quota.
+fn is_stray(pass: &mut Pass, report: &mut Report) -> bool {
+    let cluster = pass.resource;
+    let Some((Kind::RayJob, name)) = cluster.parent() else { return false };
+    let job = pass.get(Kind::RayJob, name).filter(|job| cluster.meta.is_owned_by(&job.meta));
+    let status = job.and_then(|job| job.field::<RayJobStatus>("status").ok());
+    let is_stray = status.is_some_and(|status| status.ray_cluster_name != cluster.meta.name);
+    if is_stray {
+        report.problems.push(Cause::new("NotInUse", format!("it gets no head, because RayJob {name} does not use it")));
+    }
+    is_stray
 }
 
 fn is_started_by_job(cluster: &Meta) -> bool {

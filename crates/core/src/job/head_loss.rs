@@ -91,10 +91,15 @@ fn is_node_lost(site: &Site) -> bool {
 /// With fault tolerance, Ray goes on listing a driver as running after it has died with the head.
 fn is_left_running(pass: &mut Pass, attempt: &Attempt, site: &Site, info: &JobInfo) -> bool {
     let (Some(head), Some(start), Some(driver_ip)) = (site.head, &attempt.start, info.driver_ip) else { return false };
+    let began = match info.start_time {
+        // A user may have submitted to a head that was gone before the start could be recorded.
+        Some(began) if attempt.mode == SubmissionMode::Interactive => began,
+        _ if !is_other_head(attempt, head) => return false,
+        began => began.unwrap_or(start.time).max(start.time),
+    };
     site.keeps_jobs(attempt)
         && info.status == JobStatus::Running
-        && is_other_head(attempt, head)
-        && head.main.running_since.is_some_and(|since| since > info.start_time.unwrap_or(start.time).max(start.time))
+        && head.main.running_since.is_some_and(|since| since > began)
         && site.workers(pass).iter().all(|worker| worker.ip != Some(driver_ip) || worker.is_dead())
 }
 

@@ -84,14 +84,15 @@ fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option
     let has_started = sidecar.is_some_and(|sidecar| sidecar.running_since.is_some());
     // It stays known even if the head dies before this state is stored.
     let has_ended = driver::reported_end(pass, attempt).is_some();
-    let reply =
-        site.filter(|_| has_started && !has_ended).map(|site| driver::look(pass, job, attempt, site, is_ending.into()));
+    // Each of these may end the attempt, so each needs a newer answer.
+    let occasion = u64::from(is_ending) | u64::from(head.is_some_and(|head| !head.is_live())) << 1;
+    let reply = site.filter(|_| has_started && !has_ended).map(|site| driver::look(pass, job, attempt, site, occasion));
     let is_submitted = has_ended || matches!(reply, Some(Reachability::Answered(RayReply::Job(_))));
     if is_submitted || has_finished || (attempt.start.is_some() && site.is_some_and(Site::is_ready)) {
         return enter_running(pass, job, attempt, site);
     }
     match deadline {
-        _ if is_ending && matches!(reply, Some(Reachability::Pending)) => return,
+        _ if occasion != 0 && matches!(reply, Some(Reachability::Pending)) => return,
         _ if job.wants_suspension() => return ending::suspend(pass, job),
         Some(failure) => return ending::fail(pass, job, attempt, None, failure),
         None if attempt.start.is_none() => return job.authorise(pass, attempt.cause.clone(), None, None),

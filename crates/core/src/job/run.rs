@@ -112,7 +112,8 @@ fn is_of_suspended_start(job: &Job, attempt: &Attempt, start: &Start, end: &JobI
 fn follow(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: &Site, submitter: &Submitter, info: &JobInfo) {
     job.copy_from_ray(pass, info);
     let follower = submitter.keep_following(pass, job, attempt, site);
-    if let Some(trouble) = [site.obstacle(), follower].into_iter().flatten().find(|cause| cause.reason != STARTING) {
+    let known = [site.obstacle(), follower].into_iter().flatten().find(|cause| cause.reason != STARTING);
+    if let Some(trouble) = known.or_else(|| site.obstacle().filter(|_| site.has_lingering_worker(pass))) {
         job.wait_for(pass, trouble);
     }
     head_loss::watch(pass, job, attempt, site, info);

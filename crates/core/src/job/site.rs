@@ -1,5 +1,7 @@
 //! The cluster that an attempt runs on.
 
+use std::time::Duration;
+
 use rayward_api::{ClusterState, RayClusterSpec, RayClusterStatus, RayJobSpec, SubmissionMode};
 use serde_json::{Value, json};
 
@@ -12,6 +14,8 @@ use crate::options::Options;
 use crate::pass::{Child, Found, Lookup, Pass, Upkeep};
 use crate::report::Extended;
 use crate::{Cause, Kind, Meta, Object, Role, cluster, feature, json, keys, offspring};
+
+const LINGERING: Duration = Duration::from_secs(5);
 
 pub struct Site<'a> {
     pub object: &'a Object,
@@ -75,6 +79,13 @@ impl<'a> Site<'a> {
         self.status.state != ClusterState::Ready
             && (!self.head.is_some_and(|head| head.is_up())
                 || self.workers(pass).iter().filter(|it| it.is_up()).count() < wanted)
+    }
+
+    /// Whether a worker has long been without its volumes or images. Without leave to read events, no more is known.
+    pub fn has_lingering_worker(&self, pass: &mut Pass) -> bool {
+        self.workers(pass)
+            .iter()
+            .any(|worker| worker.awaits_sandbox() && pass.elapsed(worker.meta().created, LINGERING))
     }
 
     /// Why the cluster is not ready, in its own words.

@@ -175,9 +175,8 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     if is_silent && !causes.is_empty() {
         causes.push(["dashboard", ""]);
     }
-    if !causes.is_empty() && job.driver(world).is_some() {
-        let workers = world.pods.values().filter(|pod| pod.role == Role::Worker);
-        causes.extend(workers.map(|worker| [worker.name(), "the last driver may still run"]));
+    if !causes.is_empty() && job.object.annotation(keys::RECORD).contains("\"loss\"") {
+        causes.extend(world.pods.values().map(|pod| [pod.name(), "the last driver may still run"]));
     }
     if !job.is_valid && !causes.is_empty() {
         causes.push(INVALID);

@@ -7,6 +7,7 @@
 
 use rayward_api::DeploymentStatus;
 use rayward_core::{Kind, keys};
+use serde_json::Value;
 
 use super::ledger::{ClusterHistory, JobHistory, is_tended, wanted_pods};
 use super::{Ledger, Verdict, clusters, p4_no_leak, services};
@@ -14,7 +15,7 @@ use crate::actors::dashboard;
 use crate::actors::kubelet::Role;
 use crate::actors::ray::{Driver, Ending};
 use crate::api::{Author, Change, Stored, Uid};
-use crate::clock::{Millis, SECOND};
+use crate::clock::{self, Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
 
@@ -23,6 +24,8 @@ const SETTLES_WITHIN: Millis = 400 * SECOND;
 const LAST_WORDS_WITHIN: Millis = 12 * SECOND;
 /// How long a job that ends with no result from Ray goes on looking for a driver to stop.
 const LATE_SUBMISSION_SECONDS: i32 = 30;
+/// How long a service waits to repeat a configuration that an unanswered request may overwrite.
+const LATE_DEPLOYMENT: Millis = 30 * SECOND;
 /// Longer than the engine's longest delay before a retry.
 const SILENCE: Millis = 150 * SECOND;
 
@@ -85,6 +88,9 @@ fn check_all(world: &World, ledger: &Ledger) -> Verdict {
         return Err(format!("pod {} is on a dead node", pod.name()));
     }
     for service in ledger.tended_services() {
+        if is_in_doubt(world, &service.object) {
+            return Err(format!("{} has a request to Serve that may yet land", service.object));
+        }
         services::check_settled(world, service).map_err(|why| format!("{} {why}", service.object))?;
     }
     for cluster in ledger.tended_clusters().filter(|cluster| cluster.is_valid) {
@@ -93,6 +99,13 @@ fn check_all(world: &World, ledger: &Ledger) -> Verdict {
     ledger
         .tended_jobs()
         .try_for_each(|job| check_job(world, ledger, job).map_err(|why| format!("{} {why}", job.object)))
+}
+
+fn is_in_doubt(world: &World, service: &Stored) -> bool {
+    let record: Value = serde_json::from_str(service.annotation(keys::RECORD)).unwrap_or_default();
+    let entries = record["clusters"].as_object().into_iter().flat_map(|clusters| clusters.values());
+    let mut times = entries.filter_map(|entry| clock::parse(entry["unanswered"]["time"].as_str()?));
+    times.any(|time| world.now < time + LATE_DEPLOYMENT)
 }
 
 fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Result<(), &'static str> {

@@ -386,6 +386,61 @@ fn a_sidecars_head_that_is_silent_is_named_while_the_workers_wait_for_it() {
 }
 
 #[test]
+fn a_running_job_names_a_worker_that_stays_without_its_volumes() {
+    let mut bench = Bench::running(json!({}), json!({}));
+    let worker = bench.world.pods(Role::Worker).remove(0);
+    bench.world.patch(Kind::Pod, &worker, json!({"status": null, "spec": {"nodeName": "node"}}));
+    bench.run();
+    assert_eq!(bench.status()["message"], "running");
+    bench.wait(10);
+    says(&bench.status()["message"], &[&worker, "mounting its volumes"]);
+    bench.start_pods();
+    assert_eq!(bench.status()["message"], "running");
+}
+
+#[test]
+fn a_cluster_whose_create_lands_after_its_attempt_gets_no_pod() {
+    let mut bench = Bench::new(json!({"shutdownAfterJobFinishes": true}), json!({}));
+    let name = bench.clusters().remove(0);
+    let mut late = bench.world.json(Kind::RayCluster, &name).clone();
+    bench.edit(json!({"suspend": true}));
+    bench.collect_pods();
+    assert_eq!((bench.state().as_str(), bench.clusters()), ("Suspended", vec![]));
+
+    late["status"] = Value::Null;
+    bench.world.put(Kind::RayCluster, late);
+    assert!(bench.world.settle(Kind::RayCluster, &name).iter().all(|action| action.kind != Kind::Pod));
+}
+
+#[test]
+fn a_users_driver_that_died_with_a_head_before_its_start_was_recorded_is_lost() {
+    let mut cluster = spec(&[]);
+    cluster["gcsFaultToleranceOptions"] = json!({"redisAddress": "redis:6379"});
+    let mut bench = Bench::running(json!({"submissionMode": "InteractiveMode", "rayClusterSpec": cluster}), json!({}));
+    let ray = json!({"name": "ray", "ready": true, "state": {"running": {"startedAt": bench.world.now}}});
+    bench.world.patch(Kind::Pod, &bench.world.pods(Role::Head)[0], json!({"status": {"containerStatuses": [ray]}}));
+    let (began, driver_ip) = (bench.world.now - std::time::Duration::from_secs(60), "10.9.9.9".parse().ok());
+    bench.driver =
+        Some(JobInfo { status: JobStatus::Running, start_time: Some(began), driver_ip, ..JobInfo::default() });
+    bench.edit(json!({"jobId": "mine"}));
+    bench.wait(10);
+    assert!(bench.state().starts_with("Failed"), "{:#}", bench.status());
+}
+
+#[test]
+fn a_sidecars_head_that_is_going_is_asked_for_the_result_first() {
+    let mut bench = with_started_sidecar(json!({"submissionMode": "SidecarMode"}));
+    bench.run();
+    bench.submit();
+    bench.exit(0);
+    let (head, now) = (bench.world.pods(Role::Head).remove(0), bench.world.now);
+    bench.world.patch(Kind::Pod, &head, json!({"metadata": {"deletionTimestamp": now}}));
+    bench.run();
+    bench.wait(60);
+    assert_eq!((bench.state().as_str(), bench.starts), ("Complete/SUCCEEDED", 1));
+}
+
+#[test]
 fn a_success_that_is_told_just_after_the_loss_of_the_cluster_stands() {
     let mut bench = Bench::running(json!({}), json!({}));
     bench.exit(0);
