@@ -1,6 +1,7 @@
 //! `Initializing` and `Waiting`: gets a cluster whose dashboard answers, and authorises the driver's start.
 
 use rayward_api::{DeploymentStatus, SubmissionMode};
+use serde_json::Value;
 
 use super::driver::{self, Reachability};
 use super::ending;
@@ -10,7 +11,7 @@ use super::{Job, adopt, head_loss};
 use crate::member::{Member, STARTING};
 use crate::pass::Pass;
 use crate::ray::RayReply;
-use crate::{Cause, dashboard, start_gate};
+use crate::{Cause, dashboard, json, start_gate};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     let site = Site::find(pass, attempt);
@@ -22,10 +23,9 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
         return ending::suspend(pass, job);
     }
     let is_waiting = job.stored.job_deployment_status == DeploymentStatus::Waiting;
-    let user_id = job.spec.map(|spec| &spec.job_id).filter(|id| is_waiting && !id.is_empty());
-    if let Some(id) = user_id {
+    if let Some(id) = is_waiting.then(|| users_id(pass)).flatten() {
         // The user's driver may be running already, or even done, so Ray is asked before any deadline counts.
-        job.status.job_id.clone_from(id);
+        job.status.job_id = id;
         return match attempt.start {
             Some(_) => enter_running(pass, job, attempt, site.as_ref()),
             None => job.authorise(pass, attempt.cause.clone(), site.and_then(|site| site.head), None),
@@ -53,6 +53,12 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
         return job.wait_for(pass, invalid);
     }
     authorise_when_reachable(pass, job, attempt, &site, attempt.cause.clone());
+}
+
+/// It counts even if the rest of the spec cannot be read, because the user's driver runs all the same.
+fn users_id(pass: &Pass) -> Option<String> {
+    let spec: Value = pass.resource.field("spec").ok()?;
+    Some(json::text(&spec, "/jobId").to_owned()).filter(|id| !id.is_empty())
 }
 
 /// No submitter is made before the dashboard answers, so a late dashboard fails none.

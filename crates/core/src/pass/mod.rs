@@ -130,6 +130,11 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Takes back this pass's question on a topic, and keeps the last answer.
+    pub fn postpone(&mut self, topic: &str) {
+        self.plan.questions.iter_mut().filter(|question| question.topic == topic).for_each(|it| it.query = None);
+    }
+
     /// Reads something that is not cached. `every` gets the previous answer and says when to look again, if at all.
     pub fn look_up(
         &mut self,

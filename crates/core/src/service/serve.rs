@@ -168,6 +168,10 @@ fn deploy(
             // With two in doubt, neither body is safe.
             *unanswered =
                 Some(Deployed { body: if unanswered.is_none() { body } else { String::new() }, time: pass.now() });
+            if answer.is_none() {
+                // The next answer would wipe out the only sign of that request, and the record's write may fail.
+                pass.postpone(&topic);
+            }
         }
     }
     match answer? {

@@ -118,11 +118,14 @@ impl Shift<'_> {
             }
             return None;
         }
-        if self.to.is_down() && share > 0 {
+        let exceeds_surge = room + capacity(self.losing) > FULL + self.steps.max_surge_percent;
+        if self.to.is_down() && (share > 0 || exceeds_surge) {
             self.losing.target_capacity = Some(FULL);
-            if self.from.is_ready() && capacity(&self.from.stored) == FULL {
-                self.move_traffic(pass, 0);
+            // It may recover at any time, so its capacity goes only after the route has changed.
+            if share == 0 {
                 self.gaining.target_capacity = Some(0);
+            } else if self.from.is_ready() && capacity(&self.from.stored) == FULL {
+                self.move_traffic(pass, 0);
             }
             return None;
         }

@@ -3,7 +3,8 @@
 //! and as its concurrency policy allows.
 //!
 //! It assumes that a driver whose end the operator learnt, and lost in a crash before it could be stored, may count as
-//! lost with its head. A user's own submitter command is outside the promise.
+//! lost with its head. A user's own submitter command is outside the promise. A head whose create lands after the
+//! operator has given up on it may run beside another until it is seen.
 
 use rayward_core::options::OnHeadLoss;
 
@@ -73,7 +74,8 @@ fn has_cause(world: &World, ledger: &Ledger, job: &JobHistory, previous: &Driver
 }
 
 pub fn check_heads(world: &World) -> Verdict {
-    let running = || world.pods.values().filter(|pod| pod.role == Role::Head && pod.main_process().is_some());
+    let heads = || world.pods.values().filter(|pod| pod.role == Role::Head && pod.main_process().is_some());
+    let running = || heads().filter(|pod| !world.operator.latecomers.contains(&pod.object.uid));
     for (at, head) in running().enumerate().skip(1) {
         if let Some(twin) = running().take(at).find(|other| other.object.owner == head.object.owner) {
             return Err(format!("two heads of one cluster run at once: {} and {}", twin.name(), head.name()));

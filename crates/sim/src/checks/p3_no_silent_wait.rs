@@ -154,8 +154,11 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     }
     let is_ready = job.clusters(world).any(|cluster| world.is_whole(cluster.uid));
     // A cluster that is up serves its jobs, whatever its spec says.
-    causes.retain(|cause| !is_ready || *cause != INVALID);
-    if job.spec.submission_mode == SubmissionMode::K8sJob && is_ready && job.driver(world).is_none() {
+    if is_ready && causes.iter().all(|cause| *cause == INVALID) {
+        causes.clear();
+    }
+    let may_need_submitter = is_ready || !causes.is_empty();
+    if job.spec.submission_mode == SubmissionMode::K8sJob && may_need_submitter && job.driver(world).is_none() {
         match world.api.get(Kind::Job, &job.object.name) {
             None => causes.extend(is_exhausted(Kind::Job).then_some([QUOTA, ""])),
             Some(other) if other.owner.is_none() => causes.push(["Job", &job.object.name]),

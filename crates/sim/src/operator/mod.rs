@@ -13,6 +13,7 @@ use rayward_engine::{ApiRequest, Engine, Method, Output, Settings, Target};
 
 use self::watch::Watch;
 pub use self::watch::{CacheFault, on_change, upset_cache};
+use crate::api::Uid;
 use crate::clock::{self, Millis};
 use crate::trace::note;
 use crate::world::World;
@@ -29,6 +30,8 @@ pub struct Operator {
     pub life: u32,
     /// When it last sent a request to the API server.
     pub last_request: Millis,
+    /// What its requests created after it had given up on them.
+    pub latecomers: Vec<Uid>,
     planner: Planner,
     engine: Option<Engine>,
     watches: Vec<Watch>,
@@ -52,6 +55,7 @@ impl Operator {
             config,
             life: 0,
             last_request: 0,
+            latecomers: Vec::new(),
             planner,
             engine: None,
             watches: Vec::new(),

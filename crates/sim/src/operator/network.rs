@@ -78,6 +78,10 @@ fn land(world: &mut World, request: ApiRequest, life: u32, mishap: Option<Mishap
     if code >= 300 {
         note!(world, "api", "{code} to {} {path}: {body}", method.http());
     }
+    if code == 201 && (matches!(mishap, Some(Mishap::Late)) || world.operator.engine_of(life).is_none()) {
+        let created = world.api.history().last().map(|change| change.object.uid);
+        world.operator.latecomers.extend(created);
+    }
     let situation = match (code, method, mishap) {
         (409, Method::Post, _) => Rare::NameTaken,
         (409, Method::Delete, _) => Rare::DeleteOfReusedName,

@@ -441,6 +441,14 @@ fn a_sidecars_head_that_is_going_is_asked_for_the_result_first() {
 }
 
 #[test]
+fn a_users_job_id_counts_even_if_the_rest_of_the_spec_cannot_be_read() {
+    let mut bench = Bench::running(json!({"submissionMode": "InteractiveMode"}), json!({}));
+    bench.exit(0);
+    bench.edit(json!({"submissionMode": "Bogus", "jobId": "mine"}));
+    assert_eq!(bench.state(), "Complete/SUCCEEDED");
+}
+
+#[test]
 fn a_success_that_is_told_just_after_the_loss_of_the_cluster_stands() {
     let mut bench = Bench::running(json!({}), json!({}));
     bench.exit(0);
