@@ -126,7 +126,8 @@ pub fn submit<'a>(
 ) -> Reachability<&'a RayReply> {
     let call = RayCall::Submit { session: session.to_owned(), body: body.into() };
     let every = (!matches!(pass.recall_ray(SUBMIT), Some(Ok(_)))).then_some(CALL_RETRY);
-    ask(pass, job, site, |pass, ray| ray.ask(pass, SUBMIT, call, 0, every))
+    let occasion = silence_occasion(pass, job);
+    ask(pass, job, site, |pass, ray| ray.ask(pass, SUBMIT, call, occasion, every))
 }
 
 /// The end of the driver's log, or `None` until Ray has answered. It is empty if it cannot be had.

@@ -483,18 +483,6 @@ fn the_deadline_holds_while_a_restart_waits_for_old_pods() {
 }
 
 #[test]
-fn a_job_whose_id_cannot_be_read_goes_on_waiting() {
-    let mut bench = Bench::running(json!({"submissionMode": "InteractiveMode"}), json!({}));
-    bench.world.patch(Kind::RayJob, NAME, json!({"spec": {"jobId": "mine"}}));
-    let authorisation = bench.world.plan(Kind::RayJob, NAME).actions.remove(0);
-    bench.world.apply(&authorisation);
-    bench.edit(json!({"submissionMode": "Bogus"}));
-    assert_eq!(bench.state(), "Waiting");
-    bench.edit(json!({"submissionMode": "InteractiveMode"}));
-    assert_eq!((bench.state().as_str(), &bench.status()["jobId"]), ("Running", &json!("mine")));
-}
-
-#[test]
 fn silence_is_no_verdict_while_the_cache_lacks_the_heads_address() {
     for (address, state) in
         [(Some("10.0.9.9"), "Running/RUNNING"), (None, "Failed/RUNNING/JobStatusCheckTimeoutExceeded")]

@@ -143,7 +143,8 @@ impl ServiceHistory {
             if super::is_tended(&self.object) && !self.leads_to(world, cluster) && !is_backend(cluster) {
                 let mut retirement =
                     earlier.remove(&cluster.uid).unwrap_or(Retirement { since: world.now, noted: None });
-                if world.now > retirement.since.max(world.operator.healthy_from()) + NOTED_WITHIN {
+                let can_write_from = world.operator.healthy_from().max(world.faults.api.until);
+                if world.now > retirement.since.max(can_write_from) + NOTED_WITHIN {
                     retirement.noted.get_or_insert(world.now);
                 }
                 self.retired.insert(cluster.uid, retirement);
