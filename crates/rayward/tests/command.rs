@@ -112,3 +112,14 @@ fn a_dry_run_needs_no_cluster_and_takes_the_namespace_from_before_the_command() 
         (Some(0), &json!("ml"), &json!("ls"))
     );
 }
+
+#[test]
+fn a_dry_run_warns_of_a_misspelt_field() {
+    let mut command = rayward(&["submit", "--dry-run", "-f", "-"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let spec = json!({"entrypoint": "ls", "clusterSelector": {"ray.io/cluster": "a"}, "backofLimit": 1});
+    let job = json!({"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": {"name": "a"}, "spec": spec});
+    child.stdin.take().unwrap().write_all(job.to_string().as_bytes()).unwrap();
+    let warning = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+    assert!(warning.starts_with("warning: <stdin>:1: spec.backofLimit"), "{warning}");
+}

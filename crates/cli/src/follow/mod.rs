@@ -23,6 +23,8 @@ use crate::words::Hints;
 use crate::{ApiError, Client, Tone, gather};
 
 pub const PACE: Duration = Duration::from_secs(1);
+/// A head that starts or dies is silent for less than this.
+const RAY_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Follower<'a> {
     client: &'a Client,
@@ -33,6 +35,8 @@ pub struct Follower<'a> {
     /// The driver whose log it is: its id, and when Ray took it. A new head runs the same id again.
     driver: Option<(String, Option<Timestamp>)>,
     dashboard: Option<Dashboard>,
+    /// Since when every question to Ray has failed.
+    silent_since: Option<Instant>,
 }
 
 /// The job at one moment.
@@ -45,7 +49,7 @@ pub struct Look {
 
 impl<'a> Follower<'a> {
     pub fn new(client: &'a Client, hints: &'a Hints, job: Item, progress: Progress, log: Log) -> Self {
-        Self { client, hints, job, progress, log, driver: None, dashboard: None }
+        Self { client, hints, job, progress, log, driver: None, dashboard: None, silent_since: None }
     }
 
     /// Reads the job and reports its progress. It waits out an API server that is away.
@@ -129,8 +133,12 @@ impl<'a> Follower<'a> {
         if self.dashboard.as_ref().is_none_or(|known| known.endpoint.pod != head.name()) {
             self.dashboard = Dashboard::of(self.client, &look.snapshot, &look.job).await;
         }
-        self.dashboard.as_ref()?.job(id).await.unwrap_or_else(|error| {
-            if let Some(why) = denial(&error) {
+        let reply = self.dashboard.as_ref()?.job(id).await;
+        self.silent_since = reply.is_err().then(|| self.silent_since.unwrap_or_else(Instant::now));
+        reply.unwrap_or_else(|error| {
+            // The operator may reach a head that the API server cannot, and then no status tells of it.
+            let is_lasting = self.silent_since.is_some_and(|since| since.elapsed() > RAY_PATIENCE);
+            if let Some(why) = denial(&error).or_else(|| is_lasting.then(|| error.to_string())) {
                 self.progress
                     .warn_once(&format!("The log cannot be followed: {why}. What is kept of it comes at the end."));
             }

@@ -35,6 +35,10 @@ static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r#"(?i)[?&](?:sig|key|code|sas)=([^\s&"'\\<]+)"#.to_owned(),
         format!(r#"(?i)(?:{SENSITIVE})(?:[-_](?:key|id))?\\*["']?[ \t]*[=:][ \t]*{value}"#),
         format!(r"(?i)(?:^|\s)--?[\w-]*(?:{SENSITIVE})[ \t]+{value}"),
+        // In prose "key" and "pass" are common words, so they count only at the end of a flag or a variable's name.
+        format!(r"(?i)(?:^|\s)--(?:[\w-]*[-_])?(?:key|pass)(?:=|[ \t]+){value}"),
+        format!(r#"[A-Z0-9]_(?:KEY|PASS)\\*["']?[ \t]*[=:][ \t]*{value}"#),
+        r#"(?i)authorization\\*["']?[ \t]*[=:][ \t]*\\*["']?[a-z-]+ ([\w.~+/=-]{8,})"#.to_owned(),
         r"\b((?:AKIA|ASIA)[A-Z0-9]{16}|(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|AIza)[\w-]{16,})".to_owned(),
         r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)".to_owned(),
         r#"env_vars\\*["']\s*:\s*\{([^{}]+)"#.to_owned(),
@@ -239,6 +243,10 @@ mod tests {
         for (line, redacted) in [
             ("{'WANDB_API_KEY': 'abc def'}", "{'WANDB_API_KEY': '<redacted>'}"),
             ("AWS_SECRET_ACCESS_KEY=abc/def next", "AWS_SECRET_ACCESS_KEY=<redacted> next"),
+            ("a.py --secret-key abc --wandb_key=def -v", "a.py --secret-key <redacted> --wandb_key=<redacted> -v"),
+            ("OPENAI_KEY=abc DB_PASS='d e' python a.py", "OPENAI_KEY=<redacted> DB_PASS='<redacted>' python a.py"),
+            ("-H 'Authorization: Token abcdefgh123'", "-H 'Authorization: <redacted> <redacted>'"),
+            ("forward_pass: 12ms, sort_key=name --monkey a", "forward_pass: 12ms, sort_key=name --monkey a"),
             ("sent Bearer abcdefgh123", "sent Bearer <redacted>"),
             ("using hf_abcdefghijklmnopqrstu", "using <redacted>"),
             ("a\n-----BEGIN PRIVATE KEY-----\nMIIE\n-----END PRIVATE KEY-----\nb", "a\n<redacted>\nb"),

@@ -154,6 +154,14 @@ fn no_control_code_in_a_log_a_status_or_an_event_reaches_the_screen() {
 }
 
 #[test]
+fn an_empty_cluster_selector_is_none() {
+    let mut edited = recording("image");
+    let job = json::array_at(&mut edited, &["items"]).iter_mut().find(|it| it["kind"] == "RayJob").unwrap();
+    job["spec"]["clusterSelector"] = json!({});
+    assert_eq!(screen(&edited, None), screen(&recording("image"), None));
+}
+
+#[test]
 fn the_timeline_has_no_gap_and_no_overlap() {
     for (name, ..) in FAILURES {
         let Summary { timeline, created, .. } = summary(&snapshot(&recording(name)));

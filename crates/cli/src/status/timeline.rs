@@ -46,7 +46,7 @@ pub fn of_job(scene: Scene, job: &Item, status: &RayJobStatus) -> Vec<Span> {
     match status.job_deployment_status {
         DeploymentStatus::ValidationFailed => return Vec::new(),
         DeploymentStatus::New | DeploymentStatus::Suspended => marks.push(("queued", None)),
-        _ if job.json["spec"]["clusterSelector"].is_object() => {
+        _ if !job.text("/spec/clusterSelector/ray.io~1cluster").is_empty() => {
             let begun = attempts.last().map(|it| it.start_time).or(status.ray_job_info.start_time);
             marks.push(("queued", begun));
         }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, ValueEnum, ValueHint};
 use rayward_api::Quantity;
 
@@ -19,7 +20,7 @@ pub struct Flags {
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
     /// Run on a new cluster of this image
-    #[arg(long, requires = "command")]
+    #[arg(long, requires = "command", value_parser = NonEmptyStringValueParser::new())]
     pub image: Option<String>,
     /// Run on this RayCluster
     #[arg(long, value_name = "NAME", requires = "command")]

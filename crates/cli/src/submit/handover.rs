@@ -58,7 +58,9 @@ pub async fn run(
                     } else if matches!(error, RayError::Refused { status: 400 | 413, .. }) || refusals > MOST_REFUSALS {
                         bail!("Ray rejects the job: {error}");
                     }
-                    follower.progress.warn_once("Ray has not taken the job yet; trying again");
+                    // A refusal is a traceback, and is told if it lasts. Silence may last for ever.
+                    let why = if let RayError::Unreachable(why) = &error { format!(" ({why})") } else { String::new() };
+                    follower.progress.warn_once(&format!("Ray has not taken the job yet{why}; trying again"));
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! The RayJob that a command line describes.
 
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -140,7 +141,12 @@ fn set_runtime_env(flags: &Flags, job: &mut Value) -> Result<()> {
     let mut environment = match &flags.runtime_env {
         Some(path) => {
             let context = || format!("--runtime-env: cannot use {}", path.display());
-            yaml::to_json(&std::fs::read_to_string(path).with_context(context)?).with_context(context)?
+            let text = File::open(path).and_then(input::decode).with_context(context)?;
+            let environment = yaml::to_json(&text).with_context(context)?;
+            if flags.filename.is_empty() {
+                refuse_local_paths(flags, &environment).with_context(context)?;
+            }
+            environment
         }
         None => yaml::to_json(json::text(job, "/spec/runtimeEnvYAML")).context("spec.runtimeEnvYAML")?,
     };
@@ -157,6 +163,21 @@ fn set_runtime_env(flags: &Flags, job: &mut Value) -> Result<()> {
     }
     json::set(job, &["spec", "runtimeEnvYAML"], Format::Yaml.render(&environment)?.into());
     Ok(())
+}
+
+/// Ray's command line reads these from its own machine. Here Ray would miss them, but only once its cluster is up.
+fn refuse_local_paths(flags: &Flags, environment: &Value) -> Result<()> {
+    let folder = json::text(environment, "/working_dir");
+    if !folder.is_empty() && !folder.contains("://") && flags.working_dir.is_none() {
+        bail!("working_dir: {folder:?} is not a URL; to upload a folder, pass --working-dir");
+    }
+    match ["pip", "uv", "conda"]
+        .into_iter()
+        .find(|key| environment[key].as_str().is_some_and(|it| Path::new(it).is_file()))
+    {
+        Some(key) => bail!("{key}: Ray cannot read a file on this machine; write its content in its place"),
+        None => Ok(()),
+    }
 }
 
 /// By the operator's rules, with every feature on: only the operator knows which are.

@@ -53,6 +53,8 @@ pub async fn run(mut flags: Flags) -> Result<ExitCode> {
     if let Some(dry_run) = flags.dry_run {
         if dry_run == DryRun::Server {
             create::rehearse(&flags.connection.connect().await?, &hints, &manifests).await?;
+        } else {
+            manifests.objections.iter().for_each(|it| note(Tone::Warning.of("warning: ").then(it)));
         }
         return print(&manifests, package.as_ref(), flags.output.unwrap_or(Format::Yaml));
     }

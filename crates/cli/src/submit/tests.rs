@@ -74,6 +74,7 @@ fn bad_input_names_the_flag_or_the_field() {
     for (line, words) in [
         (IMAGE.to_owned(), "COMMAND"),
         (format!("{IMAGE} --memory 4GB -- a"), "--memory"),
+        ("--image= -- a".to_owned(), "--image"),
         (format!("{IMAGE} --cpu 0 -- a"), "--cpu"),
         (format!("{IMAGE} --name Not_A_Name -- a"), "metadata.name"),
         (format!("{IMAGE} -e =1 -- a"), "--env"),
@@ -84,6 +85,26 @@ fn bad_input_names_the_flag_or_the_field() {
         let error = manifests(&line).err().map(|error| format!("{error:#}")).unwrap_or_default();
         assert!(error.contains(words), "{line}: {error}");
     }
+}
+
+#[test]
+fn a_runtime_environment_is_decoded_as_a_manifest_is_and_names_no_local_path() {
+    let folder = Folder::with(&[("requirements.txt", "")]);
+    let read = |bytes: &[u8], more: &[&str]| {
+        let file = folder.0.join("env.yaml");
+        fs::write(&file, bytes).unwrap();
+        let words = [&["submit", "--cluster=a", "--runtime-env", file.to_str().unwrap()], more, &["--", "a"]].concat();
+        let outcome = Manifests::new(&Command::parse_from(words).flags);
+        outcome.map(|it| yaml::to_json(&it.spec.runtime_env_yaml).unwrap()).map_err(|error| format!("{error:#}"))
+    };
+    let wide: Vec<u8> = "\u{feff}pip: [a]\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let local_pip = json!({"pip": folder.0.join("requirements.txt")}).to_string();
+
+    assert_eq!(read(&wide, &[]), Ok(json!({"pip": ["a"]})));
+    assert!(read(&vec![b' '; 9 << 20], &[]).unwrap_err().contains("larger than 8 MiB"));
+    assert!(read(local_pip.as_bytes(), &[]).unwrap_err().contains("pip: Ray cannot read"));
+    assert!(read(b"working_dir: .", &[]).unwrap_err().contains("pass --working-dir"));
+    assert!(read(b"working_dir: .", &["--working-dir=."]).is_ok() && read(b"working_dir: s3://a/b.zip", &[]).is_ok());
 }
 
 #[test]

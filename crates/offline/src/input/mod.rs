@@ -76,15 +76,21 @@ pub fn name_of(path: &Path) -> String {
 
 /// Reads one stream, and names it `file` in what it returns.
 pub fn read_from(file: &str, source: impl Read) -> Vec<Result<Document, ReadError>> {
+    match decode(source) {
+        Ok(text) => objects::in_text(file, &text),
+        Err(error) => vec![Err(ReadError { file: file.to_owned(), at: None, problem: error.to_string() })],
+    }
+}
+
+/// The text of a stream, unless it is too large.
+pub fn decode(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     let limit = MAX_FILE_MIB << 20;
-    let problem = match source.take(limit as u64 + 1).read_to_end(&mut bytes) {
-        Err(error) => error.to_string(),
-        Ok(length) if length > limit => format!("the file is larger than {MAX_FILE_MIB} MiB"),
-        // As in kubectl, a byte-order mark chooses the encoding, and bytes that do not fit it become U+FFFD.
-        Ok(_) => return objects::in_text(file, &encoding_rs::UTF_8.decode(&bytes).0),
-    };
-    vec![Err(ReadError { file: file.to_owned(), at: None, problem })]
+    if source.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("the file is larger than {MAX_FILE_MIB} MiB")));
+    }
+    // As in kubectl, a byte-order mark chooses the encoding, and bytes that do not fit it become U+FFFD.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn read_file(path: &Path) -> Vec<Result<Document, ReadError>> {
