@@ -101,7 +101,8 @@ service:
 # Added. Refuse an invalid resource when it is applied, instead of reporting it in its status.
 webhooks:
   enabled: false
-  # Fail refuses every change to a Ray resource while no operator pod is ready. Ignore lets it pass unchecked.
+  # Fail refuses every change to a Ray resource while no operator pod runs or, with standbys or RollingUpdate, none is
+  # ready. Ignore lets it pass unchecked.
   failurePolicy: Fail
   # A kubernetes.io/tls Secret for FULLNAME-webhook.NAMESPACE.svc. If empty, cert-manager makes one.
   secretName: ""

@@ -5,7 +5,7 @@ in place of ours, so no template may count on an added value being there.
 
 {{- define "rayward.image" -}}
 {{- $image := .Values.image }}
-{{- $tag := $image.tag | default .Chart.AppVersion | toString }}
+{{- $tag := $image.tag | default .Chart.AppVersion | include "rayward.text" }}
 {{- if not $image.repository }}
 {{- fail "image.repository must be set: Rayward has no published image. Build one from its Containerfile, push it to your registry, and pass --set image.repository=REPOSITORY --set image.tag=TAG" }}
 {{- else if hasSuffix "kuberay/operator" $image.repository }}
@@ -32,6 +32,11 @@ in place of ours, so no template may count on an added value being there.
 {{/* The operator elects a leader unless told not to. */}}
 {{- define "rayward.elects" -}}
 {{ if ne (toString .Values.leaderElectionEnabled) "false" }}true{{ end }}
+{{- end }}
+
+{{/* Whether two pods can run at once. */}}
+{{- define "rayward.hasStandby" -}}
+{{ if or (gt (int .Values.replicas) 1) (eq ((.Values.strategy).type | toString) "RollingUpdate") }}true{{ end }}
 {{- end }}
 
 {{- define "rayward.hasWebhooks" -}}
@@ -82,7 +87,7 @@ kind: Configuration
 {{ pick .Values.configuration "defaultContainerEnvs" "defaultPodAnnotations" "defaultPodLabels" "headSidecarContainers" "workerSidecarContainers" | toYaml }}
 {{- end }}
 
-{{/* A value in a flag. Helm reads every number as a float, and would print a large one with an exponent. */}}
+{{/* A value in a flag or a tag. Helm reads every number as a float, and would print a large one with an exponent. */}}
 {{- define "rayward.text" -}}
 {{ kindIs "string" . | ternary . (toJson .) }}
 {{- end }}
@@ -126,7 +131,7 @@ kind: Configuration
 {{- if gt (len (compact $schedulers)) 1 }}
 {{- fail "only one of batchScheduler.name, batchScheduler.enabled and the feature gate KubernetesWAS may be set" }}
 {{- end }}
-{{- if and (not (include "rayward.elects" .)) (or (gt (int .Values.replicas) 1) (eq ((.Values.strategy).type | toString) "RollingUpdate")) }}
+{{- if and (not (include "rayward.elects" .)) (include "rayward.hasStandby" .) }}
 {{- fail "leaderElectionEnabled must be true with more than one replica or with strategy.type RollingUpdate: two operators would act at once" }}
 {{- end }}
 {{- end }}

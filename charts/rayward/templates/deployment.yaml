@@ -11,6 +11,11 @@
 {{- /* The file is read once, so a change must replace the pods. */}}
 {{- $_ := set $annotations "checksum/config" (include "rayward.configuration" . | sha256sum) }}
 {{- end }}
+{{- $strategy := .Values.strategy | default (dict "type" "Recreate") }}
+{{- if eq (toString $strategy.type) "RollingUpdate" }}
+{{- /* Kubernetes' defaults. A server-side apply removes only what it has set, and Recreate is refused beside them. */}}
+{{- $strategy = mergeOverwrite (dict "rollingUpdate" (dict "maxSurge" "25%" "maxUnavailable" "25%")) $strategy }}
+{{- end }}
 {{- $env := .Values.env | default list }}
 {{- if $hasWebhooks }}
 {{- $env = append $env (dict "name" "ENABLE_WEBHOOKS" "value" "true") }}
@@ -23,7 +28,7 @@ metadata:
   labels: {{- mergeOverwrite (include "rayward.labels" . | fromYaml) $labels | toYaml | nindent 4 }}
 spec:
   replicas: {{ kindIs "invalid" .Values.replicas | ternary 1 .Values.replicas | int }}
-  strategy: {{- .Values.strategy | default (dict "type" "Recreate") | toYaml | nindent 4 }}
+  strategy: {{- toYaml $strategy | nindent 4 }}
   selector:
     matchLabels: {{- include "rayward.selector" . | nindent 6 }}
   template:

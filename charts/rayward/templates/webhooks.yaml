@@ -9,6 +9,10 @@ apiVersion: v1
 kind: Service
 metadata: {{- include "rayward.metadata" (list . $name $namespace) | nindent 2 }}
 spec:
+  {{- if not (include "rayward.hasStandby" .) }}
+  {{- /* The webhooks need no cache. One namespace that cannot be watched must not block the writes in all the others. */}}
+  publishNotReadyAddresses: true
+  {{- end }}
   selector: {{- include "rayward.selector" . | nindent 4 }}
   ports:
     - {name: webhook, port: 443, targetPort: webhook, protocol: TCP}

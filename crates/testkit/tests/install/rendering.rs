@@ -176,6 +176,33 @@ fn cert_manager_is_asked_for_the_certificate_that_the_webhooks_use() {
 }
 
 #[test]
+fn a_lone_pod_gets_the_webhooks_calls_even_while_it_is_unready() {
+    for (replicas, strategy, expected) in [(1, "Recreate", true), (2, "Recreate", false), (1, "RollingUpdate", false)] {
+        let objects =
+            render(json!({"webhooks": {"enabled": true}, "replicas": replicas, "strategy": {"type": strategy}}));
+        let service = objects.iter().find(|it| it["kind"] == "Service" && it.name().ends_with("-webhook")).unwrap();
+        assert_eq!(service["spec"]["publishNotReadyAddresses"] == true, expected, "{replicas} {strategy}");
+    }
+}
+
+#[test]
+fn a_rolling_update_sets_all_that_a_return_to_recreate_must_remove() {
+    for (given, bounds) in [
+        (json!({}), json!({"maxSurge": "25%", "maxUnavailable": "25%"})),
+        (json!({"maxUnavailable": 0}), json!({"maxSurge": "25%", "maxUnavailable": 0})),
+    ] {
+        let objects = render(json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": given}}));
+        assert_eq!(only(&objects, "Deployment")["spec"]["strategy"]["rollingUpdate"], bounds);
+    }
+}
+
+#[test]
+fn a_tag_of_digits_stays_as_it_was_written() {
+    let objects = render(json!({"image": {"repository": "r", "tag": 20_260_101}}));
+    assert_eq!(only(&objects, "Deployment").at(CONTAINER).text("/image"), "r:20260101");
+}
+
+#[test]
 fn values_with_which_it_could_not_run_are_refused_by_name() {
     for (values, words) in [
         (json!({"image": {}}), "no published image"),
