@@ -1,11 +1,12 @@
 //! Keeps `kubectl delete -f` of the manifests from deleting the CRDs, and with them every Ray cluster.
 //!
-//! kubectl heeds no annotation, but it deletes in the order given. So an admission policy that comes after the CRDs
-//! still stands at their turn.
+//! kubectl heeds no annotation, so an admission policy refuses the deletion. A finalizer keeps that policy in force
+//! when it is deleted too, for the day that the command is repeated.
 
 use serde_json::{Value, json};
 
 const NAME: &str = "rayward-keep-crds";
+const FINALIZER: &str = "state.rayward/keep-crds";
 const VERSION: &str = "admissionregistration.k8s.io/v1";
 
 pub(super) fn of(crds: &[Value]) -> [Value; 2] {
@@ -18,14 +19,17 @@ pub(super) fn of(crds: &[Value]) -> [Value; 2] {
         "operations": ["DELETE"],
     });
     let message = format!(
-        "this CRD is kept, because deleting it deletes every resource of its kind. Do not repeat an uninstall for this \
-         error: the policy {NAME} goes last, and without it the CRD is deleted"
+        "this CRD is kept, because deleting it deletes every resource of its kind. To do that on purpose, first remove \
+         the finalizer of the ValidatingAdmissionPolicyBinding {NAME}, and delete it"
     );
+    // Argo CD and Flux would wait for the finalizer, so they are told to leave these as they leave the CRDs.
+    let kept = crds.first().map(|crd| &crd["metadata"]["annotations"]);
+    let metadata = json!({"name": NAME, "annotations": kept, "finalizers": [FINALIZER]});
     [
         json!({
             "apiVersion": VERSION,
             "kind": "ValidatingAdmissionPolicy",
-            "metadata": {"name": NAME},
+            "metadata": metadata,
             "spec": {
                 "matchConstraints": {"resourceRules": [rule]},
                 "validations": [{"expression": "false", "reason": "Forbidden", "message": message}],
@@ -34,7 +38,7 @@ pub(super) fn of(crds: &[Value]) -> [Value; 2] {
         json!({
             "apiVersion": VERSION,
             "kind": "ValidatingAdmissionPolicyBinding",
-            "metadata": {"name": NAME},
+            "metadata": metadata,
             "spec": {"policyName": NAME, "validationActions": ["Deny"]},
         }),
     ]

@@ -87,14 +87,20 @@ fn the_manifests_upgrade_the_crds_and_deleting_them_keeps_the_crds() {
     let pods = t.request("GET", &Kind::POD.collection("rayward-system"), &Value::Null).unwrap();
     let lease = t.request("GET", &Kind::LEASE.path("rayward-system", "ray-operator-leader"), &Value::Null).unwrap();
     assert!(lease.text("/spec/holderIdentity").starts_with(pods.at("/items/0").name()), "{lease}");
-    t.until("the guard is in force", || !t.kubectl(&["delete", "crd/rayjobs.ray.io", "--dry-run=server"]).succeeded);
+    let is_guarded = || !t.kubectl(&["delete", "crd/rayjobs.ray.io", "--dry-run=server"]).succeeded;
+    t.until("the guard is in force", is_guarded);
 
-    let error = kubectl(&["delete", "--wait=false", "-f", "-"], &yaml).error();
-
-    assert_eq!(error.matches("this CRD is kept").count(), 4, "{error}");
+    for _ in 0..2 {
+        let error = kubectl(&["delete", "-f", "-"], &yaml).error();
+        assert_eq!(error.matches("this CRD is kept").count(), 4, "{error}");
+        t.steadily("the guard stays in force", is_guarded);
+    }
     expect_kept(&t, &cluster);
+
     assert!(t.request("GET", &Kind::DEPLOYMENT.path("rayward-system", "rayward"), &Value::Null).is_err());
-    t.until("the guard is gone", || t.kubectl(&["delete", "crd/rayjobs.ray.io", "--dry-run=server"]).succeeded);
+    let guard = ["validatingadmissionpolicybinding/rayward-keep-crds", "validatingadmissionpolicy/rayward-keep-crds"];
+    t.kubectl(&[&["patch", "--type=merge", r#"--patch={"metadata":{"finalizers":null}}"#], &guard[..]].concat()).ok();
+    t.until("the guard is gone", || !is_guarded());
 }
 
 #[test]
