@@ -17,30 +17,32 @@ type Files = [Vec<u8>; 2];
 pub(super) struct Certificate {
     folder: PathBuf,
     files: Files,
-    acceptor: TlsAcceptor,
+    acceptor: Option<TlsAcceptor>,
     complaints: Backoff,
 }
 
 impl Certificate {
-    pub fn load(folder: &Path) -> Result<Self> {
-        let files = read(folder)?;
-        Ok(Self { folder: folder.to_owned(), acceptor: acceptor(&files)?, files, complaints: Backoff::default() })
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), files: Files::default(), acceptor: None, complaints: Backoff::default() }
     }
 
     /// With the files as they are now, or as they last were a valid pair. Reading them costs less than a handshake.
-    pub fn acceptor(&mut self) -> TlsAcceptor {
+    pub fn acceptor(&mut self) -> Option<TlsAcceptor> {
         if let Err(why) = self.reload().map_err(|error| format!("{error:#}"))
             && self.complaints.is_news(&why)
         {
-            tracing::warn!("the webhook keeps its last certificate: {why}");
+            match self.acceptor {
+                Some(_) => tracing::warn!("the webhook keeps its last certificate: {why}"),
+                None => tracing::warn!("ENABLE_WEBHOOKS waits for a certificate in {}: {why}", self.folder.display()),
+            }
         }
         self.acceptor.clone()
     }
 
     fn reload(&mut self) -> Result<()> {
         let files = read(&self.folder)?;
-        if files != self.files {
-            (self.acceptor, self.files) = (acceptor(&files)?, files);
+        if self.acceptor.is_none() || files != self.files {
+            (self.acceptor, self.files) = (Some(acceptor(&files)?), files);
             self.complaints.reset();
             tracing::info!("the webhook has a new certificate");
         }

@@ -5,7 +5,7 @@ mod review;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -21,13 +21,16 @@ const LARGEST_REVIEW: usize = 7 << 20;
 
 pub(crate) async fn listen(Webhook { address, certificates }: &Webhook, config: &Config) -> Result<()> {
     let Some(listener) = server::bind("--webhook-bind-address", address).await? else { return Ok(()) };
-    let mut certificate = Certificate::load(certificates)
-        .with_context(|| format!("ENABLE_WEBHOOKS needs a certificate in {}", certificates.display()))?;
+    let mut certificate = Certificate::new(certificates);
+    // One that is missing is told of at once, and keeps no resource from being managed.
+    certificate.acceptor();
     let config = Arc::new(config.clone());
     tokio::spawn(server::accept(listener, move |stream| {
-        let (handshake, config) = (certificate.acceptor().accept(stream), Arc::clone(&config));
+        let (handshake, config) = (certificate.acceptor().map(|it| it.accept(stream)), Arc::clone(&config));
         async move {
-            if let Ok(stream) = handshake.await {
+            if let Some(handshake) = handshake
+                && let Ok(stream) = handshake.await
+            {
                 server::converse(stream, |request| answer(request, &config)).await;
             }
         }

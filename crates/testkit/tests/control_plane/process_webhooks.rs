@@ -116,11 +116,12 @@ fn a_rotated_certificate_is_served_and_a_broken_one_is_not() {
 }
 
 #[test]
-fn without_a_certificate_the_operator_does_not_start() {
+fn without_a_certificate_the_operator_works_and_waits_for_one() {
     let t = Test::control_plane();
-    let folder = format!("--webhook-cert-dir={}", t.folder().display());
-    let mut replica = t.replica_with_env(&[&folder], &[("ENABLE_WEBHOOKS", "true")]);
+    let replica = serving(&t);
+    replica.wait_for_log("cannot read tls.crt");
 
-    assert_eq!(replica.wait_for_exit().code(), Some(1));
-    assert!(replica.log().contains("cannot read tls.crt"));
+    register(&t, &replica, &issue(&t.folder().join(FOLDER)));
+
+    wait_for_refusal(&t, &impossible(cluster("bad")), "minReplicas");
 }
