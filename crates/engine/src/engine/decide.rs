@@ -25,7 +25,9 @@ const PANIC_RETRY: Duration = Duration::from_secs(60);
 
 impl Engine {
     pub(super) fn run_pass(&mut self, key: &Key, now: Timestamp) {
-        if self.yields(key, now) || !self.prepare_worker(key, now) {
+        // What has been deleted is forgotten, whoever has its namespace.
+        let exists = self.index.get(key.namespace(), key.kind(), key.name()).is_some();
+        if (exists && self.yields(key, now)) || !self.prepare_worker(key, now) {
             return;
         }
         let Some(mut plan) = self.plan(key, now) else {
