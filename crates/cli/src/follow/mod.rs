@@ -88,7 +88,8 @@ impl<'a> Follower<'a> {
             let look = match (self.look().await, &answer) {
                 // A job may delete itself the moment that it ends.
                 (Err(_), Some(answer)) if answer.status.is_terminal() => return Ok(self.by_rays_word(answer)),
-                (look, _) => look?,
+                (Err(error), _) => return self.last_word().await?.ok_or(error),
+                (Ok(look), _) => look,
             };
             let (id, deadline) = (&look.status.job_id, Instant::now() + PACE);
             if let Some((earlier, _)) = self.driver.as_ref().filter(|(it, _)| it != id && !self.log.is_complete) {
@@ -124,6 +125,16 @@ impl<'a> Follower<'a> {
             }
             sleep_until(deadline).await;
         }
+    }
+
+    /// A head outlives its job by a moment, and may yet tell how the driver ended.
+    async fn last_word(&mut self) -> Result<Option<Summary>> {
+        let (Some(dashboard), Some((id, _))) = (&self.dashboard, &self.driver) else { return Ok(None) };
+        let is_own_end = |it: &JobInfo| matches!(it.status, JobStatus::Succeeded | JobStatus::Failed);
+        let Some(answer) = dashboard.job(id).await.ok().flatten().filter(is_own_end) else { return Ok(None) };
+        // The result stands without the log's end.
+        let _ = self.log.read(dashboard, id).await?;
+        Ok(Some(self.by_rays_word(&answer)))
     }
 
     /// What Ray says of the driver, if it has it and can be asked.
