@@ -117,7 +117,8 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
     let hashed_by_us = annotation(keys::KUBERAY_VERSION) == Some(keys::KUBERAY_VERSION_VALUE);
     let is_inherited = role != Role::Other && annotation(keys::TEMPLATE_HASH).is_none();
     let gated_with = spec.gates_beside_ours();
-    let has_our_gate_alone = gated_with.as_deref() == Some(&[]);
+    // Our own gate is no trouble, and the condition outlasts it until the scheduler has had its turn.
+    let has_other_gate = spec.scheduling_gates.iter().any(|gate| gate.name != keys::START_GATE);
     let mut pod = Pod {
         cluster: label(keys::CLUSTER).unwrap_or_default().into(),
         role,
@@ -137,7 +138,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         restarts_in_place: spec.restart_policy != "Never",
         main: spec.containers.first().and_then(|first| container(&first.name)).map(Container::from).unwrap_or_default(),
         submitter: container(keys::SUBMITTER_CONTAINER).filter(|_| role == Role::Head).map(|it| Box::new(it.into())),
-        trouble: status.trouble().filter(|_| !has_our_gate_alone).map(Box::new),
+        trouble: status.trouble().filter(|it| has_other_gate || it.reason != "SchedulingGated").map(Box::new),
         disruption: status.disruption().map(Box::new),
         node: spec.node_name,
         gated_with,

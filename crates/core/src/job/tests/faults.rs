@@ -280,6 +280,18 @@ fn a_sidecars_head_stays_gated_after_its_job_has_failed_until_it_is_orphaned() {
 }
 
 #[test]
+fn only_somebody_elses_gate_blocks_a_job() {
+    for (gates, is_blocked) in [(json!([]), false), (json!([{"name": "theirs"}]), true)] {
+        let mut bench = Bench::new(json!({"submissionMode": "SidecarMode"}), json!({}));
+        let gated = json!({"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"});
+        let patch = json!({"spec": {"schedulingGates": gates}, "status": {"conditions": [gated]}});
+        bench.world.patch(Kind::Pod, &bench.world.pods(Role::Head)[0], patch);
+        bench.run();
+        assert_eq!(bench.holds("Blocked"), is_blocked);
+    }
+}
+
+#[test]
 fn a_sidecars_head_loses_our_gate_alone_and_only_once_it_is_recorded() {
     let mut cluster = spec(&[]);
     cluster["headGroupSpec"]["template"]["spec"]["schedulingGates"] = json!([{"name": "theirs"}]);
