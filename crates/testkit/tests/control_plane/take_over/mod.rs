@@ -10,7 +10,8 @@ use rayward_testkit::*;
 const LEFT: &str = "LeftByKubeRay";
 
 fn stopped() -> Test {
-    Setup::control_plane().stopped().start()
+    // Another test installs OpenShift's CRD, which was not there when KubeRay made its Ingress.
+    Setup::control_plane().env("USE_INGRESS_ON_OPENSHIFT", "true").stopped().start()
 }
 
 /// Without what only real Ray needs, which keeps recordings small.
