@@ -3,6 +3,7 @@
 
 write_kubelet_config() {
   # KubeletInUserNamespace makes the kubelet tolerate the settings it may not change, as without CAP_SYS_RESOURCE.
+  # It can take a pod for resized when none was, and without cgroupsPerQOS it then crashes.
   cat >kubelet.yaml <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -19,7 +20,7 @@ failSwapOn: false
 evictionHard: {memory.available: 100Mi}
 imageGCHighThresholdPercent: 100
 volumeStatsAggPeriod: 2s
-featureGates: {KubeletInUserNamespace: true}
+featureGates: {KubeletInUserNamespace: true, InPlacePodVerticalScaling: false}
 YAML
 }
 
