@@ -18,10 +18,10 @@ build_into() {
   cp "$built" "$1"
 }
 
-# build_operator FILE [CARGO_ARGS...]
+# build_operator FILE DEFAULT_PROFILE [CARGO_ARGS...]
 build_operator() {
-  case ${RAYWARD_PROFILE:-release} in
-    dev | release) build_into "$1" build -p rayward --bin rayward --profile "${RAYWARD_PROFILE:-release}" "${@:2}" ;;
-    *) die "RAYWARD_PROFILE must be dev or release, not '$RAYWARD_PROFILE'" ;;
+  case ${RAYWARD_PROFILE:-$2} in
+    dev | quick | release) build_into "$1" build -p rayward --bin rayward --profile "${RAYWARD_PROFILE:-$2}" "${@:3}" ;;
+    *) die "RAYWARD_PROFILE must be dev, quick or release, not '$RAYWARD_PROFILE'" ;;
   esac
 }
