@@ -65,6 +65,10 @@ pub async fn examine(source: &impl Source, brief: &Brief, resolve: Resolver<'_>)
         let adopted = dry_run::run(source, &mut world, Scope { config: &eager, ..scope }).await;
         report.findings.extend(take_over::findings(&Scene::new(&world, &run, brief.now), &adopted));
         check_permissions(source, brief, operator, &settings, (&world, &run), &mut report).await;
+        let has_kuberays_settings = given.is_none() && operator.is_some_and(|it| it.product == Product::KubeRay);
+        if has_kuberays_settings && !settings.config.gates.ray_cron_job {
+            report.findings.extend(take_over::dormant::findings(source, &mut world, &brief.namespaces).await);
+        }
     }
     account_for(&world, &run, scope, &mut report);
     report.conclude();

@@ -1,5 +1,6 @@
 //! What Rayward would do with the resources as they are, and what KubeRay has left behind.
 
+pub mod dormant;
 mod jobs;
 mod leaks;
 

@@ -59,6 +59,25 @@ fn deployment(namespace: &str, image: &str, watched: &str) -> Value {
 }
 
 #[test]
+fn a_cron_job_that_only_kuberays_gates_hold_back_is_told_of() {
+    for (image, gate, suspend, patterns) in [
+        ("kuberay/operator", false, false, vec!["Warning dormant RayCronJob ml/demo*kubectl*patch*suspend"]),
+        ("kuberay/operator", false, true, vec![]),
+        ("kuberay/operator", true, false, vec![]),
+        ("rayward", false, false, vec![]),
+    ] {
+        let mut operator = deployment("old", image, "");
+        operator["spec"]["template"]["spec"]["containers"][0]["args"] =
+            json!([format!("--feature-gates=RayCronJob={gate}")]);
+        let spec =
+            json!({"schedule": "@hourly", "suspend": suspend, "jobTemplate": {"rayClusterSpec": cluster_spec()}});
+        let mut cluster = Cluster::new();
+        cluster.put("deployments", "a", operator).put("raycronjobs", "demo", json!({"spec": spec}));
+        assert_lines(&told(&cluster.examine(), |check, _| check == "dormant"), &patterns);
+    }
+}
+
+#[test]
 fn rivals() {
     let kuberay = |watched| deployment("old", "quay.io/kuberay/operator:v1.7.0", watched);
     let rayward = |namespace, watched| deployment(namespace, "registry:5000/team/rayward:1@sha256:0", watched);
