@@ -26,6 +26,8 @@ const LEASE_POLL: Duration = Duration::from_secs(3);
 const FIRST_QUIET: Duration = Duration::from_secs(20);
 /// KubeRay looks at each cluster every five minutes.
 const LONGEST_QUIET: Duration = Duration::from_secs(600);
+/// A write of ours this soon after KubeRay's may have been on its way already. A take-over waits longer, for the Lease.
+const CROSSING_WRITES: Duration = Duration::from_secs(10);
 const EVENTS_PER_KIND: usize = 20;
 
 #[derive(Default)]
@@ -69,6 +71,9 @@ impl Engine {
         if meta.kuberay_write.or(meta.rayward_write).is_none() {
             return;
         }
+        if !is_listed && !self.rivals.namespaces.contains_key(&meta.namespace) {
+            self.forget_empty_namespaces();
+        }
         let trace = self.rivals.namespaces.entry(meta.namespace.clone()).or_default();
         trace.own_write = trace.own_write.max(meta.rayward_write.unwrap_or_default());
         let Some(written) = meta.kuberay_write else { return };
@@ -90,6 +95,12 @@ impl Engine {
         if self.leading {
             self.check_leases(now);
         }
+    }
+
+    /// Some fleets make a namespace for each job.
+    fn forget_empty_namespaces(&mut self) {
+        let index = &self.index;
+        self.rivals.namespaces.retain(|name, trace| trace.state != State::Free || index.has_namespace(name));
     }
 
     /// Whether a resource's pass must not run. Its questions to Ray stop too, since one may submit a job.
@@ -136,7 +147,7 @@ impl Engine {
         let held: Vec<_> = held.map(|(namespace, trace)| (namespace.clone(), *trace)).collect();
         for (namespace, Trace { written, own_write, quiet_until, .. }) in held {
             // Rayward has worked here since, unopposed. The writer's Lease may be gone, and the live one another's.
-            let was_taken_over = own_write > written;
+            let was_taken_over = own_write > time::after(written, CROSSING_WRITES);
             let next = match rival::author(&leases, written, now).filter(|_| !was_taken_over) {
                 Some(lease) => {
                     if is_renewed(lease) {

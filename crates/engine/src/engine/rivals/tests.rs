@@ -128,7 +128,7 @@ fn a_take_over_raises_no_alarm_and_waits_only_for_the_lease_to_run_out() {
 
 #[test]
 fn a_namespace_that_rayward_has_worked_in_since_is_not_left_to_another_kuberay() {
-    for (own_write, is_free) in [(100, false), (101, true)] {
+    for (own_write, is_free) in [(100, false), (101, false), (115, true)] {
         let mut rig = Rig::new(Some(100), Some((60, i64::MAX)));
         let mut adopted = cluster("shared", 2, Some(100));
         adopted.meta.rayward_write = Some(at(own_write));
@@ -156,4 +156,18 @@ fn an_object_restored_from_a_backup_is_no_rival() {
     rig.run(1);
     rig.see(10);
     assert_eq!((rig.run(1), rig.events.len()), (vec!["shared".to_owned()], 0));
+}
+
+#[test]
+fn a_namespace_that_has_emptied_is_forgotten() {
+    let mut rig = Rig::new(None, None);
+    for version in (2..200).step_by(2) {
+        let mut passing = cluster(&format!("run-{version}"), version, None);
+        passing.meta.rayward_write = Some(at(START));
+        rig.engine.handle_event(&CLUSTERS, WatchEvent::Changed(passing.clone()), at(START));
+        passing.meta.version += 1;
+        rig.engine.handle_event(&CLUSTERS, WatchEvent::Deleted(passing), at(START));
+        rig.run(1);
+    }
+    assert_eq!(Vec::from_iter(rig.engine.rivals.namespaces.keys()), ["run-198"]);
 }
