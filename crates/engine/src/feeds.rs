@@ -88,6 +88,10 @@ impl Feeds {
         }
     }
 
+    pub fn is_loading(&self, kind: Kind, namespace: &str) -> bool {
+        self.state(kind, namespace).is_some_and(|state| state.progress == Progress::Loading)
+    }
+
     /// What keeps the operator from working, if anything.
     pub fn obstacle(&self) -> Option<String> {
         let mut states = self.states.iter().flat_map(|(kind, states)| states.iter().map(move |state| (kind, state)));

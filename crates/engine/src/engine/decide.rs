@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rayward_core::pass::{Action, Event, Pass, Plan, StatusWrite, Urgency, Verb};
 use rayward_core::time::{self, Timestamp};
-use rayward_core::{Object, hash};
+use rayward_core::{Kind, Object, hash};
 
 use super::{Asker, Engine};
 use crate::queue::Key;
@@ -25,6 +25,10 @@ const PANIC_RETRY: Duration = Duration::from_secs(60);
 
 impl Engine {
     pub(super) fn run_pass(&mut self, key: &Key, now: Timestamp) {
+        if key.kind() != Kind::RayCronJob && self.feeds.is_loading(Kind::Pod, key.namespace()) {
+            // The plan would be thrown away, and thousands of them hold up the list. Its arrival queues them again.
+            return;
+        }
         // What has been deleted is forgotten, whoever has its namespace.
         let exists = self.index.get(key.namespace(), key.kind(), key.name()).is_some();
         if (exists && self.yields(key, now)) || !self.prepare_worker(key, now) {
@@ -175,5 +179,38 @@ impl Engine {
         }
         worker.status_wanted_since = None;
         Some(status)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+    use std::rc::Rc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Feed, Settings};
+
+    #[test]
+    fn only_cron_jobs_are_planned_before_the_pods_are_listed() {
+        let planned = Rc::<RefCell<Vec<Kind>>>::default();
+        let notes = planned.clone();
+        let mut engine = Engine::new(Settings::for_test(Box::new(move |pass: Pass| {
+            notes.borrow_mut().push(pass.resource.kind);
+            pass.finish()
+        })));
+        engine.lead();
+        let mut list = |kind: Kind| {
+            let json = json!({"metadata": {"name": "a", "namespace": "ml", "uid": "a", "resourceVersion": "1"}});
+            let objects = Vec::from_iter(kind.is_resource().then(|| Object::decode(kind, &json.to_string()).unwrap()));
+            assert!(engine.handle_list(&Feed { kind, namespace: None }, objects, 1, Timestamp::UNIX_EPOCH));
+            while engine.poll(Timestamp::UNIX_EPOCH).is_some() {}
+            planned.take()
+        };
+        assert_eq!(list(Kind::RayCluster), []);
+        assert_eq!(list(Kind::RayCronJob), [Kind::RayCronJob]);
+        assert_eq!(list(Kind::Service), []);
+        assert_eq!(list(Kind::Pod), [Kind::RayCluster]);
     }
 }

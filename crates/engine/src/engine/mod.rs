@@ -47,6 +47,14 @@ pub struct Settings {
     pub planner: Planner,
 }
 
+#[cfg(test)]
+impl Settings {
+    pub(crate) fn for_test(planner: Planner) -> Self {
+        let (config, instance, new_token) = (Config::default(), "test".into(), Box::new(String::new));
+        Self { config, namespaces: Vec::new(), qps: 0.0, burst: 0, concurrency: 1, instance, new_token, planner }
+    }
+}
+
 pub struct Engine {
     settings: Settings,
     leading: bool,

@@ -11,16 +11,7 @@ fn at(second: i64) -> Timestamp {
 
 /// A standby that has listed these pods, and nothing else.
 fn standby(pods: Vec<Object>) -> Engine {
-    let mut engine = Engine::new(Settings {
-        config: rayward_core::Config::default(),
-        namespaces: Vec::new(),
-        qps: 0.0,
-        burst: 0,
-        concurrency: 1,
-        instance: "test".into(),
-        new_token: Box::new(String::new),
-        planner: Box::new(rayward_core::plan),
-    });
+    let mut engine = Engine::new(Settings::for_test(Box::new(rayward_core::plan)));
     engine.keep_metrics();
     while let Some(Output::Watch(feed)) = engine.poll(at(0)) {
         assert!(engine.handle_list(&feed, if feed == PODS { pods.clone() } else { Vec::new() }, 1, at(0)));

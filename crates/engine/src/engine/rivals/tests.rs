@@ -38,19 +38,10 @@ impl Rig {
     fn new(written: Option<i64>, term: Option<(i64, i64)>) -> Self {
         let planned = Rc::<RefCell<Vec<String>>>::default();
         let notes = planned.clone();
-        let mut engine = Engine::new(Settings {
-            config: rayward_core::Config::default(),
-            namespaces: Vec::new(),
-            qps: 0.0,
-            burst: 0,
-            concurrency: 1,
-            instance: "test".into(),
-            new_token: Box::new(String::new),
-            planner: Box::new(move |pass: Pass| {
-                notes.borrow_mut().push(pass.resource.meta.namespace.clone());
-                pass.finish()
-            }),
-        });
+        let mut engine = Engine::new(Settings::for_test(Box::new(move |pass: Pass| {
+            notes.borrow_mut().push(pass.resource.meta.namespace.clone());
+            pass.finish()
+        })));
         engine.lead();
         while let Some(Output::Watch(feed)) = engine.poll(at(START)) {
             let clusters = vec![cluster("shared", 1, written), cluster("own", 1, None)];
