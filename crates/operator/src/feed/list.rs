@@ -1,6 +1,4 @@
-//! A consistent list, read page by page so that only one page of whole objects is ever in memory.
-
-use std::fmt::Write;
+//! A consistent list, read page by page so that at most two pages of whole objects are ever in memory.
 
 use rayward_core::{Kind, Object};
 use rayward_engine::Feed;
@@ -11,6 +9,7 @@ use super::{Fault, skip, url};
 use crate::api::{self, Api};
 
 const PAGE_SIZE: usize = 250;
+const DECODED_AT_ONCE: usize = 16;
 /// With no fallback to plain JSON: a Secret's data must not even arrive.
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
@@ -32,25 +31,32 @@ struct PageMeta {
 /// Ray's objects, and the version at which they were listed.
 pub(super) async fn list(api: &Api, feed: &Feed) -> Result<(Vec<Object>, u64), Fault> {
     let accept = if feed.kind == Kind::Secret { METADATA_ONLY } else { api::JSON };
-    let (mut objects, mut next) = (Vec::new(), String::new());
+    let first = format!("{}limit={PAGE_SIZE}", url(feed));
+    let (mut objects, mut response) = (Vec::new(), api.get(&first, accept).await);
     loop {
-        let mut url = format!("{}limit={PAGE_SIZE}", url(feed));
-        if !next.is_empty() {
-            let _ = write!(url, "&continue={}", api::escape(&next));
-        }
-        let response = api.get(&url, accept).await;
         let Ok((200, body)) = &response else { return Err(Fault::of(&response, "list", feed)) };
-        let page: Page = serde_json::from_str(body).map_err(|_| Fault::Passing("the reply is not a list".into()))?;
-        for json in page.items.into_iter().flatten().map(RawValue::get) {
-            match Object::decode(feed.kind, json) {
-                Ok(object) => objects.extend(object.is_rays().then_some(object)),
-                Err(error) => drop(skip(feed.kind, json, &error)),
-            }
-        }
-        next = page.metadata.r#continue;
-        if next.is_empty() {
-            let version = page.metadata.resource_version.parse();
+        let Page { metadata, items } =
+            serde_json::from_str(body).map_err(|_| Fault::Passing("the reply is not a list".into()))?;
+        let decoding = decode(feed.kind, items.unwrap_or_default(), &mut objects);
+        if metadata.r#continue.is_empty() {
+            decoding.await;
+            let version = metadata.resource_version.parse();
             return Ok((objects, version.map_err(|_| Fault::Passing("the list's version is not a number".into()))?));
+        }
+        let next = format!("{first}&continue={}", api::escape(&metadata.r#continue));
+        (response, ()) = tokio::join!(api.get(&next, accept), decoding);
+    }
+}
+
+/// Pauses now and then, so that the next page is asked for, and the API server prepares it meanwhile.
+async fn decode(kind: Kind, items: Vec<&RawValue>, objects: &mut Vec<Object>) {
+    for batch in items.chunks(DECODED_AT_ONCE) {
+        tokio::task::yield_now().await;
+        for json in batch.iter().map(|item| item.get()) {
+            match Object::decode(kind, json) {
+                Ok(object) => objects.extend(object.is_rays().then_some(object)),
+                Err(error) => drop(skip(kind, json, &error)),
+            }
         }
     }
 }
