@@ -59,7 +59,8 @@ start_api_server() {
   for user in admin operator system; do write_kubeconfig "$user"; done
   umask 022
   # /run is in memory, so no write waits for a disk. The short election timeout only speeds up the start.
-  start etcd etcd --data-dir /run/etcd --quota-backend-bytes 8589934592 --heartbeat-interval 20 --election-timeout 100 \
+  start etcd "${RAYWARD_LAB_ETCD:-etcd}" --data-dir /run/etcd --quota-backend-bytes 8589934592 \
+    --heartbeat-interval 20 --election-timeout 100 \
     --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
     --listen-peer-urls http://127.0.0.1:2380
   start kube-apiserver restartable kube-apiserver --etcd-servers http://127.0.0.1:2379 \
