@@ -14,6 +14,7 @@ pub(super) const VARIABLE: &str = "KUBERAY_GEN_RAY_START_CMD";
 const TAKE_A_BOOLEAN: [&str; 3] = ["include-dashboard", "include-log-monitor", "log-color"];
 /// Kubernetes' and Ray's names for accelerators that `ray start` has no option for.
 const ACCELERATORS: [(&str, &str); 2] = [("aws.amazon.com/neuroncore", "neuron_cores"), ("google.com/tpu", "TPU")];
+const SHELLS: [&str; 5] = ["sh", "ash", "bash", "dash", "zsh"];
 
 type Params = BTreeMap<String, String>;
 
@@ -45,15 +46,20 @@ pub(super) fn install(config: &Config, draft: &mut Draft, ray_start: &str) -> bo
         return words.iter().any(|word| word.contains(VARIABLE));
     }
     let own = words.join(" ");
-    let prelude = match own.trim() {
-        "" => String::new(),
-        own => format!("{own} || exit; "),
-    };
+    let prelude = if runs_nothing(&own) { String::new() } else { format!("{} || exit; ", own.trim()) };
     // Bash replaces itself with the last command of its script, so Ray receives the pod's SIGTERM.
     let script = format!("{prelude}ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {ray_start}");
     json::set(ray, &["command"], shell(config, ""));
     json::set(ray, &["args"], json!([script]));
     true
+}
+
+/// Also true of a shell with options and no script, such as the `/bin/bash -lc` that KubeRay's Python client gives
+/// every worker. It can only fail, which KubeRay overlooks.
+fn runs_nothing(command: &str) -> bool {
+    let mut words = command.split_whitespace();
+    let is_shell = |program: &str| program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
+    words.next().is_none_or(is_shell) && words.all(|word| word.starts_with('-'))
 }
 
 fn option(name: &str, value: &str) -> String {

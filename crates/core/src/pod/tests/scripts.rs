@@ -98,9 +98,18 @@ fn a_head_is_ready_only_when_agent_and_dashboard_both_answer() {
 
 #[test]
 fn ray_starts_only_if_the_users_command_succeeds() {
-    for (command, expected) in [("true", true), ("false", false)] {
-        let pod = Sample::new().with(&format!("{HEAD_RAY}.command"), json!([command])).head();
+    for (command, expected) in [
+        (json!(["true"]), true),
+        (json!(["false"]), false),
+        (json!(["false", "-c"]), false),
+        (json!(["/bin/bash", "-c", "false"]), false),
+        // A shell with no script is no command.
+        (json!(["/bin/bash", "-lc"]), true),
+        (json!(["/bin/bash", "-c", "--"]), true),
+        (json!(["sh", "-c", ""]), true),
+    ] {
+        let pod = Sample::new().with(&format!("{HEAD_RAY}.command"), command.clone()).head();
         let (succeeded, output) = bash(json::text(ray_container(&pod), "/args/0"));
-        assert_eq!((succeeded, output.contains("ray start --head")), (expected, expected));
+        assert_eq!((succeeded, output.contains("ray start --head")), (expected, expected), "{command}");
     }
 }
