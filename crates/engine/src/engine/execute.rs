@@ -199,13 +199,20 @@ impl Engine {
         // A deletion that is complete at once returns a `Status`, which has no name.
         let stored = Object::decode(kind, body).ok().filter(|object| object.meta.name == write.name);
         let stored_version = stored.as_ref().map(|object| object.meta.version);
-        if verb == Verb::Update && write.status.is_none() && stored_version.is_some() && stored_version == write.version
-        {
+        let is_unstored = verb == Verb::Update && write.status.is_none() && stored_version == write.version;
+        match stored {
+            // Removing the last finalizer deletes the resource, and the reply keeps its old version.
+            Some(object)
+                if kind.is_resource() && object.meta.deleted.is_some() && object.meta.finalizers.is_empty() =>
+            {
+                self.learn_released(object, now);
+            }
             // It would be planned again at once, for ever.
-            return self.fail(&write, Failure::Invalid, "the API server did not store the change", now);
-        }
-        if let Some(object) = stored {
-            self.learn(object, now);
+            Some(_) if is_unstored => {
+                return self.fail(&write, Failure::Invalid, "the API server did not store the change", now);
+            }
+            Some(object) => self.learn(object, now),
+            None => {}
         }
         if verb == Verb::Delete {
             self.note_gone(&write, now);

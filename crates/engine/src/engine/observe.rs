@@ -80,6 +80,15 @@ impl Engine {
         }
     }
 
+    /// Keeps a resource without its last finalizer until the watch shows it gone, unless it has already.
+    pub(super) fn learn_released(&mut self, object: Object, now: Timestamp) {
+        let meta = &object.meta;
+        if self.index.get(&meta.namespace, object.kind, &meta.name).is_some_and(|known| known.meta.uid == meta.uid) {
+            let change = self.index.put(object, now);
+            self.announce(change, now);
+        }
+    }
+
     pub(super) fn learn_deleted(&mut self, object: (&str, Kind, &str), uid: &str, now: Timestamp) {
         let change = self.index.mark_deleted(object, uid, now);
         self.announce(change, now);

@@ -167,6 +167,21 @@ fn deleting_a_job_stops_its_driver(manifest: Manifest) {
     assert!(shared_head.is_live());
 }
 
+#[test]
+fn releasing_the_last_finalizer_is_not_taken_for_a_failed_write() {
+    let t = Test::control_plane();
+    let job = t.create(job("demo"));
+    job.wait_running();
+
+    job.delete();
+
+    job.wait_gone();
+    t.create(cluster("later")).head();
+    let log = t.operator().log();
+    let refusals: Vec<_> = log.iter().filter(|line| line.contains("cannot update RayJob")).collect();
+    assert!(refusals.is_empty(), "{refusals:?}");
+}
+
 #[derive(Clone, Copy)]
 enum Obstacle {
     SecretGone,
