@@ -66,6 +66,7 @@ start_api_server() {
   start kube-apiserver restartable kube-apiserver --etcd-servers http://127.0.0.1:2379 \
     --advertise-address "$NODE_IP" --bind-address 0.0.0.0 --tls-cert-file tls.crt --tls-private-key-file tls.key \
     --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged \
+    --enable-priority-and-fairness="${RAYWARD_LAB_FAIRNESS:-true}" \
     --service-cluster-ip-range "$SERVICE_RANGE" --kubelet-preferred-address-types InternalIP \
     --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file accounts.pub --service-account-signing-key-file accounts.key \
