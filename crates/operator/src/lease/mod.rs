@@ -86,11 +86,13 @@ impl Elector {
     pub async fn hold(&mut self) -> anyhow::Error {
         let how = loop {
             let Term::Until(end) = *self.term.borrow() else { break "it was never held".into() };
-            match timeout_at(end, self.renew()).await {
+            // A request that gets no answer fails within the term, and replaces this.
+            let mut setback = "this process was held up".to_owned();
+            match timeout_at(end, self.renew(&mut setback)).await {
                 // A process that was frozen may find the reply waiting, long after its term.
                 Ok(Claim::Won(sent)) if Instant::now() < end => self.extend_term(sent),
                 Ok(Claim::HeldBy(holder)) => break format!("{holder} holds it now"),
-                _ => break format!("it could not be renewed for {} s", RENEW_DEADLINE.as_secs()),
+                _ => break format!("it could not be renewed for {} s: {setback}", RENEW_DEADLINE.as_secs()),
             }
         };
         self.term.send_replace(Term::Standby);
@@ -113,16 +115,21 @@ impl Elector {
         }
     }
 
-    async fn renew(&mut self) -> Claim {
+    /// Keeps the latest failure in `setback`, for the caller who gives up on it.
+    async fn renew(&mut self, setback: &mut String) -> Claim {
         sleep(RENEW_PERIOD).await;
         // Usually nobody else has touched the lease, and reading it first would be wasted.
-        if let Ok(sent) = self.write(self.seen.as_ref().map(|(lease, _)| lease.clone())).await {
-            return Claim::Won(sent);
+        match self.write(self.seen.as_ref().map(|(lease, _)| lease.clone())).await {
+            Ok(sent) => return Claim::Won(sent),
+            Err(why) => *setback = why,
         }
         loop {
             match self.claim().await {
                 Ok(claim) => return claim,
-                Err(why) => self.complain("renew", &why),
+                Err(why) => {
+                    self.complain("renew", &why);
+                    *setback = why;
+                }
             }
             sleep(POLL_PERIOD / 2).await;
         }

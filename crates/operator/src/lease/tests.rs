@@ -96,11 +96,23 @@ async fn a_leader_that_is_cut_off_stops_well_before_its_successor_starts() {
     let waiting = tokio::spawn(async move { standby.acquire().await });
     sleep(LONG).await;
     store.0.lock().unwrap().cut_off = "a";
-    assert_eq!(leader.await.unwrap().to_string(), "lost the lease leader: it could not be renewed for 10 s");
+    assert_eq!(
+        leader.await.unwrap().to_string(),
+        "lost the lease leader: it could not be renewed for 10 s: the API server did not answer in time"
+    );
     let stopped = Instant::now();
     assert!(timeout(Duration::from_secs(1), mandate.guard(async {})).await.is_err());
     waiting.await.unwrap();
     assert!((5..8).contains(&stopped.elapsed().as_secs()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_that_was_frozen_does_not_blame_the_api_server() {
+    let store = Store::default();
+    let (_, leader) = store.leader("a").await;
+    sleep(RENEW_PERIOD / 2).await;
+    tokio::time::advance(LONG).await;
+    assert!(leader.await.unwrap().to_string().ends_with("for 10 s: this process was held up"));
 }
 
 #[tokio::test(start_paused = true)]
