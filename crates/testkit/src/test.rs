@@ -70,6 +70,12 @@ impl Setup {
         }
         let api = Api::connect();
         must(api.post("/api/v1/namespaces", &json!({"metadata": {"name": namespace}})));
+        if !self.stand_ins {
+            // A container that requests no CPU gets next to none while another test's Ray is busy.
+            let limits = [json!({"type": "Container", "defaultRequest": {"cpu": "500m"}})];
+            let range = json!({"metadata": {"name": "fair-share"}, "spec": {"limits": limits}});
+            must(api.post(&format!("/api/v1/namespaces/{namespace}/limitranges"), &range));
+        }
         // Time-outs only end a failing test. They are long because the machine may be busy.
         let patience = Duration::from_secs(if self.stand_ins { 60 } else { 240 });
         let mut test = Test { api, namespace, folder, patience, operator: None, node: None, ray: Ray::default() };

@@ -55,8 +55,14 @@ fn real_ray_replies_as_the_stand_in_does() {
     let t = Setup::end_to_end().without_operator().start();
     let start =
         "ray start --head --block --dashboard-host=0.0.0.0 --num-cpus=0 --no-monitor --object-store-memory=78643200";
-    let env = json!([{"name": "RAY_AUTH_MODE", "value": "token"}, {"name": "RAY_AUTH_TOKEN", "value": "sesame"}]);
-    let head = t.create(bare_pod("head", "Never", start).set("/spec/containers/0/env", env));
+    let head = t.create(
+        object(Kind::POD, "head")
+            .set("/spec", pod_template()["spec"].take())
+            .set("/spec/terminationGracePeriodSeconds", 1)
+            .set("/spec/containers/0/command", json!(["bash", "-c", start]))
+            .set("/spec/containers/0/env/-", json!({"name": "RAY_AUTH_MODE", "value": "token"}))
+            .set("/spec/containers/0/env/-", json!({"name": "RAY_AUTH_TOKEN", "value": "sesame"})),
+    );
     head.wait_for_output("Ray runtime started");
     let real = DashboardClient::new(&head.wait_for_text("/status/podIP"));
     let _stand_in = t.ray().start_head("demo", "127.82.65.1:8265".parse().unwrap(), Some("sesame".into()));
