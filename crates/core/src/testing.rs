@@ -18,6 +18,7 @@ pub struct World {
     pub unavailable: Vec<Kind>,
     pub refusals: Vec<(Verb, Kind, String, String)>,
     pub answers: BTreeMap<String, (Query, Answer)>,
+    last_replies: BTreeMap<String, Timestamp>,
     objects: BTreeMap<(Kind, String), (Value, Object)>,
     version: u64,
 }
@@ -32,6 +33,7 @@ impl Default for World {
             unavailable: Vec::new(),
             refusals: Vec::new(),
             answers: BTreeMap::new(),
+            last_replies: BTreeMap::new(),
             objects: BTreeMap::new(),
             version: 0,
         }
@@ -130,6 +132,9 @@ impl World {
     pub fn answer(&mut self, kind: Kind, name: &str, mut oracle: impl FnMut(&Query) -> Option<Answer>) {
         for question in self.plan(kind, name).questions {
             if let Some((answer, query)) = question.query.and_then(|query| Some((oracle(&query)?, query))) {
+                if matches!(answer, Answer::Ray(Ok(_))) {
+                    self.last_replies.insert(question.topic.clone(), self.now);
+                }
                 self.answers.insert(question.topic, (query, answer));
             }
         }
@@ -167,6 +172,11 @@ impl Facts for World {
 
     fn is_asking(&self, _: &str) -> bool {
         false
+    }
+
+    fn last_reply_before_failure(&self) -> Option<Timestamp> {
+        let failing = self.answers.iter().filter(|(_, (_, answer))| matches!(answer, Answer::Ray(Err(_))));
+        failing.filter_map(|(topic, _)| self.last_replies.get(topic).copied()).max()
     }
 
     fn known_since(&self) -> Timestamp {

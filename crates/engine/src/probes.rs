@@ -32,6 +32,8 @@ struct Answered {
     /// How often the words have changed in an unbroken run of Ray's failures.
     rewordings: u8,
     is_news: bool,
+    /// For one of Ray's failures: when the topic last had a reply, to whichever query.
+    last_reply: Option<Timestamp>,
 }
 
 impl Probes {
@@ -41,6 +43,10 @@ impl Probes {
 
     pub fn is_asking(&self, topic: &str) -> bool {
         self.find(topic).is_some_and(|probe| probe.sent.is_some())
+    }
+
+    pub fn last_reply_before_failure(&self) -> Option<Timestamp> {
+        self.0.iter().filter_map(|probe| probe.answer.as_ref()?.last_reply).max()
     }
 
     /// Takes up the questions of a new plan.
@@ -85,7 +91,11 @@ impl Probes {
         let run =
             probe.answer.as_ref().filter(|old| old.query == query && has_failed(&old.answer) && has_failed(&answer));
         let rewordings = run.map_or(0, |old| old.rewordings.saturating_add(u8::from(!known)));
-        probe.answer = Some(Answered { query, answer, time: now, seen: known, rewordings, is_news: !known });
+        let before_failure = probe.answer.as_ref().filter(|_| has_failed(&answer));
+        let last_reply =
+            before_failure.and_then(|old| if has_failed(&old.answer) { old.last_reply } else { Some(old.time) });
+        probe.answer =
+            Some(Answered { query, answer, time: now, seen: known, rewordings, is_news: !known, last_reply });
         !known || probe.question.query.is_none()
     }
 

@@ -55,6 +55,10 @@ impl Facts for View<'_> {
         self.worker.probes.is_asking(topic)
     }
 
+    fn last_reply_before_failure(&self) -> Option<Timestamp> {
+        self.worker.probes.last_reply_before_failure()
+    }
+
     fn known_since(&self) -> Timestamp {
         self.worker.since
     }

@@ -1,5 +1,7 @@
 //! Scenarios that once broke a promise. They are written out, because a seed changes its meaning with the model.
 
+use std::time::Duration;
+
 use rayward_core::Kind;
 use rayward_sim::api::{Deletion, Install};
 use rayward_sim::scenario::{Scenario, When, manifest};
@@ -161,4 +163,11 @@ fn a_status_that_lands_late_is_corrected_at_once() {
     scenario.fault(When::At(20 * SECOND), Fault::Death(Role::Worker, Death::OutOfMemory));
     scenario.install = Install::KubeRay;
     assert_holds(&scenario);
+}
+
+#[test]
+fn a_reply_in_the_last_moment_of_a_silence_saves_the_job() {
+    let mut scenario = with_job("HTTPMode", "run 100 0", json!({}));
+    scenario.config.status_check_timeout = Duration::from_secs(5);
+    assert_holds(scenario.fault(When::DriverStart(SECOND), Fault::BadRay { percent: 100, span: 50 * SECOND }));
 }

@@ -66,13 +66,24 @@ pub fn has_waited_too_long(pass: &mut Pass, since: Timestamp) -> bool {
     pass.elapsed(since, limit) && pass.has_watched_for(limit.min(SECOND_OPINION))
 }
 
+/// A reply may be missing from the status: a newer question overtook it, or the write was lost.
+fn silent_since(pass: &Pass, job: &Job) -> Option<Timestamp> {
+    let noticed = job.stored.job_status_check_failure_start_time?;
+    Some(pass.last_reply_before_failure().map_or(noticed, |reply| noticed.max(time::whole_seconds(reply))))
+}
+
 pub fn is_silence_too_long(pass: &mut Pass, job: &Job) -> bool {
-    job.stored.job_status_check_failure_start_time.is_some_and(|since| has_waited_too_long(pass, since))
+    silent_since(pass, job).is_some_and(|since| has_waited_too_long(pass, since))
 }
 
 /// Ray cannot be reached. The job goes on, for a while.
 pub fn endure_silence(pass: &mut Pass, job: &mut Job, attempt: &Attempt, cause: Cause) {
     if !is_silence_too_long(pass, job) {
+        // The stored time moves only once it has run out. Otherwise a poll that fails now and then would keep a
+        // submission that always fails from timing out.
+        if job.stored.job_status_check_failure_start_time.is_some_and(|noticed| has_waited_too_long(pass, noticed)) {
+            job.status.job_status_check_failure_start_time = silent_since(pass, job);
+        }
         return job.report_unreachable(pass, cause);
     }
     let message = format!("Ray was unreachable for {}s: {}", pass.config.status_check_timeout.as_secs(), cause.message);

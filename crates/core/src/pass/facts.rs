@@ -31,6 +31,11 @@ pub trait Facts {
     /// Whether a query on this topic has been sent and not answered.
     fn is_asking(&self, topic: &str) -> bool;
 
+    /// When Ray last replied on any of the topics whose latest answer is a failure. A restart forgets it.
+    fn last_reply_before_failure(&self) -> Option<Timestamp> {
+        None
+    }
+
     /// When this process first planned the resource. What went before, it did not see.
     fn known_since(&self) -> Timestamp;
 

@@ -130,6 +130,11 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// See [`Facts::last_reply_before_failure`].
+    pub fn last_reply_before_failure(&self) -> Option<Timestamp> {
+        self.facts.last_reply_before_failure()
+    }
+
     /// Takes back this pass's question on a topic, and keeps the last answer.
     pub fn postpone(&mut self, topic: &str) {
         self.plan.questions.iter_mut().filter(|question| question.topic == topic).for_each(|it| it.query = None);

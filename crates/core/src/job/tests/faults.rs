@@ -127,6 +127,27 @@ fn silence_fails_the_job_at_its_timeout_but_not_at_an_operators_first_try() {
 }
 
 #[test]
+fn a_reply_that_never_reached_the_status_still_ends_a_silence() {
+    // The reply is overtaken by the end of the time-out, or the write that tells of it is lost.
+    for silent_before_reply in [299, 300] {
+        let mut bench = Bench::running(json!({}), json!({}));
+        bench.reachable = false;
+        bench.run();
+        bench.world.wait(silent_before_reply);
+        bench.reachable = true;
+        bench.answer();
+        bench.reachable = false;
+        bench.answer();
+        let replied = bench.world.now;
+        bench.wait(299);
+        assert_eq!(bench.state(), "Running/RUNNING");
+        assert_eq!(bench.status()["jobStatusCheckFailureStartTime"], json!(replied));
+        bench.wait(1);
+        assert_eq!(bench.state(), "Failed/RUNNING/JobStatusCheckTimeoutExceeded");
+    }
+}
+
+#[test]
 fn a_lost_head_is_made_up_for_as_often_as_the_submitter_may_retry() {
     let mut bench = Bench::running(json!({"submitterConfig": {"backoffLimit": 1}}), json!({}));
     bench.lose_head("OOMKilled");
