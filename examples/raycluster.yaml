@@ -9,7 +9,7 @@ kind: RayCluster
 metadata:
   name: shared
 spec:
-  rayVersion: "2.55.0"
+  rayVersion: "2.61.0"
   headGroupSpec:
     rayStartParams:
       # Keeps tasks off the head.
@@ -18,7 +18,7 @@ spec:
       spec:
         containers:
           - name: ray-head
-            image: rayproject/ray:2.55.0
+            image: rayproject/ray:2.61.0
             resources:
               limits: {cpu: "1", memory: 4Gi}
   workerGroupSpecs:
@@ -30,7 +30,7 @@ spec:
         spec:
           containers:
             - name: ray-worker
-              image: rayproject/ray:2.55.0
+              image: rayproject/ray:2.61.0
               # Ray offers its tasks as many CPUs and as much memory as these limits give.
               resources:
                 limits: {cpu: "1", memory: 2Gi}

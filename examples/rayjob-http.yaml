@@ -16,12 +16,12 @@ spec:
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 60
   rayClusterSpec:
-    rayVersion: "2.55.0"
+    rayVersion: "2.61.0"
     headGroupSpec:
       template:
         spec:
           containers:
             - name: ray-head
-              image: rayproject/ray:2.55.0
+              image: rayproject/ray:2.61.0
               resources:
                 limits: {cpu: "1", memory: 4Gi}

@@ -42,13 +42,13 @@ spec:
   entrypoint: python /code/hello.py
   shutdownAfterJobFinishes: true
   rayClusterSpec:
-    rayVersion: "2.55.0"
+    rayVersion: "2.61.0"
     headGroupSpec:
       template:
         spec:
           containers:
             - name: ray-head
-              image: rayproject/ray:2.55.0
+              image: rayproject/ray:2.61.0
               resources:
                 limits: {cpu: "1", memory: 4Gi}
               # The driver runs on the head, so only the head needs the code.
@@ -64,6 +64,6 @@ spec:
           spec:
             containers:
               - name: ray-worker
-                image: rayproject/ray:2.55.0
+                image: rayproject/ray:2.61.0
                 resources:
                   limits: {cpu: "1", memory: 2Gi}

@@ -41,7 +41,7 @@ spec:
           - name: Greeter
             user_config: {greeting: Hello}
   rayClusterConfig:
-    rayVersion: "2.55.0"
+    rayVersion: "2.61.0"
     headGroupSpec:
       # Keeps the replicas on the workers.
       rayStartParams: {num-cpus: "0"}
@@ -49,7 +49,7 @@ spec:
         spec:
           containers:
             - name: ray-head
-              image: rayproject/ray:2.55.0
+              image: rayproject/ray:2.61.0
               env:
                 - {name: PYTHONPATH, value: /code}
               resources:
@@ -66,7 +66,7 @@ spec:
           spec:
             containers:
               - name: ray-worker
-                image: rayproject/ray:2.55.0
+                image: rayproject/ray:2.61.0
                 env:
                   - {name: PYTHONPATH, value: /code}
                 resources:

@@ -11,8 +11,7 @@ export RAYWARD_LAB_HOME=$LAB_HOME
 # Debian leaves these out of an ordinary user's PATH.
 [[ :$PATH: == *:/usr/sbin:* ]] || PATH=$PATH:/usr/sbin:/sbin
 
-KUBERNETES_VERSION=1.34.3
-RAY_VERSION=2.55.0
+export RAYWARD_LAB_KUBERNETES=${RAYWARD_LAB_KUBERNETES:-1.34.3} RAYWARD_LAB_RAY=${RAYWARD_LAB_RAY:-2.61.0}
 # The images' Python is the one this Debian release ships.
 IMAGE_DEBIAN=bookworm
 IMAGE_PYTHON=3.11
@@ -35,7 +34,7 @@ exec_as_root() { exec ${AS_ROOT[@]+"${AS_ROOT[@]}"} "$@"; }
 
 # Points this process's tools at the local cluster, and away from the user's own configuration and caches.
 use_cluster() {
-  export PATH=$LAB_HOME/kubernetes/bin:$LAB_HOME/containerd/usr/bin:$LAB_HOME/containerd/usr/sbin:$PATH
+  export PATH=$LAB_HOME/kubernetes-$RAYWARD_LAB_KUBERNETES/bin:$LAB_HOME/containerd/usr/bin:$LAB_HOME/containerd/usr/sbin:$PATH
   export RAYWARD_LAB_RUN=$LAB_RUN KUBECONFIG=$LAB_RUN/admin.kubeconfig KUBECACHEDIR=$LAB_RUN/state/kubectl KUBERC=off
   export HELM_CACHE_HOME=$LAB_RUN/state/helm HELM_CONFIG_HOME=$LAB_RUN/state/helm HELM_DATA_HOME=$LAB_RUN/state/helm
   unset http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY

@@ -56,7 +56,7 @@ disabled_plugins = ["io.containerd.internal.v1.opt"]
   restrict_oom_score_adj = true
   disable_apparmor = true
   disable_hugetlb_controller = true
-  cni = { bin_dir = "$LAB_HOME/kubernetes/lib/cni", conf_dir = "$PWD/cni" }
+  cni = { bin_dir = "$LAB_HOME/kubernetes-$RAYWARD_LAB_KUBERNETES/lib/cni", conf_dir = "$PWD/cni" }
 TOML
   start containerd containerd --config containerd.toml
   await ctr version

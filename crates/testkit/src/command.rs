@@ -57,7 +57,7 @@ pub fn rayward_binary() -> String {
     required("RAYWARD_BIN")
 }
 
-fn required(variable: &str) -> String {
+pub fn required(variable: &str) -> String {
     std::env::var(variable)
         .unwrap_or_else(|_| panic!("{variable} is not set: use `./dev test control-plane` or `./dev test e2e`"))
 }

@@ -45,7 +45,9 @@ pub use history::{Change, History};
 pub use install::{CHART, kuberay_rules, objects_in, operator_image};
 pub use json::Json;
 pub use ledger::{Ledger, Life};
-pub use manifest::{IMAGE, Manifest, cluster, cron_job, job, object, pod_template, submitter_template};
+pub use manifest::{
+    Manifest, cluster, cron_job, job, object, pod_template, ray_image, ray_version, submitter_template,
+};
 pub use node::{Fault, Hold, Node, Pods};
 pub use operator::{Operator, Request};
 pub use outage::{Cut, FrozenApiServer, KilledApiServer, Link, Throttle};

@@ -1,12 +1,23 @@
 //! Small valid manifests, which work on the stand-ins and on real Ray alike, and ways to vary them.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::api::Kind;
+use crate::command::required;
 use crate::json::{self, Json};
 
-const RAY_VERSION: &str = "2.55.0";
-pub const IMAGE: &str = "rayproject/ray:2.55.0";
+/// The Ray that the cluster was started with.
+pub fn ray_version() -> &'static str {
+    static VERSION: LazyLock<String> = LazyLock::new(|| required("RAYWARD_LAB_RAY"));
+    &VERSION
+}
+
+pub fn ray_image() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| format!("rayproject/ray:{}", ray_version()));
+    &NAME
+}
 
 #[derive(Clone, Debug)]
 #[must_use]
@@ -48,7 +59,7 @@ pub fn pod_template() -> Value {
         ("RAY_DASHBOARD_STARTUP_TIMEOUT_S", "200"),
     ];
     json!({"spec": {"containers": [{
-        "name": "ray", "image": IMAGE,
+        "name": "ray", "image": ray_image(),
         "env": env.map(|(name, value)| json!({"name": name, "value": value})),
         "resources": {"requests": {"cpu": "500m", "memory": "256Mi"}, "limits": {"memory": "3Gi"}},
     }]}})
@@ -56,7 +67,7 @@ pub fn pod_template() -> Value {
 
 /// A `submitterPodTemplate` that leaves the command to the operator.
 pub fn submitter_template() -> Value {
-    json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "submitter", "image": IMAGE}]}})
+    json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "submitter", "image": ray_image()}]}})
 }
 
 fn start_params(cpus: &str) -> Value {
@@ -66,7 +77,7 @@ fn start_params(cpus: &str) -> Value {
 fn cluster_spec() -> Value {
     let mut params = start_params("0");
     params["no-monitor"] = json!("true");
-    json!({"rayVersion": RAY_VERSION, "headGroupSpec": {"rayStartParams": params, "template": pod_template()}})
+    json!({"rayVersion": ray_version(), "headGroupSpec": {"rayStartParams": params, "template": pod_template()}})
 }
 
 impl Manifest {

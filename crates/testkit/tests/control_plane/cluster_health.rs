@@ -36,7 +36,8 @@ fn an_evicted_head_is_replaced(restart_policy: &str) {
 fn a_worker_whose_ray_container_died_is_replaced_though_its_sidecar_runs() {
     let t = Test::control_plane();
     let manifest = cluster("demo").workers("small", 1).in_group("/template/spec/restartPolicy", "Never");
-    let cluster = t.create(manifest.in_group("/template/spec/containers/-", json!({"name": "logs", "image": IMAGE})));
+    let cluster =
+        t.create(manifest.in_group("/template/spec/containers/-", json!({"name": "logs", "image": ray_image()})));
     let old = cluster.wait_for_workers(1).remove(0);
 
     t.node().strike(&old, Fault::OomKilled);

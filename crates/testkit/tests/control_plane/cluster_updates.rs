@@ -58,7 +58,7 @@ fn an_edit_is_reported_by_group_and_field_and_restarts_nothing() {
         assert_eq!((&group["outdated"], &group["outdatedFields"]), (&json!(2), &json!(["image"])));
     }
     t.steadily("no pod changes", || cluster.pods().iter().all(|pod| pod::is_ready(pod) && !is_new(pod)));
-    cluster.set(WORKER_IMAGE, IMAGE);
+    cluster.set(WORKER_IMAGE, ray_image());
     cluster.wait_for_no_condition("PodsOutdated");
 }
 
@@ -114,7 +114,7 @@ fn a_roll_stops_at_a_pod_that_cannot_start_and_a_revert_gets_through() {
 
     cluster.wait_for_condition("Ready", "False", &["ImagePullBackOff"]);
     t.steadily("it goes no further", || pods.count(is_new) == 1);
-    cluster.set(WORKER_IMAGE, IMAGE);
+    cluster.set(WORKER_IMAGE, ray_image());
     t.until("the broken pod is gone", || !cluster.workers().iter().any(is_new));
     t.node().release();
     cluster.wait_ready();

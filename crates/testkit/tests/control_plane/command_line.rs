@@ -108,7 +108,7 @@ fn submit_prints_each_line_once_and_exits_with_the_drivers_code() {
 #[test]
 fn ctrl_c_detaches_and_logs_follows_across_an_outage_and_a_lost_head() {
     let t = Test::control_plane();
-    let submit = rayward(&t, &format!("submit --name train --image {IMAGE} -- python train.py"));
+    let submit = rayward(&t, &format!("submit --name train --image {} -- python train.py", ray_image()));
     t.driver(1).print("one");
     submit.wait_for("one");
 
@@ -142,7 +142,7 @@ fn an_upload_that_was_interrupted_goes_on_and_starts_one_driver() {
     let rights = [("get,create,update", "pods/proxy"), ("create,patch", "rayjobs")];
     allow_only(&t, &[&rights[..], &[("get,list", "rayjobs,rayclusters,pods,jobs,events")]].concat());
     let flags = "--kubeconfig user.kubeconfig --name train --working-dir app -e MODE=fast";
-    let line = format!("submit {flags} --image {IMAGE} -- python train.py $HOME");
+    let line = format!("submit {flags} --image {} -- python train.py $HOME", ray_image());
     let first = rayward(&t, &line);
     first.wait_for("The image cannot be pulled");
     assert!(first.interrupt().stderr().contains("repeat this command with --name train"));
@@ -170,7 +170,8 @@ fn a_misspelt_field_or_a_dry_run_creates_nothing() {
 
     let error = rayward(&t, "submit -f job.json").exits_with(1).stderr();
     assert!(error.contains("job.json:2: spec.backofLimit") && error.contains("backoffLimit"), "{error}");
-    let printed = rayward(&t, &format!("submit --dry-run=server --image {IMAGE} --workers 2 -- true")).exits_with(0);
+    let printed =
+        rayward(&t, &format!("submit --dry-run=server --image {} --workers 2 -- true", ray_image())).exits_with(0);
 
     assert!(t.list(Kind::RAY_JOB).is_empty() && t.resource(CONFIG_MAP, "code").try_get().is_none());
     t.kubectl_with_input(&["create", "-f", "-"], &printed.stdout()).ok();

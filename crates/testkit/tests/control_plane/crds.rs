@@ -134,7 +134,7 @@ fn a_job_made_through_v1alpha1_runs_and_reads_back_whole() {
     t.driver(1).succeed();
 
     let job = t.resource(old_jobs, "demo").wait_succeeded();
-    assert_eq!(job.text("/spec/rayClusterSpec/headGroupSpec/template/spec/containers/0/image"), IMAGE);
+    assert_eq!(job.text("/spec/rayClusterSpec/headGroupSpec/template/spec/containers/0/image"), ray_image());
     assert_eq!(t.list(Kind { name: "RayCluster", ..old_jobs }).len(), 1);
     assert_eq!(t.list(Kind { name: "RayService", ..old_jobs }).len(), 0);
 }

@@ -19,7 +19,7 @@ fn the_default_submitter_is_kuberays() {
 
     let pod = job.running_submitter(None).get();
     let container = pod.named("/spec/containers", "ray-job-submitter");
-    assert_eq!(container["image"], IMAGE);
+    assert_eq!(container["image"], ray_image());
     assert_eq!(container["resources"]["requests"], json!({"cpu": "500m", "memory": "200Mi"}));
     assert_eq!(pod::env(&pod, "RAY_JOB_SUBMISSION_ID")["value"], running["status"]["jobId"]);
     assert_eq!(pod::env(&pod, "RAY_DASHBOARD_ADDRESS")["value"], running["status"]["dashboardURL"]);
@@ -78,8 +78,7 @@ fn the_job_goes_on_and_a_new_submitter_reattaches(loss: Loss) {
 #[test]
 fn a_submitter_that_leaves_early_never_fails_a_running_job() {
     let t = Test::control_plane();
-    let submitter =
-        json!({"name": "light", "image": IMAGE, "command": ["python", "-c", LIGHT_SUBMITTER], "args": ["work hard"]});
+    let submitter = json!({"name": "light", "image": ray_image(), "command": ["python", "-c", LIGHT_SUBMITTER], "args": ["work hard"]});
     let job = t.create(job("demo").without("/spec/entrypoint").in_submitter("/containers/0", submitter));
     job.wait_running();
     assert_eq!(t.driver(1).request()["entrypoint"], "work hard");
@@ -132,8 +131,9 @@ fn a_custom_submitter_that_never_submits_does_not_hang_the_job() {
 #[test]
 fn a_sidecar_that_never_exits_does_not_hold_the_job_back() {
     let t = Test::control_plane();
-    let job =
-        t.create(job("demo").clean_up_after(0).in_submitter("/containers/-", json!({"name": "proxy", "image": IMAGE})));
+    let job = t.create(
+        job("demo").clean_up_after(0).in_submitter("/containers/-", json!({"name": "proxy", "image": ray_image()})),
+    );
     let submitter = job.running_submitter(None);
 
     t.driver(1).print("the last line").succeed();

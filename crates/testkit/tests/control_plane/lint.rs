@@ -151,7 +151,10 @@ fn for_the_children() -> Vec<(Manifest, &'static str)> {
         (pod("affinity", affinity), "values"),
         (base().in_cluster("/headGroupSpec/template/metadata/labels/a", "b c"), "labels.a"),
         (base().workers("a_b", 1), "groupName"),
-        (autoscaled().in_head("/containers/-", json!({"name": "autoscaler", "image": IMAGE})), "containers[1].name"),
+        (
+            autoscaled().in_head("/containers/-", json!({"name": "autoscaler", "image": ray_image()})),
+            "containers[1].name",
+        ),
         (autoscaled().set("/spec/autoscalerOptions/resources/limits/gpu", 1), "autoscalerOptions"),
         (head_service(json!({"ports": [{"name": "a", "port": 1, "nodePort": 30001}]})), "nodePort"),
         (head_service(json!({"type": "Loadbalancer"})), "type"),

@@ -7,7 +7,7 @@ use rayward_testkit::*;
 use crate::pod_outlines::*;
 
 fn bare_pod(name: &str, restart_policy: &str) -> Manifest {
-    let spec = json!({"restartPolicy": restart_policy, "containers": [{"name": "main", "image": IMAGE}]});
+    let spec = json!({"restartPolicy": restart_policy, "containers": [{"name": "main", "image": ray_image()}]});
     object(Kind::POD, name).set("/spec", spec)
 }
 
@@ -23,7 +23,7 @@ fn expect(pod: &Resource, outline: &str) {
 #[test]
 fn held_pods_look_as_on_a_real_node_and_start_when_released() {
     let t = Setup::control_plane().without_operator().start();
-    let with_init = |pod: Manifest| pod.set("/spec/initContainers/-", json!({"name": "setup", "image": IMAGE}));
+    let with_init = |pod: Manifest| pod.set("/spec/initContainers/-", json!({"name": "setup", "image": ray_image()}));
     let cases = [
         (bare_pod("unschedulable", "Always"), Hold::Unschedulable, UNSCHEDULABLE),
         (bare_pod("image", "Always"), Hold::ImagePull, IMAGE_PULL),

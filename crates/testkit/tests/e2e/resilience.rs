@@ -28,7 +28,7 @@ fn the_job_outlives_its_submitter_pod_and_its_submitter_job() {
 #[test]
 fn a_submitters_endless_sidecar_does_not_hold_the_job_back() {
     let t = Test::end_to_end();
-    let proxy = json!({"name": "proxy", "image": IMAGE, "command": ["sleep", "infinity"]});
+    let proxy = json!({"name": "proxy", "image": ray_image(), "command": ["sleep", "infinity"]});
     let script = Script::new(&t);
     let job = t.create(script.drive(job("demo")).in_submitter("/containers/-", proxy).clean_up_after(0));
     let submitter = job.running_submitter(None);

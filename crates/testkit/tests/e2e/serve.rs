@@ -63,7 +63,7 @@ fn no_request_fails_during_broken_upgrades_or_with_the_operator_killed_at_each_s
         "True",
         &[&format!("{}-head", broken.name()), "ErrImagePull|ImagePullBackOff"],
     );
-    service.set(HEAD_IMAGE, IMAGE);
+    service.set(HEAD_IMAGE, ray_image());
     broken.wait_gone();
 
     service.merge(upgrade("2", &serve_config("two").replace("echo:app", "missing:app")));

@@ -5,7 +5,7 @@ use rayward_testkit::*;
 use crate::pod_outlines::*;
 
 fn bare_pod(name: &str, restart_policy: &str, script: &str) -> Manifest {
-    let container = json!({"name": "main", "image": IMAGE, "command": ["bash", "-c", script]});
+    let container = json!({"name": "main", "image": ray_image(), "command": ["bash", "-c", script]});
     let spec = json!({"restartPolicy": restart_policy, "terminationGracePeriodSeconds": 1, "containers": [container]});
     object(Kind::POD, name).set("/spec", spec)
 }
@@ -15,7 +15,7 @@ fn bare_pod(name: &str, restart_policy: &str, script: &str) -> Manifest {
 fn the_real_node_shows_pods_as_the_stand_in_does() {
     let t = Setup::end_to_end().without_operator().start();
     let idle = |name, policy| bare_pod(name, policy, "sleep infinity");
-    let failing_init = json!({"name": "setup", "image": IMAGE, "command": ["false"]});
+    let failing_init = json!({"name": "setup", "image": ray_image(), "command": ["false"]});
     let with_scratch = |pod: Manifest| {
         pod.set("/spec/volumes/-", json!({"name": "scratch", "emptyDir": {"sizeLimit": "1Mi"}}))
             .set("/spec/containers/0/volumeMounts/-", json!({"name": "scratch", "mountPath": "/scratch"}))
