@@ -85,7 +85,7 @@ async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Resu
     if let Some(dashboard) =
         Dashboard::of(client, &snapshot, job).await.filter(|_| !job.text("/status/jobStatus").is_empty())
     {
-        let Err(error) = log.read(&dashboard, id).await? else { return Ok(()) };
+        let Err(error) = log.read_once(&dashboard, id).await? else { return Ok(()) };
         // A new head has never heard of the job.
         let is_unknown = matches!(error, RayError::Refused { status: 404, .. });
         failure = (!is_unknown).then(|| denial(&error).unwrap_or_else(|| error.to_string()));

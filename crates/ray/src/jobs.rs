@@ -9,9 +9,8 @@ use rayward_core::ray::{Activity, JobInfo, RayError, RayReply};
 use rayward_core::time::Timestamp;
 use serde::Deserialize;
 
-use crate::exchange::{DELEGATED, Head, LISTING, READ, next_chunk, not_rays};
+use crate::exchange::{DELEGATED, Head, LISTING, READ};
 use crate::json::{self, Lossy};
-use crate::log_tail::LogTail;
 use crate::message;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -97,19 +96,6 @@ impl Head<'_> {
             Err(error) if !denies_job(&error) => Err(error),
             _ => Ok(RayReply::Done),
         }
-    }
-
-    pub async fn log_tail(self, id: &str, bytes: usize) -> Result<String, RayError> {
-        let request = self.request(Method::GET, &job_path(id, "/logs")?, "")?;
-        self.within(DELEGATED, async {
-            let mut body = self.open(request).await?;
-            let mut tail = LogTail::new(bytes, self.endpoint.token.clone());
-            while let Some(chunk) = next_chunk(&mut body).await? {
-                tail.feed(&chunk).ok_or_else(not_rays)?;
-            }
-            tail.finish().ok_or_else(not_rays)
-        })
-        .await
     }
 
     pub async fn activity(self) -> Result<Activity, RayError> {

@@ -6,6 +6,7 @@
 mod exchange;
 mod jobs;
 mod json;
+mod log_file;
 mod log_stream;
 mod log_tail;
 mod message;
@@ -20,7 +21,8 @@ use rayward_core::ray::{RayCall, RayError, RayReply, RayRequest};
 use tokio::sync::Semaphore;
 
 use self::exchange::Head;
-pub use self::log_stream::{LogReader, LogStream};
+pub use self::log_file::LogReader;
+pub use self::log_stream::LogStream;
 pub use self::message::root_cause;
 pub use self::transport::{Body, BoxError, Direct, Sending, Transport};
 

@@ -1,6 +1,4 @@
-//! A job's whole log, piece by piece. Ray sends it from its start on every connection.
-
-use std::time::Duration;
+//! A job's log as it grows. Ray sends it from its start on every connection, ten lines at a time.
 
 use http::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
 use http::{HeaderValue, Method, StatusCode};
@@ -9,20 +7,12 @@ use hyper_util::rt::TokioIo;
 use rayward_core::ray::{Endpoint, RayError};
 use tokio::io::AsyncReadExt;
 
-use crate::exchange::{DELEGATED, Head, next_chunk, not_rays};
+use crate::exchange::{DELEGATED, Head};
 use crate::jobs::job_path;
-use crate::log_tail::LogTail;
-use crate::{Body, Client, root_cause};
+use crate::{Client, root_cause};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// The key only guards against caches, and Ray's reply is never cached.
 const KEY: &str = "cmF5d2FyZC1sb2ctdGFpbA==";
-
-/// The log as it stood when it was asked for.
-pub struct LogReader {
-    body: Body,
-    decoder: LogTail,
-}
 
 /// The log as it grows, over a WebSocket on which only Ray speaks.
 pub struct LogStream {
@@ -31,15 +21,6 @@ pub struct LogStream {
 }
 
 impl Client {
-    pub async fn read_log(&self, endpoint: &Endpoint, id: &str) -> Result<LogReader, RayError> {
-        let head = Head { client: self, endpoint };
-        let request = head.request(Method::GET, &job_path(id, "/logs")?, "")?;
-        Ok(LogReader {
-            body: head.within(DELEGATED, head.open(request)).await?,
-            decoder: LogTail::new(usize::MAX, None),
-        })
-    }
-
     pub async fn stream_log(&self, endpoint: &Endpoint, id: &str) -> Result<LogStream, RayError> {
         let head = Head { client: self, endpoint };
         let mut request = head.request(Method::GET, &job_path(id, "/logs/tail")?, "")?;
@@ -55,18 +36,6 @@ impl Client {
             Ok(LogStream { socket: TokioIo::new(socket), frames: Frames::default() })
         })
         .await
-    }
-}
-
-impl LogReader {
-    /// `None` after the last piece.
-    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, RayError> {
-        let chunk = tokio::time::timeout(LONGEST_PAUSE, next_chunk(&mut self.body)).await;
-        match chunk.map_err(|_| RayError::Unreachable("the reply has stalled".into()))?? {
-            Some(chunk) => self.decoder.feed(&chunk).map(|()| Some(self.decoder.take())).ok_or_else(not_rays),
-            None if self.decoder.has_ended() => Ok(None),
-            None => Err(not_rays()),
-        }
     }
 }
 

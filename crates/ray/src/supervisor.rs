@@ -4,11 +4,11 @@
 //! and Ray fails the job, whatever the driver did. Only the supervisor's own log still has the exit code.
 
 use http::Method;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rayward_api::JobStatus;
 use rayward_core::ray::JobInfo;
 
 use crate::exchange::{DELEGATED, Head};
+use crate::log_file::file_path;
 
 const DIED: &str = "JOB_SUPERVISOR_ACTOR_DIED";
 /// Begins each run in a log, which is kept when a job is deleted and its id used again.
@@ -30,9 +30,7 @@ impl Head<'_> {
     }
 
     async fn logged_exit_code(self, id: &str, node: &str) -> Option<i32> {
-        let [node, file] = [node, &format!("jobs/supervisor-{id}.log")]
-            .map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
-        let request = self.request(Method::GET, &format!("/api/v0/logs/file?node_id={node}&filename={file}"), "");
+        let request = self.request(Method::GET, &file_path(node, &format!("jobs/supervisor-{id}.log")), "");
         let read = |log: &[u8]| exit_code(&String::from_utf8_lossy(log), id);
         self.fetch(request.ok()?, DELEGATED, read).await.ok()
     }

@@ -62,6 +62,8 @@ impl Session<'_> {
 impl Drop for Session<'_> {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
-        println!("--- rayward's standard output\n{}--- and its standard error\n{}", self.stdout(), self.stderr());
+        let output = self.stdout();
+        let end = &output[output.ceil_char_boundary(output.len().saturating_sub(20_000))..];
+        println!("--- rayward's standard output\n{end}--- and its standard error\n{}", self.stderr());
     }
 }

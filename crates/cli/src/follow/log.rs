@@ -42,7 +42,16 @@ impl Log {
 
     /// Prints all that Ray has now. The inner error is Ray's, and leaves the log fit to go on.
     pub async fn read(&mut self, dashboard: &Dashboard, id: &str) -> Result<Result<(), RayError>> {
-        let mut reader = match dashboard.ray.read_log(&dashboard.endpoint, id).await {
+        self.read_lines(dashboard, id, None).await
+    }
+
+    /// For a log that is not followed. Its place in the whole does not matter, so Ray need only send the tail.
+    pub async fn read_once(&mut self, dashboard: &Dashboard, id: &str) -> Result<Result<(), RayError>> {
+        self.read_lines(dashboard, id, self.tail).await
+    }
+
+    async fn read_lines(&mut self, ray: &Dashboard, id: &str, lines: Option<usize>) -> Result<Result<(), RayError>> {
+        let mut reader = match ray.ray.read_log(&ray.endpoint, id, lines).await {
             Ok(reader) => reader,
             Err(error) => return Ok(Err(error)),
         };

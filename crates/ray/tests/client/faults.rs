@@ -78,8 +78,8 @@ async fn a_closed_port_is_named() {
 async fn a_hung_dashboard_meets_a_deadline() {
     let (dashboard, _never_accepting) = Dashboard::bind().await;
     assert_eq!(dashboard.call(job()).await, unreachable("no answer within 3 s"));
-    let tail = RayCall::LogTail { id: "j".into(), bytes: 10 };
-    assert_eq!(dashboard.call(tail).await, unreachable("no answer within 15 s"));
+    let stop = RayCall::Stop { id: "j".into(), session: None };
+    assert_eq!(dashboard.call(stop).await, unreachable("no answer within 15 s"));
 }
 
 #[tokio::test]

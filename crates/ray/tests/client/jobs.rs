@@ -145,10 +145,31 @@ async fn a_job_is_stopped_only_in_its_session_and_an_unknown_one_is_done() {
     }
 }
 
+const ON_A_NODE: (&str, u16, &str) = ("GET /api/jobs/j", 200, r#"{"status": "FAILED", "driver_node_id": "n"}"#);
+const LOG_FILE: &str = "GET /api/v0/logs/file";
+
 #[tokio::test]
-async fn a_log_longer_than_any_other_reply_may_be_gives_its_tail() {
-    let reply = format!(r#"{{"logs": "{}{TOKEN}\nend\n"}}"#, "x".repeat(5 << 20));
-    let dashboard = Dashboard::with(&[("GET /api/jobs/j/logs", 200, &reply)]).await;
+async fn a_line_longer_than_any_other_reply_may_be_gives_its_tail() {
+    let reply = format!("{}{TOKEN}\nend\n", "x".repeat(5 << 20));
+    let dashboard = Dashboard::with(&[ON_A_NODE, (LOG_FILE, 200, &reply)]).await;
     let tail = dashboard.call(RayCall::LogTail { id: "j".into(), bytes: 8 }).await;
     assert_eq!(tail, Ok(RayReply::Text("***\nend\n".into())));
+    assert_eq!(dashboard.lines(), [ON_A_NODE.0, LOG_FILE]);
+}
+
+#[tokio::test]
+async fn a_log_that_has_not_begun_is_empty_and_one_that_cannot_be_read_is_an_error() {
+    let pending = ("GET /api/jobs/j", 200, r#"{"status": "PENDING", "driver_node_id": null}"#);
+    for (job, status, reply, expected) in [
+        (pending, 200, "not asked for", Some("")),
+        (ON_A_NODE, 500, "A file is not found at: /tmp/ray", Some("")),
+        (ON_A_NODE, 500, "Agent for node id: n doesn't exist.", None),
+        (ON_A_NODE, 200, "1an old Ray", Some("an old Ray")),
+        (ON_A_NODE, 200, "0Closing HTTP stream.\nA file is not found at: /tmp/ray", Some("")),
+        (ON_A_NODE, 200, "0Closing HTTP stream.\nAgent for node id: n doesn't exist.", None),
+    ] {
+        let dashboard = Dashboard::with(&[job, (LOG_FILE, status, reply)]).await;
+        let tail = dashboard.call(RayCall::LogTail { id: "j".into(), bytes: 100 }).await;
+        assert_eq!(tail.ok(), expected.map(|text| RayReply::Text(text.into())), "{reply}");
+    }
 }

@@ -35,6 +35,8 @@ fn install_tools() -> io::Result<PathBuf> {
     symlink(&python, folder.join("python3"))?;
     fs::write(folder.join("ray"), include_str!("ray_cli.py"))?;
     fs::set_permissions(folder.join("ray"), Permissions::from_mode(0o755))?;
+    fs::create_dir_all(folder.join("packages/ray"))?;
+    fs::write(folder.join("packages/ray/job_submission.py"), include_str!("ray_sdk.py"))?;
     Ok(folder)
 }
 
@@ -110,6 +112,7 @@ impl Launch {
             .args(args)
             .env_clear()
             .env("PATH", format!("{}:/usr/bin:/bin", shared.tools.display()))
+            .env("PYTHONPATH", shared.tools.join("packages"))
             .env("HOME", &home)
             .envs(&self.env)
             .current_dir(&home)

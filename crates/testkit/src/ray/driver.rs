@@ -33,6 +33,10 @@ impl Run {
         Self { session, id, log, request, started: Timestamp::now(), ended: None }
     }
 
+    pub fn node(&self) -> String {
+        format!("{:056x}", self.session + 1)
+    }
+
     pub fn is_running(&self) -> bool {
         self.ended.is_none()
     }
@@ -72,7 +76,7 @@ impl Run {
             "start_time": self.started.as_millisecond(), "end_time": self.ended.map(|(_, time)| time.as_millisecond()),
             "metadata": self.request["metadata"], "runtime_env": self.request["runtime_env"],
             "driver_agent_http_address": "http://127.0.0.1:52365",
-            "driver_node_id": format!("{:056x}", self.session + 1),
+            "driver_node_id": self.node(),
             "driver_exit_code": exit_code,
         })
     }

@@ -2,6 +2,7 @@
 
 mod client;
 mod driver;
+mod logs;
 mod nonsense;
 mod routes;
 mod serve;
@@ -68,6 +69,8 @@ struct World {
     most_running: usize,
     requests: usize,
     redirects_followed: usize,
+    logs: logs::Logs,
+    refuses_needless_tokens: bool,
     serve: serve::Serve,
 }
 
@@ -122,6 +125,11 @@ impl Ray {
 
     pub fn dashboard_of(&self, cluster: &str, mood: Dashboard) {
         self.moods.send_modify(|moods| _ = moods.by_cluster.insert(cluster.to_owned(), mood));
+    }
+
+    /// As Ray 2.61 does when its authentication is off.
+    pub fn refuses_needless_tokens(&self) {
+        self.world().refuses_needless_tokens = true;
     }
 
     /// Makes every driver that starts from now on exit at once.

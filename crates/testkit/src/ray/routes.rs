@@ -57,7 +57,11 @@ impl World {
                 self.runs.iter().filter(|run| run.session == session).map(Run::details).collect::<Value>(),
             ),
             ("GET", ["api", "jobs", id]) => self.with_run(session, id, |run| run.details()),
-            ("GET", ["api", "jobs", id, "logs"]) => self.with_run(session, id, |run| json!({"logs": run.log})),
+            ("GET", ["api", "jobs", id, "logs"]) => {
+                self.logs.loaded_whole += 1;
+                self.with_run(session, id, |run| json!({"logs": run.log}))
+            }
+            ("GET", ["api", "v0", "logs", "file"]) => self.log_file(session, request.uri().query().unwrap_or_default()),
             ("POST", ["api", "jobs", id, "stop"]) => self.with_run(session, id, |run| {
                 let stopped = run.is_running();
                 run.stop();
@@ -75,8 +79,12 @@ impl World {
     }
 
     fn check_token(&self, session: usize, headers: &HeaderMap) -> Option<Reply> {
-        let token = self.sessions[session].token.as_ref()?;
-        match headers.get("authorization").or(headers.get("x-ray-authorization")) {
+        let sent = headers.get("authorization").or(headers.get("x-ray-authorization"));
+        let Some(token) = &self.sessions[session].token else {
+            let refusal = "Token authentication is enabled on this client, but the cluster has it disabled.";
+            return (self.refuses_needless_tokens && sent.is_some()).then(|| Reply::new(401, refusal));
+        };
+        match sent {
             None => Some(Reply::new(401, "Unauthorized: Missing authentication token")),
             Some(sent) if *sent == format!("Bearer {token}") => None,
             Some(_) => Some(Reply::new(403, "Forbidden: Invalid authentication token")),

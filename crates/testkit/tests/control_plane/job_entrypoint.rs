@@ -105,29 +105,27 @@ fn a_job_id_stays_text(mode: &str) {
     job.wait_succeeded();
 }
 
-crate::cases!(rays_command_line_starts_only_where_it_has_work_to_do:
-    plain = (json!({"env_vars": {"MODE": "fast"}}), "UNRELATED", false),
-    packages = (json!({"pip": ["numpy"]}), "UNRELATED", true),
-    headers = (json!({"env_vars": {"MODE": "fast"}}), "RAY_JOB_HEADERS", true),
+crate::cases!(quoted_words_mean_the_same_whether_or_not_rays_client_has_work_to_do:
+    plain = (json!({"env_vars": {"MODE": "fast"}}), false),
+    packages = (json!({"pip": ["numpy"]}), true),
 );
 
-fn rays_command_line_starts_only_where_it_has_work_to_do((env, variable, is_started): (Value, &str, bool)) {
+fn quoted_words_mean_the_same_whether_or_not_rays_client_has_work_to_do((env, is_started): (Value, bool)) {
     let t = Test::control_plane();
-    let spy = r#"() { echo the-command-line; command ray "$@"; }"#;
     let job = t.create(
         job("demo")
-            .entrypoint(r#"python train.py 'two words' "" 'say "hi"' -- --no-wait"#)
+            .annotate("rayward/entrypoint", "Shell")
+            .entrypoint(r#"python train.py "two words" "" 'f("$x")' -- --no-wait"#)
             .set("/spec/runtimeEnvYAML", env.to_string())
             .set("/spec/metadata", json!({"team": "search"}))
             .set("/spec/entrypointNumCpus", 0.5)
             .set("/spec/entrypointResources", r#"{"licence": 2}"#)
-            .in_submitter("/containers/0/env/-", json!({"name": "BASH_FUNC_ray%%", "value": spy}))
-            .in_submitter("/containers/0/env/-", json!({"name": variable, "value": "{}"})),
+            .in_submitter("/containers/0/env/-", json!({"name": "RAY_ADDRESS", "value": "auto"})),
     );
 
     let request = t.driver(1).request();
 
-    assert_eq!(request["entrypoint"], r#"python train.py "two words" "" "say \"hi\"" -- --no-wait"#);
+    assert_eq!(request["entrypoint"], r#"python train.py 'two words' '' 'f("$x")' -- --no-wait"#);
     assert_eq!((&request["runtime_env"], &request["metadata"]), (&env, &json!({"team": "search"})));
     assert_eq!(
         (&request["entrypoint_num_cpus"], &request["entrypoint_resources"]),
@@ -135,5 +133,17 @@ fn rays_command_line_starts_only_where_it_has_work_to_do((env, variable, is_star
     );
     let submitter = job.running_submitter(None);
     submitter.wait_for_output("submitted successfully");
-    assert_eq!(t.node().output(submitter.name()).contains("the-command-line"), is_started);
+    assert_eq!(t.node().output(submitter.name()).contains("Ray's client has started"), is_started);
+}
+
+crate::cases!(a_local_requirements_file_is_inlined: pip = "pip", uv = "uv");
+
+fn a_local_requirements_file_is_inlined(tool: &str) {
+    let t = Test::control_plane();
+    let file = t.folder().join("requirements.txt");
+    std::fs::write(&file, "numpy\nemoji\n").unwrap();
+    let manifest = job("demo").annotate("rayward/entrypoint", "Verbatim");
+    t.create(manifest.set("/spec/runtimeEnvYAML", json!({tool: file}).to_string()));
+
+    assert_eq!(t.driver(1).request()["runtime_env"][tool]["packages"], json!(["numpy", "emoji"]));
 }

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use rayward_testkit::*;
 
+use crate::user::rayward;
+
 /// Submits over HTTP with what its environment says, as KubeRay's light-weight submitter does.
 const LIGHT_SUBMITTER: &str = r#"
 import json, os, sys, urllib.request
@@ -42,6 +44,58 @@ fn the_submitter_has_succeeded_when_the_application_fails_and_outlives_the_clust
     assert!(submitter.output().contains("out of cheese"));
     t.wait_for_no_ray_pods();
     assert!(job.submitter().is_live() && submitter.is_live());
+}
+
+crate::cases!(nobody_makes_the_head_load_a_whole_log:
+    k8s_job = ("K8sJobMode", false), sidecar = ("SidecarMode", false), old_ray = ("K8sJobMode", true),
+);
+
+fn nobody_makes_the_head_load_a_whole_log((mode, is_old): (&str, bool)) {
+    let t = Test::control_plane();
+    if is_old {
+        t.ray().marks_log_blocks();
+    }
+    let job = t.create(job("demo").mode(mode));
+    job.wait_running();
+    let submitter = if mode == "SidecarMode" { job.cluster().head() } else { job.running_submitter(None) };
+    let log = "1 of many lines\n".repeat(10_000) + "100%\n";
+
+    t.driver(1).print(log.trim_end()).succeed();
+
+    job.wait_succeeded();
+    submitter.wait_for_output("ended: SUCCEEDED");
+    assert!(t.node().output(submitter.name()).contains(&log));
+    assert!(job.attempts().is_none_or(|it| it[0].text("/logTail").trim_end().ends_with("\n1 of many lines\n100%")));
+    assert!(rayward(&t, "logs demo").exits_with(0).stdout().ends_with(&log));
+    assert_eq!(rayward(&t, "logs demo --tail 1").exits_with(0).stdout(), "100%\n");
+    rayward(&t, "report rayjob/demo -f out.zip").exits_with(0);
+    assert_eq!(t.ray().logs_loaded_whole(), 0);
+}
+
+crate::cases!(the_submitter_sends_its_token_only_to_a_ray_that_takes_it:
+    wanted = (true, "{}"), wanted_by_rays_client = (true, "pip: [numpy]"),
+    refused = (false, "{}"), refused_by_rays_client = (false, "pip: [numpy]"),
+);
+
+fn the_submitter_sends_its_token_only_to_a_ray_that_takes_it((is_wanted, env): (bool, &str)) {
+    let t = Test::control_plane();
+    t.ray().refuses_needless_tokens();
+    t.create(object(Kind::SECRET, "mine").set("/stringData/auth_token", "sesame"));
+    let file = t.folder().join("token");
+    std::fs::write(&file, "sesame\n").unwrap();
+    let variable = |name: &str, value: &str| json!({"name": name, "value": value});
+    let manifest = job("demo")
+        .set("/spec/runtimeEnvYAML", env)
+        .in_submitter("/containers/0/env/-", variable("RAY_AUTH_TOKEN", ""))
+        .in_submitter("/containers/0/env/-", variable("RAY_AUTH_TOKEN_PATH", file.to_str().unwrap()));
+    let job = t.create(match is_wanted {
+        true => manifest.token_auth().set("/spec/rayClusterSpec/authOptions/secretName", "mine"),
+        false => manifest.in_head("/containers/0/env/-", variable("RAY_AUTH_MODE", "disabled")),
+    });
+
+    t.driver(1).print("hello");
+
+    job.running_submitter(None).wait_for_output("hello");
 }
 
 #[derive(Clone, Copy)]

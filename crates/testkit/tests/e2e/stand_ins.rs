@@ -112,10 +112,18 @@ fn converse(t: &Test, anonymous: &DashboardClient, end_driver: impl Fn(usize, i3
     ];
     end_driver(1, 0);
     end_driver(2, 3);
+    let node = once("failing", "FAILED").json().text("/driver_node_id").to_owned();
+    let log_file = |query: &str, expected: &str| {
+        let reply = ray.get(&format!("/api/v0/logs/file?{query}"));
+        Reply { body: format!("{expected}: {}", reply.body.contains(expected)), ..reply }
+    };
     replies.extend([
         ("succeeded", once("good", "SUCCEEDED")),
         ("failed", once("failing", "FAILED")),
         ("logs", ray.get("/api/jobs/failing/logs")),
+        ("last line", ray.get(&format!("/api/v0/logs/file?node_id={node}&filename=job-driver-failing.log&lines=1"))),
+        ("no such file", log_file(&format!("node_id={node}&filename=none"), "A file is not found")),
+        ("no node", log_file("submission_id=failing", "hello")),
         ("running", once("endless", "RUNNING")),
         ("stop", ray.post("/api/jobs/endless/stop", &Value::Null)),
         ("stopped", once("endless", "STOPPED")),

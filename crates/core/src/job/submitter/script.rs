@@ -21,27 +21,8 @@ helper() { python -c "$RAYWARD_SUBMITTER" "$@" & wait $!; }
 is_new() { helper await && return 1; code=$?; [ $code = 10 ] || exit $code; }
 "#;
 
-/// The helper gets the words of `ray job submit` once the shell has read them, and posts a plain job itself.
-const RETRYING: &str = r#"retrying() {
-  helper shortcut "$@" && return; code=$?; [ $code = 10 ] || exit $code
-  for _ in 1 2 3 4 5; do
-    output=`"$@" 2>&1` && { echo "$output"; return; }
-    echo "$output" >&2
-    case $output in *ConnectionError*|*Timeout*|*"No available agent"*|*"already exists"*) is_new || return 0;; *) break;; esac
-  done
-  return 1
-}
-"#;
-
-/// The dashboard answers before the head can take a job. Nothing is repeated once Ray has it.
-const BLOCKING: &str = r#"blocking() {
-  for _ in 1 2 3; do
-    "$@" && return
-    failure=$?
-    is_new || break
-  done
-  return $failure
-}
+/// The helper gets the words once the shell has read them. Its own exit codes end the script, whatever follows.
+const SUBMIT: &str = r#"run() { helper "$@" && return; code=$?; [ $code = 1 ] || exit $code; return 1; }
 "#;
 
 const FOLLOW: &str = r#"exec python -c "$RAYWARD_SUBMITTER" follow"#;
@@ -50,7 +31,7 @@ const FOLLOW: &str = r#"exec python -c "$RAYWARD_SUBMITTER" follow"#;
 pub enum Style {
     /// Submits, and follows the log. It can be run again, and exits 0 whatever becomes of the driver.
     Detached,
-    /// Stays in `ray job submit` until the driver ends, and exits as that does.
+    /// Waits for the driver, and fails if that does, as `ray job submit` would.
     Blocking,
 }
 
@@ -58,13 +39,9 @@ pub fn verbatim() -> String {
     format!("{PRELUDE}helper submit\n{FOLLOW}")
 }
 
-pub fn shell(spec: &RayJobSpec, address: &str, id: &str, style: Style) -> Result<String, Cause> {
-    let mut submit = format!("ray job submit --address {address}");
-    let mut flag =
-        |name: &str, value: &str| _ = write!(submit, " --{name}{}{value}", if value.is_empty() { "" } else { " " });
-    if style == Style::Detached {
-        flag("no-wait", "");
-    }
+pub fn shell(spec: &RayJobSpec, _address: &str, id: &str, style: Style) -> Result<String, Cause> {
+    let mut submit = String::from("submit");
+    let mut flag = |name: &str, value: &str| _ = write!(submit, " --{name} {value}");
     if let Some(runtime_env) = request::runtime_env(spec)? {
         flag("runtime-env-json", &double_quoted(&runtime_env.to_string()));
     }
@@ -85,10 +62,8 @@ pub fn shell(spec: &RayJobSpec, address: &str, id: &str, style: Style) -> Result
     }
     // The empty line keeps a trailing backslash or comment in the entrypoint from taking the next line with it.
     let submit = format!("{submit} -- {}\n\n", spec.entrypoint.trim());
-    Ok(match style {
-        Style::Detached => format!("{PRELUDE}{RETRYING}if is_new; then\nretrying {submit}fi\n{FOLLOW}"),
-        Style::Blocking => format!("{PRELUDE}{BLOCKING}if is_new; then\nblocking {submit}fi"),
-    })
+    let (waits, follows) = if style == Style::Blocking { (" && run attend", "") } else { ("", FOLLOW) };
+    Ok(format!("{PRELUDE}{SUBMIT}submit() {{ run submit \"$@\"{waits}; }}\nif is_new; then\n{submit}fi\n{follows}"))
 }
 
 /// The shell still expands `$` and backticks in it.

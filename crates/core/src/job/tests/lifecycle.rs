@@ -51,7 +51,7 @@ fn the_submitter_runs_kuberays_command_with_its_defaults() {
     let job = &bench.world.json(Kind::Job, NAME)["spec"];
     let container = &job["template"]["spec"]["containers"][0];
     let command = [
-        &format!("ray job submit --address http://{address} --no-wait"),
+        "submit",
         r#"--runtime-env-json "{\"env_vars\":{\"MODE\":\"fast\"},\"pip\":[\"numpy\"]}""#,
         r#"--metadata-json "{\"team\":\"search\"}" --submission-id id-1 --entrypoint-num-cpus 0.500000"#,
         r#"--entrypoint-resources "{\"licence\": 1}" -- python train.py --epochs 3"#,
