@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
-use rayward_operator::api::{Api, load_context};
+use rayward_client::{Api, Config};
 
 use crate::Client;
 
@@ -40,8 +40,8 @@ impl Connection {
     /// Reads the kubeconfig, and sends nothing yet.
     pub async fn connect(&self) -> Result<Client> {
         let context = self.context.as_deref().filter(|it| !it.is_empty());
-        let config = load_context(self.kubeconfig.as_deref(), context).await?;
-        let namespace = self.chosen_namespace().unwrap_or(&config.default_namespace).to_owned();
+        let config = Config::load(self.kubeconfig.as_deref(), context).await?;
+        let namespace = self.chosen_namespace().unwrap_or(config.namespace()).to_owned();
         Ok(Client { api: Api::new(&config)?, namespace })
     }
 }

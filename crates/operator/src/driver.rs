@@ -17,7 +17,6 @@ use crate::clock::Clock;
 use crate::feed::{self, Gaps, Update};
 use crate::http::Probes;
 use crate::lease::Mandate;
-use crate::metrics::Call;
 
 /// Beyond this, watches stop reading, and the backlog stays with the API server.
 const QUEUED_UPDATES: usize = 256;
@@ -98,7 +97,7 @@ impl Driver {
     /// Why this process could not do the work now, if it were its turn.
     fn obstacle(&self) -> Option<String> {
         // Either alone may be one kind's trouble, or one request's.
-        let is_cut_off = self.gaps.is_any_open() && Call::is_failing();
+        let is_cut_off = self.gaps.is_any_open() && rayward_client::calls::calls().latest_failed;
         let cut_off = is_cut_off.then(|| "the API server does not answer, or rejects the credentials".to_owned());
         cut_off.or_else(|| self.engine.obstacle()).or_else(|| self.mandate.obstacle())
     }

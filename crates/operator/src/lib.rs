@@ -13,11 +13,12 @@ mod http;
 mod lease;
 pub mod log;
 mod metrics;
-#[cfg(test)]
-mod mock;
 mod process;
 mod settings;
 mod webhook;
+
+#[cfg(test)]
+use rayward_client::mock;
 
 pub use self::process::run;
 pub use self::settings::{Address, Election, Settings, Webhook};

@@ -28,13 +28,13 @@ pub fn run(settings: Settings) -> Result<()> {
 
 async fn operate(mut settings: Settings) -> Result<()> {
     let mut stop = std::pin::pin!(stop_signal()?);
-    let kubeconfig = api::load_config(settings.kubeconfig.as_deref()).await?;
+    let kubeconfig = rayward_client::Config::load(settings.kubeconfig.as_deref(), None).await?;
     let api = Api::new(&kubeconfig)?;
     let instance = format!("{}_{:016x}", host_name(), u64::from_le_bytes(random_bytes()?));
     let (mut elector, mandate) = match &settings.election {
         // With connections of its own, the lease never waits behind other requests' dead ones.
         Some(election) => {
-            let namespace = election.namespace.as_ref().unwrap_or(&kubeconfig.default_namespace);
+            let namespace = election.namespace.as_deref().unwrap_or(kubeconfig.namespace());
             let elector = Elector::new(Api::new(&kubeconfig)?, namespace, &election.lease, instance.clone());
             let mandate = elector.mandate();
             (Some(elector), mandate)
@@ -44,10 +44,10 @@ async fn operate(mut settings: Settings) -> Result<()> {
     if let Some(webhook) = &settings.webhook {
         webhook::listen(webhook, &settings.config).await?;
     }
-    let exporter = Exporter::new(&settings, &kubeconfig.cluster_url, mandate.clone());
+    let exporter = Exporter::new(&settings, kubeconfig.server(), mandate.clone());
     let mut probes = http::listen(&settings, exporter).await?;
     let namespaces = if settings.namespaces.is_empty() { "all".into() } else { settings.namespaces.join(",") };
-    tracing::info!(version = VERSION, server = %kubeconfig.cluster_url, namespaces, "starting");
+    tracing::info!(version = VERSION, server = %kubeconfig.server(), namespaces, "starting");
 
     tokio::select! {
         adapted = api::adapt_to_cluster(&api, &mut settings.config) => adapted?,

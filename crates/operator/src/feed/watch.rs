@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
-use kube::client::Body;
+use rayward_client::Body;
 use rayward_core::{Kind, Object};
 use rayward_engine::{Feed, WatchEvent};
 use rayward_ray::root_cause;

@@ -10,7 +10,6 @@ mod work;
 use rayward_core::time::Timestamp;
 use rayward_engine::Engine;
 
-pub(crate) use self::client::Call;
 pub(crate) use self::text::Text;
 use crate::lease::Mandate;
 use crate::{Settings, VERSION};

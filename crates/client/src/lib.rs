@@ -1,0 +1,20 @@
+//! The connection to Kubernetes, shared by the operator and the commands. It follows kubectl's rules.
+//!
+//! [`Config`] says where the API server is. [`Api`] sends it requests, [`Client`] reads and writes objects over that,
+//! and [`PodProxy`] reaches Ray through it.
+
+mod api;
+pub mod calls;
+mod config;
+mod connect;
+#[cfg(any(test, feature = "mock"))]
+pub mod mock;
+mod proxy;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+pub use kube::client::Body;
+
+pub use self::api::{Api, JSON, complaint, escape};
+pub use self::config::Config;
