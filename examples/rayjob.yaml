@@ -62,6 +62,15 @@ spec:
         replicas: 1
         template:
           spec:
+            # Away from the head, if there is another node.
+            affinity:
+              podAntiAffinity:
+                preferredDuringSchedulingIgnoredDuringExecution:
+                  - weight: 100
+                    podAffinityTerm:
+                      topologyKey: kubernetes.io/hostname
+                      labelSelector:
+                        matchLabels: {ray.io/node-type: head}
             containers:
               - name: ray-worker
                 image: rayproject/ray:2.61.0

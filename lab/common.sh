@@ -23,7 +23,9 @@ die() {
   exit 1
 }
 
-# The node has a /run of its own, so this file is invisible from outside.
+node_name() { if [[ $1 == 1 ]]; then echo lab; else echo "lab-$1"; fi; }
+
+# A node has a /run of its own, so this file is invisible from outside.
 on_node() { [[ -e /run/rayward-node ]]; }
 
 # sudo resets PATH and HOME even when it keeps the rest.

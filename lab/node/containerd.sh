@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The container runtime. Images are unpacked once, into a store where no pod ever runs. Each cluster starts from a
+# The container runtime. Images are unpacked once, into a store where no pod ever runs. Each node starts from a
 # copy of the store's databases and links to its layers, so it inherits the images and no earlier cluster's pods.
 
 STORE=$LAB_HOME/store
@@ -39,12 +39,12 @@ copy_store() {
 }
 
 start_containerd() {
-  import_new_images
-  copy_store
-  mkdir cni
+  # A node that was killed still has its own.
+  [[ -d containerd ]] || copy_store
+  mkdir -p cni
   cat >cni/10-lab.conflist <<JSON
 {"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "hairpinMode": true,
-  "ipam": {"type": "host-local", "subnet": "$POD_RANGE", "routes": [{"dst": "0.0.0.0/0"}]}}]}
+  "ipam": {"type": "host-local", "subnet": "$NODE_RANGE", "routes": [{"dst": "0.0.0.0/0"}]}}]}
 JSON
   # restrict_oom_score_adj lets pods start where root lacks CAP_SYS_RESOURCE.
   cat >containerd.toml <<TOML

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What turns the control plane into a cluster that runs pods: the kubelet, the scheduler and kube-proxy.
+# What each node runs beside containerd: the kubelet and kube-proxy.
 
 write_kubelet_config() {
   # KubeletInUserNamespace makes the kubelet tolerate the settings it may not change, as without CAP_SYS_RESOURCE.
@@ -9,7 +9,7 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
-clusterDNS: [$NODE_IP]
+clusterDNS: [$CONTROL_IP]
 clusterDomain: cluster.local
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 volumePluginDir: "$PWD/volume-plugins"
@@ -50,13 +50,8 @@ start_kubelet() {
   fi
   write_kubelet_config
   start kubelet run_large_kubelet
-  start kube-scheduler kube-scheduler --kubeconfig "$LAB_RUN/system.kubeconfig" --leader-elect=false --secure-port 0
   # The zeros keep kube-proxy from changing the host's connection tracking.
   start kube-proxy kube-proxy --kubeconfig "$LAB_RUN/system.kubeconfig" --cluster-cidr "$POD_RANGE" \
     --masquerade-all="$masquerade" --conntrack-max-per-core 0 \
     --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
-}
-
-node_takes_pods() {
-  [[ $(kubectl get node lab -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}{.spec.taints}') == True ]]
 }

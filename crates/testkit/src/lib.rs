@@ -50,7 +50,7 @@ pub use manifest::{
 };
 pub use node::{Fault, Hold, Node, Pods};
 pub use operator::{Operator, Request};
-pub use outage::{Cut, FrozenApiServer, KilledApiServer, Link, Throttle};
+pub use outage::{Cut, FIRST_NODE, FrozenApiServer, KilledApiServer, KilledNode, Link, Throttle};
 pub use peer::{Peer, Witness};
 pub use ray::{Dashboard, DashboardClient, Driver, Head, Ray, Reply, ServeMood};
 pub use real::{DroppedPackets, Script};

@@ -13,6 +13,7 @@ use crate::api::{Api, Kind, MERGE_PATCH, must};
 use crate::command::{run, signal};
 use crate::install::{self, CHART};
 use crate::json::Json;
+use crate::outage::FIRST_NODE;
 use crate::runtime::block_on;
 
 const NAME: &str = "operator";
@@ -36,6 +37,8 @@ impl Release {
             "singleNamespaceInstall": true,
             "watchNamespace": [watched],
             "replicas": 0,
+            // There the test can find its process, and no node's loss takes it along.
+            "nodeSelector": {"kubernetes.io/hostname": FIRST_NODE},
             // The successor of a killed operator would wait for its Lease to run out.
             "leaderElectionEnabled": false,
             "env": env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect::<Value>(),

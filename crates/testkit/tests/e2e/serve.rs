@@ -48,6 +48,23 @@ fn no_request_fails_during_config_changes_and_an_upgrade() {
     load.expect_only("three");
 }
 
+/// It asks for nothing that an old Ray lacks.
+#[test]
+#[ignore = "slow"]
+fn no_request_fails_during_an_upgrade() {
+    let t = Test::end_to_end();
+    let service = t.create(with_application(&t, service("demo")));
+    let first = service.wait_serving();
+    let load = Load::through(&t, "demo-serve-svc");
+    load.expect_only("one");
+
+    service.merge(upgrade("2", &serve_config("two")));
+
+    service.wait_upgraded(&first);
+    t.until("the old pods are gone", || first.pods().is_empty());
+    load.expect_only("two");
+}
+
 #[test]
 #[ignore = "slow"]
 fn no_request_fails_during_broken_upgrades_or_with_the_operator_killed_at_each_stage() {
