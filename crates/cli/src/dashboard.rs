@@ -33,6 +33,7 @@ impl Dashboard {
             host: cluster.head_fqdn(),
             ip: head.ip?,
             port: cluster.dashboard_port(),
+            pod_port: cluster.dashboard_port(),
             token: token(client, cluster).await,
         };
         Some(Self { ray: client.ray(), endpoint })

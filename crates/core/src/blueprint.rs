@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayward_api::{AutoscalerVersion, RayClusterSpec, RayVersion};
 
 use crate::options::Options;
-use crate::pod::{self, container};
+use crate::pod::{self, Group, Port, container};
 use crate::{Config, Kind, Meta, keys, names};
 
 pub(crate) const AUTOSCALER_V2_VARIABLE: &str = "RAY_enable_autoscaler_v2";
@@ -29,16 +29,28 @@ impl<'a> Blueprint<'a> {
         format!("{}.{}.svc.{}", self.head_service_name(), self.meta.namespace, self.config.cluster_domain)
     }
 
-    /// The GCS's port as the user wrote it, which may be a shell variable.
-    pub fn gcs_port(self) -> &'a str {
-        self.spec.head_group_spec.ray_start_params.get("port").map_or("6379", String::as_str)
+    /// The GCS's port. It is shell text, as the user wrote it, if only the pod can tell the number.
+    pub fn gcs_port(self) -> String {
+        let head = Group::head(self.spec);
+        let moved = Port::GCS.moved_in(head).map(|number| number.to_string());
+        moved.or_else(|| head.params.get(Port::GCS.option).cloned()).unwrap_or_else(|| Port::GCS.default.to_string())
     }
 
-    /// The port that the dashboard listens on in the head pod.
+    /// The port of the head pod that leads to the dashboard.
     pub fn dashboard_port(self) -> u16 {
-        let head = &self.spec.head_group_spec;
-        let param = head.ray_start_params.get("dashboard-port").and_then(|port| port.parse().ok());
-        param.unwrap_or_else(|| pod::named_port(&head.template, "dashboard", pod::DASHBOARD_PORT))
+        let (head, port) = (Group::head(self.spec), Port::DASHBOARD);
+        port.offered_by(head).unwrap_or_else(|| pod::named_port(head.template, port.name, port.default))
+    }
+
+    /// The same for a container of the head pod, which needs no proxy in between.
+    pub fn local_dashboard_port(self) -> u16 {
+        Port::DASHBOARD.moved_in(Group::head(self.spec)).unwrap_or_else(|| self.dashboard_port())
+    }
+
+    /// What the manifest says of Ray's version. It may be missing or stale, so nothing may break if it is wrong.
+    pub fn declared_ray_version(self) -> Option<RayVersion> {
+        let tag = || RayVersion::parse(pod::ray_image(&self.spec.head_group_spec.template).rsplit_once(':')?.1);
+        RayVersion::parse(&self.spec.ray_version).or_else(tag)
     }
 
     /// The kind of resource that the cluster was made for.
@@ -68,8 +80,7 @@ impl<'a> Blueprint<'a> {
         if let Some(variable) = own.or_else(default) {
             return variable["value"].as_str().is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
         }
-        let tag = || RayVersion::parse(pod::ray_image(template).rsplit_once(':')?.1);
-        RayVersion::parse(&self.spec.ray_version).or_else(tag).is_some_and(|version| version >= V2_BY_DEFAULT)
+        self.declared_ray_version().is_some_and(|version| version >= V2_BY_DEFAULT)
     }
 
     /// Whether an annotation of the resource says `true`, in any case.

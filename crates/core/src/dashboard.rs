@@ -60,7 +60,7 @@ impl Dashboard {
             route.cluster_ip.filter(|_| head.ready).map_or((pod_ip, route.pod_port), |ip| (ip, route.service_port));
         let (namespace, pod) = (cluster.meta.namespace.clone(), head.name().to_owned());
         Ok(Self {
-            endpoint: Endpoint { namespace, pod, host: cluster.head_fqdn(), ip, port, token },
+            endpoint: Endpoint { namespace, pod, host: cluster.head_fqdn(), ip, port, pod_port: route.pod_port, token },
             incarnation: hash::of(&[head.meta().uid.as_bytes(), &head.main.restarts.to_be_bytes()]),
             token_secret,
         })
@@ -113,11 +113,17 @@ impl Route {
         let spec: Value = service.and_then(|service| service.field("spec").ok()).unwrap_or_default();
         let port = json::items(&spec, "/ports").iter().find(|port| json::text(port, "/name") == "dashboard");
         let number = |field| u16::try_from(port?.get(field)?.as_u64()?).ok();
-        let declared = pod::named_port(&cluster.spec.head_group_spec.template, "dashboard", pod::DASHBOARD_PORT);
+        let declared = cluster.dashboard_port();
+        let named = port.and_then(|port| port["targetPort"].as_str());
+        let template = &cluster.spec.head_group_spec.template;
+        let mut containers = json::items(template, "/spec/containers").iter();
+        let named = named.and_then(|name| containers.find_map(|container| pod::container::port(container, name)));
+        let pod_port = number("targetPort").or(named).unwrap_or(declared);
         Self {
             cluster_ip: json::text(&spec, "/clusterIP").parse().ok().filter(|_| port.is_some()),
-            service_port: number("port").unwrap_or(declared),
-            pod_port: number("targetPort").unwrap_or(declared),
+            // A headless Service's name leads straight to the pod.
+            service_port: number("port").filter(|_| spec["clusterIP"] != "None").unwrap_or(pod_port),
+            pod_port,
         }
     }
 }

@@ -26,6 +26,8 @@ pub struct Endpoint {
     /// What that name resolves to. Going there directly avoids DNS caches, which remember a head's absence.
     pub ip: IpAddr,
     pub port: u16,
+    /// Where `port` leads in the pod. The API server's proxy to the pod needs it.
+    pub pod_port: u16,
     pub token: Option<Token>,
 }
 

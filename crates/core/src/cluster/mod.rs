@@ -82,6 +82,7 @@ fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods
     pass.spare_inherited_children(pods.inherited.spared_kinds(cluster));
     let features = feature::reconcile(pass, cluster, &pods.objects());
     report.problems.extend(features.problems);
+    features.advice.into_iter().for_each(|cause| report.advise(cause));
     services::plan(pass, cluster, pods, report);
     if let Some(left) = pass.spared_child() {
         report.advise(left);

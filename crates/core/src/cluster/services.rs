@@ -17,6 +17,9 @@ pub(super) fn plan(pass: &mut Pass, cluster: Blueprint, pods: &Pods, report: &mu
         // The running head keeps the labels that it was made with.
         json::set(&mut wanted, &["spec", "selector"], selector);
     }
+    if let Some(live) = live.filter(|_| has_outdated_start(cluster, pods)) {
+        svc::keep_ports(&mut wanted, &live.field("spec").unwrap_or_default());
+    }
     let head = ensure(pass, wanted);
     // KubeRay takes a Service that the user made in advance, too.
     let usable = live.and_then(selector).filter(|selector| selector[keys::CLUSTER] == *cluster.meta.name);
@@ -39,6 +42,13 @@ fn ensure<'a>(pass: &mut Pass<'a>, object: Value) -> Presence<'a> {
 
 fn selector(service: &Object) -> Option<Value> {
     service.field::<Value>("spec").ok()?.get_mut("selector").map(Value::take)
+}
+
+/// Whether a running head may listen on other ports than the spec says.
+fn has_outdated_start(cluster: Blueprint, pods: &Pods) -> bool {
+    let differences = |head| pods.inherited.differences(&head, &TemplateHash::of_head(cluster.spec));
+    let mut parts = pods.with_role(Role::Head).filter(Member::is_live).flat_map(differences);
+    parts.any(|part| matches!(part, "rayStartParams" | "command" | "env"))
 }
 
 /// What labels an inherited head was made from is not known.

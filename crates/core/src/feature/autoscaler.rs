@@ -1,17 +1,19 @@
 //! Ray's autoscaler: a sidecar of the head, and the permissions that it needs.
 
-use rayward_api::{AutoscalerOptions, AutoscalerVersion, IdleTerminationPolicy};
+use rayward_api::{AutoscalerOptions, AutoscalerVersion, IdleTerminationPolicy, RayVersion};
 use serde_json::{Value, json};
 
 use super::{Feature, Outcome, ensure_unless_provided, look_for};
 use crate::blueprint::AUTOSCALER_V2_VARIABLE;
 use crate::pass::{Child, Found, Pass, Presence, Upkeep};
 use crate::pod::container::{fixed_resources, literal, pod_field, set_env};
-use crate::pod::{self, Draft, TemplateHash};
+use crate::pod::{self, Draft, Group, Port, TemplateHash};
 use crate::{Blueprint, Cause, Kind, Object, Role, json, keys, names};
 
 const START: &str =
     "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)";
+/// An older autoscaler has no option for the GCS's address, and looks on the usual port only.
+const TAKES_GCS_ADDRESS: RayVersion = RayVersion::new(2, 60, 0);
 /// Asks the autoscaler to resize pods in place.
 const RESIZE_ANNOTATION: &str = "ray.io/ippr";
 
@@ -44,6 +46,7 @@ impl Feature for Autoscaler {
         if blueprint.is_autoscaling() {
             ensure_account(pass, blueprint, outcome);
             ensure_permissions(pass, blueprint, pods, outcome);
+            outcome.advice.extend(cannot_find_gcs(blueprint));
             unwanted = if account(blueprint) == name { &[] } else { &[Kind::ServiceAccount] };
         }
         for &kind in unwanted {
@@ -52,13 +55,29 @@ impl Feature for Autoscaler {
     }
 }
 
+fn moved_gcs(blueprint: Blueprint) -> Option<u16> {
+    Port::GCS.moved_in(Group::head(blueprint.spec)).filter(|port| *port != Port::GCS.default)
+}
+
+fn cannot_find_gcs(blueprint: Blueprint) -> Option<Cause> {
+    let port = moved_gcs(blueprint).filter(|_| blueprint.declared_ray_version() < Some(TAKES_GCS_ADDRESS))?;
+    let message = format!(
+        "the GCS is moved to port {port}, where the autoscaler of a Ray before {TAKES_GCS_ADDRESS} cannot find it; \
+         remove the head's rayStartParams.port, or use a newer Ray and name it in rayVersion"
+    );
+    Some(Cause::new("RayTooOld", message))
+}
+
 fn sidecar(blueprint: Blueprint, options: &AutoscalerOptions) -> Value {
+    // An option that Ray does not know would crash the sidecar, and keep the head unready.
+    let if_known = "$(ray kuberay-autoscaler --help | grep -q -e --gcs-address && echo --gcs-address=127.0.0.1:";
+    let start = moved_gcs(blueprint).map_or_else(|| START.to_owned(), |port| format!("{START} {if_known}{port})"));
     let mut sidecar = json!({
         "name": "autoscaler",
         "image": pod::ray_image(&blueprint.spec.head_group_spec.template),
         "imagePullPolicy": "IfNotPresent",
         "command": pod::shell(blueprint.config, ""),
-        "args": [START],
+        "args": [start],
         "env": [
             pod_field("RAY_CLUSTER_NAME", &format!("metadata.labels['{}']", keys::CLUSTER)),
             pod_field("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),

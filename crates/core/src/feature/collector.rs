@@ -46,7 +46,7 @@ impl Feature for HistoryCollector {
         }
         set_env(&mut collector, options.env.iter().cloned());
         if draft.group.is_head() {
-            let dashboard = format!("http://localhost:{}", blueprint.dashboard_port());
+            let dashboard = format!("http://localhost:{}", blueprint.local_dashboard_port());
             default_env(&mut collector, [literal("RAY_DASHBOARD_ADDRESS", &dashboard)]);
         }
         draft.add_sidecar(collector);

@@ -31,7 +31,7 @@ pub(super) fn add(blueprint: Blueprint, draft: &mut Draft, ray_start: &str) {
     default_env(
         ray,
         [
-            literal("RAY_PORT", port),
+            literal("RAY_PORT", &port),
             literal("RAY_ADDRESS", &format!("{host}:{port}")),
             literal("RAY_USAGE_STATS_KUBERAY_IN_USE", "1"),
             literal("RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE", "1"),

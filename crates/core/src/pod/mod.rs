@@ -5,7 +5,9 @@ pub mod container;
 mod draft;
 mod env;
 mod imprint;
+mod ports;
 mod probes;
+mod own_command;
 mod ray_start;
 mod resources;
 mod template_hash;
@@ -19,15 +21,13 @@ use serde_json::{Value, json};
 pub(crate) use self::draft::{Draft, Group, add_volume};
 pub(crate) use self::imprint::Demands;
 pub use self::imprint::Imprint;
+pub use self::ports::Port;
 pub use self::resources::{Resources, is_gpu};
 pub use self::template_hash::{TemplateHash, canonical_hash, recreate_hash};
 pub use self::wait::skip_head_start;
 use crate::{Blueprint, Config, Role, feature, json, keys, names};
 
-pub const DASHBOARD_PORT: u16 = 8265;
 pub const SERVE_PORT: u16 = 8000;
-pub const METRICS_PORT: u16 = 8080;
-const AGENT_PORT: u16 = 52365;
 
 /// The head pod, with a `generateName` and no name.
 pub fn head(blueprint: Blueprint) -> Value {
@@ -51,7 +51,7 @@ fn build<'a>(blueprint: Blueprint, group: Group<'a>, sidecars: &[Value]) -> Draf
         wait::add(blueprint, &mut draft);
     }
     add_shared_memory(&mut draft);
-    add_metrics_port(draft.ray());
+    add_metrics_port(&mut draft);
     feature::decorate(blueprint, &mut draft);
     json::array_at(&mut draft.pod, &["spec", "containers"]).extend_from_slice(sidecars);
 
@@ -79,9 +79,10 @@ fn add_shared_memory(draft: &mut Draft) {
     }
 }
 
-fn add_metrics_port(ray: &mut Value) {
-    if container::port(ray, "metrics").is_none() {
-        json::array_at(ray, &["ports"]).push(json!({"name": "metrics", "containerPort": METRICS_PORT}));
+fn add_metrics_port(draft: &mut Draft) {
+    let number = Port::METRICS.offered_by(draft.group).unwrap_or(Port::METRICS.default);
+    if container::port(draft.ray(), "metrics").is_none() {
+        json::array_at(draft.ray(), &["ports"]).push(json!({"name": "metrics", "containerPort": number}));
     }
 }
 

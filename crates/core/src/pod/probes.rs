@@ -3,7 +3,7 @@
 use rayward_api::RayVersion;
 use serde_json::{Value, json};
 
-use super::{AGENT_PORT, DASHBOARD_PORT, Draft, SERVE_PORT, container};
+use super::{Draft, Port, SERVE_PORT, container};
 use crate::{Blueprint, Kind, json};
 
 /// From this release, the agent's `/api/healthz` covers the raylet and the GCS. It does not cover the dashboard.
@@ -19,8 +19,7 @@ type Route = (u16, &'static str);
 pub(super) fn add(blueprint: Blueprint, draft: &mut Draft, follows_params: bool) {
     let is_head = draft.group.is_head();
     let is_unified = RayVersion::parse(&blueprint.spec.ray_version).is_some_and(|version| version >= UNIFIED_HEALTH);
-    let agent = draft.params.get("dashboard-agent-listen-port").and_then(|port| port.parse().ok());
-    let agent = agent.unwrap_or(AGENT_PORT);
+    let agent = Port::AGENT.moved_in(draft.group).unwrap_or(Port::AGENT.default);
     // Under a user's own `ray start` the dashboard may be anywhere, so it is asked only where nothing else tells.
     let dashboard = dashboard_port(draft).filter(|_| is_head && (follows_params || !is_unified));
     let mut routes = vec![(agent, "/api/local_raylet_healthz")];
@@ -54,7 +53,8 @@ fn dashboard_port(draft: &Draft) -> Option<u16> {
     let param = |name: &str| draft.params.get(name).map(|value| value.trim_matches(['\'', '"']).to_ascii_lowercase());
     let is_on = param("include-dashboard").is_none_or(|value| value == "true");
     let is_local = param("dashboard-host").is_none_or(|host| matches!(&*host, "0.0.0.0" | "127.0.0.1" | "localhost"));
-    param("dashboard-port").map_or(Some(DASHBOARD_PORT), |port| port.parse().ok()).filter(|_| is_on && is_local)
+    let usual = param(Port::DASHBOARD.option).is_none().then_some(Port::DASHBOARD.default);
+    Port::DASHBOARD.moved_in(draft.group).or(usual).filter(|_| is_on && is_local)
 }
 
 fn exec(routes: &[Route]) -> Value {

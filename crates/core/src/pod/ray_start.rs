@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use rayward_api::Quantity;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::{AGENT_PORT, Draft, METRICS_PORT, is_gpu, ray_container, shell};
+use super::{Draft, Port, is_gpu, own_command, ray_container, shell};
 use crate::{Blueprint, Config, json, keys};
 
 /// Holds the command, for users who run it from a script of their own.
@@ -14,7 +14,6 @@ pub(super) const VARIABLE: &str = "KUBERAY_GEN_RAY_START_CMD";
 const TAKE_A_BOOLEAN: [&str; 3] = ["include-dashboard", "include-log-monitor", "log-color"];
 /// Kubernetes' and Ray's names for accelerators that `ray start` has no option for.
 const ACCELERATORS: [(&str, &str); 2] = [("aws.amazon.com/neuroncore", "neuron_cores"), ("google.com/tpu", "TPU")];
-const SHELLS: [&str; 5] = ["sh", "ash", "bash", "dash", "zsh"];
 
 type Params = BTreeMap<String, String>;
 
@@ -23,8 +22,9 @@ pub(super) fn command(blueprint: Blueprint, draft: &Draft) -> String {
     add_declared(&mut params, draft.group.resources, draft.group.labels);
     add_measured(&mut params, &ray_container(&draft.pod)["resources"]);
     params.insert("block".into(), "true".into());
-    default(&mut params, "metrics-export-port", METRICS_PORT);
-    default(&mut params, "dashboard-agent-listen-port", AGENT_PORT);
+    for port in [Port::METRICS, Port::AGENT] {
+        default(&mut params, port.option, port.default);
+    }
     if draft.group.is_head() {
         default(&mut params, "dashboard-host", "0.0.0.0");
     } else {
@@ -42,24 +42,16 @@ pub(super) fn install(config: &Config, draft: &mut Draft, ray_start: &str) -> bo
     let ray = draft.ray();
     let words = json::items(ray, "/command").iter().chain(json::items(ray, "/args"));
     let words: Vec<&str> = words.filter_map(Value::as_str).collect();
-    if is_overwritten || words.iter().any(|word| word.contains("ray start")) {
+    if is_overwritten || words.join(" ").contains("ray start") {
         return words.iter().any(|word| word.contains(VARIABLE));
     }
-    let own = words.join(" ");
-    let prelude = if runs_nothing(&own) { String::new() } else { format!("{} || exit; ", own.trim()) };
+    let (prelude, arguments) = own_command::prelude(&words);
     // Bash replaces itself with the last command of its script, so Ray receives the pod's SIGTERM.
     let script = format!("{prelude}ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {ray_start}");
+    let args = [script.as_str()].into_iter().chain(arguments).collect();
     json::set(ray, &["command"], shell(config, ""));
-    json::set(ray, &["args"], json!([script]));
+    json::set(ray, &["args"], args);
     true
-}
-
-/// Also true of a shell with options and no script, such as the `/bin/bash -lc` that KubeRay's Python client gives
-/// every worker. It can only fail, which KubeRay overlooks.
-fn runs_nothing(command: &str) -> bool {
-    let mut words = command.split_whitespace();
-    let is_shell = |program: &str| program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
-    words.next().is_none_or(is_shell) && words.all(|word| word.starts_with('-'))
 }
 
 fn option(name: &str, value: &str) -> String {

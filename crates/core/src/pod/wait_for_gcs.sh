@@ -4,13 +4,18 @@ trap 'exit 143' TERM
 # DNS caches "no such name" for up to 30 s, so a new head gets a moment to publish its address.
 sleep "${RAYWARD_HEAD_START_SECONDS:-0}"
 next_report=0
+limit=2
 while :; do
   # A gRPC server speaks first, starting with a zero byte. A mesh's proxy with nobody behind it does not.
-  error=$(timeout 2 bash -c 'read -r -t 1 -d "" <"/dev/tcp/$0/$1"' "$absolute_host" "$port" 2>&1)
+  error=$(timeout "$limit" bash -c 'read -r -t 1 -d "" <"/dev/tcp/$0/$1"' "$absolute_host" "$port" 2>&1)
   case $? in
     0) break ;;
     1) error=${error%%$'\n'*} ;;
-    124) error="no answer" ;;
+    124)
+      # A try includes the lookup, and a resolver takes up to 30 s to get past name servers that do not answer.
+      error="no answer within $limit s"
+      ((limit > 30)) || limit=$((limit * 2))
+      ;;
     *)
       # Something listens in silence, as TLS does. Only Ray's own check, which is slow, can tell what it is.
       ray health-check --address "$host:$port" &

@@ -38,6 +38,7 @@ fn proxy_is_healthy(pass: &mut Pass, service: &mut Service, site: &Site, head: M
         host: site.blueprint(pass, service).head_fqdn(),
         ip: head.ip.filter(|_| head.is_up())?,
         port: front::serve_port(site),
+        pod_port: front::serve_port(site),
         token: None,
     };
     let request = RayRequest { endpoint, call: RayCall::ServeProxyHealth };

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-pub use self::ports::serve_ports;
+pub use self::ports::{keep_ports, serve_ports};
 use crate::pod::{Group, container};
 use crate::{Blueprint, Cause, json, keys};
 
@@ -21,7 +21,7 @@ pub fn head(blueprint: Blueprint) -> Value {
     }
     json::object_at(&mut service, &["metadata", "annotations"]).retain(|key, _| !key.starts_with(keys::STATE_PREFIX));
     json::set(&mut service, &["spec", "selector"], json!(selector));
-    ports::add_head_ports(&group.template, json::array_at(&mut service, &["spec", "ports"]));
+    ports::add_head_ports(Group::head(blueprint.spec), json::array_at(&mut service, &["spec", "ports"]));
     default_type(&mut service, &group.service_type);
     let is_internal = matches!(group.service_type.as_str(), "" | "ClusterIP");
     if is_internal && group.head_service.is_none() && !blueprint.config.head_cluster_ip {
@@ -112,6 +112,30 @@ mod tests {
 
         let sample = Sample::new().with(PORTS, json!([{"name": "web", "containerPort": 8080}]));
         assert_eq!(ports(&head(sample.blueprint())), ["web:8080"]);
+    }
+
+    #[test]
+    fn the_service_follows_every_port_that_is_moved() {
+        let moved = |params: Value| Sample::new().with("headGroupSpec.rayStartParams", params);
+        let dashboard = || moved(json!({"dashboard-port": "8300"}));
+        let ray = "headGroupSpec.template.spec.containers.0";
+        let all = json!({"port": "1", "dashboard-port": "'2'", "ray-client-server-port": "3", "metrics-export-port": "4"});
+        assert_eq!(ports(&head(moved(all).blueprint())), ["client:3", "dashboard:2", "gcs-server:1", "metrics:4", "serve:8000"]);
+
+        let proxy = json!([{"name": "ray"}, {"name": "proxy", "ports": [{"containerPort": 8265}]}]);
+        let variable = json!([{"name": "PORT", "value": "8300"}]);
+        let command = |text: &str| Sample::new().with(&format!("{ray}.args"), json!([text]));
+        for (case, sample, expected) in [
+            ("listed at the usual number", dashboard().with(PORTS, json!([{"name": "dashboard", "containerPort": 8265}])), 8300),
+            ("by a variable", moved(json!({"dashboard-port": "${PORT}"})).with(&format!("{ray}.env"), variable), 8300),
+            ("by an own command", command("ulimit -n 9; ray start --head --dashboard-port  8300; sleep 9"), 8300),
+            ("by another program", command("ray start --head && tool --dashboard-port=8300"), 8265),
+            ("behind a sidecar", dashboard().with("headGroupSpec.template.spec.containers", proxy), 8265),
+            ("behind an injected proxy", moved(json!({"dashboard-port": "8300", "dashboard-host": "127.0.0.1"})), 8265),
+        ] {
+            assert!(ports(&head(sample.blueprint())).contains(&format!("dashboard:{expected}")), "{case}");
+            assert_eq!(sample.blueprint().dashboard_port(), expected, "{case}");
+        }
     }
 
     #[test]

@@ -4,23 +4,35 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::pod::{self, DASHBOARD_PORT, METRICS_PORT, SERVE_PORT};
+use crate::pod::{self, Group, Port, SERVE_PORT};
 use crate::{Cause, json};
 
-const DEFAULTS: [(&str, u16); 4] =
-    [("client", 10001), ("dashboard", DASHBOARD_PORT), ("gcs-server", 6379), ("serve", SERVE_PORT)];
+const MOVABLE: [Port; 4] = [Port::CLIENT, Port::DASHBOARD, Port::GCS, Port::METRICS];
 
 /// Appends the head's ports to a user's own. Kubernetes refuses a Service that repeats a name or a number, or that
 /// leaves one of several ports unnamed.
-pub(super) fn add_head_ports(template: &Value, ports: &mut Vec<Value>) {
+pub(super) fn add_head_ports(head: Group, ports: &mut Vec<Value>) {
     for port in ports.iter_mut().filter(|port| json::text(port, "/name").is_empty()) {
         let name = format!("{}-port", port["port"]);
         json::set(port, &["name"], name.into());
     }
-    for (name, number) in offered(template) {
+    for (name, listed) in offered(head.template) {
+        // A headless Service maps no ports, so the Service's own number moves.
+        let port = MOVABLE.iter().find(|port| port.name == name || u64::from(port.default) == listed);
+        let number = port.and_then(|port| port.offered_by(head)).map_or(listed, u64::from);
         let is_tcp = |port: &Value| matches!(json::text(port, "/protocol"), "" | "TCP");
         if !ports.iter().any(|port| port["name"] == name || (port["port"] == number && is_tcp(port))) {
             ports.push(json!({"name": name, "port": number, "appProtocol": "tcp"}));
+        }
+    }
+}
+
+/// Takes back the moves of Ray's ports that `live` does not have. A running head still listens where it did.
+pub fn keep_ports(wanted: &mut Value, live: &Value) {
+    for port in json::array_at(wanted, &["spec", "ports"]) {
+        let is_rays = MOVABLE.iter().any(|it| port["name"] == it.name) && port["targetPort"].is_null();
+        if let Some(live) = json::items(live, "/ports").iter().find(|live| is_rays && live["name"] == port["name"]) {
+            json::set(port, &["port"], live["port"].clone());
         }
     }
 }
@@ -45,10 +57,11 @@ fn offered(template: &Value) -> BTreeMap<String, u64> {
     });
     let mut ports: BTreeMap<String, u64> = listed.collect();
     if ports.is_empty() {
-        ports.extend(DEFAULTS.map(|(name, number)| (name.to_owned(), number.into())));
+        ports.extend(MOVABLE.map(|port| (port.name.to_owned(), port.default.into())));
+        ports.insert("serve".into(), SERVE_PORT.into());
     }
-    if !ports.values().any(|number| *number == u64::from(METRICS_PORT)) {
-        ports.entry("metrics".into()).or_insert(METRICS_PORT.into());
+    if !ports.values().any(|number| *number == u64::from(Port::METRICS.default)) {
+        ports.entry(Port::METRICS.name.into()).or_insert(Port::METRICS.default.into());
     }
     ports
 }

@@ -116,7 +116,6 @@ fn each_trap_gets_its_warning() {
         (CLUSTER, autoscaled, "autoscaler-needs-cpu", "[0].template.spec.containers[0].resources", "limits.cpu"),
         (CLUSTER, "autoscalerOptions: {}", "ignored", "autoscalerOptions", "enableInTreeAutoscaling"),
         (head, "rayStartParams: {dashboard-host: localhost}", "dashboard-unreachable", "host", "inside its pod"),
-        (head, "rayStartParams: {dashboard-port: '80'}", "dashboard-unreachable", "port", "containerPort: 80"),
     ] {
         demand_one(&edited(job(), at, patch), rule, field, words);
     }

@@ -25,11 +25,11 @@ struct Refusal {
 impl Transport for PodProxy {
     fn send<'a>(&'a self, endpoint: &'a Endpoint, request: Request<Bytes>) -> Sending<'a> {
         Box::pin(async move {
-            let outcome = match self.forward("pods", &endpoint.pod, endpoint, request.clone()).await {
+            let outcome = match self.forward("pods", &endpoint.pod, endpoint.pod_port, endpoint, request.clone()).await {
                 // KubeRay's chart allows a POST through the proxy of a Service, but not through that of a pod.
                 Err(refusal) if refusal.forbidden && request.method() == Method::POST => {
                     let service = endpoint.host.split('.').next().unwrap_or_default();
-                    self.forward("services", service, endpoint, request).await
+                    self.forward("services", service, endpoint.port, endpoint, request).await
                 }
                 outcome => outcome,
             };
@@ -47,6 +47,7 @@ impl PodProxy {
         &self,
         collection: &str,
         name: &str,
+        port: u16,
         endpoint: &Endpoint,
         mut request: Request<Bytes>,
     ) -> Result<Response<Body>, Refusal> {
@@ -54,7 +55,7 @@ impl PodProxy {
         if request.uri().path().contains("%2F") {
             return Err("a job id with a slash cannot pass the API server's proxy".to_owned().into());
         }
-        let (namespace, name, port) = (escape(&endpoint.namespace), escape(name), endpoint.port);
+        let (namespace, name) = (escape(&endpoint.namespace), escape(name));
         let uri = format!("/api/v1/namespaces/{namespace}/{collection}/{name}:{port}/proxy{}", request.uri());
         *request.uri_mut() = uri.try_into().map_err(|error| format!("cannot form the request: {error}"))?;
         let response = self.0.send(request.map(Into::into)).await?;

@@ -57,7 +57,7 @@ fn through_proxy(call: RayCall) -> (JoinHandle<Result<RayReply, RayError>>, Serv
     let (api, server) = mock::server();
     let (namespace, pod, host) = ("ml".into(), "head".into(), "head-svc.ml.svc.cluster.local".into());
     let endpoint =
-        Endpoint { namespace, pod, host, ip: [10, 0, 0, 2].into(), port: 8265, token: Some(Token::new("t0k")) };
+        Endpoint { namespace, pod, host, ip: [10, 0, 0, 2].into(), port: 80, pod_port: 8265, token: Some(Token::new("t0k")) };
     let client = rayward_ray::Client::new(PodProxy(api));
     (tokio::spawn(async move { client.call(&RayRequest { endpoint, call }).await }), server)
 }
@@ -68,7 +68,7 @@ async fn a_post_that_the_pods_proxy_forbids_goes_through_the_service() {
     let to_pod = server.expect("POST /api/v1/namespaces/ml/pods/head:8265/proxy/api/jobs/j/stop").await;
     assert_eq!(to_pod.headers["x-ray-authorization"], "Bearer t0k");
     to_pod.reply(403, json!({"kind": "Status"}));
-    let to_service = server.expect("POST /api/v1/namespaces/ml/services/head-svc:8265/proxy/api/jobs/j/stop").await;
+    let to_service = server.expect("POST /api/v1/namespaces/ml/services/head-svc:80/proxy/api/jobs/j/stop").await;
     to_service.reply(200, json!({"stopped": true}));
     assert_eq!(reply.await.unwrap(), Ok(RayReply::Done));
 }

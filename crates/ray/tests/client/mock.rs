@@ -73,6 +73,7 @@ impl Dashboard {
             host: "head-svc.ml.svc.cluster.local".into(),
             ip: Ipv4Addr::LOCALHOST.into(),
             port: listener.local_addr().unwrap().port(),
+            pod_port: 8265,
             token: Some(Token::new(TOKEN)),
         };
         let client = Client::new(Direct::default());

@@ -82,7 +82,7 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> 
 /// The container that joins the head's template. Its pod never restarts Ray, so it needs no session.
 pub fn sidecar(job: &Job, spec: &RayJobSpec, cluster: Blueprint) -> Result<Value, Cause> {
     let mut template = default_template(cluster.spec);
-    let port = pod::named_port(&cluster.spec.head_group_spec.template, "dashboard", pod::DASHBOARD_PORT);
+    let port = cluster.local_dashboard_port();
     let restarts = cluster.config.gates.sidecar_submitter_restart;
     let style = if restarts { Style::Detached } else { Style::Blocking };
     let mut env = common_env(job, "");

@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Output};
 use std::thread;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::HEAD_RAY;
 use crate::blueprint::Sample;
@@ -38,17 +38,25 @@ fn http_after(refusals: usize, status: u16) -> u16 {
 
 /// Runs a script in which `ray` only prints its arguments.
 fn bash(script: &str) -> (bool, String) {
+    bash_with(script, &[])
+}
+
+fn bash_with(script: &str, arguments: &[&str]) -> (bool, String) {
     let script = format!("ray() {{ echo \"ray $*\"; }}\n{script}");
-    let Output { status, stdout, .. } = Command::new("timeout").args(["60", "bash", "-c", &script]).output().unwrap();
+    let Output { status, stdout, .. } = Command::new("timeout").args(["60", "bash", "-c", &script]).args(arguments).output().unwrap();
     (status.success(), String::from_utf8(stdout).unwrap())
 }
 
 fn wait_for_gcs(port: u16) -> String {
+    wait_for_gcs_after("", port)
+}
+
+fn wait_for_gcs_after(setup: &str, port: u16) -> String {
     let sample = Sample::new().with("headGroupSpec.rayStartParams.port", json!(port.to_string()));
     let fqdn = sample.blueprint().head_fqdn();
     let script =
         json::text(&sample.worker(), "/spec/initContainers/0/args/0").replace(&format!("{fqdn}."), "127.0.0.1");
-    let (succeeded, output) = bash(&script);
+    let (succeeded, output) = bash(&format!("{setup}\n{script}"));
     assert!(succeeded && output.ends_with("The GCS is ready.\n"), "{output}");
     output
 }
@@ -66,6 +74,13 @@ fn a_worker_waits_past_a_proxy_with_nobody_behind_it() {
         "{output}"
     );
     assert!(!output.contains("ray health-check"), "{output}");
+}
+
+#[test]
+fn a_worker_outwaits_slow_dns() {
+    let port = serve(|_, mut stream| stream.write_all(SETTINGS).unwrap());
+    let lookups_take_30_s = r#"sleep() { :; }; timeout() { (($1 > 30)) || return 124; command timeout "$@"; }"#;
+    assert!(wait_for_gcs_after(lookups_take_30_s, port).contains("no answer within 2 s"));
 }
 
 #[test]
@@ -96,6 +111,42 @@ fn a_head_is_ready_only_when_agent_and_dashboard_both_answer() {
     }
 }
 
+fn start_head(command: &Value) -> (bool, String) {
+    let pod = Sample::new().with(&format!("{HEAD_RAY}.command"), command.clone()).head();
+    let args: Vec<_> = json::items(ray_container(&pod), "/args").iter().filter_map(Value::as_str).collect();
+    bash_with(args[0], &args[1..])
+}
+
+#[test]
+fn an_own_command_runs_whole_and_then_ray_starts() {
+    for (command, expected) in [
+        // As Kubernetes reads them.
+        (json!(["/bin/bash", "-c", "mkdir -p / && echo 'a  b' # done"]), "a  b\n"),
+        (json!(["sh", "-c", "echo \"$1\"\nexit 0", "sh", "it's > 1"]), "it's > 1\n"),
+        (json!(["printf", "<%s>", "a>=1", "", "b c"]), "<a>=1><><b c>"),
+        // As KubeRay does.
+        (json!(["echo 123", "456"]), "123 456\n"),
+        (json!(["echo a; echo b;"]), "a\nb\n"),
+        (json!(["export", "A=1", "&&", "echo", "$A", "b  c"]), "1 b  c\n"),
+        (json!(["bash", "-c", "'echo a && echo b'"]), "a\nb\n"),
+    ] {
+        let (succeeded, output) = start_head(&command);
+        assert!(succeeded && output.starts_with(&format!("{expected}ray start --head")), "{command}: {output}");
+    }
+}
+
+#[test]
+fn an_autoscaler_is_told_of_a_moved_gcs_only_if_it_has_the_option() {
+    let sample = Sample::new().with("enableInTreeAutoscaling", json!(true));
+    let pod = sample.with("headGroupSpec.rayStartParams.port", json!("6380")).head();
+    let script = json::text(&pod, "/spec/containers/1/args/0").replace("$(RAY_CLUSTER_NAME)", "a");
+    let script = script.replace("$(RAY_CLUSTER_NAMESPACE)", "b");
+    for (help, ending) in [("--gcs-address TEXT", "b --gcs-address=127.0.0.1:6380\n"), ("--cluster-name TEXT", " b\n")] {
+        let (_, output) = bash(&format!("ray() {{ [[ $2 == --help ]] && echo '{help}' || echo \"$*\"; }}\n{script}"));
+        assert!(output.ends_with(ending), "{output}");
+    }
+}
+
 #[test]
 fn ray_starts_only_if_the_users_command_succeeds() {
     for (command, expected) in [
@@ -108,8 +159,7 @@ fn ray_starts_only_if_the_users_command_succeeds() {
         (json!(["/bin/bash", "-c", "--"]), true),
         (json!(["sh", "-c", ""]), true),
     ] {
-        let pod = Sample::new().with(&format!("{HEAD_RAY}.command"), command.clone()).head();
-        let (succeeded, output) = bash(json::text(ray_container(&pod), "/args/0"));
+        let (succeeded, output) = start_head(&command);
         assert_eq!((succeeded, output.contains("ray start --head")), (expected, expected), "{command}");
     }
 }

@@ -1,7 +1,7 @@
 //! Traps in a cluster's spec.
 
 use rayward_api::Quantity;
-use rayward_core::{Kind, keys, pod, svc};
+use rayward_core::{Kind, keys, svc};
 
 use crate::lint::Resource;
 use crate::lint::field::Field;
@@ -102,7 +102,7 @@ fn cpu_figure(group: &Field, notes: &mut Notes) {
 /// The operator follows a job or a service through the dashboard.
 fn dashboard(head: &Field, notes: &mut Notes) {
     let params = head.at("rayStartParams");
-    let [included, host, port] = ["include-dashboard", "dashboard-host", "dashboard-port"].map(|name| params.at(name));
+    let [included, host] = ["include-dashboard", "dashboard-host"].map(|name| params.at(name));
     let mut warn = |field: &Field, message: &str, advice: &str| {
         notes.warn("dashboard-unreachable", &field.path, format!("{message}, and the operator needs it"), advice);
     };
@@ -111,10 +111,5 @@ fn dashboard(head: &Field, notes: &mut Notes) {
     }
     if matches!(host.text(), "localhost" | "127.0.0.1" | "::1") {
         warn(&host, "keeps the dashboard inside its pod", "remove it");
-    }
-    let called = pod::named_port(head.at("template").value, "dashboard", pod::DASHBOARD_PORT);
-    if let Some(number) = port.text().parse::<u16>().ok().filter(|number| *number != called) {
-        let advice = format!("give the head's container the port {{name: dashboard, containerPort: {number}}}");
-        warn(&port, &format!("moves the dashboard away from port {called}"), &advice);
     }
 }
