@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rayward_api::RayClusterSpec;
 use rayward_core::feature::auth;
 use rayward_core::options::Options;
+use rayward_core::pass::Key;
 use rayward_core::ray::{Endpoint, JobInfo, RayCall, RayError, RayReply, RayRequest, Token};
-use rayward_core::{Blueprint, Config, Kind, json, pod};
+use rayward_core::{Blueprint, Config, Kind};
 use serde_json::Value;
 
 use crate::Client;
@@ -23,7 +24,8 @@ impl Dashboard {
     /// `None` while the job has no running head.
     pub async fn of(client: &Client, snapshot: &Snapshot, job: &Item) -> Option<Self> {
         let cluster = snapshot.cluster_of(job)?;
-        let head = snapshot.head(cluster)?.member().filter(|head| head.main.running_since.is_some())?;
+        let pod = snapshot.head(cluster)?;
+        let head = pod.member().filter(|head| head.main.running_since.is_some())?;
         let spec: RayClusterSpec = cluster.object.field("spec").unwrap_or_default();
         let (config, options) = (Config::default(), Options::default());
         let cluster = Blueprint { meta: cluster.meta(), spec: &spec, config: &config, options: &options };
@@ -34,9 +36,22 @@ impl Dashboard {
             ip: head.ip?,
             port: cluster.dashboard_port(),
             pod_port: cluster.dashboard_port(),
-            token: token(client, cluster).await,
+            token: None,
         };
-        Some(Self { ray: client.ray(), endpoint })
+        let mut dashboard = Self { ray: client.ray(), endpoint };
+        let own = std::env::var(TOKEN_VARIABLE).ok().filter(|it| !it.is_empty()).map(|it| Token::new(it.trim()));
+        if own.is_none() || !auth::uses_kubernetes_tokens(cluster) {
+            dashboard.endpoint.token = clusters_token(client, cluster, &pod.json).await;
+        }
+        // The user's own token goes only to a cluster that asks for one.
+        if dashboard.endpoint.token.is_none()
+            && own.is_some()
+            && (auth::operators_secret(cluster).is_some()
+                || dashboard.call(RayCall::Session).await.is_err_and(|it| it.is_denial()))
+        {
+            dashboard.endpoint.token = own;
+        }
+        Some(dashboard)
     }
 
     pub async fn call(&self, call: RayCall) -> Result<RayReply, RayError> {
@@ -63,18 +78,23 @@ pub fn denial(error: &RayError) -> Option<String> {
     }
 }
 
-/// The user's own token goes only to a cluster that asks for one.
-async fn token(client: &Client, cluster: Blueprint<'_>) -> Option<Token> {
-    let own = std::env::var(TOKEN_VARIABLE).ok().filter(|it| !it.is_empty()).map(|it| Token::new(it.trim()));
-    let Some(secret) = auth::operators_secret(cluster) else {
-        let variables = json::items(pod::ray_container(&cluster.spec.head_group_spec.template), "/env");
-        return own.filter(|_| variables.iter().any(|it| it["name"] == "RAY_AUTH_MODE"));
-    };
-    if own.is_some() && auth::uses_kubernetes_tokens(cluster) {
-        return own;
+/// The token that the head runs with, if the user may read it.
+async fn clusters_token(client: &Client, cluster: Blueprint<'_>, head: &Value) -> Option<Token> {
+    let read =
+        async |key: &Key| key.read(&client.get(&Client::path(key.kind, &client.namespace, &key.object)).await.ok()??);
+    if let Some(secret) = auth::operators_secret(cluster) {
+        return read(&Key { kind: Kind::Secret, object: secret, key: auth::TOKEN_KEY.into() }).await;
     }
-    let secret = client.get(&Client::path(Kind::Secret, &client.namespace, &secret)).await.ok().flatten();
-    secret.and_then(|secret| decode(&secret["data"]["auth_token"])).map(|it| Token::new(it.trim())).or(own)
+    let mut known: Vec<(Key, Option<Token>)> = Vec::new();
+    loop {
+        let recall = |key: Key| known.iter().find(|(it, _)| *it == key).map(|(_, value)| value.clone()).ok_or(key);
+        let key = match auth::find_token(head, recall) {
+            Ok(token) => return token,
+            Err(unknown) => unknown,
+        };
+        let value = read(&key).await;
+        known.push((key, value));
+    }
 }
 
 /// One value of a Secret's `data`.

@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::blueprint::Blueprint;
+use crate::feature::auth;
 use crate::member::Member;
-use crate::pass::{Found, Lookup, Pass};
+use crate::pass::{Found, Key, Lookup, Pass};
 use crate::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
-use crate::{Cause, Kind, Role, feature, hash, json, pod};
+use crate::{Cause, Kind, Role, hash, json, pod};
 
 const TOKEN_RETRY: Duration = Duration::from_secs(5);
 
@@ -29,7 +30,14 @@ pub struct Dashboard {
     pub endpoint: Endpoint,
     /// Changes when Ray restarts, so that what an earlier Ray said is asked again.
     incarnation: u64,
-    token_secret: Option<String>,
+    token: TokenSource,
+}
+
+enum TokenSource {
+    /// From `authOptions`.
+    Secret(String),
+    /// The head's template says where its token is, if it has one.
+    Head(Value),
 }
 
 pub enum Unreached {
@@ -51,8 +59,8 @@ impl Dashboard {
         let Some(pod_ip) = head.ip.filter(|_| !head.is_dead()) else {
             return Err(Unreached::Because(head.explain(pass)));
         };
-        let token_secret = feature::auth::operators_secret(cluster);
-        let token = token_secret.as_deref().map(|secret| token(pass, secret, false)).transpose();
+        let token_secret = auth::operators_secret(cluster);
+        let token = token_secret.as_deref().map(|secret| named_token(pass, secret, false)).transpose();
         let token = token.map_err(|unreached| with_advice(cluster, unreached))?;
         let route = Route::of(pass, cluster);
         // A Service with an IP leads nowhere while the pod is unready, which a finished sidecar is enough to cause.
@@ -62,7 +70,10 @@ impl Dashboard {
         Ok(Self {
             endpoint: Endpoint { namespace, pod, host: cluster.head_fqdn(), ip, port, pod_port: route.pod_port, token },
             incarnation: hash::of(&[head.meta().uid.as_bytes(), &head.main.restarts.to_be_bytes()]),
-            token_secret,
+            token: token_secret.map_or_else(
+                || TokenSource::Head(auth::head_template(cluster, head.token_secret.as_deref())),
+                TokenSource::Secret,
+            ),
         })
     }
 
@@ -75,31 +86,66 @@ impl Dashboard {
         occasion: u64,
         every: Option<Duration>,
     ) -> Option<&'a Result<RayReply, RayError>> {
-        let request = RayRequest { endpoint: self.endpoint.clone(), call };
-        let reply = pass.ask_ray(topic, request, self.incarnation.wrapping_add(occasion), every);
-        if let (Some(Err(RayError::Refused { status: 401 | 403, .. })), Some(secret)) = (reply, &self.token_secret) {
+        let mut endpoint = self.endpoint.clone();
+        let last = pass.last_exchange(topic).filter(|(request, _)| request.endpoint.pod == endpoint.pod);
+        let is_rejected = last.is_some_and(|(_, reply)| reply.as_ref().is_err_and(RayError::is_denial));
+        match &self.token {
             // Only the repeat matters: a new token makes this another request.
-            let _ = token(pass, secret, true);
+            TokenSource::Secret(secret) if is_rejected => drop(named_token(pass, secret, true)),
+            // Most Rays want no token, so none is read until this one has asked for it.
+            TokenSource::Head(template) if is_rejected || last.is_some_and(|(it, _)| it.endpoint.token.is_some()) => {
+                let Ok(token) = auth::find_token(template, |key| read(pass, key, is_rejected).map(Result::ok)) else {
+                    pass.recall_ray(topic);
+                    return None;
+                };
+                endpoint.token = token;
+            }
+            _ => {}
         }
-        reply
+        pass.ask_ray(topic, RayRequest { endpoint, call }, self.incarnation.wrapping_add(occasion), every)
+    }
+
+    /// Why a call failed.
+    pub fn explain(&self, error: &RayError) -> Cause {
+        let message = format!("the dashboard on head pod {}: {error}", self.endpoint.pod);
+        let advice = match &self.token {
+            TokenSource::Head(_) if error.is_denial() => {
+                "the head's token is in no Secret that the operator can find; if it is your own, name that Secret in \
+                 authOptions.secretName, and if its Secret was deleted, delete the cluster's pods"
+            }
+            _ => return Cause::new("DashboardError", message),
+        };
+        Cause::new("AuthTokenUnavailable", format!("{message}; {advice}"))
     }
 }
 
-/// Secrets are not cached. A token is read once, and again only while it is missing or Ray rejects it.
-fn token(pass: &mut Pass, secret: &str, rejected: bool) -> Result<Token, Unreached> {
-    let every = |found: Option<&Found>| (rejected || !matches!(found, Some(Found::Token(_)))).then_some(TOKEN_RETRY);
-    let problem = match pass.look_up(&format!("token {secret}"), Lookup::Token { secret: secret.to_owned() }, every) {
-        Some(Found::Token(token)) => return Ok(token.clone()),
-        None | Some(Found::Error(_)) => return Err(Unreached::Pending),
-        Some(Found::Forbidden(words)) => format!("cannot read Secret {secret}: {words}"),
-        Some(_) => format!("Secret {secret} does not exist, or has no key auth_token"),
-    };
-    Err(Unreached::Because(Cause::new("AuthTokenUnavailable", problem)))
+/// Secrets are not cached. A key is read once, and again only while Ray rejects the token. The inner error is why it has
+/// no value.
+fn read(pass: &mut Pass, key: Key, again: bool) -> Result<Result<Token, String>, Unreached> {
+    let Key { kind, object, key: name } = &key;
+    match pass
+        .look_up(&format!("token {kind} {object} {name}"), Lookup::Token(key.clone()), |_| again.then_some(TOKEN_RETRY))
+    {
+        Some(Found::Token(token)) => Ok(Ok(token.clone())),
+        None | Some(Found::Error(_)) => Err(Unreached::Pending),
+        Some(Found::Forbidden(words)) => Ok(Err(format!("cannot read {kind} {object}: {words}"))),
+        Some(_) => Ok(Err(format!("{kind} {object} does not exist, or has no key {name}"))),
+    }
+}
+
+/// The token that `authOptions` asks for. It is looked for until it is there.
+fn named_token(pass: &mut Pass, secret: &str, is_rejected: bool) -> Result<Token, Unreached> {
+    let key = Key { kind: Kind::Secret, object: secret.to_owned(), key: auth::TOKEN_KEY.into() };
+    let found = read(pass, key.clone(), is_rejected);
+    if !matches!(found, Ok(Ok(_))) {
+        let _ = read(pass, key, true);
+    }
+    found?.map_err(|problem| Unreached::Because(Cause::new("AuthTokenUnavailable", problem)))
 }
 
 fn with_advice(cluster: Blueprint, unreached: Unreached) -> Unreached {
     match unreached {
-        Unreached::Because(Cause { reason, message }) if feature::auth::uses_kubernetes_tokens(cluster) => {
+        Unreached::Because(Cause { reason, message }) if auth::uses_kubernetes_tokens(cluster) => {
             let advice = "with enableK8sTokenAuth, put there the token of an account that may ray:write the cluster";
             Unreached::Because(Cause::new(reason, format!("{message}; {advice}")))
         }

@@ -30,6 +30,8 @@ pub const RECORD: &str = "state.rayward/record";
 pub const TEMPLATE_HASH: &str = "state.rayward/template-hash";
 /// On a pod: how many of its predecessors in a row died young.
 pub const CRASHES: &str = "state.rayward/crashes";
+/// On a head: the Secret that holds its default token. Workers and submitters get the same.
+pub const TOKEN_SECRET: &str = "state.rayward/token-secret";
 /// On any other child: the hash of what was last written to it.
 pub const CONTENT_HASH: &str = "state.rayward/hash";
 /// Beside it: the keys of the user's labels and annotations that were written.

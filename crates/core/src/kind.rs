@@ -15,6 +15,8 @@ pub enum Kind {
     Job,
     EndpointSlice,
     Secret,
+    /// Never watched. One is read only if it says where a head's token is.
+    ConfigMap,
     ServiceAccount,
     Role,
     RoleBinding,
@@ -56,6 +58,7 @@ impl Kind {
             Kind::Job => ("batch/v1", "Job", "jobs"),
             Kind::EndpointSlice => ("discovery.k8s.io/v1", "EndpointSlice", "endpointslices"),
             Kind::Secret => ("v1", "Secret", "secrets"),
+            Kind::ConfigMap => ("v1", "ConfigMap", "configmaps"),
             Kind::ServiceAccount => ("v1", "ServiceAccount", "serviceaccounts"),
             Kind::Role => ("rbac.authorization.k8s.io/v1", "Role", "roles"),
             Kind::RoleBinding => ("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings"),

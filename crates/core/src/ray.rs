@@ -138,6 +138,13 @@ pub enum RayError {
     Refused { status: u16, message: String },
 }
 
+impl RayError {
+    /// Ray wants a token, or another one.
+    pub fn is_denial(&self) -> bool {
+        matches!(self, Self::Refused { status: 401 | 403, .. })
+    }
+}
+
 /// From Ray's "Job entrypoint command failed with exit code 2, last available logs…".
 pub fn exit_code_in(message: &str) -> Option<i32> {
     let (_, rest) = message.lines().next()?.split_once("failed with exit code ")?;

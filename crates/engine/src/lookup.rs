@@ -1,16 +1,14 @@
 //! Reads of what is not cached.
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rayward_core::pass::{Found, Lookup};
-use rayward_core::ray::Token;
-use rayward_core::{Cause, Kind, Object, json, text};
+use rayward_core::{Cause, Object, json, text};
 use serde_json::Value;
 
 use crate::io::{self, ApiRequest, ApiResponse, Method, Target};
 
 pub(crate) fn request(namespace: &str, lookup: &Lookup) -> ApiRequest {
     let target = match lookup {
-        Lookup::Token { secret } => Target::Object { kind: Kind::Secret, name: secret.clone() },
+        Lookup::Token(key) => Target::Object { kind: key.kind, name: key.object.clone() },
         Lookup::Object { kind, name } => Target::Object { kind: *kind, name: name.clone() },
         Lookup::Warning { uid } => Target::WarningsAbout { uid: uid.clone() },
     };
@@ -25,17 +23,11 @@ pub(crate) fn read(lookup: &Lookup, response: &ApiResponse) -> Found {
         _ => return Found::Error(io::error_message(response)),
     };
     let found = match lookup {
-        Lookup::Token { .. } => token(body).map(Found::Token),
+        Lookup::Token(key) => serde_json::from_str(body).ok().and_then(|object| key.read(&object)).map(Found::Token),
         Lookup::Object { kind, .. } => Object::decode(*kind, body).ok().map(|object| Found::Object(object.into())),
         Lookup::Warning { .. } => latest_warning(body).map(Found::Warning),
     };
     found.unwrap_or(Found::Nothing)
-}
-
-fn token(secret: &str) -> Option<Token> {
-    let secret: Value = serde_json::from_str(secret).ok()?;
-    let bytes = BASE64_STANDARD.decode(secret.pointer("/data/auth_token")?.as_str()?).ok()?;
-    Some(Token::new(str::from_utf8(&bytes).ok()?.trim()))
 }
 
 fn latest_warning(list: &str) -> Option<Cause> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Method, Request};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
 use rayward_core::ray::{Endpoint, RayError};
@@ -85,9 +85,24 @@ impl Head<'_> {
         request.map_err(|error| RayError::Unreachable(format!("cannot form the request: {error}")))
     }
 
+    /// From 2.61, a Ray with authentication off answers 401 to a token, so the request is repeated without it. With
+    /// authentication on, a wrong token gets 403.
+    pub async fn send(self, mut request: Request<Bytes>) -> Result<Response<Body>, RayError> {
+        let send =
+            async |request| self.client.transport.send(self.endpoint, request).await.map_err(RayError::Unreachable);
+        if request.headers().contains_key(TOKEN_HEADER) {
+            let response = send(request.clone()).await?;
+            if response.status() != StatusCode::UNAUTHORIZED {
+                return Ok(response);
+            }
+            request.headers_mut().remove(TOKEN_HEADER);
+        }
+        send(request).await
+    }
+
     /// The body of a successful response.
     pub async fn open(self, request: Request<Bytes>) -> Result<Body, RayError> {
-        let response = self.client.transport.send(self.endpoint, request).await.map_err(RayError::Unreachable)?;
+        let response = self.send(request).await?;
         let (status, mut body) = (response.status().as_u16(), response.into_body());
         match status {
             200 => Ok(body),

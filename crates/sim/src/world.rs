@@ -29,6 +29,8 @@ pub struct World {
     pub pods: BTreeMap<Uid, Pod>,
     pub job_controller: JobController,
     pub ray: Ray,
+    /// See [`Scenario::ray_is_secure`].
+    pub ray_is_secure: bool,
     pub serve: Serve,
     /// The version of each HTTPRoute that requests follow.
     pub routes: BTreeMap<Uid, Rc<Stored>>,
@@ -52,6 +54,7 @@ impl World {
             pods: BTreeMap::new(),
             job_controller: JobController::default(),
             ray: Ray::default(),
+            ray_is_secure: scenario.ray_is_secure,
             serve: Serve::default(),
             routes: BTreeMap::new(),
             trace: Trace::new(tracing),

@@ -118,7 +118,11 @@ const ENTRIES: &[(&[&str], &str, &str)] = &[
         "Read its last words: {logs}",
     ),
     (&["SubmissionFailed"], "The job could not be submitted to Ray", "Check the entrypoint and runtimeEnvYAML."),
-    (&["AuthToken"], "The operator has no valid token for Ray", "Put one in the Secret, under the key auth_token."),
+    (
+        &["AuthToken"],
+        "The operator has no valid token for Ray",
+        "Put one in the Secret that authOptions names, under the key auth_token.",
+    ),
     (
         &["DashboardError", "JobStatusCheckTimeoutExceeded"],
         RAY_IS_SILENT,

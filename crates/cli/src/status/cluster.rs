@@ -1,7 +1,8 @@
 //! A RayCluster: its pods, and what keeps it from being ready.
 
 use rayward_api::{ClusterState, ConditionStatus, RayClusterStatus, Termination};
-use rayward_core::{Cause, Kind, Member, Phase, Role, STARTING};
+use rayward_core::feature::auth;
+use rayward_core::{Cause, Kind, Member, Phase, Role, STARTING, json, pod};
 
 use super::summary::{Finding, Health, Node, OPERATOR_PATIENCE, Scene, Summary, Workers};
 use super::timeline;
@@ -121,6 +122,30 @@ pub fn add_recent_death(scene: Scene, cluster: &Item, summary: &mut Summary) {
         summary
             .add(scene.finding(Health::Warning, Cause::new(&how.reason, format!("pod {} ended with {how}", end.pod))));
     }
+}
+
+/// For the cluster that a resource runs on.
+pub fn token_command(scene: Scene, item: &Item) -> Option<String> {
+    let cluster = match item.kind() {
+        Kind::RayCluster => item,
+        Kind::RayJob => scene.snapshot.cluster_of(item)?,
+        _ => scene.snapshot.get(item, Kind::RayCluster, item.text("/status/activeServiceStatus/rayClusterName"))?,
+    };
+    let head = scene.snapshot.head(cluster)?;
+    let named = json::items(pod::ray_container(&head.json), "/env").iter().rfind(|it| it["name"] == "RAY_AUTH_TOKEN");
+    let member = head.member().filter(Member::is_up)?;
+    let ray = pod::ray_container(&head.json);
+    if !json::items(ray, "/envFrom").is_empty() && named.is_none() {
+        // Only the pod knows what those sources hold.
+        let name = json::text(ray, "/name");
+        return Some(scene.hints.kubectl(&format!("exec {} -c {name}", head.name())) + " -- ray get-auth-token");
+    }
+    let (secret, key) = match named.map(|variable| &variable["valueFrom"]["secretKeyRef"]) {
+        Some(source) => (source["name"].as_str()?, source["key"].as_str()?),
+        None => (member.pod().token_secret.as_deref()?, auth::TOKEN_KEY),
+    };
+    let output = format!("jsonpath={{.data.{}}}", key.replace('.', r"\."));
+    Some(scene.hints.kubectl(&words::shell_line(&["get", "secret", secret, "-o", &output])) + " | base64 -d")
 }
 
 fn size(status: &RayClusterStatus) -> String {

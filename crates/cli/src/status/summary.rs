@@ -52,6 +52,9 @@ pub struct Summary {
     /// The end of a failed driver's log.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub log_tail: String,
+    /// The command that prints the token of its running cluster.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub token_command: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -146,6 +149,7 @@ impl Scene<'_> {
             Kind::RayCronJob => cron::describe(self, item, &mut summary),
             _ => cluster::describe(self, item, &mut summary),
         }
+        summary.token_command = cluster::token_command(self, item).unwrap_or_default();
         self.check_operator(item, &mut summary);
         summary.findings.sort_by_key(|finding| finding.health);
         for finding in &mut summary.findings {

@@ -31,6 +31,9 @@ pub fn screen(summary: &Summary, now: Timestamp, columns: Option<usize>) -> Vec<
     sections.push(tree(summary, now, width));
     sections.push(titled("Timeline", timeline(summary, width - 2)));
     sections.push(titled("Attempts", attempts(&summary.attempts, now, width - 2)));
+    // Never cut or wrapped, so that it can be pasted.
+    let token = Some(&summary.token_command).filter(|command| !command.is_empty()).map(|command| Tone::Dim.of(command));
+    sections.push(titled("If Ray asks for a token", token.into_iter().collect()));
     sections.retain(|section| !section.is_empty());
     sections.join(&Line::default())
 }

@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::status::Report;
+use crate::feature::auth;
 use crate::member::Member;
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, Role, json, keys};
+use crate::pod::Group;
+use crate::{Blueprint, Cause, Kind, Role, json, keys};
 
 /// Makes a pod from a builder's output. `slot` tells it from the others that the same pass makes.
 pub fn create(pass: &mut Pass, mut pod: Value, role: Role, slot: &str, crashes: u32, report: &mut Report) {
@@ -20,6 +22,13 @@ pub fn create(pass: &mut Pass, mut pod: Value, role: Role, slot: &str, crashes: 
     let why = if role == Role::Head { "the cluster has no head".into() } else { format!("group {group} is short") };
     pass.create(Kind::Pod, pod, why).subject(subject(role, &group)).event(noun(role));
     note_refusal(pass, Verb::Create, role, &group, report);
+}
+
+/// Adds what a pod needs to authenticate. A default token is left out if the API server has refused a pod over it.
+pub fn authenticate(pass: &Pass, cluster: Blueprint, group: Group, pod: &mut Value, secret: Option<&str>) {
+    let refusal = pass.refusal(Verb::Create, Kind::Pod, &subject(group.role, group.name));
+    let secret = secret.filter(|secret| !refusal.is_some_and(|words| auth::is_objected_to(words, secret)));
+    auth::complete_pod(cluster, group, pod, secret);
 }
 
 /// Deletes a pod with its grace period, unless that has been done.

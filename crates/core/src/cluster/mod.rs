@@ -80,7 +80,8 @@ pub fn plan(pass: &mut Pass) {
 
 fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
     pass.spare_inherited_children(pods.inherited.spared_kinds(cluster));
-    let features = feature::reconcile(pass, cluster, &pods.objects());
+    let mut features = feature::reconcile(pass, cluster, &pods.objects());
+    feature::auth::provide_secret(pass, cluster, &pods.objects(), &mut features);
     report.problems.extend(features.problems);
     features.advice.into_iter().for_each(|cause| report.advise(cause));
     services::plan(pass, cluster, pods, report);

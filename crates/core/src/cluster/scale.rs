@@ -183,6 +183,9 @@ impl Group<'_> {
         }
         let creates = self.creates_per_pass(pass);
         let mut template = pod::worker(self.cluster, self.spec);
+        // A head from KubeRay or an earlier release has no default token, so its workers get none.
+        let secret = self.head.and_then(|head| head.pod().token_secret.as_deref());
+        launch::authenticate(pass, self.cluster, pod::Group::workers(self.spec), &mut template, secret);
         if self.head.is_some_and(|head| head.ip.is_some()) {
             pod::skip_head_start(&mut template);
         }

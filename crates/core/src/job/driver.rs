@@ -68,11 +68,8 @@ fn ask<'a>(
         Some(Err(error)) => {
             let head = site.head.filter(|head| head.trouble.is_some() || head.disruption.is_some());
             let trouble = head.map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();
-            let pod = &dashboard.endpoint.pod;
-            Reachability::Unreachable(Cause::new(
-                "DashboardError",
-                format!("the dashboard on head pod {pod}: {error}{trouble}"),
-            ))
+            let Cause { reason, message } = dashboard.explain(error);
+            Reachability::Unreachable(Cause::new(reason, message + &trouble))
         }
     }
 }

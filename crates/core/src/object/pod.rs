@@ -22,6 +22,8 @@ pub struct Pod {
     pub imprint: Option<Imprint>,
     /// The head's hash of the whole cluster, if Rayward made it. KubeRay's own cannot be compared with ours.
     pub recreate_hash: Option<Box<str>>,
+    /// The Secret that holds a head's default token.
+    pub token_secret: Option<Box<str>>,
     /// How many of its predecessors in a row died young.
     pub crashes: u32,
     /// Over all its containers.

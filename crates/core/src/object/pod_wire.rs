@@ -130,6 +130,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         template_hash: annotation(keys::TEMPLATE_HASH).map(Into::into),
         imprint: is_inherited.then(|| Imprint::of(&serde_json::from_str(json).unwrap_or_default())),
         recreate_hash: annotation(keys::RECREATE_HASH).filter(|_| hashed_by_us).map(Into::into),
+        token_secret: annotation(keys::TOKEN_SECRET).map(Into::into),
         crashes: annotation(keys::CRASHES).and_then(|count| count.parse().ok()).unwrap_or(0),
         gpus: spec.gpus(),
         phase: status.phase(),

@@ -1,5 +1,8 @@
 //! What a planner can observe.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::Value;
+
 use crate::pass::Verb;
 use crate::ray::{RayError, RayReply, RayRequest, Token};
 use crate::time::Timestamp;
@@ -67,12 +70,29 @@ pub enum Request {
 /// A read of something that is not cached, in the resource's namespace.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Lookup {
-    /// Gives [`Found::Token`]: the `auth_token` of a Secret.
-    Token { secret: String },
+    /// Gives [`Found::Token`]: a value that is, or leads to, a head's token.
+    Token(Key),
     /// Gives [`Found::Object`].
     Object { kind: Kind, name: String },
     /// Gives [`Found::Warning`]: the latest warning event about an object.
     Warning { uid: String },
+}
+
+/// One key of a Secret or a ConfigMap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Key {
+    pub kind: Kind,
+    pub object: String,
+    pub key: String,
+}
+
+impl Key {
+    /// Its value in the JSON of that object.
+    pub fn read(&self, object: &Value) -> Option<Token> {
+        let text = object["data"][&self.key].as_str()?;
+        let bytes = if self.kind == Kind::Secret { BASE64_STANDARD.decode(text).ok()? } else { text.into() };
+        Some(Token::new(str::from_utf8(&bytes).ok()?.trim()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

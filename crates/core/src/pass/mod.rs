@@ -11,7 +11,7 @@ mod write;
 use std::time::Duration;
 
 pub use self::child::{Child, Presence, Upkeep};
-pub use self::facts::{Answer, Departed, Facts, Found, Lookup, Query, Request};
+pub use self::facts::{Answer, Departed, Facts, Found, Key, Lookup, Query, Request};
 pub use self::plan::{Action, Event, Milestone, Plan, Question, Read, Setback, StatusWrite, Urgency, Verb, Write};
 use crate::ray::{RayError, RayReply, RayRequest};
 use crate::time::{self, Timestamp};
@@ -127,6 +127,14 @@ impl<'a> Pass<'a> {
         match self.facts.answer(topic)? {
             (_, Answer::Ray(reply)) => Some(reply),
             (_, Answer::Kubernetes(_)) => None,
+        }
+    }
+
+    /// The request that Ray last answered on a topic, and that answer.
+    pub fn last_exchange(&self, topic: &str) -> Option<(&'a RayRequest, &'a Result<RayReply, RayError>)> {
+        match self.facts.answer(topic)? {
+            (Query { request: Request::Ray(request), .. }, Answer::Ray(reply)) => Some((request, reply)),
+            _ => None,
         }
     }
 

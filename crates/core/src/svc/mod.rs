@@ -119,14 +119,22 @@ mod tests {
         let moved = |params: Value| Sample::new().with("headGroupSpec.rayStartParams", params);
         let dashboard = || moved(json!({"dashboard-port": "8300"}));
         let ray = "headGroupSpec.template.spec.containers.0";
-        let all = json!({"port": "1", "dashboard-port": "'2'", "ray-client-server-port": "3", "metrics-export-port": "4"});
-        assert_eq!(ports(&head(moved(all).blueprint())), ["client:3", "dashboard:2", "gcs-server:1", "metrics:4", "serve:8000"]);
+        let all =
+            json!({"port": "1", "dashboard-port": "'2'", "ray-client-server-port": "3", "metrics-export-port": "4"});
+        assert_eq!(
+            ports(&head(moved(all).blueprint())),
+            ["client:3", "dashboard:2", "gcs-server:1", "metrics:4", "serve:8000"]
+        );
 
         let proxy = json!([{"name": "ray"}, {"name": "proxy", "ports": [{"containerPort": 8265}]}]);
         let variable = json!([{"name": "PORT", "value": "8300"}]);
         let command = |text: &str| Sample::new().with(&format!("{ray}.args"), json!([text]));
         for (case, sample, expected) in [
-            ("listed at the usual number", dashboard().with(PORTS, json!([{"name": "dashboard", "containerPort": 8265}])), 8300),
+            (
+                "listed at the usual number",
+                dashboard().with(PORTS, json!([{"name": "dashboard", "containerPort": 8265}])),
+                8300,
+            ),
             ("by a variable", moved(json!({"dashboard-port": "${PORT}"})).with(&format!("{ray}.env"), variable), 8300),
             ("by an own command", command("ulimit -n 9; ray start --head --dashboard-port  8300; sleep 9"), 8300),
             ("by another program", command("ray start --head && tool --dashboard-port=8300"), 8265),

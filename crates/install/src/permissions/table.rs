@@ -54,7 +54,8 @@ pub const RULES: &[Rule] = &[
     // The operator resizes nothing, but Kubernetes lets it grant only what it holds.
     rule(Autoscaler, "", "pods/resize", &["patch"], "the autoscaler of a cluster with ray.io/ippr gets no Role"),
 
-    rule(TokenAuth, "", "secrets", MAKE, "no token or TLS Secret is made, and a dashboard that wants a token cannot be called"),
+    rule(TokenAuth, "", "secrets", MAKE, "no token or TLS Secret is made, so Ray 2.61 and later do not start, and a dashboard that wants a token cannot be called"),
+    added(TokenAuth, "", "configmaps", &["get"], "a head whose own token is named by a ConfigMap cannot be called"),
 
     rule(Ingress, NETWORKING, "ingresses", MANAGE, "enableIngress makes no Ingress"),
     rule(Ingress, "route.openshift.io", "routes", MANAGE, "enableIngress makes no Route on OpenShift"),

@@ -25,7 +25,8 @@ struct Refusal {
 impl Transport for PodProxy {
     fn send<'a>(&'a self, endpoint: &'a Endpoint, request: Request<Bytes>) -> Sending<'a> {
         Box::pin(async move {
-            let outcome = match self.forward("pods", &endpoint.pod, endpoint.pod_port, endpoint, request.clone()).await {
+            let outcome = match self.forward("pods", &endpoint.pod, endpoint.pod_port, endpoint, request.clone()).await
+            {
                 // KubeRay's chart allows a POST through the proxy of a Service, but not through that of a pod.
                 Err(refusal) if refusal.forbidden && request.method() == Method::POST => {
                     let service = endpoint.host.split('.').next().unwrap_or_default();

@@ -56,8 +56,15 @@ async fn restarting_sidecars_needs_a_recent_kubernetes() {
 fn through_proxy(call: RayCall) -> (JoinHandle<Result<RayReply, RayError>>, Server) {
     let (api, server) = mock::server();
     let (namespace, pod, host) = ("ml".into(), "head".into(), "head-svc.ml.svc.cluster.local".into());
-    let endpoint =
-        Endpoint { namespace, pod, host, ip: [10, 0, 0, 2].into(), port: 80, pod_port: 8265, token: Some(Token::new("t0k")) };
+    let endpoint = Endpoint {
+        namespace,
+        pod,
+        host,
+        ip: [10, 0, 0, 2].into(),
+        port: 80,
+        pod_port: 8265,
+        token: Some(Token::new("t0k")),
+    };
     let client = rayward_ray::Client::new(PodProxy(api));
     (tokio::spawn(async move { client.call(&RayRequest { endpoint, call }).await }), server)
 }

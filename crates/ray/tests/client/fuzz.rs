@@ -61,7 +61,8 @@ fn client(reply: impl FnMut(&str) -> Chunks + Send + 'static) -> Client {
 
 fn request(call: RayCall) -> RayRequest {
     let (ip, token) = ([127, 0, 0, 1].into(), Some(Token::new(TOKEN)));
-    let endpoint = Endpoint { namespace: "ml".into(), pod: "head".into(), host: String::new(), ip, port: 1, pod_port: 1, token };
+    let endpoint =
+        Endpoint { namespace: "ml".into(), pod: "head".into(), host: String::new(), ip, port: 1, pod_port: 1, token };
     RayRequest { endpoint, call }
 }
 

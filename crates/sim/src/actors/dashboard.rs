@@ -52,6 +52,7 @@ pub fn connect(world: &World, head: Uid, token: Option<&str>) -> Result<Session,
     match (head.token.as_deref(), token) {
         _ if head.hung_until > world.now => Err(timed_out()),
         (wanted, given) if wanted == given => Ok(head.session),
+        (None, Some(_)) => Ok(head.session),
         (Some(_), Some(_)) => Err(RayError::Refused { status: 403, message: "Forbidden".into() }),
         _ => Err(RayError::Refused { status: 401, message: "Unauthorized".into() }),
     }
@@ -60,7 +61,7 @@ pub fn connect(world: &World, head: Uid, token: Option<&str>) -> Result<Session,
 /// Whether a session's head answers whoever holds the token that is in its Secret now.
 pub fn is_open(world: &World, session: Session) -> bool {
     let Some(pod) = world.ray.head_in(session).and_then(|(pod, _)| world.pods.get(&pod)) else { return false };
-    let token = super::kubelet::env(&world.api, pod.container(0), "RAY_AUTH_TOKEN");
+    let token = super::kubelet::token(world, pod, 0);
     pod.object.deleted.is_none() && connect(world, pod.object.uid, token.as_deref()).is_ok()
 }
 

@@ -122,7 +122,8 @@ pub fn start_node(world: &mut World, process: Process) {
     world.after(boot, move |world| serve::on_boot(world, process));
     let Some(pod) = world.pods.get(&process.pod).filter(|pod| pod.role == Role::Head) else { return };
     let env = |name| kubelet::env(&world.api, pod.container(0), name);
-    let (token, storage) = (env("RAY_AUTH_TOKEN"), env("RAY_REDIS_ADDRESS").and(env("RAY_external_storage_namespace")));
+    let (token, storage) =
+        (kubelet::token(world, pod, 0), env("RAY_REDIS_ADDRESS").and(env("RAY_external_storage_namespace")));
     // A head can pass its probe before its dashboard listens.
     let longest = if world.chance(10) { boot + 2 * SECOND } else { boot };
     world.within(600..=longest, move |world| {

@@ -59,7 +59,7 @@ pub fn start(world: &mut World, process: Process) {
     let Some(job) = pod.job.or_else(|| world.ray.ids.get(&id).copied()) else { return };
     let address = env("RAY_DASHBOARD_ADDRESS").filter(|_| pod.role != Role::Head);
     let is_blocking = address.is_none() && container.get("restartPolicy").is_none();
-    let (token, session) = (env("RAY_AUTH_TOKEN"), env("RAYWARD_SESSION"));
+    let (token, session) = (kubelet::token(world, pod, process.container), env("RAYWARD_SESSION"));
     let submitter = Submitter { process, job, id, address, token, session, is_blocking };
     Rc::new(submitter).then(world, 1000, move |it, world| match command {
         Some(command) => it.run_command(world, command),

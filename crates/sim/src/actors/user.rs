@@ -129,7 +129,7 @@ fn submit_by_hand(world: &mut World, uid: Uid, cluster: String) {
     world.api.edit(Author::User, uid, Part::Main, |job| json::put(&mut job["spec"], "jobId", id.as_str().into()));
     world.within(10..=4 * SECOND, move |world| {
         let Some(head) = ray::head_of(world, &cluster) else { return };
-        let (head, token) = (head.object.uid, kubelet::env(&world.api, head.container(0), "RAY_AUTH_TOKEN"));
+        let (head, token) = (head.object.uid, kubelet::token(world, head, 0));
         let is_open = |job: &Value| matches!(job["jobDeploymentStatus"].text(), "Waiting" | "Running");
         let is_wanted = world.api.find(uid).is_some_and(|job| job.deleted.is_none() && is_open(job.status()));
         if is_wanted && dashboard::connect(world, head, token.as_deref()).is_ok() {

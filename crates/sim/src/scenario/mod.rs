@@ -23,6 +23,8 @@ use crate::world::World;
 pub struct Scenario {
     pub install: Install,
     pub config: Config,
+    /// Ray asks for a token unless it is told not to, as 2.61 does. An older one ignores a default token.
+    pub ray_is_secure: bool,
     pub script: Vec<(When, Step)>,
     /// What has not begun by then is left out.
     pub faults_stop: Millis,
@@ -50,7 +52,7 @@ impl Default for Scenario {
     fn default() -> Self {
         let (status_check_timeout, transition_grace) = (Duration::from_secs(25), Duration::from_secs(12));
         let config = Config { status_check_timeout, transition_grace, ..Config::default() };
-        Self { install: Install::Rayward, config, script: Vec::new(), faults_stop: 60 * SECOND }
+        Self { install: Install::Rayward, config, ray_is_secure: true, script: Vec::new(), faults_stop: 60 * SECOND }
     }
 }
 
@@ -61,6 +63,7 @@ impl Scenario {
         if dice.chance(35) {
             scenario.install = Install::KubeRay;
         }
+        scenario.ray_is_secure = !seed.is_multiple_of(3);
         let config = &mut scenario.config;
         config.gates.sidecar_submitter_restart = dice.chance(30);
         config.gates.ray_multi_host_indexing = dice.chance(90);

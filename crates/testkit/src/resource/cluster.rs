@@ -56,8 +56,10 @@ impl<'t> Resource<'t> {
     /// A client for the present head, with the cluster's own token if it has one.
     #[track_caller]
     pub fn dashboard(&self) -> DashboardClient {
-        let client = DashboardClient::new(&self.head().wait_for_text("/status/podIP"));
-        match self.test.resource(Kind::SECRET, &self.name).try_get() {
+        let head = self.head();
+        let client = DashboardClient::new(&head.wait_for_text("/status/podIP"));
+        let default = head.field("/metadata/annotations/state.rayward~1token-secret");
+        match self.test.resource(Kind::SECRET, default.as_str().unwrap_or(&self.name)).try_get() {
             Some(secret) => client.with_token(&pod::secret_value(&secret, "auth_token").expect("a token")),
             None => client,
         }

@@ -152,7 +152,13 @@ fn a_head_that_refuses_the_token_is_reported_where_idleness_matters() {
     let mut world = ready(&[]);
     world.edit(json!({"idleTerminationOptions": {"timeoutSeconds": 60}}));
     let refusal = RayError::Refused { status: 403, message: "Forbidden".into() };
-    world.answer(Kind::RayCluster, NAME, |_| Some(Answer::Ray(Err(refusal.clone()))));
+    // Ray first, and then the Secret.
+    for _ in 0..2 {
+        world.answer(Kind::RayCluster, NAME, |query| match query.request {
+            crate::pass::Request::Ray(_) => Some(Answer::Ray(Err(refusal.clone()))),
+            crate::pass::Request::Kubernetes(_) => Some(Answer::Kubernetes(crate::pass::Found::Nothing)),
+        });
+    }
     world.settle(Kind::RayCluster, NAME);
     says(&world.condition("Degraded")["message"], &["idleTerminationOptions", "refuses the token"]);
 }

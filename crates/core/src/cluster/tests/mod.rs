@@ -3,6 +3,7 @@
 mod health;
 mod inheritance;
 mod scaling;
+mod tokens;
 mod updates;
 
 use serde_json::{Value, json};

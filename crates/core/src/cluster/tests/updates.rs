@@ -152,3 +152,23 @@ fn an_invalid_edit_does_not_make_a_short_cluster_ready() {
     world.edit(json!({"workerGroupSpecs": [group("a", 1), group("a", 1)]}));
     assert!(world.status()["state"].is_null() && !world.condition("ReplicaFailure").is_null(), "{}", world.status());
 }
+
+#[test]
+fn the_service_follows_a_moved_port_only_when_the_head_does() {
+    let mut world = ready(&[]);
+    let dashboard = |world: &World| world.status()["endpoints"]["dashboard"].clone();
+    world.edit(json!({"headGroupSpec": {"rayStartParams": {"dashboard-port": "8300"}}}));
+    assert_eq!(dashboard(&world), "8265");
+    world.remove(Kind::Pod, &world.pods(Role::Head)[0]);
+    world.settle(Kind::RayCluster, NAME);
+    assert_eq!(dashboard(&world), "8300");
+}
+
+#[test]
+fn an_old_autoscaler_that_cannot_find_a_moved_gcs_is_reported() {
+    let mut world = ready(&[]);
+    world.edit(json!({"enableInTreeAutoscaling": true, "headGroupSpec": {"rayStartParams": {"port": "6380"}}}));
+    says(&world.condition("Degraded")["message"], &["6380", "2.60"]);
+    world.edit(json!({"rayVersion": "2.61.0"}));
+    assert_eq!(world.condition("Degraded"), &Value::Null);
+}

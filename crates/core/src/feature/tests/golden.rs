@@ -8,7 +8,7 @@ use crate::pass::{Child, Upkeep};
 use crate::{keys, svc};
 
 /// Every deliberate difference: a part of a field's path, and the reason.
-const DIFFERENCES: [(&str, &str); 13] = [
+const DIFFERENCES: [(&str, &str); 14] = [
     (".annotations.state.rayward/", "our own stamps"),
     (".annotations.ray.io/kuberay-version", "it must not be one of KubeRay's, for KubeRay to take a cluster back"),
     (".annotations.ray.io/upgrade-strategy-recreate-hash", "KubeRay's hash is of Go's bytes"),
@@ -21,6 +21,7 @@ const DIFFERENCES: [(&str, &str); 13] = [
     (".args.wait-gcs-ready", "the wait for the GCS does not start Ray's command line in a loop"),
     (".env.RAYWARD_HEAD_START_SECONDS.", "and does not have DNS cache the head's absence"),
     (".args.after-own-command", "Ray does not start if the user's own command fails"),
+    (" Service.spec.ports.gcs-server.port", "the Service follows a port that rayStartParams has moved"),
     (" Role.rules.", "the autoscaler gets only what it uses"),
 ];
 const FEATURE_KINDS: [Kind; 8] = [

@@ -65,7 +65,7 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> 
     }
     set_env(&mut template, env);
     let cluster = site.blueprint(pass, job);
-    feature::auth::wire_client(cluster, &mut template);
+    feature::auth::complete_submitter(cluster, site.head, &mut template);
     if !attempt.shared {
         feature::scheduler::decorate_submitter(Blueprint { meta: &resource.meta, ..cluster }, &mut template);
     }

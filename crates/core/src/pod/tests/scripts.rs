@@ -43,7 +43,8 @@ fn bash(script: &str) -> (bool, String) {
 
 fn bash_with(script: &str, arguments: &[&str]) -> (bool, String) {
     let script = format!("ray() {{ echo \"ray $*\"; }}\n{script}");
-    let Output { status, stdout, .. } = Command::new("timeout").args(["60", "bash", "-c", &script]).args(arguments).output().unwrap();
+    let Output { status, stdout, .. } =
+        Command::new("timeout").args(["60", "bash", "-c", &script]).args(arguments).output().unwrap();
     (status.success(), String::from_utf8(stdout).unwrap())
 }
 
@@ -141,7 +142,8 @@ fn an_autoscaler_is_told_of_a_moved_gcs_only_if_it_has_the_option() {
     let pod = sample.with("headGroupSpec.rayStartParams.port", json!("6380")).head();
     let script = json::text(&pod, "/spec/containers/1/args/0").replace("$(RAY_CLUSTER_NAME)", "a");
     let script = script.replace("$(RAY_CLUSTER_NAMESPACE)", "b");
-    for (help, ending) in [("--gcs-address TEXT", "b --gcs-address=127.0.0.1:6380\n"), ("--cluster-name TEXT", " b\n")] {
+    for (help, ending) in [("--gcs-address TEXT", "b --gcs-address=127.0.0.1:6380\n"), ("--cluster-name TEXT", " b\n")]
+    {
         let (_, output) = bash(&format!("ray() {{ [[ $2 == --help ]] && echo '{help}' || echo \"$*\"; }}\n{script}"));
         assert!(output.ends_with(ending), "{output}");
     }

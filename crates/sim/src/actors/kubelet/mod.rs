@@ -62,8 +62,24 @@ pub fn env(api: &Server, container: &serde_json::Value, name: &str) -> Option<St
     let Some(source) = variable.get("valueFrom").map(|from| &from["secretKeyRef"]) else {
         return Some(variable.get("value").map_or("", Json::text).to_owned());
     };
-    let data = &api.get(Kind::Secret, source["name"].text())?.json["data"];
-    String::from_utf8(BASE64_STANDARD.decode(data[source["key"].text()].text()).ok()?).ok()
+    secret_value(api, source["name"].text(), source["key"].text())
+}
+
+fn secret_value(api: &Server, secret: &str, key: &str) -> Option<String> {
+    let data = &api.get(Kind::Secret, secret)?.json["data"];
+    String::from_utf8(BASE64_STANDARD.decode(data[key].text()).ok()?).ok()
+}
+
+/// The token that Ray would use in a container that starts now.
+pub fn token(world: &World, pod: &Pod, container: usize) -> Option<String> {
+    let container = pod.container(container);
+    env(&world.api, container, "RAY_AUTH_TOKEN").or_else(|| {
+        let path = env(&world.api, container, "RAY_AUTH_TOKEN_PATH").filter(|_| world.ray_is_secure)?;
+        let (folder, key) = path.rsplit_once('/')?;
+        let mount = container["volumeMounts"].item_with("mountPath", folder);
+        let volume = pod.object.spec()["volumes"].item_with("name", mount["name"].text());
+        secret_value(&world.api, volume["secret"]["secretName"].text(), key)
+    })
 }
 
 /// Takes a pod as far towards running as it can go now.

@@ -1,24 +1,32 @@
-//! Token authentication: by one shared token in a Secret, or by each pod's service account token.
+//! Token authentication. `authOptions` asks for one shared token in a Secret, or for each pod's service account token.
+//! Without it the user's own variables count, and without those a default token.
+
+mod default_token;
+mod source;
+mod variables;
 
 use rayward_api::{AuthMode, AuthOptions};
 use serde_json::{Value, json};
 
+pub use self::default_token::{is_objected_to, provide_secret, secret_for_new_head};
+pub use self::source::find_token;
+use self::variables::{K8S_TOKEN_FOLDER, K8S_TOKENS, MODE, TOKEN};
 use super::{Feature, Outcome};
 use crate::pass::{Child, Pass, Upkeep};
 use crate::pod::container::{default_env, literal, mount};
-use crate::pod::{self, Draft};
-use crate::{Blueprint, Cause, Kind, Object, Role, keys, names};
+use crate::pod::{self, Draft, Group};
+use crate::{Blueprint, Cause, Kind, Member, Object, Role, json, keys, names};
 
 /// Stands for the token in a planned Secret. Planners have no randomness, so the executor puts a real one in its place.
 pub const TOKEN_PLACEHOLDER: &str = "<generated>";
-const TOKEN_KEY: &str = "auth_token";
+pub const TOKEN_KEY: &str = "auth_token";
 const TOKEN_VOLUME: &str = "ray-token";
 
 pub(super) struct TokenAuth;
 
 impl Feature for TokenAuth {
     fn decorate(&self, blueprint: Blueprint, draft: &mut Draft) {
-        if options(blueprint).is_some() {
+        if mode(blueprint).is_some() {
             draft.edit_ray_clients(|container| wire_container(blueprint, container));
             add_token_volume(blueprint, &mut draft.pod);
         }
@@ -64,12 +72,74 @@ fn token_secret(blueprint: Blueprint) -> Option<String> {
     operators_secret(blueprint).filter(|_| !uses_kubernetes_tokens(blueprint))
 }
 
-/// Lets the first container of a pod template authenticate to the cluster.
+/// Gives the first container of a pod template what `authOptions` asks for.
 pub fn wire_client(blueprint: Blueprint, pod_template: &mut Value) {
-    if options(blueprint).is_some() {
+    if mode(blueprint).is_some() {
         wire_container(blueprint, pod::ray_container_mut(pod_template));
         add_token_volume(blueprint, pod_template);
     }
+}
+
+/// Finishes a head or worker of a cluster without `authOptions`. `secret` has the default token, if the head uses one.
+pub(crate) fn complete_pod(blueprint: Blueprint, group: Group, pod: &mut Value, secret: Option<&str>) {
+    if mode(blueprint).is_some() {
+        return;
+    }
+    let (ray, volumes) = (pod::ray_container(pod).clone(), variables::volumes(pod).to_vec());
+    let lists = ["/spec/initContainers", "/spec/containers"];
+    let is_users =
+        |name: &Value| lists.iter().flat_map(|it| json::items(group.template, it)).any(|it| it["name"] == *name);
+    let is_sidecar = |name: &Value| {
+        blueprint.config.head_sidecars.iter().chain(&blueprint.config.worker_sidecars).any(|it| it["name"] == *name)
+    };
+    edit_containers(pod, |container| {
+        let name = &container["name"];
+        if name == keys::SUBMITTER_CONTAINER || !(is_users(name) || is_sidecar(name)) {
+            variables::follow(&ray, &volumes, container);
+        }
+    });
+    if let Some(secret) = secret {
+        default_token::supply(pod, secret);
+        if group.is_head() {
+            json::set(pod, &["metadata", "annotations", keys::TOKEN_SECRET], secret.into());
+        }
+    }
+}
+
+/// Lets a submitter's pod template authenticate as the head does, however that was chosen.
+pub fn complete_submitter(blueprint: Blueprint, head: Option<Member>, template: &mut Value) {
+    if mode(blueprint).is_some() {
+        return wire_client(blueprint, template);
+    }
+    let chosen = variables::head_template(blueprint);
+    let (ray, volumes) = (pod::ray_container(&chosen), variables::volumes(&chosen));
+    for volume in variables::follow(ray, volumes, pod::ray_container_mut(template)) {
+        pod::add_volume(template, volume);
+    }
+    let secret =
+        head.map_or_else(|| secret_for_new_head(blueprint), |head| head.token_secret.as_deref().map(Into::into));
+    if let Some(secret) = secret {
+        default_token::supply(template, &secret);
+    }
+}
+
+/// The head's template as far as [`find_token`] reads it.
+pub fn head_template(blueprint: Blueprint, default_secret: Option<&str>) -> Value {
+    let mut template = variables::head_template(blueprint);
+    if let Some(secret) = default_secret {
+        default_token::supply(&mut template, secret);
+    }
+    template
+}
+
+fn edit_containers(pod: &mut Value, mut edit: impl FnMut(&mut Value)) {
+    for list in ["/spec/initContainers", "/spec/containers"] {
+        pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(&mut edit);
+    }
+}
+
+fn mode(blueprint: Blueprint) -> Option<AuthMode> {
+    blueprint.spec.auth_options.as_ref()?.mode
 }
 
 fn options(blueprint: Blueprint<'_>) -> Option<&AuthOptions> {
@@ -77,19 +147,22 @@ fn options(blueprint: Blueprint<'_>) -> Option<&AuthOptions> {
 }
 
 fn wire_container(blueprint: Blueprint, container: &mut Value) {
-    default_env(container, [literal("RAY_AUTH_MODE", "token")]);
+    if options(blueprint).is_none() {
+        // Ray 2.61 and later must be told.
+        return default_env(container, [literal(MODE, "disabled")]);
+    }
+    default_env(container, [literal(MODE, "token")]);
     if let Some(secret) = token_secret(blueprint) {
         let source = json!({"secretKeyRef": {"name": secret, "key": TOKEN_KEY}});
-        default_env(container, [json!({"name": "RAY_AUTH_TOKEN", "valueFrom": source})]);
+        default_env(container, [json!({"name": TOKEN, "valueFrom": source})]);
     } else {
-        default_env(container, [literal("RAY_ENABLE_K8S_TOKEN_AUTH", "true")]);
-        let path = "/var/run/secrets/ray.io/serviceaccount";
-        mount(container, json!({"name": TOKEN_VOLUME, "mountPath": path, "readOnly": true}));
+        default_env(container, [literal(K8S_TOKENS, "true")]);
+        mount(container, json!({"name": TOKEN_VOLUME, "mountPath": K8S_TOKEN_FOLDER, "readOnly": true}));
     }
 }
 
 fn add_token_volume(blueprint: Blueprint, pod: &mut Value) {
-    if token_secret(blueprint).is_none() {
+    if uses_kubernetes_tokens(blueprint) {
         let sources = json!([{"serviceAccountToken": {"path": "token"}}]);
         pod::add_volume(pod, json!({"name": TOKEN_VOLUME, "projected": {"sources": sources}}));
     }

@@ -1,0 +1,89 @@
+//! The token of a cluster whose manifest says nothing of authentication.
+//!
+//! Ray 2.61 does not start without one. An older Ray ignores it, because `RAY_AUTH_MODE` is never set. It is a file,
+//! named by `RAY_AUTH_TOKEN_PATH`, so that a user's own token wins by Ray's and Kubernetes' own order of precedence.
+
+use serde_json::{Value, json};
+
+use super::variables::{self, TOKEN_PATH};
+use super::{TOKEN_KEY, TOKEN_PLACEHOLDER, mode};
+use crate::feature::Outcome;
+use crate::pass::{Child, Pass, Upkeep};
+use crate::pod::{self, container};
+use crate::{Blueprint, Cause, Kind, Member, Object, Role, hash, json, keys, names};
+
+const VOLUME: &str = "rayward-token";
+const FOLDER: &str = "/var/run/secrets/rayward";
+/// The containers that the operator adds, whatever their image.
+const CLIENTS: [&str; 3] = ["autoscaler", "ray-history-collector", keys::SUBMITTER_CONTAINER];
+
+/// The Secret that a new head gets, if the user has made no choice. The UID keeps its name clear of users' Secrets.
+pub fn secret_for_new_head(blueprint: Blueprint) -> Option<String> {
+    let template = &blueprint.spec.head_group_spec.template;
+    let defaults = json!({"env": blueprint.config.default_container_env});
+    if mode(blueprint).is_some() || [pod::ray_container(template), &defaults].into_iter().any(variables::has_own_choice)
+    {
+        return None;
+    }
+    let named = blueprint.spec.auth_options.as_ref().map(|options| options.secret_name.clone());
+    Some(named.filter(|name| !name.is_empty()).unwrap_or_else(|| generated_name(blueprint)))
+}
+
+fn generated_name(blueprint: Blueprint) -> String {
+    format!("{}-token-{}", names::clip(&blueprint.meta.name), hash::suffix(0, &blueprint.meta.uid))
+}
+
+/// Makes the Secret for a head that has yet to start. One that is up either needs none or has read it, and a second
+/// token would only lock its workers out.
+pub fn provide_secret(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object], outcome: &mut Outcome) {
+    let head = Member::all(pods.iter().copied()).into_iter().find(|pod| pod.role == Role::Head && pod.is_live());
+    let wanted = match head {
+        Some(head) => head.token_secret.as_deref().filter(|_| !head.is_up()).map(str::to_owned),
+        None => secret_for_new_head(blueprint).filter(|_| !blueprint.spec.suspend && !blueprint.spec.idle_suspend),
+    };
+    let Some(name) = wanted.filter(|name| *name == generated_name(blueprint)) else { return };
+    if pass.get(Kind::Secret, &name).is_some() {
+        return;
+    }
+    let object = json!({
+        "metadata": {"name": name, "labels": {keys::CLUSTER: blueprint.meta.name}},
+        // The kubelet then stops watching it, so running pods keep their file even if the Secret is deleted.
+        "immutable": true,
+        "stringData": {TOKEN_KEY: TOKEN_PLACEHOLDER},
+    });
+    let child = Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep };
+    // Pods wait for the write, and no longer: this Ray may need no token.
+    let Some(refusal) = pass.ensure(child).problem() else {
+        outcome.hold_pods |= head.is_none();
+        return;
+    };
+    let departed = pass.departed(&blueprint.meta.name).iter().filter_map(|gone| Member::of(&gone.pod));
+    let has_crashed = |pod: &Member| pod.role == Role::Head && (pod.died || pod.main.previous_exit.is_some());
+    if let Some(head) = head.into_iter().chain(departed).find(has_crashed) {
+        let message =
+            format!("{} has exited, as Ray 2.61 and later do without a token; {}", head.title(), refusal.message);
+        outcome.problems.push(Cause::new(refusal.reason, message));
+    }
+}
+
+/// Gives the token to each container of a pod or template that may call Ray.
+pub(super) fn supply(pod: &mut Value, secret: &str) {
+    let (image, mut is_used) = (pod::ray_image(pod).to_owned(), false);
+    let is_client = |it: &Value| json::text(it, "/image") == image || CLIENTS.contains(&json::text(it, "/name"));
+    super::edit_containers(pod, |client| {
+        if is_client(client) && !variables::has_own_choice(client) {
+            let path = container::literal(TOKEN_PATH, &format!("{FOLDER}/{TOKEN_KEY}"));
+            variables::define_below(client, TOKEN_PATH, vec![path]);
+            container::mount(client, json!({"name": VOLUME, "mountPath": FOLDER, "readOnly": true}));
+            is_used = true;
+        }
+    });
+    if is_used {
+        pod::add_volume(pod, json!({"name": VOLUME, "secret": {"secretName": secret, "optional": true}}));
+    }
+}
+
+/// Whether the API server refused a pod because of the token, as a policy on volumes or Secrets may.
+pub fn is_objected_to(refusal: &str, secret: &str) -> bool {
+    refusal.contains(secret) || refusal.contains(VOLUME)
+}
