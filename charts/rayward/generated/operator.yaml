@@ -39,6 +39,7 @@ rules:
   - {feature: Autoscaler, rule: {"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings"],"verbs":["update"]}}
   - {feature: Autoscaler, rule: {"apiGroups":[""],"resources":["pods/resize"],"verbs":["patch"]}}
   - {feature: TokenAuth, rule: {"apiGroups":[""],"resources":["secrets"],"verbs":["get","list","watch","create"]}}
+  - {feature: TokenAuth, rule: {"apiGroups":[""],"resources":["configmaps"],"verbs":["get"]}}
   - {feature: Ingress, rule: {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["get","list","watch","create","update","delete"]}}
   - {feature: Ingress, rule: {"apiGroups":["route.openshift.io"],"resources":["routes"],"verbs":["get","list","watch","create","update","delete"]}}
   - {feature: HeadProtection, rule: {"apiGroups":["policy"],"resources":["poddisruptionbudgets"],"verbs":["get","list","watch","create","update","delete"]}}
