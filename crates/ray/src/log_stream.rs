@@ -28,7 +28,7 @@ impl Client {
             [(CONNECTION, "Upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_VERSION, "13"), (SEC_WEBSOCKET_KEY, KEY)];
         request.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
         head.within(DELEGATED, async {
-            let response = self.transport.send(endpoint, request).await.map_err(RayError::Unreachable)?;
+            let response = head.send(request).await?;
             if response.status() != StatusCode::SWITCHING_PROTOCOLS {
                 return Err(RayError::Refused { status: response.status().as_u16(), message: "no WebSocket".into() });
             }

@@ -24,12 +24,12 @@ fn each_kind_gives_its_children_and_the_same_ones_again() {
     let mut cron = edited(job(), "", "{kind: RayCronJob, spec: null}");
     cron["spec"] = json!({"schedule": "@yearly", "jobTemplate": job()["spec"]});
     for (text, expected) in [
-        (cluster.to_string(), "Pod Pod Service"),
-        (job().to_string(), "Job Pod Pod RayCluster Service Service"),
-        (edited(job(), "/spec", "submissionMode: HTTPMode").to_string(), "Pod Pod RayCluster Service Service"),
-        (edited(job(), "/spec", "submissionMode: SidecarMode").to_string(), "Pod Pod RayCluster Service Service"),
-        (cron.to_string(), "Job Pod Pod RayCluster RayJob Service Service"),
-        (example("rayservice"), "Pod Pod RayCluster Service Service Service"),
+        (cluster.to_string(), "Pod Pod Secret Service"),
+        (job().to_string(), "Job Pod Pod RayCluster Secret Service Service"),
+        (edited(job(), "/spec", "submissionMode: HTTPMode").to_string(), "Pod Pod RayCluster Secret Service Service"),
+        (edited(job(), "/spec", "submissionMode: SidecarMode").to_string(), "Pod Pod RayCluster Secret Service Service"),
+        (cron.to_string(), "Job Pod Pod RayCluster RayJob Secret Service Service"),
+        (example("rayservice"), "Pod Pod RayCluster Secret Service Service Service"),
     ] {
         let rendering = rendered(&text);
         assert_eq!(kinds(&rendering), expected, "{text}");
@@ -69,7 +69,7 @@ fn a_shared_cluster_is_taken_from_the_input_or_remarked_on() {
     let mut cluster = edited(job(), "", "{kind: RayCluster, spec: null}");
     cluster["spec"] = job()["spec"]["rayClusterSpec"].take();
     let both = rendered(&format!("{guest}\n{cluster}"));
-    assert_eq!((kinds(&both).as_str(), both.remarks.len()), ("Job Pod Pod Service", 0));
+    assert_eq!((kinds(&both).as_str(), both.remarks.len()), ("Job Pod Pod Secret Service", 0));
     assert_eq!(submitter(&both)["image"], "rayproject/ray:2.55.0");
 }
 
