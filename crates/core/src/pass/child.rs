@@ -1,5 +1,7 @@
 //! Keeps a named child in existence, and in step with the spec that it comes from.
 
+mod settled;
+
 use std::collections::BTreeMap;
 
 use serde_json::Value;
@@ -90,6 +92,12 @@ impl<'a> Pass<'a> {
         }
         if live.meta.deleted.is_some() {
             return Presence::Pending;
+        }
+        if upkeep != Upkeep::Keep && !changes_cluster_ip(live, &object) {
+            for field in settled::carry_over(live, &mut object) {
+                let note = format!("{kind} {name} keeps its spec.{field}, which Kubernetes cannot change");
+                self.warn("ImmutableField", format!("{note}. To apply the new value, delete the {kind}"));
+            }
         }
         let outdated = match live.meta.annotation(keys::CONTENT_HASH) {
             Some(written) => written != hash || (upkeep == Upkeep::Enforce && !holds(live, &object)),
