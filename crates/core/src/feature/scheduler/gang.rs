@@ -1,8 +1,9 @@
 //! The pods that must start together.
 
-use rayward_api::{RayClusterSpec, WorkerGroupSpec};
+use rayward_api::WorkerGroupSpec;
 
-use crate::pod::Resources;
+use crate::pod::{self, Resources};
+use crate::{Blueprint, Config};
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Gang {
@@ -12,17 +13,25 @@ pub(super) struct Gang {
 
 impl Gang {
     /// The head and all workers. Under the autoscaler only the minimum, so that each further one can start alone.
-    pub fn of(spec: &RayClusterSpec) -> Self {
-        let mut gang = Self { members: 1, resources: Resources::of(&spec.head_group_spec.template) };
-        for group in &spec.worker_group_specs {
-            let count = pods(group, if spec.enable_in_tree_autoscaling { group.min_replicas } else { group.replicas });
+    pub fn of(cluster: Blueprint) -> Self {
+        let mut gang = Self { members: 1, resources: resources(cluster, None) };
+        for group in &cluster.spec.worker_group_specs {
+            let count = pods(group, if cluster.is_autoscaling() { group.min_replicas } else { group.replicas });
             if count > 0 {
                 gang.members = gang.members.saturating_add(count);
-                gang.resources.add(&Resources::of(&group.template), count.into());
+                gang.resources.add(&resources(cluster, Some(group)), count.into());
             }
         }
         gang
     }
+}
+
+/// What one pod of a group, or else the head, asks of a node, with the containers that the operator adds.
+pub(super) fn resources(cluster: Blueprint, group: Option<&WorkerGroupSpec>) -> Resources {
+    // A scheduler may ask this while it decorates a pod.
+    let config = Config { batch_scheduler: None, ..cluster.config.clone() };
+    let cluster = Blueprint { config: &config, ..cluster };
+    Resources::of(&group.map_or_else(|| pod::head(cluster), |group| pod::worker(cluster, group)))
 }
 
 /// How many pods a group runs when it is asked for `replicas`.

@@ -29,7 +29,7 @@ impl Scheduler for SchedulerPlugins {
         if !wants_gang(cluster) {
             return pass.prune(Kind::PluginsPodGroup, "PodGroup", |_| false);
         }
-        let gang = Gang::of(cluster.spec);
+        let gang = Gang::of(cluster);
         let object = json!({
             "metadata": {"name": cluster.meta.name},
             "spec": {"minMember": gang.members, "minResources": gang.resources},

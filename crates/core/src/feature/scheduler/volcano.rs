@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::gang::Gang;
 use super::{Outcome, Scheduler, annotate, pass_label, set_scheduler};
+use crate::options::Options;
 use crate::pass::{Child, Pass, Upkeep, Verb};
 use crate::pod::Resources;
 use crate::{Blueprint, Cause, Kind, Object, json, keys};
@@ -27,23 +28,26 @@ impl Scheduler for Volcano {
 
     fn prepare_cluster(&self, pass: &mut Pass, cluster: Blueprint, outcome: &mut Outcome) {
         if cluster.origin() != Kind::RayJob {
-            reserve(pass, cluster, &running_gang(cluster.spec), outcome);
+            reserve(pass, cluster, &running_gang(cluster), outcome);
         }
     }
 
     fn prepare_job(&self, pass: &mut Pass, job: Blueprint, submitter: Option<&Value>, outcome: &mut Outcome) {
         // The submitter needs room but is no member: it is made only once the members run.
-        let mut gang = Gang::of(job.spec);
+        let mut gang = Gang::of(job);
         gang.resources.add(&submitter.map(Resources::of).unwrap_or_default(), 1);
         reserve(pass, job, &gang, outcome);
     }
 
     fn release_job(&self, pass: &mut Pass) {
         let cluster = pass.owned(Kind::RayCluster).into_iter().find(|cluster| cluster.meta.deleted.is_none());
-        let gang = match cluster.map(|cluster| cluster.field::<RayClusterSpec>("spec")) {
+        let gang = match cluster.map(|cluster| (&cluster.meta, cluster.field::<RayClusterSpec>("spec"))) {
             None => Gang::default(),
-            Some(Ok(spec)) => running_gang(&spec),
-            Some(Err(_)) => return,
+            Some((meta, Ok(spec))) => {
+                let (options, _) = Options::read(&pass.config.default_options, &meta.annotations);
+                running_gang(Blueprint { meta, spec: &spec, config: pass.config, options: &options })
+            }
+            Some((_, Err(_))) => return,
         };
         for group in pass.owned(Kind::VolcanoPodGroup) {
             resize(pass, group, &gang);
@@ -57,8 +61,8 @@ fn group_name(blueprint: Blueprint) -> String {
 }
 
 /// A PodGroup holds its share of the queue whether its pods exist or not.
-fn running_gang(spec: &RayClusterSpec) -> Gang {
-    if spec.suspend || spec.idle_suspend { Gang::default() } else { Gang::of(spec) }
+fn running_gang(cluster: Blueprint) -> Gang {
+    if cluster.spec.suspend || cluster.spec.idle_suspend { Gang::default() } else { Gang::of(cluster) }
 }
 
 fn reserve(pass: &mut Pass, blueprint: Blueprint, gang: &Gang, outcome: &mut Outcome) {

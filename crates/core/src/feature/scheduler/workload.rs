@@ -31,7 +31,7 @@ impl Scheduler for WorkloadAware {
             return pass.prune(Kind::Workload, "Workload", |_| false);
         }
         let name = &cluster.meta.name;
-        let policy = json!({"gang": {"minCount": Gang::of(cluster.spec).members}});
+        let policy = json!({"gang": {"minCount": Gang::of(cluster).members}});
         let child = |kind: Kind, own_name: &str, spec: Value| {
             let object = json!({"metadata": {"name": own_name, "labels": {keys::CLUSTER: name}}, "spec": spec});
             Child { kind, noun: kind.name(), object, upkeep: Upkeep::Recreate }

@@ -16,8 +16,7 @@ impl Scheduler for YuniKorn {
         pass_label(cluster, "yunikorn.apache.org/app-id", pod, "applicationId");
         pass_label(cluster, "yunikorn.apache.org/queue", pod, "queue");
         if wants_gang(cluster) {
-            annotate(pod, "yunikorn.apache.org/task-group-name", group);
-            annotate(pod, TASK_GROUPS, &task_groups(cluster, None));
+            join(pod, group, &task_groups(cluster, None));
         }
     }
 
@@ -25,7 +24,7 @@ impl Scheduler for YuniKorn {
         self.decorate_pod(job, SUBMITTER_GROUP, template);
         if wants_gang(job) {
             let groups = task_groups(job, Some(template));
-            annotate(template, TASK_GROUPS, &groups);
+            join(template, SUBMITTER_GROUP, &groups);
         }
     }
 
@@ -41,16 +40,36 @@ fn task_groups(blueprint: Blueprint, submitter: Option<&Value>) -> String {
     if let Some(own) = blueprint.meta.annotation(TASK_GROUPS).filter(|own| !own.is_empty()) {
         return own.to_owned();
     }
-    let mut groups = vec![task_group(keys::HEAD_GROUP, 1, &blueprint.spec.head_group_spec.template)];
+    let head = &blueprint.spec.head_group_spec.template;
+    let mut groups = vec![task_group(keys::HEAD_GROUP, 1, gang::resources(blueprint, None), head)];
     for group in &blueprint.spec.worker_group_specs {
-        groups.push(task_group(&group.group_name, gang::pods(group, group.min_replicas), &group.template));
+        // One group with no members would have YuniKorn refuse the whole list.
+        let members = gang::pods(group, group.min_replicas);
+        if members > 0 {
+            groups.push(task_group(
+                &group.group_name,
+                members,
+                gang::resources(blueprint, Some(group)),
+                &group.template,
+            ));
+        }
     }
-    groups.extend(submitter.map(|template| task_group(SUBMITTER_GROUP, 1, template)));
+    groups.extend(submitter.map(|template| task_group(SUBMITTER_GROUP, 1, Resources::of(template), template)));
     Value::Array(groups).to_string()
 }
 
-fn task_group(name: &str, members: i32, template: &Value) -> Value {
-    let mut group = json!({"name": name, "minMember": members, "minResource": Resources::of(template)});
+/// Every pod carries the list, because YuniKorn reads it from whichever it sees first. One whose group is not listed
+/// is scheduled alone.
+fn join(pod: &mut Value, group: &str, groups: &str) {
+    annotate(pod, TASK_GROUPS, groups);
+    let listed: Vec<Value> = serde_json::from_str(groups).unwrap_or_default();
+    if listed.iter().any(|listed| listed["name"] == group) {
+        annotate(pod, "yunikorn.apache.org/task-group-name", group);
+    }
+}
+
+fn task_group(name: &str, members: i32, each: Resources, template: &Value) -> Value {
+    let mut group = json!({"name": name, "minMember": members, "minResource": each});
     container::copy_fields(&template["spec"], &mut group, &["nodeSelector", "tolerations", "affinity"]);
     group
 }

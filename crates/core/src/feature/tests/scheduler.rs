@@ -49,7 +49,7 @@ fn volcano_follows_the_clusters_size_and_keeps_its_own_fields() {
     let (mut scene, kind) = (Scene::new(sample), Kind::VolcanoPodGroup);
     assert_eq!((scene.settle(), size(&scene, kind, "ray-demo-pg")), (Outcome::default(), json!([7, "7"])));
     scene.world.patch(kind, "ray-demo-pg", json!({"status": {"phase": "Running"}}));
-    for (edit, expected) in [("enableInTreeAutoscaling", json!([3, "3"])), ("suspend", json!([0, null]))] {
+    for (edit, expected) in [("enableInTreeAutoscaling", json!([3, "3500m"])), ("suspend", json!([0, null]))] {
         scene.edit(json!({"spec": {edit: true}}));
         assert_eq!((scene.settle(), size(&scene, kind, "ray-demo-pg")), (Outcome::default(), expected));
     }
@@ -105,6 +105,19 @@ fn yunikorn_sees_one_list_of_groups_on_all_of_a_jobs_pods() {
     ]);
     assert_eq!(json::text(&worker, GROUPS), expected.to_string());
     assert_eq!(json::text(&under(BatchScheduler::YuniKorn, &[]).worker(), GROUPS), "");
+}
+
+#[test]
+fn yunikorn_gets_no_empty_group_and_room_for_the_autoscaler() {
+    let sample = under(BatchScheduler::YuniKorn, &[GANG])
+        .with("enableInTreeAutoscaling", json!(true))
+        .with("workerGroupSpecs.0.minReplicas", json!(0));
+    let groups = json!([{"name": "headgroup", "minMember": 1, "minResource": {"cpu": "1500m", "memory": "2560Mi"}}]);
+    for (pod, name) in [(sample.head(), json!("headgroup")), (sample.worker(), Value::Null)] {
+        let annotations = &pod["metadata"]["annotations"];
+        assert_eq!(annotations["yunikorn.apache.org/task-groups"], groups.to_string());
+        assert_eq!(annotations["yunikorn.apache.org/task-group-name"], name);
+    }
 }
 
 #[test]
