@@ -162,6 +162,12 @@ fn tls_alone_waits_for_cert_manager_and_then_for_its_certificates() {
     t.until("all is asked for", || (t.list(Kind::ISSUER).len(), t.list(Kind::CERTIFICATE).len()) == (2, 3));
     assert_eq!(cluster.pods().len(), 0);
     for certificate in t.list(Kind::CERTIFICATE) {
+        // As cert-manager does under `enableCertificateOwnerRef`.
+        let owner = json!({
+            "apiVersion": "cert-manager.io/v1", "kind": "Certificate", "name": certificate.name(),
+            "uid": certificate.uid(), "controller": true,
+        });
+        t.resource(Kind::SECRET, certificate.text("/spec/secretName")).set("/metadata/ownerReferences/-", owner);
         let ready = json!({"type": "Ready", "status": "True", "observedGeneration": 1});
         t.resource(Kind::CERTIFICATE, certificate.name()).merge_status(json!({"conditions": [ready], "revision": 1}));
     }
@@ -170,6 +176,12 @@ fn tls_alone_waits_for_cert_manager_and_then_for_its_certificates() {
         t.resource(Kind::CERTIFICATE, &format!("ray-{role}-cert-demo"))
             .wait("names the pod", |certificate| certificate.items("/spec/ipAddresses").contains(&ip));
     }
+
+    // Without that option, the cluster is a Secret's only owner.
+    let secret = t.resource(Kind::SECRET, "ray-head-secret-demo");
+    secret.merge(json!({"metadata": {"ownerReferences": [secret.field("/metadata/ownerReferences/0")]}}));
+    cluster.delete();
+    secret.wait_gone();
 }
 
 #[test]

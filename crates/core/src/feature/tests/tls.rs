@@ -61,6 +61,23 @@ fn somebody_elses_secret_is_not_overwritten() {
 }
 
 #[test]
+fn a_secret_stays_the_clusters_own_when_its_certificate_controls_it() {
+    let (mut scene, secret) = (Scene::new(with_tls()), "ray-worker-secret-demo");
+    scene.settle();
+    let owner = scene.world.json(Kind::Secret, secret)["metadata"]["ownerReferences"][0].clone();
+    assert_eq!([&owner["uid"], &owner["controller"]], [&json!("0123456789"), &Value::Null]);
+
+    let certificate = json!({"kind": "Certificate", "name": WORKERS, "uid": "old", "controller": true});
+    scene.world.patch(Kind::Secret, secret, json!({"metadata": {"ownerReferences": [owner, certificate]}}));
+    scene.world.remove(Kind::Certificate, WORKERS);
+    assert_eq!(scene.settle().brief(), (true, vec!["MTLSCertsNotReady"; 3]));
+
+    scene.world.remove(Kind::Certificate, WORKERS);
+    scene.world.patch(Kind::Secret, secret, json!({"metadata": {"annotations": {"state.rayward/owner": "earlier"}}}));
+    assert!(scene.settle().brief().1.contains(&"NameTaken"));
+}
+
+#[test]
 fn keys_and_tokens_reach_only_the_containers_that_need_them() {
     let sample = with_tls()
         .with("enableInTreeAutoscaling", json!(true))

@@ -8,6 +8,9 @@ use crate::feature::Outcome;
 use crate::pass::{Child, Pass, Presence, Upkeep};
 use crate::{Blueprint, Cause, Kind, Object, Role, json, keys};
 
+/// On a Secret: the UID of the cluster that made it. Of an object's owners, only the controller is cached.
+const OWNER: &str = "state.rayward/owner";
+
 pub(super) fn leaf_secret(blueprint: Blueprint, role: Role) -> String {
     format!("ray-{}-secret-{}", node_type(role), blueprint.meta.name)
 }
@@ -84,14 +87,29 @@ impl<'p> Pki<'_, 'p, '_> {
         }
     }
 
-    /// cert-manager leaves its Secrets behind, but also fills one that exists. So the cluster makes and owns them.
+    /// cert-manager leaves its Secrets behind, but also fills one that exists. So the cluster makes and owns them. It is
+    /// not their controller: there can be only one, and under `enableCertificateOwnerRef` that is the Certificate.
     fn has_secret(&mut self, name: &str) -> bool {
+        let cluster = self.pass.resource;
+        let mut owner = cluster.as_controller();
+        json::object_at(&mut owner, &[]).remove("controller");
         let object = json!({
-            "metadata": {"name": name, "labels": {keys::CLUSTER: self.blueprint.meta.name}},
+            "metadata": {
+                "name": name,
+                "labels": {keys::CLUSTER: cluster.meta.name},
+                "annotations": {OWNER: cluster.meta.uid},
+                "ownerReferences": [owner],
+            },
             "type": "kubernetes.io/tls",
             "data": {"tls.crt": "", "tls.key": ""},
         });
-        let presence = self.pass.ensure(Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep });
+        let presence =
+            match self.pass.ensure(Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep }) {
+                Presence::Foreign(secret) if secret.meta.annotation(OWNER) == Some(&cluster.meta.uid) => {
+                    if secret.meta.deleted.is_some() { Presence::Pending } else { Presence::Present(secret) }
+                }
+                other => other,
+            };
         self.outcome.wait_for(&presence).is_some()
     }
 
