@@ -16,6 +16,18 @@ const NAME_LABEL: &str = "ray.io/cronjob-name";
 const TICK_ANNOTATION: &str = "ray.io/cronjob-scheduled-timestamp";
 const CRON_OPTIONS: [&str; 4] =
     ["concurrency-policy", "starting-deadline", "successful-jobs-history-limit", "failed-jobs-history-limit"];
+/// The default, and the usual choice of those who change it.
+const ARGO_CD_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
+/// Of Flux, `kubectl apply --applyset`, kapp, Tanka, Fleet and Config Sync.
+const TRACKING_DOMAINS: [&str; 7] = [
+    "fluxcd.io",
+    "applyset.kubernetes.io",
+    "kapp.k14s.io",
+    "tanka.dev",
+    "objectset.rio.cattle.io",
+    "configsync.gke.io",
+    "configmanagement.gke.io",
+];
 
 pub struct Run<'a> {
     pub job: &'a Object,
@@ -90,10 +102,20 @@ pub fn build(cron: &Object, name: &str, tick: Timestamp) -> Value {
     annotations.insert(TICK_ANNOTATION.into(), tick.to_string().into());
     annotations.insert(keys::UNCLAIMED.into(), "true".into());
     let spec = cron.field::<Map<String, Value>>("spec").ok().and_then(|mut spec| spec.remove("jobTemplate"));
-    json!({"metadata": {"name": name, "labels": {NAME_LABEL: cron.meta.name}, "annotations": annotations}, "spec": spec})
+    let mut labels = cron.meta.labels.clone();
+    labels.retain(|key, _| !is_tracking(key));
+    labels.insert(NAME_LABEL.into(), cron.meta.name.clone());
+    json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}, "spec": spec})
 }
 
 fn is_inherited(annotation: &str) -> bool {
     let option = annotation.strip_prefix(options::PREFIX);
     option.is_some_and(|option| !CRON_OPTIONS.contains(&option)) && offspring::is_inherited(annotation)
+}
+
+/// Whether a deployment tool finds its own objects by this label, and would prune a job that has it.
+fn is_tracking(label: &str) -> bool {
+    let domain = label.split_once('/').map_or("", |(domain, _)| domain);
+    let is_under = |tool: &&str| domain.strip_suffix(tool).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    ARGO_CD_LABELS.contains(&label) || TRACKING_DOMAINS.iter().any(is_under)
 }

@@ -22,6 +22,20 @@ fn it_sleeps_until_the_tick_and_then_makes_kuberays_job() {
 }
 
 #[test]
+fn a_job_has_its_cron_jobs_labels_but_none_that_would_have_it_pruned() {
+    let mut world = world("0 * * * *", json!({}));
+    let mut passed = json!({"team": "vision", "kueue.x-k8s.io/queue-name": "batch", "notfluxcd.io/name": "a"});
+    let tracking =
+        json!({"app.kubernetes.io/instance": "a", "kustomize.toolkit.fluxcd.io/name": "a", "kapp.k14s.io/app": "1"});
+    for labels in [&passed, &tracking, &json!({"ray.io/cronjob-name": "other"})] {
+        world.patch(Kind::RayCronJob, "demo", json!({"metadata": {"labels": labels}}));
+    }
+    after(&mut world, 3600);
+    passed["ray.io/cronjob-name"] = "demo".into();
+    assert_eq!(world.json(Kind::RayJob, FIRST)["metadata"]["labels"], passed);
+}
+
+#[test]
 fn names_count_minutes_unless_two_ticks_can_share_one() {
     for (schedule, step, expected) in [
         ("* * * * *", 60, ["demo-29453761", "demo-29453762"]),
