@@ -3,7 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use crate::blueprint::Blueprint;
-use crate::{Object, json, keys, svc};
+use crate::{Kind, Object, json, keys, svc};
+
+/// On a RayJob's cluster: its `idleTerminationOptions`, which only the operator may act on. Ray's autoscaler counts
+/// connected drivers alone, so it would stop a cluster that serves, or whose job has not called `ray.init`.
+pub const IDLE_TERMINATION: &str = "state.rayward/idle-termination";
 
 /// The labels that lead from a child back to its RayJob or RayService.
 pub fn origin_labels(parent: &Object) -> Map<String, Value> {
@@ -16,19 +20,36 @@ pub fn is_inherited(annotation: &str) -> bool {
     !annotation.starts_with(keys::STATE_PREFIX) && annotation != "rayward/paused"
 }
 
-/// A RayCluster whose spec is the parent's `spec.<field>`, whole.
+/// A RayCluster whose spec is the parent's `spec.<field>`, whole but for [idle termination](IDLE_TERMINATION).
 pub fn cluster(parent: &Object, name: &str, field: &str) -> Value {
     let mut labels: Map<_, _> = parent.meta.labels.iter().map(|(key, value)| (key.clone(), json!(value))).collect();
     labels.extend(origin_labels(parent));
     let annotations = parent.meta.annotations.iter().filter(|(key, _)| is_inherited(key));
-    let annotations: Map<_, _> = annotations.map(|(key, value)| (key.clone(), json!(value))).collect();
-    let mut spec = parent.field::<Map<String, Value>>("spec").ok().and_then(|mut spec| spec.remove(field));
-    let groups = spec.as_mut().and_then(|spec| spec.get_mut("workerGroupSpecs")?.as_array_mut());
-    for group in groups.into_iter().flatten() {
-        // Ray's autoscaler patches it with `replace`.
-        json::object_at(group, &["scaleStrategy"]);
+    let mut annotations: Map<_, _> = annotations.map(|(key, value)| (key.clone(), json!(value))).collect();
+    let spec = parent.field::<Map<String, Value>>("spec").ok().and_then(|mut spec| spec.remove(field));
+    let mut spec = spec.unwrap_or_default();
+    let idle_termination = json::object_at(&mut spec, &[]).remove("idleTerminationOptions");
+    if let Some(options) = idle_termination.filter(|_| parent.kind == Kind::RayJob) {
+        annotations.insert(IDLE_TERMINATION.into(), options.to_string().into());
     }
+    complete_for_autoscaler(&mut spec);
     json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}, "spec": spec})
+}
+
+/// Adds the empty fields that Ray's autoscaler takes for granted, and that KubeRay's CRDs do not fill in.
+pub fn complete_for_autoscaler(spec: &mut Value) {
+    let autoscales = spec["enableInTreeAutoscaling"] == true;
+    if autoscales {
+        json::object_at(spec, &["headGroupSpec", "rayStartParams"]);
+        json::array_at(spec, &["workerGroupSpecs"]);
+    }
+    for group in spec.get_mut("workerGroupSpecs").and_then(Value::as_array_mut).into_iter().flatten() {
+        // It patches this one with `replace`.
+        json::object_at(group, &["scaleStrategy"]);
+        if autoscales {
+            json::object_at(group, &["rayStartParams"]);
+        }
+    }
 }
 
 /// `<parent>-head-svc`: the cluster's head Service under a name that does not change with the cluster.

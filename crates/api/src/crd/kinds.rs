@@ -1,6 +1,6 @@
 //! What differs between the four CRDs.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::schema::structural;
 use crate::{cluster, cron, job, service};
@@ -34,11 +34,22 @@ const fn wide(name: &'static str, type_: &'static str, path: &'static str) -> Co
 
 const AGE: Column = column("age", "date", ".metadata.creationTimestamp");
 
+/// Ray's autoscaler reads the RayCluster, and crashes without `workerGroupSpecs`, or in older releases without a group's
+/// `rayStartParams`. The other kinds have no such defaults: a KubeRay that still runs would upgrade a RayService for one.
+fn cluster_spec() -> Value {
+    let mut spec = structural::<cluster::RayClusterSpec>();
+    let fields = &mut spec["properties"];
+    fields["headGroupSpec"]["properties"]["rayStartParams"]["default"] = json!({});
+    fields["workerGroupSpecs"]["items"]["properties"]["rayStartParams"]["default"] = json!({});
+    fields["workerGroupSpecs"]["default"] = json!([]);
+    spec
+}
+
 pub(super) const KINDS: [Kind; 4] = [
     Kind {
         name: "RayCluster",
         description: "A Ray cluster: one head pod and any number of worker groups.",
-        spec: structural::<cluster::RayClusterSpec>,
+        spec: cluster_spec,
         status: structural::<cluster::RayClusterStatus>,
         status_additions: structural::<cluster::RayClusterStatusAdditions>,
         has_v1alpha1: true,

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{IdleTerminationPolicy, RayClusterStatus};
+use rayward_api::{DeploymentStatus, IdleTerminationPolicy, RayClusterStatus, RayJobStatus};
 use serde_json::json;
 
 use super::status::{PROVISIONED, Report};
@@ -13,7 +13,7 @@ use crate::dashboard::{Dashboard, Unreached};
 use crate::member::Member;
 use crate::pass::Pass;
 use crate::ray::{RayCall, RayError, RayReply};
-use crate::{Cause, Kind, time};
+use crate::{Cause, Kind, offspring, time};
 
 /// Ray adds it before it deletes an idle cluster, and never removes it.
 const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
@@ -24,10 +24,11 @@ const LONGEST_POLL: Duration = Duration::from_secs(30);
 const SETTLING_IN: Duration = Duration::from_secs(10);
 
 pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head: Option<Member>, report: &mut Report) {
-    let Some(options) = &cluster.spec.idle_termination_options else { return };
+    let from_job = || serde_json::from_str(cluster.meta.annotation(offspring::IDLE_TERMINATION)?).ok();
+    let Some(options) = cluster.spec.idle_termination_options.clone().or_else(from_job) else { return };
     let Some(timeout) = options.timeout_seconds.map(time::seconds) else { return };
     // Ray does not count Serve's actors as activity.
-    if cluster.origin() == Kind::RayService || !stored.conditions.is_true(PROVISIONED) {
+    if cluster.origin() == Kind::RayService || !stored.conditions.is_true(PROVISIONED) || is_needed_by_job(pass) {
         return;
     }
     let Some(head) = head.filter(Member::is_up) else { return };
@@ -63,6 +64,15 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head
         IdleTerminationPolicy::Delete => pass.delete(pass.resource, why),
     }
     .event("IdleRayCluster");
+}
+
+/// Ray sees nothing of a job whose submitter is still starting, and the result of one that has ended is yet to be read.
+fn is_needed_by_job(pass: &mut Pass) -> bool {
+    let owner = pass.resource.meta.owner.as_ref().filter(|owner| owner.kind == Some(Kind::RayJob));
+    let status = owner.and_then(|owner| pass.get(Kind::RayJob, &owner.name)?.field::<RayJobStatus>("status").ok());
+    status.is_some_and(|it| {
+        matches!(it.job_deployment_status, DeploymentStatus::Initializing | DeploymentStatus::Running)
+    })
 }
 
 pub fn release(pass: &mut Pass) {

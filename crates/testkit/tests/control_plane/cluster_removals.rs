@@ -147,6 +147,23 @@ fn an_idle_cluster_is_deleted_once_its_job_has_ended() {
 }
 
 #[test]
+fn a_jobs_cluster_is_idle_only_once_the_job_has_ended_and_never_for_rays_autoscaler() {
+    let t = Test::control_plane();
+    t.node().hold(Pods::Submitters, Hold::ImagePull);
+    let job = t.create(job("work").in_cluster("/idleTerminationOptions/timeoutSeconds", 1));
+    let cluster = t.resource(Kind::RAY_CLUSTER, &job.wait_for_text("/status/rayClusterName"));
+    let spec = cluster.wait_ready()["spec"].take();
+    assert_eq!(spec["idleTerminationOptions"], Value::Null);
+    t.throughout(Duration::from_secs(5), "it waits for the submitter", || cluster.field("/spec") == spec);
+
+    t.node().release();
+    t.driver(1).succeed();
+
+    cluster.wait_for("/status/state", "suspended");
+    assert_eq!(job.field("/status/jobStatus"), "SUCCEEDED");
+}
+
+#[test]
 fn idle_termination_says_when_it_has_no_token_to_ask_with() {
     let t = Test::control_plane();
     let manifest = cluster("demo").token_auth().set("/spec/authOptions/enableK8sTokenAuth", true);

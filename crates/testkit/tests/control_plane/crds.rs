@@ -56,6 +56,18 @@ fn defaults_are_kuberays() {
 }
 
 #[test]
+fn a_cluster_has_the_fields_that_rays_autoscaler_takes_for_granted() {
+    let t = Test::control_plane();
+    let group = json!({"groupName": "small", "template": pod_template()});
+    let cluster = t.create(cluster("demo").set("/spec", json!({"headGroupSpec": {"template": pod_template()}})));
+    assert_eq!(cluster.field("/spec/workerGroupSpecs"), json!([]));
+    cluster.set("/spec/workerGroupSpecs/-", group);
+    for group in ["headGroupSpec", "workerGroupSpecs/0"] {
+        assert_eq!(cluster.field(&format!("/spec/{group}/rayStartParams")), json!({}), "{group}");
+    }
+}
+
+#[test]
 fn rules_reject_contradictions() {
     let t = Test::control_plane();
     let policy = json!({"policy": "DeleteCluster"});
