@@ -8,7 +8,7 @@ use super::Service;
 use super::basis::{Basis, COUNTS, Fit, Goal, LISTS, Tuning};
 use super::site::Site;
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, json, leftover};
+use crate::{Cause, Kind, json, leftover, offspring};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
     // Scaling does not wait with an unseen edit.
@@ -33,8 +33,11 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
     if basis.tuning == goal.basis.tuning && site.fit != Fit::Extends {
         return;
     }
-    pass.patch(site.object, patch(&live, basis, goal, site.fit), "spec.rayClusterConfig has changed")
-        .event("RayCluster");
+    write(pass, service, site, patch(&live, basis, goal, site.fit), "spec.rayClusterConfig has changed");
+}
+
+pub fn write(pass: &mut Pass, service: &mut Service, site: &Site, patch: Value, why: &str) {
+    pass.patch(site.object, patch, why).event("RayCluster");
     let refusal = pass.refusal(Verb::Update, Kind::RayCluster, site.name());
     let refusal = refusal.map(|words| format!("cannot update RayCluster {}: {words}", site.name()));
     service.health_of(site).note(refusal.map(|message| Cause::new("FailedToUpdateRayCluster", message)));
@@ -48,9 +51,10 @@ fn patch(live: &Value, before: Basis, goal: &Goal, fit: Fit) -> Value {
         let groups = json::array_at(&mut spec, &["workerGroupSpecs"]);
         for added in json::items(&goal.spec, "/workerGroupSpecs").iter().skip(before.groups) {
             if groups.iter().all(|group| group.get("groupName") != added.get("groupName")) {
-                json::object_at(groups.push_mut(added.clone()), &["scaleStrategy"]);
+                groups.push(added.clone());
             }
         }
+        offspring::complete_for_autoscaler(&mut spec);
     }
     let removed = before.tuning.options.keys().map(|key| (key.clone(), Value::Null));
     let options: Map<_, _> = removed.chain(tuning.options.iter().map(|(key, it)| (key.clone(), json!(it)))).collect();

@@ -4,6 +4,7 @@
 //! cluster is *retired*, and goes after a delay. A pass acts only on what is stored, in the status and in the
 //! [record](record): a transition is written first, and the next pass does what it permits.
 
+mod admission;
 mod adopt;
 mod basis;
 mod deadline;
@@ -145,7 +146,9 @@ fn advance(pass: &mut Pass, service: &mut Service, mut sites: Sites) {
     }
     for site in sites.iter() {
         head_label::plan(pass, service, site);
-        in_place::plan(pass, service, site);
+        if !admission::plan(pass, service, site) {
+            in_place::plan(pass, service, site);
+        }
     }
     adopt::report_edit(pass, service, &sites);
     front::plan(pass, service, &sites, course);

@@ -7,7 +7,7 @@ use super::basis::{Fit, Goal};
 use super::gateway::Route;
 use super::shift::{self, FULL};
 use super::site::{Health, Site, Sites};
-use super::{Service, Strategy, deadline, front};
+use super::{Service, Strategy, admission, deadline, front};
 use crate::member::STARTING;
 use crate::pass::{Child, Event, Pass, Upkeep};
 use crate::{Cause, Kind, json, offspring};
@@ -62,7 +62,12 @@ pub fn course(pass: &mut Pass, service: &Service, sites: &Sites) -> Course {
     }
     let active = sites.active.as_ref().map_or(Fit::Differs, |active| active.fit);
     let is_abandoned = sites.active.is_some() && deadline::is_abandoned(service);
-    let may_begin = !is_abandoned && (sites.active.is_none() || !matches!(service.strategy(pass), Strategy::None));
+    // Kueue edits the templates when it evicts and when it admits. Only the latter shows which cluster is needed.
+    let may_replace = |active: &Site| {
+        admission::is_released(service, active)
+            || !admission::is_stopped(service, active) && !matches!(service.strategy(pass), Strategy::None)
+    };
+    let may_begin = !is_abandoned && sites.active.as_ref().is_none_or(may_replace);
     let needs_cluster = active == Fit::Differs && may_begin;
     match (&sites.pending, service.pending_name()) {
         (Some(pending), _) if pending.fit > active && !is_abandoned => Course::Forward,
@@ -145,6 +150,7 @@ fn create(pass: &mut Pass, service: &mut Service, goal: &Goal) {
     let name = service.pending_name();
     let mut object = offspring::cluster(pass.resource, name, "rayClusterConfig");
     goal.basis.stamp(&mut object);
+    admission::stamp(service, &mut object);
     let starts_small = service.next.pending.target_capacity.is_some_and(|capacity| capacity < FULL);
     let groups = object.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut);
     for group in groups.filter(|_| starts_small).into_iter().flatten() {

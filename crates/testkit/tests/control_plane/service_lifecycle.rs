@@ -156,3 +156,47 @@ fn suspension_and_deletion_leave_nothing() {
     service.wait_gone();
     assert_eq!(t.list(Kind::RAY_CLUSTER).len(), 0);
 }
+
+#[test]
+fn a_load_balancer_keeps_its_class_and_still_follows_an_upgrade() {
+    let t = Test::control_plane();
+    let spec = json!({"type": "LoadBalancer", "loadBalancerClass": "example.com/first"});
+    let service = t.create(service("demo").set("/spec/serveService/spec", spec));
+    let first = service.wait_serving();
+    let serve = t.resource(Kind::SERVICE, "demo-serve-svc");
+
+    service.set("/spec/serveService/spec/loadBalancerClass", "example.com/second");
+    service.wait_for_warning(&["ImmutableField", "loadBalancerClass"]);
+    // From here on it is as if a webhook had set the class.
+    service.remove("/spec/serveService/spec/loadBalancerClass");
+    service.merge(upgrade("2", &serve_config("two")));
+
+    let second = service.wait_upgraded(&first);
+    assert_eq!(serve.field("/spec/selector/ray.io~1cluster"), second.name());
+    assert_eq!(serve.field("/spec/loadBalancerClass"), "example.com/first");
+}
+
+#[test]
+fn a_service_that_kueue_evicts_has_no_pod_until_it_is_admitted_again() {
+    let t = Test::control_plane();
+    let kueue = |is_admitted: bool| {
+        let labels = json!({"kueue.x-k8s.io/podset": is_admitted.then_some("head")});
+        let head = json!({"template": {"metadata": {"labels": labels}}});
+        json!({"spec": {"rayClusterConfig": {"suspend": !is_admitted, "headGroupSpec": head}}})
+    };
+    let service = t.create(service("demo").workers("small", 1).in_cluster("/suspend", true));
+    service.pending_cluster().wait_for("/status/state", "suspended");
+    service.merge(kueue(true));
+    let cluster = service.wait_serving();
+    let address = t.resource(Kind::SERVICE, "demo-serve-svc").field("/spec/clusterIP");
+
+    service.merge(kueue(false));
+    service.wait_for_condition("Ready", "False", &["suspend"]);
+    t.wait_for_no_ray_pods();
+
+    service.merge(kueue(true));
+    assert_eq!(service.wait_serving().name(), cluster.name());
+    t.until("Serve has its configuration again", || t.ray().serve_configs(cluster.name()).len() == 2);
+    assert_eq!(t.resource(Kind::SERVICE, "demo-serve-svc").field("/spec/clusterIP"), address);
+    assert_eq!(t.list(Kind::RAY_CLUSTER).len(), 1);
+}

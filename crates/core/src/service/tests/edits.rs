@@ -23,6 +23,7 @@ fn tuning_keeps_what_the_autoscaler_and_kueue_wrote() {
     let cluster = rig.active();
     let mut theirs = small(&["replicas"], json!(3));
     theirs["scaleStrategy"] = json!({"workersToDelete": ["a"]});
+    theirs["rayStartParams"] = json!({});
     theirs["template"]["spec"]["tolerations"] = json!([{"key": "kueue"}]);
     theirs["template"]["spec"]["nodeSelector"] = json!({"flavor": "spot"});
     rig.world.patch(Kind::RayCluster, &cluster, json!({"spec": {"suspend": true, "workerGroupSpecs": [theirs]}}));

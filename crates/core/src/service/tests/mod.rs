@@ -1,3 +1,4 @@
+mod admission;
 mod edits;
 mod incremental;
 mod lifecycle;

@@ -126,6 +126,10 @@ impl Rig {
     /// Takes a cluster's head away, and gives it no other.
     pub fn behead(&mut self, cluster: &str) {
         self.headless.push(cluster.to_owned());
+        self.stop_head(cluster);
+    }
+
+    fn stop_head(&mut self, cluster: &str) {
         self.running.remove(cluster);
         if self.names(Kind::Pod).contains(&format!("{cluster}-head")) {
             self.world.remove(Kind::Pod, &format!("{cluster}-head"));
@@ -241,10 +245,13 @@ impl Rig {
             let orphans: Vec<_> = self.names(kind).into_iter().filter(is_orphan).collect();
             orphans.iter().for_each(|name| self.world.remove(kind, name));
         }
+        let is_suspended = |name: &&String| self.world.json(Kind::RayCluster, name)["spec"]["suspend"] == true;
+        let suspended: Vec<String> = clusters.iter().filter(is_suspended).cloned().collect();
+        suspended.iter().for_each(|cluster| self.stop_head(cluster));
         let mut wanted = Vec::new();
         for cluster in self.world.all(Kind::RayCluster) {
             let name = &cluster.meta.name;
-            if !self.headless.contains(name) {
+            if !self.headless.contains(name) && !suspended.contains(name) {
                 let labels = json!({keys::CLUSTER: name, keys::NODE_TYPE: "head"});
                 let ready = json!({"type": "Ready", "status": "True"});
                 let status = json!({"phase": "Running", "podIP": "10.0.0.1", "conditions": [ready]});

@@ -1,0 +1,64 @@
+//! What stops and starts a cluster's pods: `rayClusterConfig.suspend`, by which Kueue evicts and admits a service.
+//!
+//! An edit of that field reaches the live clusters. Its value alone does not, because Kueue may instead manage the
+//! RayCluster, and then owns the cluster's field.
+
+use serde_json::{Value, json};
+
+use super::basis::Fit;
+use super::site::Site;
+use super::{Service, in_place};
+use crate::json;
+use crate::pass::Pass;
+
+/// On a cluster: what `rayClusterConfig.suspend` was when it last reached it.
+const ASKED: &str = "state.rayward/suspend";
+/// Kueue adds this label to the templates of the resource that it admits.
+const POD_SET: &str = "/metadata/labels/kueue.x-k8s.io~1podset";
+
+/// Returns whether the cluster is being written to.
+pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) -> bool {
+    let Some(goal) = service.goal else { return false };
+    let (asks, asked) = (service.spec.ray_cluster_config.suspend, asked(site));
+    let mut patch = json!({});
+    // A cluster of another shape may be on other nodes than were admitted. Its successor starts instead.
+    if is_released(service, site) && site.fit != Fit::Differs || asks && asked == Some(false) {
+        patch["spec"] = json!({"suspend": asks});
+        stamp(service, &mut patch);
+    } else if asked != Some(asks)
+        && !is_released(service, site)
+        && (asked.is_some() || goal.spec["suspend"].is_boolean())
+    {
+        stamp(service, &mut patch);
+    } else if site.spec.idle_termination_options.is_some() {
+        // Ray's autoscaler takes a cluster that serves for idle.
+        patch["spec"] = json!({"idleTerminationOptions": null, "idleSuspend": null});
+        in_place::write(pass, service, site, patch, "a cluster that serves is never idle");
+        return true;
+    } else {
+        return false;
+    }
+    in_place::write(pass, service, site, patch, &format!("spec.rayClusterConfig.suspend is {asks}"));
+    true
+}
+
+pub fn stamp(service: &Service, cluster: &mut Value) {
+    json::set(cluster, &["metadata", "annotations", ASKED], service.spec.ray_cluster_config.suspend.to_string().into());
+}
+
+/// The service and its cluster are suspended, or the cluster is about to be.
+pub fn is_stopped(service: &Service, site: &Site) -> bool {
+    service.spec.ray_cluster_config.suspend && (site.spec.suspend || asked(site) == Some(false))
+}
+
+/// The cluster is suspended, and the service no longer is. Kueue suspends an evicted service's clusters itself, and
+/// never resumes them, so its admission counts even if the eviction was not seen.
+pub fn is_released(service: &Service, site: &Site) -> bool {
+    let wanted = &service.spec.ray_cluster_config;
+    let is_admitted = wanted.head_group_spec.template.pointer(POD_SET).is_some();
+    site.spec.suspend && !wanted.suspend && (asked(site) == Some(true) || is_admitted)
+}
+
+fn asked(site: &Site) -> Option<bool> {
+    site.object.meta.annotation(ASKED)?.parse().ok()
+}
