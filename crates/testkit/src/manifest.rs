@@ -71,7 +71,12 @@ pub fn submitter_template() -> Value {
 }
 
 fn start_params(cpus: &str) -> Value {
-    json!({"num-cpus": cpus, "num-gpus": "0", "object-store-memory": "78643200", "include-log-monitor": "false"})
+    let mut params = json!({"num-cpus": cpus, "num-gpus": "0", "object-store-memory": "78643200"});
+    // Ray 2.9 does not have this option, and 2.46 does.
+    if ray_version().split('.').nth(1).and_then(|minor| minor.parse().ok()) >= Some(46) {
+        params["include-log-monitor"] = json!("false");
+    }
+    params
 }
 
 fn cluster_spec() -> Value {
