@@ -145,11 +145,14 @@ fn lines(finding: &Finding) -> [Line; 2] {
 fn sum(report: &Report) -> Line {
     let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
     let others = format!("; {} not checked", count(report.skipped, "other object"));
+    let is_cut = report.findings.len() < report.errors + report.warnings;
+    let shown = format!("; only {} of the findings are shown", report.findings.len());
     Line::from(format!(
-        "{} and {} in {}{}",
+        "{} and {} in {}{}{}",
         count(report.errors, "error"),
         count(report.warnings, "warning"),
         count(report.checked, "Ray resource"),
         if report.skipped > 0 { &others } else { "" },
+        if is_cut { &shown } else { "" },
     ))
 }

@@ -7,11 +7,22 @@ use super::dialect;
 
 /// What the aliases of all documents in a file may add. Each document has a smaller limit of its own.
 const MAX_COPIED_MIB: usize = 64;
+/// In a file. Each item of a list counts as one, and so does an empty document.
+const MAX_DOCUMENTS: usize = 10_000;
 const START: Position = Position { line: 1, column: 1 };
 
 pub(super) struct Part {
     pub content: Outlined,
     pub origin: Position,
+}
+
+/// Takes a document from what a file may hold.
+fn count(documents: &mut usize, value: &Value, at: Position) -> Result<(), YamlError> {
+    *documents += value["items"].as_array().map_or(1, |items| items.len().max(1));
+    if *documents > MAX_DOCUMENTS {
+        return Err(YamlError { problem: format!("the file has more than {MAX_DOCUMENTS} documents or items"), at });
+    }
+    Ok(())
 }
 
 /// A position that counts from `origin`, as one in the whole file.
@@ -26,9 +37,9 @@ pub(super) fn shifted(at: Position, origin: Position) -> Position {
 /// Adds the documents up to the first one that cannot be parsed.
 pub(super) fn split(text: &str, parts: &mut Vec<Part>) -> Result<(), YamlError> {
     if !text.trim_start().starts_with('{') {
-        return split_yaml(text, START, parts);
+        return split_yaml(text, START, 0, parts);
     }
-    let (mut rest, mut origin) = (text, START);
+    let (mut rest, mut origin, mut documents) = (text, START, 0);
     loop {
         let mut values = Deserializer::from_str(rest).into_iter::<Value>();
         let mut value = match values.next() {
@@ -39,9 +50,14 @@ pub(super) fn split(text: &str, parts: &mut Vec<Part>) -> Result<(), YamlError> 
                 let may_be_yaml = parts.len() < 2;
                 let at = shifted(Position { line: error.line(), column: error.column().max(1) }, origin);
                 let problem = error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
-                return if may_be_yaml { split_yaml(rest, origin, parts) } else { Err(YamlError { problem, at }) };
+                return if may_be_yaml {
+                    split_yaml(rest, origin, documents, parts)
+                } else {
+                    Err(YamlError { problem, at })
+                };
             }
         };
+        count(&mut documents, &value, origin)?;
         normalize(&mut value, 0).map_err(|problem| YamlError { problem, at: origin })?;
         let (json, after) = rest.split_at(values.byte_offset());
         // Nearly all JSON is YAML, whose reader knows positions. The rest is placed at its start.
@@ -71,7 +87,7 @@ fn too_deep() -> String {
     format!("nested more than {MAX_DEPTH} levels deep")
 }
 
-fn split_yaml(text: &str, start: Position, parts: &mut Vec<Part>) -> Result<(), YamlError> {
+fn split_yaml(text: &str, start: Position, mut documents: usize, parts: &mut Vec<Part>) -> Result<(), YamlError> {
     let (mut document, mut origin, mut copied_bytes) = (String::new(), start, 0);
     for (index, line) in text.lines().chain(["---"]).enumerate() {
         let at = shifted(Position { line: index + 1, column: 1 }, start);
@@ -83,6 +99,7 @@ fn split_yaml(text: &str, start: Position, parts: &mut Vec<Part>) -> Result<(), 
             let document = dialect::without_harmless_tabs(&document);
             let content = parse(&document).and_then(|content| dialect::check(&document).map(|()| content));
             let content = content.map_err(|error| YamlError { at: shifted(error.at, origin), ..error })?;
+            count(&mut documents, &content.value, origin)?;
             copied_bytes += content.copied_bytes;
             if copied_bytes > MAX_COPIED_MIB << 20 {
                 let problem = format!("the file's aliases expand to more than {MAX_COPIED_MIB} MiB");

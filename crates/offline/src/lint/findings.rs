@@ -8,6 +8,8 @@ use crate::input::{Document, ReadError};
 
 /// Of each severity, for one resource: more than anybody reads.
 const MAX_NOTES: usize = 200;
+/// Of each severity, for all files. Later ones are only counted.
+const MAX_FINDINGS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -119,7 +121,11 @@ impl Report {
 
     fn push(&mut self, file: &str, at: Option<Position>, resource: &str, note: Note) {
         let Note { severity, rule, field, message, suggestion } = note;
-        *(if severity == Severity::Error { &mut self.errors } else { &mut self.warnings }) += 1;
+        let count = if severity == Severity::Error { &mut self.errors } else { &mut self.warnings };
+        *count += 1;
+        if *count > MAX_FINDINGS {
+            return;
+        }
         let (file, resource) = (file.to_owned(), resource.to_owned());
         let (line, column) = at.map(|at| (at.line, at.column)).unzip();
         self.findings.push(Finding { file, line, column, severity, rule, resource, field, message, suggestion });
@@ -140,6 +146,7 @@ fn reading_advice(problem: &str, has_position: bool) -> &'static str {
     let mentions = |words: &[&str]| words.iter().any(|word| problem.contains(word));
     match () {
         () if mentions(&["larger than", "nested more", "expand to"]) => "split the file, or write it more plainly",
+        () if mentions(&["documents or items"]) => "split the file",
         () if mentions(&["no object"]) => "check the path, or the command that wrote it",
         () if mentions(&["template's"]) => "lint what helm template prints",
         () if mentions(&["no-break", "tab"]) => "use plain spaces",

@@ -73,10 +73,22 @@ fn what_cannot_be_read_is_refused_with_its_place() {
         ("{\"a\":".repeat(100_000), "nested more than 100 levels"),
         (format!("a0: &a0 x\n{bomb}"), "aliases expand"),
         (copies, "the file's aliases expand"),
+        ("{}\n".repeat(1_000_000), "more than 10000 documents"),
+        ("---\n{}\n".repeat(1_000_000), "f.yaml:20002:1: the file has more than 10000 documents"),
+        ("---\n\n".repeat(1_000_000), "more than 10000 documents"),
+        (format!("kind: List\napiVersion: v1\nitems: [{}]\n---\n", "{},".repeat(6000)).repeat(2), "or items"),
     ] {
         let last = kinds(read(&text)).pop().unwrap();
         assert!(last.contains(expected), "{last} lacks {expected}");
     }
+}
+
+#[test]
+fn findings_beyond_the_limit_are_counted_and_warnings_hide_no_error() {
+    let warned = super::job().to_string().replacen('{', r#"{"kind": "RayJob","#, 1).repeat(1001);
+    let report = crate::lint::lint(read(warned + &"{}".repeat(8999)), &Default::default());
+    assert_eq!((report.warnings, report.errors, report.findings.len()), (1001, 8999, 2000));
+    assert_eq!(report.findings[1000].message, "the object has no kind");
 }
 
 #[test]
