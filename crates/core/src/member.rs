@@ -6,6 +6,7 @@ use std::time::Duration;
 use rayward_api::Termination;
 
 use crate::pass::{Found, Lookup, Pass};
+use crate::ray::Host;
 use crate::time::{self, Timestamp};
 use crate::{Cause, Meta, Object, Phase, Pod, Role};
 
@@ -51,6 +52,13 @@ impl<'a> Member<'a> {
 
     pub fn name(&self) -> &'a str {
         &self.object.meta.name
+    }
+
+    pub fn is(&self, host: &Host) -> bool {
+        match host {
+            Host::Pod(name) => self.name() == name,
+            Host::Address(address) => self.ips().any(|ip| ip == *address),
+        }
     }
 
     /// Such as "head pod demo-head-x7k2p".

@@ -67,6 +67,8 @@ pub enum RayCall {
     LogTail { id: String, bytes: usize },
     /// Gives [`RayReply::IdleNodes`].
     IdleNodes,
+    /// Gives [`RayReply::Text`]: the name of the pod that runs this node, or nothing if Ray does not know it.
+    PodOf { node: String },
     /// Gives [`RayReply::Activity`].
     Activity,
     /// Gives [`RayReply::Serve`].
@@ -87,10 +89,17 @@ pub enum RayReply {
     /// Also the reply to a call that was not made because the head is in another session.
     Session(String),
     Text(String),
-    /// The addresses of the nodes that run no task and hold no actor, sorted.
-    IdleNodes(Vec<IpAddr>),
+    /// The hosts whose nodes run no task and hold no actor, sorted.
+    IdleNodes(Vec<Host>),
     Activity(Activity),
     Serve(ServeStatus),
+}
+
+/// Where a Ray node runs. Its address need not be its pod's, so that counts only if Ray cannot name the pod.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Host {
+    Pod(String),
+    Address(IpAddr),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -103,6 +112,7 @@ pub struct JobInfo {
     pub exit_code: Option<i32>,
     /// Where the driver runs, once it does.
     pub driver_ip: Option<IpAddr>,
+    pub driver_node: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -52,6 +52,7 @@ pub fn only_reads(call: &RayCall) -> bool {
         | RayCall::Session
         | RayCall::LogTail { .. }
         | RayCall::IdleNodes
+        | RayCall::PodOf { .. }
         | RayCall::Activity
         | RayCall::ServeStatus
         | RayCall::ServeProxyHealth => true,

@@ -66,6 +66,7 @@ impl Head<'_> {
         let info = JobInfo {
             status,
             driver_ip: job.driver_ip(),
+            driver_node: job.driver_node_id.as_deref().map(|node| rayward_core::text::head(node, 128)),
             message: message::shorten(&job.message.unwrap_or_default().0, token),
             error_type: rayward_core::text::head(&job.error_type.unwrap_or_default(), 128),
             start_time: time(job.start_time),

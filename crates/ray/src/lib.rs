@@ -11,6 +11,7 @@ mod log_stream;
 mod log_tail;
 mod message;
 mod package;
+mod pods;
 mod serve;
 mod session;
 mod state;
@@ -52,6 +53,7 @@ impl Client {
             RayCall::Stop { id, session } => head.stop(id, session.as_deref()).await,
             RayCall::LogTail { id, bytes } => head.log_tail(id, *bytes).await.map(RayReply::Text),
             RayCall::IdleNodes => head.idle_nodes().await.map(RayReply::IdleNodes),
+            RayCall::PodOf { node } => head.pod_of(node).await.map(RayReply::Text),
             RayCall::Activity => head.activity().await.map(RayReply::Activity),
             RayCall::ServeStatus => head.serve_status().await.map(RayReply::Serve),
             RayCall::ServeDeploy { body } => head.serve_deploy(body).await.map(|()| RayReply::Done),

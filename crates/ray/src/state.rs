@@ -1,9 +1,8 @@
 //! The state API: a cluster's nodes, and what runs on them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 
-use rayward_core::ray::RayError;
+use rayward_core::ray::{Host, RayError};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -51,7 +50,7 @@ struct Work {
 }
 
 impl Head<'_> {
-    pub async fn idle_nodes(self) -> Result<Vec<IpAddr>, RayError> {
+    pub async fn idle_nodes(self) -> Result<Vec<Host>, RayError> {
         // Nodes come first, so that one which joins meanwhile is not taken for idle.
         let nodes = self.list::<Node>(NODES).await?;
         let tasks = self.list::<Work>(UNFINISHED_TASKS).await?;
@@ -60,14 +59,22 @@ impl Head<'_> {
             return Ok(Vec::new());
         }
         let busy: BTreeSet<_> = tasks.result.into_iter().chain(actors.result).filter_map(|work| work.node_id).collect();
+        let nodes: Vec<_> = nodes.result.iter().filter(|node| node.is_alive()).collect();
+        let ids: Vec<_> = nodes.iter().map(|node| node.node_id.as_str()).collect();
+        let mut pods = self.pods_by_node(&ids).await.unwrap_or_default();
         // On the host's network, several nodes share an address.
-        let mut is_idle = BTreeMap::<IpAddr, bool>::new();
-        for node in nodes.result.iter().filter(|node| node.is_alive()) {
-            if let Ok(address) = node.node_ip.parse() {
-                *is_idle.entry(address).or_insert(true) &= !busy.contains(&node.node_id);
+        let mut is_idle = BTreeMap::<Host, bool>::new();
+        let mut unnamed = BTreeSet::new();
+        for node in nodes {
+            let pod = pods.remove(&node.node_id).filter(|name| !name.is_empty()).map(Host::Pod);
+            let address = node.node_ip.parse().ok().map(Host::Address);
+            unnamed.extend(address.clone().filter(|_| pod.is_none()));
+            for host in pod.into_iter().chain(address) {
+                *is_idle.entry(host).or_insert(true) &= !busy.contains(&node.node_id);
             }
         }
-        Ok(is_idle.into_iter().filter_map(|(address, idle)| idle.then_some(address)).collect())
+        is_idle.retain(|host, idle| *idle && (matches!(host, Host::Pod(_)) || unnamed.contains(host)));
+        Ok(is_idle.into_keys().collect())
     }
 
     pub async fn head_node_id(self) -> Result<String, RayError> {

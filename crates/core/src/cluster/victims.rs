@@ -1,7 +1,6 @@
 //! Chooses the workers that go when a group shrinks: those whose loss costs least.
 
 use std::cmp::Reverse;
-use std::net::IpAddr;
 
 use super::launch;
 use super::replica::Replica;
@@ -10,7 +9,7 @@ use super::status::Report;
 use crate::Phase;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::Pass;
-use crate::ray::{RayCall, RayReply};
+use crate::ray::{Host, RayCall, RayReply};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Worth {
@@ -43,12 +42,12 @@ pub fn remove_surplus(pass: &mut Pass, group: &Group, replicas: &[&Replica], rep
     }
 }
 
-fn worth(replica: &Replica, idle: &[IpAddr]) -> Worth {
+fn worth(replica: &Replica, idle: &[Host]) -> Worth {
     if replica.pods.iter().any(|pod| pod.phase == Phase::Pending) {
         Worth::Pending
     } else if !replica.is_up() {
         Worth::Unready
-    } else if replica.pods.iter().all(|pod| pod.ip.is_some_and(|ip| idle.contains(&ip))) {
+    } else if replica.pods.iter().all(|pod| idle.iter().any(|host| pod.is(host))) {
         Worth::Idle
     } else {
         Worth::Working
@@ -56,7 +55,7 @@ fn worth(replica: &Replica, idle: &[IpAddr]) -> Worth {
 }
 
 /// `None` until Ray has answered. If it cannot, no node counts as idle.
-fn idle_nodes<'a>(pass: &mut Pass<'a>, group: &Group) -> Option<&'a [IpAddr]> {
+fn idle_nodes<'a>(pass: &mut Pass<'a>, group: &Group) -> Option<&'a [Host]> {
     let dashboard = match Dashboard::of(pass, group.cluster, group.head) {
         Ok(dashboard) => dashboard,
         Err(Unreached::Pending) => return None,

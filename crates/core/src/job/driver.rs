@@ -11,7 +11,7 @@ use super::submitter::{Submitter, has_own_command};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::member::STARTING;
 use crate::pass::Pass;
-use crate::ray::{JobInfo, RayCall, RayError, RayReply};
+use crate::ray::{Host, JobInfo, RayCall, RayError, RayReply};
 use crate::{Cause, text, time};
 
 pub const SUBMIT: &str = "submit";
@@ -110,6 +110,18 @@ pub fn reported_end<'a>(pass: &mut Pass<'a>, attempt: &Attempt) -> Option<&'a Jo
     match pass.recall_ray(&topic("job", attempt))? {
         Ok(RayReply::Job(info)) if info.status.is_terminal() => Some(info),
         _ => None,
+    }
+}
+
+/// Where the driver runs, or `None` until that is known.
+pub fn host(pass: &mut Pass, job: &Job, site: &Site, info: &JobInfo) -> Option<Host> {
+    const TOPIC: &str = "driver's pod";
+    let address = info.driver_ip.map(Host::Address);
+    let Some(node) = info.driver_node.clone() else { return address };
+    let every = (!matches!(pass.recall_ray(TOPIC), Some(Ok(_)))).then_some(CALL_RETRY);
+    match ask(pass, job, site, |pass, ray| ray.ask(pass, TOPIC, RayCall::PodOf { node }, 0, every)).answer()? {
+        RayReply::Text(pod) if !pod.is_empty() => Some(Host::Pod(pod.clone())),
+        _ => address,
     }
 }
 

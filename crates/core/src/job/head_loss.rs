@@ -74,7 +74,7 @@ pub fn detect(
             None => job.stored.job_status != JobStatus::New && is_head_down(attempt, site),
         },
         (Some(RayReply::Job(info)), Some(site)) => {
-            info.status.is_terminal() || is_left_running(pass, attempt, site, info)
+            info.status.is_terminal() || is_left_running(pass, job, attempt, site, info)
         }
         (_, Some(site)) if site.keeps_jobs(attempt) => site.object.meta.deleted.is_some(),
         (_, Some(site)) if is_node_lost(site) => ending::is_silence_too_long(pass, job),
@@ -89,8 +89,8 @@ fn is_node_lost(site: &Site) -> bool {
 }
 
 /// With fault tolerance, Ray goes on listing a driver as running after it has died with the head.
-fn is_left_running(pass: &mut Pass, attempt: &Attempt, site: &Site, info: &JobInfo) -> bool {
-    let (Some(head), Some(start), Some(driver_ip)) = (site.head, &attempt.start, info.driver_ip) else { return false };
+fn is_left_running(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site, info: &JobInfo) -> bool {
+    let (Some(head), Some(start)) = (site.head, &attempt.start) else { return false };
     let began = match info.start_time {
         // A user may have submitted to a head that was gone before the start could be recorded.
         Some(began) if attempt.mode == SubmissionMode::Interactive => began,
@@ -100,7 +100,8 @@ fn is_left_running(pass: &mut Pass, attempt: &Attempt, site: &Site, info: &JobIn
     site.keeps_jobs(attempt)
         && info.status == JobStatus::Running
         && head.main.running_since.is_some_and(|since| since > began)
-        && site.workers(pass).iter().all(|worker| worker.ip != Some(driver_ip) || worker.is_dead())
+        && driver::host(pass, job, site, info)
+            .is_some_and(|host| site.workers(pass).iter().all(|worker| !worker.is(&host) || worker.is_dead()))
 }
 
 pub fn describe(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> Lost {
@@ -178,7 +179,8 @@ pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site, info: &
         let body = json!({"entrypoint": "false", "submission_id": job.stored.job_id}).to_string();
         let session = start.session.as_ref().or_else(|| driver::session(pass, job, site).answer());
         let nudge = session.and_then(|session| driver::submit(pass, job, site, session, &body).answer());
-        let has_survived = site.workers(pass).iter().any(|worker| worker.ip.is_some() && worker.ip == info.driver_ip);
+        let has_survived = driver::host(pass, job, site, info)
+            .is_some_and(|host| site.workers(pass).iter().any(|worker| worker.is(&host)));
         is_drivers_head &= has_survived && nudge.is_some();
     }
     if is_drivers_head {

@@ -31,6 +31,8 @@ pub struct Pod {
     pub phase: Phase,
     pub ready: bool,
     pub ip: Option<IpAddr>,
+    /// On a dual-stack pod, the address of the other family.
+    pub second_ip: Option<IpAddr>,
     pub node: Option<Box<str>>,
     /// Set while it has [our scheduling gate](crate::keys::START_GATE): its other gates.
     pub gated_with: Option<Box<[String]>>,
@@ -110,6 +112,10 @@ impl fmt::Display for Cause {
 }
 
 impl Pod {
+    pub fn ips(&self) -> impl Iterator<Item = IpAddr> {
+        self.ip.into_iter().chain(self.second_ip)
+    }
+
     /// No container runs, and none will.
     pub fn is_finished(&self) -> bool {
         matches!(self.phase, Phase::Succeeded | Phase::Failed)

@@ -60,9 +60,17 @@ struct Status {
     message: String,
     #[serde(rename = "podIP")]
     pod_ip: String,
+    #[serde(rename = "podIPs")]
+    pod_ips: Vec<PodIp>,
     conditions: Vec<Condition>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodIp {
+    ip: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -136,6 +144,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         phase: status.phase(),
         ready: status.condition("Ready", "True").is_some(),
         ip: status.pod_ip.parse().ok(),
+        second_ip: status.pod_ips.get(1).and_then(|it| it.ip.parse().ok()),
         restarts_in_place: spec.restart_policy != "Never",
         main: spec.containers.first().and_then(|first| container(&first.name)).map(Container::from).unwrap_or_default(),
         submitter: container(keys::SUBMITTER_CONTAINER).filter(|_| role == Role::Head).map(|it| Box::new(it.into())),

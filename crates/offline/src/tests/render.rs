@@ -27,7 +27,10 @@ fn each_kind_gives_its_children_and_the_same_ones_again() {
         (cluster.to_string(), "Pod Pod Secret Service"),
         (job().to_string(), "Job Pod Pod RayCluster Secret Service Service"),
         (edited(job(), "/spec", "submissionMode: HTTPMode").to_string(), "Pod Pod RayCluster Secret Service Service"),
-        (edited(job(), "/spec", "submissionMode: SidecarMode").to_string(), "Pod Pod RayCluster Secret Service Service"),
+        (
+            edited(job(), "/spec", "submissionMode: SidecarMode").to_string(),
+            "Pod Pod RayCluster Secret Service Service",
+        ),
         (cron.to_string(), "Job Pod Pod RayCluster RayJob Secret Service Service"),
         (example("rayservice"), "Pod Pod RayCluster Secret Service Service Service"),
     ] {

@@ -1,4 +1,4 @@
-use rayward_core::ray::{Activity, RayCall, RayError, RayReply};
+use rayward_core::ray::{Activity, Host, RayCall, RayError, RayReply};
 use rayward_core::time::Timestamp;
 use serde_json::{Value, json};
 
@@ -60,7 +60,8 @@ async fn nodes_are_idle_only_by_a_whole_listing() {
         Some(("partial_failure_warning", json!("a node did not answer"))),
         Some(("warnings", json!(["the GCS is overloaded"]))),
     ] {
-        let expected = if flaw.is_none() { vec![[10, 0, 0, 2].into(), [10, 0, 0, 10].into()] } else { vec![] };
+        let expected =
+            [2, 10].into_iter().filter(|_| flaw.is_none()).map(|last| Host::Address([10, 0, 0, last].into())).collect();
         let dashboard = Dashboard::with(&[
             ("GET /api/v0/nodes", 200, &nodes()),
             ("GET /api/v0/tasks", 200, &listing(json!([{"node_id": "with-task"}, {"node_id": null}]), flaw)),
@@ -69,6 +70,26 @@ async fn nodes_are_idle_only_by_a_whole_listing() {
         .await;
         assert_eq!(dashboard.call(RayCall::IdleNodes).await, Ok(RayReply::IdleNodes(expected)));
     }
+}
+
+#[tokio::test]
+async fn a_node_is_known_by_its_pod_and_only_else_by_its_address() {
+    let node = |id: &str| json!({"raylet": {"nodeId": id, "instanceId": if id == "idle" { String::new() } else { format!("pod-{id}") }}});
+    let summary = ["idle", "head", "with-task", "with-actor", "beside-the-actor"].map(node);
+    let dashboard = Dashboard::with(&[
+        ("GET /nodes", 200, &json!({"data": {"summary": summary}}).to_string()),
+        ("GET /api/v0/nodes", 200, &nodes()),
+        ("GET /api/v0/tasks", 200, &listing(json!([{"node_id": "with-task"}]), None)),
+        ("GET /api/v0/actors", 200, &listing(json!([{"node_id": "with-actor"}]), None)),
+    ])
+    .await;
+    let idle =
+        [Host::Pod("pod-beside-the-actor".into()), Host::Pod("pod-head".into()), Host::Address([10, 0, 0, 10].into())];
+    assert_eq!(dashboard.call(RayCall::IdleNodes).await, Ok(RayReply::IdleNodes(idle.into())));
+    for (node, pod) in [("head", "pod-head"), ("idle", ""), ("forgotten", "")] {
+        assert_eq!(dashboard.call(RayCall::PodOf { node: node.into() }).await, Ok(RayReply::Text(pod.into())));
+    }
+    assert_eq!(dashboard.lines().iter().filter(|line| *line == "GET /nodes").count(), 5, "once more for a stale cache");
 }
 
 #[tokio::test]

@@ -77,11 +77,12 @@ fn rays_reply(path: &str) -> Value {
     let record = json!({
         "status": "RUNNING", "message": format!("uses {TOKEN}"), "error_type": "E", "start_time": 1, "end_time": 2,
         "driver_exit_code": 0, "driver_info": {"node_ip_address": "10.0.0.1"}, "driver_agent_http_address": "http://[::1]:1",
+        "driver_node_id": "n",
     });
     match path {
         "/api/jobs/j" => record,
         "/api/jobs/" => json!([record]),
-        "/api/jobs/j/logs" => json!({"logs": format!("é😀\n{TOKEN}\n")}),
+        "/api/v0/logs/file" => json!(format!("é😀\n{TOKEN}\n")),
         "/api/version" => json!({"ray_version": "2.55.0", "session_name": "s"}),
         "/api/component_activities" => json!({"driver": {"is_active": "INACTIVE", "last_activity_at": 1.5}}),
         "/api/serve/applications/" => {

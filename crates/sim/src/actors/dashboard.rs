@@ -1,9 +1,7 @@
 //! A head's dashboard: how it is reached, and what it answers the operator.
 
-use std::net::IpAddr;
-
 use rayward_core::Kind;
-use rayward_core::ray::{Activity, Endpoint, JobInfo, RayCall, RayError, RayReply, RayRequest};
+use rayward_core::ray::{Activity, Endpoint, Host, JobInfo, RayCall, RayError, RayReply, RayRequest};
 use serde_json::Value;
 
 use super::kubelet::{Pod, Role};
@@ -103,6 +101,10 @@ pub fn serve(world: &mut World, request: &RayRequest) -> Result<RayReply, RayErr
         }
         RayCall::LogTail { .. } => RayReply::Text("the last line\n".into()),
         RayCall::IdleNodes => RayReply::IdleNodes(idle_nodes(world, head)),
+        RayCall::PodOf { node } => {
+            let pod = world.pods.values().find(|pod| node_id(pod.object.uid) == *node);
+            RayReply::Text(pod.map(Pod::name).unwrap_or_default().into())
+        }
         RayCall::Activity => RayReply::Activity(activity(world, session)),
         RayCall::ServeStatus => serve::status(world, session)?,
         RayCall::ServeDeploy { body } => serve::deploy(world, head, session, body)?,
@@ -155,15 +157,20 @@ fn info(driver: &Driver) -> JobInfo {
         end_time: end.map(|end| clock::timestamp(end.time)),
         exit_code,
         driver_ip: has_started.then_some(driver.host_ip),
+        driver_node: has_started.then(|| node_id(driver.host)),
     }
 }
 
-fn idle_nodes(world: &World, head: Uid) -> Vec<IpAddr> {
+fn node_id(pod: Uid) -> String {
+    format!("node {pod:?}")
+}
+
+fn idle_nodes(world: &World, head: Uid) -> Vec<Host> {
     let cluster = world.pods.get(&head).and_then(|head| head.object.owner);
     let is_busy =
         |pod: &Pod| world.ray.drivers.iter().any(|driver| driver.end.is_none() && driver.host == pod.object.uid);
     let workers = world.pods.values().filter(|pod| pod.role == Role::Worker && pod.object.owner == cluster);
-    workers.filter(|pod| pod.is_serving() && !is_busy(pod)).map(|pod| pod.ip).collect()
+    workers.filter(|pod| pod.is_serving() && !is_busy(pod)).map(|pod| Host::Pod(pod.name().into())).collect()
 }
 
 fn activity(world: &World, session: Session) -> Activity {

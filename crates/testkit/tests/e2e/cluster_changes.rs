@@ -82,3 +82,20 @@ fn busy_workers_are_spared_and_an_idle_cluster_is_suspended_then_deleted() {
     assert_eq!(states.values("/status/state"), ["suspended", "ready"]);
     t.wait_for_no_ray_pods();
 }
+
+#[test]
+#[ignore = "slow"]
+fn an_idle_worker_is_known_although_its_node_has_another_address() {
+    let t = Test::end_to_end();
+    let name = format!("$(hostname -i | tr . -).{}.pod.cluster.local", t.namespace());
+    let cluster = t.create(cluster("demo").workers("small", 2).in_group("/rayStartParams/node-ip-address", name));
+    t.until("both workers have joined by name", || {
+        let nodes = workload::listed(&cluster, "nodes", "ALIVE");
+        nodes.iter().filter(|node| node.text("/node_ip").ends_with(".pod.cluster.local")).count() == 2
+    });
+    cluster.wait_for("/status/readyWorkerReplicas", 2);
+
+    cluster.set(REPLICAS, 1);
+
+    cluster.wait_for_event(&["DeletedWorkerPod", "idle"]);
+}

@@ -34,8 +34,8 @@ fn shrinking_takes_pending_then_idle_then_the_newest() {
     let first = world.edit(json!({"workerGroupSpecs": [group("a", 1)]}));
     assert_eq!(pods_with(Verb::Delete, &first), [workers[3].clone()], "running workers wait for Ray's answer");
 
-    let idle = world.all(Kind::Pod).iter().find(|it| it.meta.name == workers[0]).unwrap().pod().unwrap().ip.unwrap();
-    world.answer(Kind::RayCluster, NAME, |_| Some(Answer::Ray(Ok(RayReply::IdleNodes(vec![idle])))));
+    let idle = crate::ray::Host::Pod(workers[0].clone());
+    world.answer(Kind::RayCluster, NAME, |_| Some(Answer::Ray(Ok(RayReply::IdleNodes(vec![idle.clone()])))));
     let rest = world.settle(Kind::RayCluster, NAME);
     assert_eq!(pods_with(Verb::Delete, &rest), [workers[0].clone(), workers[2].clone()]);
 }

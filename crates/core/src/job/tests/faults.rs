@@ -215,6 +215,31 @@ fn with_fault_tolerance_a_driver_on_a_worker_survives_and_one_on_the_head_fails(
 }
 
 #[test]
+fn the_drivers_pod_is_found_when_its_node_has_another_address() {
+    // On the host's network, a head and a worker share an address.
+    for (role, address, state) in [
+        (Some(Role::Worker), "192.168.0.9", "Running/RUNNING"),
+        (None, "fd00::7", "Running/RUNNING"),
+        (Some(Role::Head), "fd00::7", "Failed/FAILED/AppFailed"),
+    ] {
+        let mut bench = Bench::running(
+            json!({"rayClusterSpec": {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}}),
+            json!({}),
+        );
+        let worker = bench.world.pods(Role::Worker).remove(0);
+        let first = bench.world.json(Kind::Pod, &worker)["status"]["podIP"].clone();
+        bench.world.patch(Kind::Pod, &worker, json!({"status": {"podIPs": [{"ip": first}, {"ip": "fd00::7"}]}}));
+        let node = role.map_or("unknown".into(), |role| format!("node of {}", bench.world.pods(role)[0]));
+        let driver = bench.driver.as_mut().unwrap();
+        (driver.driver_ip, driver.driver_node) = (address.parse().ok(), Some(node));
+        bench.world.end_pod(&bench.world.pods(Role::Head)[0], "Evicted");
+        bench.wait(10);
+        bench.start_pods();
+        assert_eq!((bench.state().as_str(), bench.starts), (state, 1), "{role:?} at {address}");
+    }
+}
+
+#[test]
 fn a_deleted_cluster_is_made_again_only_when_its_pods_have_gone() {
     let mut bench = Bench::running(json!({}), json!({}));
     let (cluster, worker) = (bench.clusters().remove(0), bench.world.pods(Role::Worker).remove(0));

@@ -78,6 +78,7 @@ impl Bench {
                 RayReply::Done
             }
             RayCall::LogTail { .. } => RayReply::Text("one\ntwo\n".into()),
+            RayCall::PodOf { node } => RayReply::Text(node.strip_prefix("node of ").unwrap_or_default().into()),
             _ => RayReply::Session(session),
         })
     }
