@@ -41,6 +41,8 @@ fn only_a_new_address_has_a_certificate_reissued() {
     assert_eq!(addresses(&mut scene, WORKERS), json!(["10.0.0.2", "127.0.0.1"]));
     scene.start(Role::Worker, "second", "10.0.0.3");
     assert_eq!(addresses(&mut scene, WORKERS), json!(["10.0.0.3", "127.0.0.1"]));
+    scene.world.patch(Kind::Pod, "second", json!({"status": {"podIPs": [{"ip": "10.0.0.3"}, {"ip": "fd00::3"}]}}));
+    assert_eq!(addresses(&mut scene, WORKERS), json!(["10.0.0.3", "127.0.0.1", "fd00::3"]));
 }
 
 #[test]

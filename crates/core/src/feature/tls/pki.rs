@@ -124,7 +124,7 @@ impl<'p> Pki<'_, 'p, '_> {
 fn addresses(certificate: Option<&Object>, role: Role, pods: &[&Object]) -> BTreeSet<String> {
     let pods = pods.iter().filter_map(|object| object.pod()).filter(|pod| pod.role == role && !pod.is_finished());
     let needed: BTreeSet<String> =
-        pods.filter_map(|pod| Some(pod.ip?.to_string())).chain(["127.0.0.1".into()]).collect();
+        pods.flat_map(|pod| pod.ips()).map(|ip| ip.to_string()).chain(["127.0.0.1".into()]).collect();
     let spec: Value = certificate.and_then(|certificate| certificate.field("spec").ok()).unwrap_or_default();
     let named: BTreeSet<String> = serde_json::from_value(spec["ipAddresses"].clone()).unwrap_or_default();
     if needed.is_subset(&named) { named } else { needed }
