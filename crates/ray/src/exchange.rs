@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
@@ -15,6 +15,8 @@ use crate::{Client, json, message};
 
 /// Not `Authorization`, which the API server's proxy takes for itself.
 const TOKEN_HEADER: &str = "x-ray-authorization";
+/// Ray 2.46 and before answer 500 to a request that names no agent.
+const AGENT: &str = concat!("rayward/", env!("CARGO_PKG_VERSION"));
 /// A longer reply waits its turn for memory.
 const SMALL_REPLY: usize = 128 << 10;
 
@@ -71,7 +73,7 @@ impl Head<'_> {
     }
 
     pub fn request(self, method: Method, path: &str, json: &str) -> Result<Request<Bytes>, RayError> {
-        let mut request = Request::builder().method(method).uri(path);
+        let mut request = Request::builder().method(method).uri(path).header(USER_AGENT, AGENT);
         if !json.is_empty() {
             request = request.header(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         }

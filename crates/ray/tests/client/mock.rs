@@ -97,6 +97,7 @@ async fn answer(
     let (head, body) = request.into_parts();
     let (line, body) = (format!("{} {}", head.method, head.uri.path()), body.collect().await.unwrap().to_bytes());
     let route = routes.iter().find(|(route, ..)| *route == line);
+    assert!(head.headers.contains_key("user-agent"), "an old Ray would answer {line} with 500");
     let (status, reply) = route.map_or((404, "404: Not Found".into()), |(_, status, reply)| (*status, reply.clone()));
     seen.lock().unwrap().push(Seen { line, headers: head.headers, body });
     Ok(Response::builder().status(status).header("location", "/elsewhere").body(Full::new(reply)).unwrap())
