@@ -1,9 +1,9 @@
 //! Reads a resource and what belongs to it, or a whole namespace, into a [`Snapshot`].
 
 use anyhow::{Result, bail};
+use rayward_client::escape;
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, keys};
-use rayward_operator::api::escape;
 use serde_json::Value;
 use tokio::task::JoinSet;
 

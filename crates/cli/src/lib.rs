@@ -3,7 +3,6 @@
 //! Everything goes through the API server, so it works from a laptop. Text reaches a terminal only as a [`Line`], which
 //! cannot hold a control code.
 
-mod client;
 mod command;
 mod connection;
 mod dashboard;
@@ -21,7 +20,8 @@ pub mod terminal;
 pub mod text;
 mod words;
 
-pub use self::client::{ApiError, Client};
+pub(crate) use rayward_client::{ApiError, Client};
+
 pub use self::command::{Command, command_first};
 pub use self::connection::{Connection, Scope, block_on};
 pub use self::output::Format;

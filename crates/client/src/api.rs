@@ -54,7 +54,7 @@ impl Api {
         honour_retry_after(within_deadline(async { read(self.send(request).await?).await }).await).await
     }
 
-    pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>, String> {
+    pub(crate) async fn send(&self, request: Request<Body>) -> Result<Response<Body>, String> {
         let call = Call::start(request.method());
         let response = self.0.send(request).await.inspect(|response| call.answered(response.status()));
         response.map_err(|error| format!("cannot reach the API server: {}", root_cause(&error)))

@@ -9,6 +9,8 @@ mod config;
 mod connect;
 #[cfg(any(test, feature = "mock"))]
 pub mod mock;
+mod objects;
+mod pod_proxy;
 mod proxy;
 #[cfg(test)]
 mod tests;
@@ -18,3 +20,5 @@ pub use kube::client::Body;
 
 pub use self::api::{Api, JSON, complaint, escape};
 pub use self::config::Config;
+pub use self::objects::{ApiError, Client};
+pub use self::pod_proxy::PodProxy;

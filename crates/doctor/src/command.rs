@@ -6,10 +6,10 @@ use anyhow::Result;
 use clap::Args;
 use rayward_cli::terminal::Stream;
 use rayward_cli::{Format, Scope, block_on};
+use rayward_client::Api;
 use rayward_core::ray::{RayError, RayReply, RayRequest};
 use rayward_core::time::Timestamp;
 use rayward_engine::ApiResponse;
-use rayward_operator::api::Api;
 
 use crate::examine::{Brief, examine};
 use crate::report::Subject;

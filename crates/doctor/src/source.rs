@@ -1,9 +1,9 @@
 //! The only way to the cluster. It has no method that writes.
 
+pub use rayward_client::{JSON, escape};
 use rayward_core::ray::{RayCall, RayError, RayReply, RayRequest};
 use rayward_core::{json, text};
 use rayward_engine::ApiResponse;
-pub use rayward_operator::api::{JSON, escape};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

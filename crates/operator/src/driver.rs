@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rayward_client::Api;
 use rayward_core::ray::{RayError, RayReply};
 use rayward_core::time;
 use rayward_engine::{ApiResponse, Engine, Method, Output, RequestId};
@@ -12,7 +13,6 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::api::Api;
 use crate::clock::Clock;
 use crate::feed::{self, Gaps, Update};
 use crate::http::Probes;

@@ -1,12 +1,12 @@
 //! Runs Rayward's engine against real Kubernetes and real Ray.
 //!
 //! Everything shares one thread. `driver` owns the engine and starts a task for each watch (`feed`) and each request
-//! (`api`, `rayward_ray`). `lease` decides whether it may write, `http` answers probes and scrapes, and
+//! (`rayward_client`, `rayward_ray`). `lease` decides whether it may write, `http` answers probes and scrapes, and
 //! `webhook` the API server's reviews.
 
-pub mod api;
 mod backoff;
 mod clock;
+mod discovery;
 mod driver;
 mod feed;
 mod http;
@@ -16,9 +16,6 @@ mod metrics;
 mod process;
 mod settings;
 mod webhook;
-
-#[cfg(test)]
-use rayward_client::mock;
 
 pub use self::process::run;
 pub use self::settings::{Address, Election, Settings, Webhook};

@@ -5,17 +5,17 @@ use std::future::pending;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use rayward_client::{Api, PodProxy};
 use rayward_core::time::Timestamp;
 use rayward_engine::Engine;
 use rayward_ray::Direct;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::api::{self, Api, PodProxy};
 use crate::driver::Driver;
 use crate::http::{self, Probes};
 use crate::lease::{Elector, Mandate};
 use crate::metrics::Exporter;
-use crate::{Settings, VERSION, webhook};
+use crate::{Settings, VERSION, discovery, webhook};
 
 /// Runs the operator until it is told to stop, or loses its lease.
 pub fn run(settings: Settings) -> Result<()> {
@@ -50,7 +50,7 @@ async fn operate(mut settings: Settings) -> Result<()> {
     tracing::info!(version = VERSION, server = %kubeconfig.server(), namespaces, "starting");
 
     tokio::select! {
-        adapted = api::adapt_to_cluster(&api, &mut settings.config) => adapted?,
+        adapted = discovery::adapt_to_cluster(&api, &mut settings.config) => adapted?,
         never = answer_unready(&mut probes) => match never {},
         () = &mut stop => return Ok(()),
     }

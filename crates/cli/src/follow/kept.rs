@@ -1,8 +1,8 @@
 //! The copies of a driver's log that outlast Ray.
 
 use rayward_api::RayJobStatus;
+use rayward_client::escape;
 use rayward_core::{Kind, keys};
-use rayward_operator::api::escape;
 
 use crate::Client;
 use crate::snapshot::{Item, Snapshot};

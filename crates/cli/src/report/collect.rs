@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use rayward_client::escape;
 use rayward_core::ray::{RayCall, RayReply};
 use rayward_core::{Kind, Role, json};
-use rayward_operator::api::escape;
 use serde_json::Value;
 
 use crate::dashboard::{Dashboard, decode};

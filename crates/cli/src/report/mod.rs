@@ -45,7 +45,7 @@ pub async fn run(flags: Flags) -> Result<ExitCode> {
     let snapshot = gather::family(&client, &root).await?;
     let material = Material::read(&client, &snapshot, &root).await;
     let server = client.get("/version").await.ok().flatten().unwrap_or_default();
-    let versions = format!("rayward {}, Kubernetes {}", rayward_operator::VERSION, json::text(&server, "/gitVersion"));
+    let versions = format!("rayward {}, Kubernetes {}", env!("CARGO_PKG_VERSION"), json::text(&server, "/gitVersion"));
     let contents = [(material.objects.len(), "object"), (material.events.len(), "event"), (material.logs.len(), "log")];
     let missing = material.missing.len();
 

@@ -1,9 +1,9 @@
 //! Puts the manifests in the cluster.
 
 use anyhow::{Context, Result, bail};
+use rayward_client::escape;
 use rayward_core::{Kind, json};
 use rayward_engine::Method;
-use rayward_operator::api::escape;
 use serde_json::Value;
 
 use super::manifest::Manifests;

@@ -1,3 +1,4 @@
+mod api;
 mod certificates;
 mod proxies;
 mod servers;

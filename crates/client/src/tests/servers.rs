@@ -58,9 +58,11 @@ pub fn tls(chain: &[&Identity]) -> Option<TlsAcceptor> {
 }
 
 pub fn tls_with(chain: &[&Identity], key: &KeyPair, version: &'static SupportedProtocolVersion) -> Option<TlsAcceptor> {
-    let key = rustls::crypto::ring::sign::any_supported_type(&PrivateKeyDer::Pkcs8(key.serialize_der().into()));
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the client uses it too")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let key = provider.key_provider.load_private_key(PrivateKeyDer::Pkcs8(key.serialize_der().into()));
     let identity = CertifiedKey::new(chain.iter().map(|it| it.certificate.der().clone()).collect(), key.unwrap());
-    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = rustls::ServerConfig::builder_with_provider(provider);
     let config = config.with_protocol_versions(&[version]).unwrap().with_no_client_auth();
     Some(Arc::new(config.with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))).into())
 }

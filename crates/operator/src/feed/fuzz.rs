@@ -1,8 +1,8 @@
+use rayward_client::mock;
 use rayward_fuzz::{cases, mutate_json, mutate_text, pick};
 use serde_json::json;
 
 use super::*;
-use crate::mock;
 
 /// What one watch makes of a stream, and how it ends.
 fn read(stream: &str, chunk: usize) -> (Vec<String>, &'static str) {

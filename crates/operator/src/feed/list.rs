@@ -1,12 +1,12 @@
 //! A consistent list, read page by page so that at most two pages of whole objects are ever in memory.
 
+use rayward_client::Api;
 use rayward_core::{Kind, Object};
 use rayward_engine::Feed;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Fault, skip, url};
-use crate::api::{self, Api};
 
 const PAGE_SIZE: usize = 250;
 const DECODED_AT_ONCE: usize = 16;
@@ -30,7 +30,7 @@ struct PageMeta {
 
 /// Ray's objects, and the version at which they were listed.
 pub(super) async fn list(api: &Api, feed: &Feed) -> Result<(Vec<Object>, u64), Fault> {
-    let accept = if feed.kind == Kind::Secret { METADATA_ONLY } else { api::JSON };
+    let accept = if feed.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
     let first = format!("{}limit={PAGE_SIZE}", url(feed));
     let (mut objects, mut response) = (Vec::new(), api.get(&first, accept).await);
     loop {
@@ -43,7 +43,7 @@ pub(super) async fn list(api: &Api, feed: &Feed) -> Result<(Vec<Object>, u64), F
             let version = metadata.resource_version.parse();
             return Ok((objects, version.map_err(|_| Fault::Passing("the list's version is not a number".into()))?));
         }
-        let next = format!("{first}&continue={}", api::escape(&metadata.r#continue));
+        let next = format!("{first}&continue={}", rayward_client::escape(&metadata.r#continue));
         (response, ()) = tokio::join!(api.get(&next, accept), decoding);
     }
 }

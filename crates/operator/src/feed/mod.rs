@@ -10,6 +10,7 @@ mod watch;
 
 use std::time::Duration;
 
+use rayward_client::Api;
 use rayward_core::{Kind, Object};
 use rayward_engine::{ApiResponse, Feed, WatchEvent};
 use serde::Deserialize;
@@ -19,7 +20,6 @@ use tokio::time::Instant;
 use self::gaps::Gap;
 pub(crate) use self::gaps::Gaps;
 use self::watch::Watch;
-use crate::api::{self, Api};
 use crate::backoff::Backoff;
 
 /// An API server that has just started denies what it has not loaded yet: roles and CRDs.
@@ -172,7 +172,7 @@ impl Fault {
             (Ok((410, _)), _) => Self::Expired,
             // After etcd is restored, our version lies in the future.
             (Ok((504, body)), _) if body.contains("ResourceVersionTooLarge") => Self::Expired,
-            _ => Self::Passing(api::complaint(response)),
+            _ => Self::Passing(rayward_client::complaint(response)),
         }
     }
 }
@@ -180,7 +180,7 @@ impl Fault {
 /// The start of a list's or a watch's URL, ready for more parameters.
 fn url(feed: &Feed) -> String {
     match feed.kind.selector() {
-        Some(selector) => format!("{}?labelSelector={}&", feed.path(), api::escape(selector)),
+        Some(selector) => format!("{}?labelSelector={}&", feed.path(), rayward_client::escape(selector)),
         None => format!("{}?", feed.path()),
     }
 }

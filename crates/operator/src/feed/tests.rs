@@ -1,8 +1,8 @@
+use rayward_client::mock::{self, Server, Stream};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::*;
-use crate::mock::{self, Server, Stream};
 
 struct Scene {
     server: Server,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
+use rayward_client::Api;
 use rayward_client::Body;
 use rayward_core::{Kind, Object};
 use rayward_engine::{Feed, WatchEvent};
@@ -14,7 +15,6 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Fault, Identity, skip, url};
-use crate::api::{self, Api};
 
 /// The server ends a watch after this many seconds. The spread keeps watches from ending together.
 const LIFE: std::ops::Range<u64> = 330..600;
@@ -55,7 +55,7 @@ impl Watch {
     pub async fn open(api: &Api, feed: &Feed, version: u64) -> Result<Self, Fault> {
         let life = fastrand::u64(LIFE);
         let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={version}&timeoutSeconds={life}");
-        let accept = if feed.kind == Kind::Secret { METADATA_ONLY } else { api::JSON };
+        let accept = if feed.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
         let body = api.stream(&(url(feed) + &query), accept).await;
         Ok(Self {
             feed: feed.clone(),

@@ -10,6 +10,7 @@ mod tests;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use rayward_client::Api;
 use rayward_core::json;
 use rayward_core::time::Timestamp;
 use rayward_engine::Method;
@@ -19,7 +20,6 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 pub(crate) use self::mandate::Mandate;
 use self::mandate::Term;
-use crate::api::{self, Api};
 use crate::backoff::Backoff;
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
@@ -50,7 +50,8 @@ enum Claim {
 
 impl Elector {
     pub fn new(api: Api, namespace: &str, name: &str, identity: String) -> Self {
-        let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", api::escape(namespace));
+        let collection =
+            format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", rayward_client::escape(namespace));
         let (term, complaints) = (watch::Sender::new(Term::Standby), Backoff::default());
         Self { api, collection, name: name.to_owned(), identity, seen: None, term, complaints }
     }
@@ -185,13 +186,13 @@ impl Elector {
     async fn request(&mut self, method: Method, body: Option<&Value>) -> Result<Option<Value>, String> {
         let path = match method {
             Method::Post => self.collection.clone(),
-            _ => format!("{}/{}", self.collection, api::escape(&self.name)),
+            _ => format!("{}/{}", self.collection, rayward_client::escape(&self.name)),
         };
         let response = timeout(REQUEST_DEADLINE, self.api.call(method, &path, body)).await;
         let lease: Value = match response.unwrap_or_else(|_| Err("the API server did not answer in time".into())) {
             Ok((200 | 201, body)) => serde_json::from_str(&body).map_err(|_| "the reply is not a lease")?,
             Ok((404, _)) if method == Method::Get => return Ok(None),
-            refusal => return Err(api::complaint(&refusal)),
+            refusal => return Err(rayward_client::complaint(&refusal)),
         };
         let unchanged = self.seen.take().filter(|(seen, _)| seen.get("spec") == lease.get("spec"));
         self.seen = Some((lease.clone(), unchanged.map_or_else(Instant::now, |(_, since)| since)));

@@ -1,7 +1,8 @@
 use std::sync::{Arc, Mutex};
 
+use rayward_client::mock;
+
 use super::*;
-use crate::mock;
 
 /// One stored lease, with the API server's check of versions.
 #[derive(Clone, Default)]

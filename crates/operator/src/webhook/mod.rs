@@ -50,7 +50,7 @@ async fn answer(request: Request<Incoming>, config: &Config) -> Reply {
         return server::text(StatusCode::PAYLOAD_TOO_LARGE, "the review is too large, or broke off\n");
     };
     match review::answer(kind, &body.to_bytes(), config, Timestamp::now()) {
-        Ok(answer) => server::reply(StatusCode::OK, crate::api::JSON, answer.to_string()),
+        Ok(answer) => server::reply(StatusCode::OK, rayward_client::JSON, answer.to_string()),
         Err(error) => server::text(StatusCode::BAD_REQUEST, format!("this is no AdmissionReview: {error}\n")),
     }
 }

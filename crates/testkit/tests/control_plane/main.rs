@@ -8,6 +8,7 @@ mod cluster_removals;
 mod cluster_scaling;
 mod cluster_updates;
 mod command_line;
+mod connecting;
 mod crds;
 mod cron;
 mod doctor;

@@ -1,4 +1,4 @@
-//! Reaches Ray through the API server, for an operator that the network keeps from the pods.
+//! Reaches Ray through the API server, for the commands, and for an operator that the network keeps from the pods.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use rayward_core::{json, text};
 use rayward_ray::{Body, BoxError, Sending, Transport, root_cause};
 use serde_json::Value;
 
-use super::{Api, JSON, escape};
+use crate::{Api, JSON, escape};
 
 const LARGEST_STATUS: usize = 64 << 10;
 

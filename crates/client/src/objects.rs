@@ -1,9 +1,10 @@
-//! Reads and writes Kubernetes objects as JSON, over the operator's own connection.
+//! Reads and writes Kubernetes objects as JSON, for the commands.
 
 use rayward_core::{Kind, json};
 use rayward_engine::{ApiResponse, Method};
-use rayward_operator::api::{Api, JSON, PodProxy, complaint, escape};
 use serde_json::Value;
+
+use crate::{Api, JSON, PodProxy, complaint, escape};
 
 const PAGE: usize = 500;
 

@@ -1,11 +1,10 @@
-use rayward_core::Config;
 use rayward_core::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
 use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use super::*;
 use crate::mock::{self, Server};
+use crate::{JSON, PodProxy};
 
 #[tokio::test(start_paused = true)]
 async fn a_429_is_held_back_as_long_as_it_asks_within_a_bound() {
@@ -22,35 +21,6 @@ async fn the_deadline_covers_the_body() {
     let (api, mut server) = mock::server();
     let (response, _unfinished) = tokio::join!(api.get("/x", JSON), async { server.next().await.stream() });
     assert_eq!(response, Err("the API server did not answer within 30 s".into()));
-}
-
-#[tokio::test(start_paused = true)]
-async fn routes_are_used_only_where_served_and_wanted() {
-    for (wanted, group, used) in
-        [(true, "route.openshift.io", true), (false, "route.openshift.io", false), (true, "apps", false)]
-    {
-        let (api, mut server) = mock::server();
-        let mut config = Config { use_routes: wanted, ..Config::default() };
-        let serve = async {
-            server.expect("GET /apis").await.reply(503, "starting");
-            server.expect("GET /apis").await.reply(200, json!({"groups": [{"name": group}]}));
-        };
-        tokio::join!(adapt_to_cluster(&api, &mut config), serve).0.unwrap();
-        assert_eq!(config.use_routes, used);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn restarting_sidecars_needs_a_recent_kubernetes() {
-    for (version, is_enough) in [("v1.34.3", false), ("v1.35.0-eks-1", true)] {
-        let (api, mut server) = mock::server();
-        let mut config = Config { gates: "SidecarSubmitterRestart=true".parse().unwrap(), ..Config::default() };
-        let serve = async {
-            server.expect("GET /apis").await.reply(403, "");
-            server.expect("GET /version").await.reply(200, json!({"gitVersion": version}));
-        };
-        assert_eq!(tokio::join!(adapt_to_cluster(&api, &mut config), serve).0.is_ok(), is_enough);
-    }
 }
 
 fn through_proxy(call: RayCall) -> (JoinHandle<Result<RayReply, RayError>>, Server) {

@@ -1,10 +1,10 @@
 //! What is asked of the cluster once, at the start.
 
 use anyhow::{Result, ensure};
+use rayward_client::{Api, JSON, complaint};
 use rayward_core::{Config, json};
 use serde_json::Value;
 
-use super::{Api, JSON, complaint};
 use crate::backoff::Backoff;
 
 /// Waits for the API server, and fits the configuration to what it serves.
@@ -48,4 +48,41 @@ async fn read(api: &Api, path: &str) -> Value {
 fn release(version: &str) -> Option<(u32, u32)> {
     let mut numbers = version.strip_prefix('v')?.split('.').map(str::parse);
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use rayward_client::mock;
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn routes_are_used_only_where_served_and_wanted() {
+        for (wanted, group, used) in
+            [(true, "route.openshift.io", true), (false, "route.openshift.io", false), (true, "apps", false)]
+        {
+            let (api, mut server) = mock::server();
+            let mut config = Config { use_routes: wanted, ..Config::default() };
+            let serve = async {
+                server.expect("GET /apis").await.reply(503, "starting");
+                server.expect("GET /apis").await.reply(200, json!({"groups": [{"name": group}]}));
+            };
+            tokio::join!(adapt_to_cluster(&api, &mut config), serve).0.unwrap();
+            assert_eq!(config.use_routes, used);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn restarting_sidecars_needs_a_recent_kubernetes() {
+        for (version, is_enough) in [("v1.34.3", false), ("v1.35.0-eks-1", true)] {
+            let (api, mut server) = mock::server();
+            let mut config = Config { gates: "SidecarSubmitterRestart=true".parse().unwrap(), ..Config::default() };
+            let serve = async {
+                server.expect("GET /apis").await.reply(403, "");
+                server.expect("GET /version").await.reply(200, json!({"gitVersion": version}));
+            };
+            assert_eq!(tokio::join!(adapt_to_cluster(&api, &mut config), serve).0.is_ok(), is_enough);
+        }
+    }
 }
