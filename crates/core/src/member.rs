@@ -92,7 +92,7 @@ impl<'a> Member<'a> {
         self.meta().deleted.is_some_and(|grace_end| pass.elapsed(grace_end, margin))
     }
 
-    /// How its first container last ended without being asked to. `seen` stands in for a time that is not known.
+    /// How its main container last ended without being asked to. `seen` stands in for a time that is not known.
     pub fn termination(&self, seen: Timestamp) -> Option<Termination> {
         let crash = self.main.exit.as_ref().filter(|_| self.died || !self.is_terminating());
         let exit = crash.or(self.main.previous_exit.as_ref());
@@ -143,7 +143,7 @@ impl<'a> Member<'a> {
     fn progress(&self) -> Cause {
         let doing = match self.phase {
             _ if self.is_terminating() => return Cause::new("Terminating", "it is being deleted"),
-            _ if self.is_dead() => return Cause::new("Ended", "its first container has exited"),
+            _ if self.is_dead() => return Cause::new("Ended", "its main container has exited"),
             Phase::Pending if self.gated_with.is_some() => "its RayJob has not let it start",
             Phase::Pending if self.node.is_none() => "waiting to be scheduled",
             Phase::Pending if self.ip.is_none() => "mounting its volumes and pulling its images",

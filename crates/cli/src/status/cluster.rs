@@ -132,9 +132,9 @@ pub fn token_command(scene: Scene, item: &Item) -> Option<String> {
         _ => scene.snapshot.get(item, Kind::RayCluster, item.text("/status/activeServiceStatus/rayClusterName"))?,
     };
     let head = scene.snapshot.head(cluster)?;
-    let named = json::items(pod::ray_container(&head.json), "/env").iter().rfind(|it| it["name"] == "RAY_AUTH_TOKEN");
+    let ray = pod::main_container(&head.json);
+    let named = json::items(ray, "/env").iter().rfind(|it| it["name"] == "RAY_AUTH_TOKEN");
     let member = head.member().filter(Member::is_up)?;
-    let ray = pod::ray_container(&head.json);
     if !json::items(ray, "/envFrom").is_empty() && named.is_none() {
         // Only the pod knows what those sources hold.
         let name = json::text(ray, "/name");

@@ -38,13 +38,13 @@ pub struct Pod {
     pub gated_with: Option<Box<[String]>>,
     /// Whether the kubelet restarts its containers when they fail.
     pub restarts_in_place: bool,
-    /// The first container: Ray, or the submitter in a submitter pod.
+    /// Ray, or the submitter in a submitter pod.
     pub main: Container,
     /// The submitter sidecar of a head.
     pub submitter: Option<Box<Container>>,
     /// It was [dead](Pod::is_dead) before anybody asked to delete it.
     pub died: bool,
-    /// Another container still runs after the first has exited.
+    /// Another container still runs after the main one has exited.
     pub outlives_main: bool,
     /// Why it cannot start or keep running, if its status says.
     pub trouble: Option<Box<Cause>>,
@@ -121,7 +121,7 @@ impl Pod {
         matches!(self.phase, Phase::Succeeded | Phase::Failed)
     }
 
-    /// Its first container has ended for good, though a sidecar may still run.
+    /// Its main container has ended for good, though a sidecar may still run.
     pub fn is_dead(&self) -> bool {
         self.is_finished() || (self.main.exit.is_some() && !self.restarts_in_place)
     }

@@ -43,6 +43,25 @@ struct Gate {
 struct ContainerSpec {
     name: String,
     resources: Resources,
+    env: Vec<Variable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Variable {
+    name: Mark,
+}
+
+/// See [`pod::main_container`](crate::pod::main_container).
+#[derive(Default, Deserialize, PartialEq)]
+enum Mark {
+    #[serde(rename = "KUBERAY_GEN_RAY_START_CMD")]
+    Ray,
+    #[serde(rename = "RAY_JOB_SUBMISSION_ID")]
+    Submitter,
+    #[default]
+    #[serde(other)]
+    None,
 }
 
 /// Kubernetes demands a limit for a device, so requests need not be read.
@@ -146,7 +165,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         ip: status.pod_ip.parse().ok(),
         second_ip: status.pod_ips.get(1).and_then(|it| it.ip.parse().ok()),
         restarts_in_place: spec.restart_policy != "Never",
-        main: spec.containers.first().and_then(|first| container(&first.name)).map(Container::from).unwrap_or_default(),
+        main: spec.main().and_then(|main| container(&main.name)).map(Container::from).unwrap_or_default(),
         submitter: container(keys::SUBMITTER_CONTAINER).filter(|_| role == Role::Head).map(|it| Box::new(it.into())),
         trouble: status.trouble().filter(|it| has_other_gate || it.reason != "SchedulingGated").map(Box::new),
         disruption: status.disruption().map(Box::new),
@@ -167,6 +186,11 @@ fn cause(reason: &str, message: &str) -> Cause {
 }
 
 impl Spec {
+    fn main(&self) -> Option<&ContainerSpec> {
+        let marked = |mark| self.containers.iter().find(|it| it.env.iter().any(|variable| variable.name == mark));
+        marked(Mark::Ray).or_else(|| marked(Mark::Submitter)).or(self.containers.first())
+    }
+
     fn gates_beside_ours(&self) -> Option<Box<[String]>> {
         let names = || self.scheduling_gates.iter().map(|gate| &gate.name);
         let others = || names().filter(|name| *name != keys::START_GATE).cloned().collect();

@@ -25,7 +25,7 @@ pub(crate) struct Demands(Vec<(&'static str, u32)>);
 impl Imprint {
     pub fn of(pod: &Value) -> Self {
         let mut marks = Demands::of_pod(pod, |_| true);
-        let mut env = json::items(pod, "/spec/containers/0/env").iter();
+        let mut env = json::items(super::main_container(pod), "/env").iter();
         let start = env.find(|variable| variable["name"] == START_COMMAND).unwrap_or(&Value::Null);
         marks.add_words("", START_COMMAND, json::text(start, "/value"));
         Self(marks.0.into_iter().map(|(_, mark)| mark).collect::<BTreeSet<_>>().into_iter().collect())

@@ -92,7 +92,15 @@ pub fn shell(config: &Config, flags: &str) -> Value {
     json!(["/bin/bash", format!("-c{flags}{login}"), "--"])
 }
 
-/// The first container of a pod or template, or null.
+/// In a live pod, the container that was first in its template: Ray, or a submitter. A service mesh may have put its
+/// proxy before it, so it is known by a variable that KubeRay and Rayward both give it.
+pub fn main_container(pod: &Value) -> &Value {
+    let containers = json::items(pod, "/spec/containers");
+    let marked = |name| containers.iter().find(|container| container::variable(container, name).is_some());
+    marked(ray_start::VARIABLE).or_else(|| marked("RAY_JOB_SUBMISSION_ID")).unwrap_or_else(|| ray_container(pod))
+}
+
+/// The first container of a template, or null.
 pub fn ray_container(template: &Value) -> &Value {
     &template["spec"]["containers"][0]
 }

@@ -162,3 +162,21 @@ fn a_head_that_refuses_the_token_is_reported_where_idleness_matters() {
     world.settle(Kind::RayCluster, NAME);
     says(&world.condition("Degraded")["message"], &["idleTerminationOptions", "refuses the token"]);
 }
+
+#[test]
+fn ray_is_found_behind_a_meshs_proxy() {
+    for role in [Role::Head, Role::Worker] {
+        let mut world = ready(&[group("a", 1)]);
+        let name = world.pods(role).remove(0);
+        let ray = world.json(Kind::Pod, &name)["spec"]["containers"][0].clone();
+        let spec = json!({"restartPolicy": "Never", "containers": [{"name": "proxy", "env": [{"name": "A"}]}, ray]});
+        let mut deleted_after = |exited: &str, running: &str| {
+            let exited = json!({"name": exited, "state": {"terminated": {"exitCode": 1}}});
+            let status = json!({"containerStatuses": [exited, {"name": running, "state": {"running": {}}}]});
+            world.patch(Kind::Pod, &name, json!({"spec": spec, "status": status}));
+            pods_with(Verb::Delete, &world.settle(Kind::RayCluster, NAME))
+        };
+        assert_eq!(deleted_after("proxy", "ray"), [""; 0]);
+        assert_eq!(deleted_after("ray", "proxy"), [name.as_str()]);
+    }
+}

@@ -10,7 +10,7 @@ use crate::{Kind, json, pod};
 /// The token of a head pod or template. `read` gives the value of a key, or fails if that is not known yet.
 pub fn find_token<E>(head: &Value, mut read: impl FnMut(Key) -> Result<Option<Token>, E>) -> Result<Option<Token>, E> {
     let mut value_of = |name| {
-        for variable in variables::definitions(pod::ray_container(head), name).iter().rev() {
+        for variable in variables::definitions(pod::main_container(head), name).iter().rev() {
             let value = match key_in(&variable["valueFrom"]) {
                 Some(key) => read(key)?,
                 None => Some(Token::new(json::text(variable, "/value").trim())),
@@ -36,7 +36,7 @@ fn key_in(source: &Value) -> Option<Key> {
 
 /// The key of a Secret that is mounted at a path, or else at Ray's default one.
 fn key_at(head: &Value, path: Option<&str>) -> Option<Key> {
-    let mounts = json::items(pod::ray_container(head), "/volumeMounts");
+    let mounts = json::items(pod::main_container(head), "/volumeMounts");
     let default = || {
         let (home, _) = mounts.iter().find_map(|mount| json::text(mount, "/mountPath").split_once("/.ray"))?;
         Some(format!("{home}/.ray/auth_token"))
