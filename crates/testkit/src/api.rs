@@ -34,6 +34,7 @@ impl Kind {
     pub const SECRET: Self = Self { api_version: "v1", name: "Secret" };
     pub const EVENT: Self = Self { api_version: "v1", name: "Event" };
     pub const QUOTA: Self = Self { api_version: "v1", name: "ResourceQuota" };
+    pub const CONFIG_MAP: Self = Self { api_version: "v1", name: "ConfigMap" };
     pub const SERVICE_ACCOUNT: Self = Self { api_version: "v1", name: "ServiceAccount" };
     pub const JOB: Self = Self { api_version: "batch/v1", name: "Job" };
     pub const LEASE: Self = Self { api_version: "coordination.k8s.io/v1", name: "Lease" };

@@ -44,6 +44,10 @@ fn install_tools() -> io::Result<PathBuf> {
 pub struct Launch {
     words: Vec<String>,
     env: BTreeMap<String, String>,
+    /// The content of the file that `RAY_AUTH_TOKEN_PATH` names.
+    token_file: Option<String>,
+    /// Its Ray has authentication on unless it is told otherwise.
+    is_secure_by_default: bool,
 }
 
 impl Launch {
@@ -59,6 +63,8 @@ impl Launch {
                     None if reference["optional"] == true => continue,
                     None => return Err(format!("secret \"{name}\" not found")),
                 }
+            } else if variable.at("/valueFrom/configMapKeyRef/optional") == true {
+                continue;
             } else if let Some(reference) = variable.pointer("/valueFrom/fieldRef") {
                 field(pod, reference.text("/fieldPath"))
             } else {
@@ -67,11 +73,24 @@ impl Launch {
             env.insert(variable.text("/name").to_owned(), value);
         }
         let words = container.items("/command").iter().chain(container.items("/args"));
-        Ok(Self { words: words.filter_map(Value::as_str).map(|word| expand(word, &env)).collect(), env })
+        let words = words.filter_map(Value::as_str).map(|word| expand(word, &env)).collect();
+        let token_file = secret_file(shared, pod, container, env.get("RAY_AUTH_TOKEN_PATH")).await;
+        let minor =
+            container.text("/image").split_once("ray:2.").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+        Ok(Self { words, env, token_file, is_secure_by_default: minor >= Some(61) })
+    }
+
+    fn wants_token(&self) -> bool {
+        self.env.get("RAY_AUTH_MODE").map_or(self.is_secure_by_default, |mode| mode == "token")
+    }
+
+    /// Ray then exits at its start.
+    pub fn lacks_token(&self) -> bool {
+        self.wants_token() && self.auth_token().is_none() && !self.env.contains_key("RAY_ENABLE_K8S_TOKEN_AUTH")
     }
 
     pub fn auth_token(&self) -> Option<String> {
-        self.env.get("RAY_AUTH_MODE").filter(|mode| *mode == "token").and(self.env.get("RAY_AUTH_TOKEN")).cloned()
+        self.env.get("RAY_AUTH_TOKEN").or(self.token_file.as_ref()).filter(|_| self.wants_token()).cloned()
     }
 
     pub fn dashboard_port(&self) -> u16 {
@@ -108,13 +127,18 @@ impl Launch {
         let home = shared.folder.join(pod_name);
         fs::create_dir_all(&home)?;
         let output = File::options().create(true).append(true).open(shared.output_file(pod_name))?;
+        let mut env = self.env.clone();
+        if let Some(token) = &self.token_file {
+            fs::write(home.join(".token"), token)?;
+            env.insert("RAY_AUTH_TOKEN_PATH".into(), home.join(".token").display().to_string());
+        }
         let mut child = Command::new(program)
             .args(args)
             .env_clear()
             .env("PATH", format!("{}:/usr/bin:/bin", shared.tools.display()))
             .env("PYTHONPATH", shared.tools.join("packages"))
             .env("HOME", &home)
-            .envs(&self.env)
+            .envs(env)
             .current_dir(&home)
             .stdin(Stdio::null())
             .stderr(output.try_clone()?)
@@ -130,6 +154,14 @@ impl Launch {
             );
         }))
     }
+}
+
+/// A file of a Secret that is mounted whole.
+async fn secret_file(shared: &Shared, pod: &Value, container: &Value, path: Option<&String>) -> Option<String> {
+    let (folder, key) = path?.rsplit_once('/')?;
+    let mount = container.items("/volumeMounts").iter().find(|mount| mount["mountPath"] == folder)?;
+    let name = pod.named("/spec/volumes", mount.text("/name")).text("/secret/secretName");
+    pod::secret_value(&shared.api.get(&Kind::SECRET.path(&shared.namespace, name)).await.ok()?, key)
 }
 
 struct ProcessGroup(u32);

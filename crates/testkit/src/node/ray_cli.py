@@ -22,8 +22,12 @@ NUMBER_OPTIONS = {"entrypoint_num_cpus": "--entrypoint-num-cpus", "entrypoint_nu
 
 def call(address: str, path: str, body: object = None) -> Any:
     headers = {"Content-Type": "application/json", "User-Agent": "python-requests"}
-    if os.environ.get("RAY_AUTH_MODE") == "token":
-        headers["Authorization"] = "Bearer " + os.environ["RAY_AUTH_TOKEN"]
+    token = os.environ.get("RAY_AUTH_TOKEN", "")
+    if not token and os.path.exists(path_of_token := os.environ.get("RAY_AUTH_TOKEN_PATH", "")):
+        with open(path_of_token) as file:
+            token = file.read()
+    if token and os.environ.get("RAY_AUTH_MODE") != "disabled":
+        headers["Authorization"] = "Bearer " + token
     data = None if body is None else json.dumps(body).encode()
     try:
         with urllib.request.urlopen(urllib.request.Request(address + path, data, headers)) as reply:

@@ -13,7 +13,8 @@ class JobSubmissionClient:
         self.address = os.environ.get("RAY_ADDRESS", address)
         self.headers = {"Content-Type": "application/json", "User-Agent": "python-requests", **headers}
         if os.environ.get("RAY_AUTH_MODE") != "disabled":
-            self.headers["Authorization"] = "Bearer " + os.environ["RAY_AUTH_TOKEN"]
+            token = os.environ.get("RAY_AUTH_TOKEN") or Path(os.environ["RAY_AUTH_TOKEN_PATH"]).read_text()
+            self.headers["Authorization"] = "Bearer " + token
 
     def submit_job(self, **request: Any) -> None:
         environment = request["runtime_env"]

@@ -139,7 +139,7 @@ fn an_upload_that_was_interrupted_goes_on_and_starts_one_driver() {
     let t = Test::control_plane();
     write(&t, "app/train.py", "print(1)");
     t.node().hold(Pods::Heads, Hold::ImagePull);
-    let rights = [("get,create,update", "pods/proxy"), ("create,patch", "rayjobs")];
+    let rights = [("get,create,update", "pods/proxy"), ("create,patch", "rayjobs"), ("get", "secrets")];
     allow_only(&t, &[&rights[..], &[("get,list", "rayjobs,rayclusters,pods,jobs,events")]].concat());
     let flags = "--kubeconfig user.kubeconfig --name train --working-dir app -e MODE=fast";
     let line = format!("submit {flags} --image {} -- python train.py $HOME", ray_image());

@@ -12,7 +12,7 @@ struct Doctor<'t> {
 }
 
 impl<'t> Doctor<'t> {
-    /// With the manual's rules, less the resources in `withheld`.
+    /// With the manual's rules and the right to read its own namespace's tokens, less the resources in `withheld`.
     fn new(t: &'t Test, withheld: &[&str]) -> Self {
         let (name, yaml) = (format!("{}-doctor", t.namespace()), MANUAL.split("```yaml").nth(1).unwrap());
         let mut role = objects_in(yaml.split("```").next().unwrap()).remove(0);
@@ -27,6 +27,9 @@ impl<'t> Doctor<'t> {
         t.create(object(Kind::SERVICE_ACCOUNT, "doctor"));
         let account = format!("--serviceaccount={}:doctor", t.namespace());
         t.kubectl(&["create", "clusterrolebinding", &name, "--clusterrole", &name, &account]).ok();
+
+        t.kubectl(&["create", "role", "tokens", "--verb=get", "--resource=secrets"]).ok();
+        t.kubectl(&["create", "rolebinding", "tokens", "--role=tokens", &account]).ok();
 
         let config = t.kubectl(&["config", "view", "--minify", "--flatten", "--output=json"]).ok();
         let mut config: Value = serde_json::from_str(&config).unwrap();

@@ -175,6 +175,38 @@ fn a_job_runs_under_token_auth(mode: &str) {
 }
 
 #[test]
+fn a_quota_on_secrets_is_named_only_where_ray_needs_the_token() {
+    let t = Test::control_plane();
+    let quota = t.create(object(Kind::QUOTA, "no-secrets").set("/spec/hard/secrets", "0"));
+    quota.wait_for("/status/used/secrets", "0");
+    let on = |name, image: &str| {
+        t.create(job(name).in_head("/containers/0/image", image).in_head("/restartPolicy", "Never"))
+    };
+    let (old, new) = (on("old", "rayproject/ray:2.55.0"), on("new", "rayproject/ray:2.61.0"));
+
+    old.wait_running();
+    new.wait_for_message(&["without a token", "no-secrets"]);
+    quota.delete();
+
+    new.wait_running();
+    let replies = [old, new].map(|job| job.cluster().dashboard().without_token().get("/api/jobs/").code);
+    assert_eq!(replies, [200, 401]);
+}
+
+#[test]
+fn a_job_runs_on_a_moved_dashboard_in_each_mode() {
+    let t = Test::control_plane();
+    t.ray().drivers_exit_at_once(0);
+    let moved = |(name, mode)| job(name).mode(mode).in_cluster("/headGroupSpec/rayStartParams/dashboard-port", "8300");
+
+    let jobs = [("a", "K8sJobMode"), ("b", "HTTPMode"), ("c", "SidecarMode")].map(|it| t.create(moved(it)));
+
+    for job in jobs {
+        assert!(job.wait_succeeded().text("/status/dashboardURL").ends_with(":8300"));
+    }
+}
+
+#[test]
 fn a_users_own_auth_secret_is_used() {
     let t = Test::control_plane();
     t.create(object(Kind::SECRET, "mine").set("/stringData/auth_token", "sesame"));

@@ -10,7 +10,8 @@ use crate::user::rayward;
 const LIGHT_SUBMITTER: &str = r#"
 import json, os, sys, urllib.request
 body = {"entrypoint": sys.argv[1], "submission_id": os.environ["RAY_JOB_SUBMISSION_ID"]}
-urllib.request.urlopen("http://" + os.environ["RAY_DASHBOARD_ADDRESS"] + "/api/jobs/", json.dumps(body).encode())
+url, headers = f"http://{os.environ['RAY_DASHBOARD_ADDRESS']}/api/jobs/", {"Authorization": "Bearer " + os.environ["RAY_AUTH_TOKEN"]}
+urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers))
 "#;
 
 #[test]
@@ -132,7 +133,7 @@ fn the_job_goes_on_and_a_new_submitter_reattaches(loss: Loss) {
 #[test]
 fn a_submitter_that_leaves_early_never_fails_a_running_job() {
     let t = Test::control_plane();
-    let submitter = json!({"name": "light", "image": ray_image(), "command": ["python", "-c", LIGHT_SUBMITTER], "args": ["work hard"]});
+    let submitter = json!({"name": "light", "image": "submitter:1", "command": ["python", "-c", LIGHT_SUBMITTER], "args": ["work hard"]});
     let job = t.create(job("demo").without("/spec/entrypoint").in_submitter("/containers/0", submitter));
     job.wait_running();
     assert_eq!(t.driver(1).request()["entrypoint"], "work hard");

@@ -111,7 +111,10 @@ fn qps_and_burst_limit_the_rate() {
 #[test]
 fn ray_can_be_reached_through_the_api_servers_proxy() {
     let t = Setup::control_plane().flag("--use-kubernetes-proxy").start();
-    let job = t.create(job("demo").mode("InteractiveMode").token_auth());
+    let service = json!({"ports": [{"name": "dashboard", "port": 80, "targetPort": 8265}]});
+    let job = t.create(
+        job("demo").mode("InteractiveMode").token_auth().in_cluster("/headGroupSpec/headService/spec", service),
+    );
     job.wait_for_state("Waiting");
     job.cluster().dashboard().post("/api/jobs/", &json!({"entrypoint": "true", "submission_id": "mine"}));
     job.set("/spec/jobId", "mine");

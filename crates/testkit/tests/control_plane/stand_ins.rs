@@ -12,7 +12,8 @@ fn bare_pod(name: &str, restart_policy: &str) -> Manifest {
 }
 
 fn head(name: &str) -> Manifest {
-    bare_pod(name, "Always").label("ray.io/node-type", "head").label("ray.io/cluster", "demo")
+    let needs_no_token = bare_pod(name, "Always").set("/spec/containers/0/image", "rayproject/ray:2.55.0");
+    needs_no_token.label("ray.io/node-type", "head").label("ray.io/cluster", "demo")
 }
 
 #[track_caller]

@@ -10,10 +10,12 @@ mod modes;
 mod operator_pod;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
+mod ports;
 mod resilience;
 mod security;
 mod serve;
 mod stand_ins;
+mod tokens;
 #[path = "../user.rs"]
 mod user;
 mod workload;

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::variables::{self, TOKEN_PATH};
+use super::variables::{self, TOKEN, TOKEN_PATH};
 use super::{TOKEN_KEY, TOKEN_PLACEHOLDER, mode};
 use crate::feature::Outcome;
 use crate::pass::{Child, Pass, Upkeep};
@@ -72,14 +72,28 @@ pub(super) fn supply(pod: &mut Value, secret: &str) {
     let is_client = |it: &Value| json::text(it, "/image") == image || CLIENTS.contains(&json::text(it, "/name"));
     super::edit_containers(pod, |client| {
         if is_client(client) && !variables::has_own_choice(client) {
-            let path = container::literal(TOKEN_PATH, &format!("{FOLDER}/{TOKEN_KEY}"));
-            variables::define_below(client, TOKEN_PATH, vec![path]);
+            variables::define_below(client, TOKEN_PATH, vec![path_variable()]);
             container::mount(client, json!({"name": VOLUME, "mountPath": FOLDER, "readOnly": true}));
             is_used = true;
         }
     });
     if is_used {
         pod::add_volume(pod, json!({"name": VOLUME, "secret": {"secretName": secret, "optional": true}}));
+    }
+}
+
+fn path_variable() -> Value {
+    container::literal(TOKEN_PATH, &format!("{FOLDER}/{TOKEN_KEY}"))
+}
+
+/// For a program that is not Ray, such as KubeRay's light submitter, which reads no file. The variable would win over a
+/// user's own token, so it is left out where there may be one.
+pub(super) fn supply_as_variable(client: &mut Value, secret: &str) {
+    if variables::definitions(client, TOKEN).is_empty()
+        && variables::definitions(client, TOKEN_PATH) == [path_variable()]
+    {
+        let source = json!({"secretKeyRef": {"name": secret, "key": TOKEN_KEY, "optional": true}});
+        container::set_env(client, [json!({"name": TOKEN, "valueFrom": source})]);
     }
 }
 

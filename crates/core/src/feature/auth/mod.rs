@@ -120,6 +120,9 @@ pub fn complete_submitter(blueprint: Blueprint, head: Option<Member>, template: 
         head.map_or_else(|| secret_for_new_head(blueprint), |head| head.token_secret.as_deref().map(Into::into));
     if let Some(secret) = secret {
         default_token::supply(template, &secret);
+        if pod::ray_image(template) != pod::ray_image(&chosen) {
+            default_token::supply_as_variable(pod::ray_container_mut(template), &secret);
+        }
     }
 }
 
