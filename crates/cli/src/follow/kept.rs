@@ -2,7 +2,7 @@
 
 use rayward_api::RayJobStatus;
 use rayward_client::escape;
-use rayward_core::{Kind, keys};
+use rayward_core::{Kind, json, keys, pod};
 
 use crate::Client;
 use crate::snapshot::{Item, Snapshot};
@@ -22,7 +22,11 @@ pub async fn copies(client: &Client, snapshot: &Snapshot, job: &Item) -> Vec<Kep
     let head = snapshot.cluster_of(job).and_then(|cluster| snapshot.head(cluster));
     let sidecar = head.filter(|head| head.member().is_some_and(|it| it.submitter.is_some()));
     let sidecar = sidecar.map(|head| (head, keys::SUBMITTER_CONTAINER));
-    let submitters = snapshot.submitters(job).into_iter().rev().map(|pod| (pod, pod.text("/spec/containers/0/name")));
+    let submitters = snapshot
+        .submitters(job)
+        .into_iter()
+        .rev()
+        .map(|pod| (pod, json::text(pod::main_container(&pod.json), "/name")));
     let mut copies = Vec::new();
     for (pod, container) in submitters.chain(sidecar) {
         let path = Client::path(Kind::Pod, &client.namespace, pod.name());
