@@ -7,7 +7,7 @@ use rayward_api::{RayClusterStatus, RayJobStatus, SubmissionMode};
 use super::status::{PROVISIONED, Report};
 use super::{Pods, backoff, launch};
 use crate::blueprint::Blueprint;
-use crate::feature::auth;
+use crate::feature::{auth, autoscaler};
 use crate::member::Member;
 use crate::pass::Pass;
 use crate::{Cause, Kind, Meta, Role, json, keys, leftover, pod, start_gate};
@@ -51,6 +51,7 @@ pub fn plan<'a>(
     {
         let (mut head, secret) = (pod::head(cluster), auth::secret_for_new_head(cluster));
         launch::authenticate(pass, cluster, pod::Group::head(cluster.spec), &mut head, secret.as_deref());
+        autoscaler::assign_account(pass, cluster, &mut head);
         if cluster.config.deterministic_head_name {
             let name = json::text(&head, "/metadata/generateName").trim_end_matches('-').to_owned();
             json::set(&mut head, &["metadata", "name"], name.into());

@@ -44,8 +44,10 @@ impl Feature for Autoscaler {
         let name = names::clip(&blueprint.meta.name);
         let mut unwanted: &[Kind] = &[Kind::ServiceAccount, Kind::Role, Kind::RoleBinding];
         if blueprint.is_autoscaling() {
-            ensure_account(pass, blueprint, outcome);
-            ensure_permissions(pass, blueprint, pods, outcome);
+            let has_head = pods.iter().filter_map(|object| object.pod()).any(|pod| pod.role == Role::Head);
+            let own = child_name(pass, blueprint, Kind::ServiceAccount, !has_head);
+            ensure_account(pass, blueprint, &own, outcome);
+            ensure_permissions(pass, blueprint, users_account(blueprint).unwrap_or(&own), pods, outcome);
             outcome.advice.extend(cannot_find_gcs(blueprint));
             unwanted = if account(blueprint) == name { &[] } else { &[Kind::ServiceAccount] };
         }
@@ -103,21 +105,39 @@ fn account(blueprint: Blueprint) -> String {
     users_account(blueprint).map_or_else(|| names::clip(&blueprint.meta.name), str::to_owned)
 }
 
+/// Long names are clipped, so another cluster may have the usual one. No cluster's name has a dot, so the second choice
+/// is free. It is kept once it has been made.
+fn child_name(pass: &mut Pass, blueprint: Blueprint, kind: Kind, may_move: bool) -> String {
+    let (usual, second) = (names::clip(&blueprint.meta.name), format!("{}.autoscaler", blueprint.meta.name));
+    let owner = pass.get(kind, &usual).and_then(|object| object.meta.owner.as_ref());
+    let is_taken = owner.is_some_and(|it| it.kind == Some(Kind::RayCluster) && it.name != blueprint.meta.name);
+    let has_moved = pass.get(kind, &second).is_some_and(|object| object.meta.is_owned_by(blueprint.meta));
+    if has_moved || (is_taken && may_move) { second } else { usual }
+}
+
+/// Gives a new head the account that was made for it.
+pub fn assign_account(pass: &mut Pass, blueprint: Blueprint, head: &mut Value) {
+    if blueprint.is_autoscaling() && users_account(blueprint).is_none() {
+        let account = child_name(pass, blueprint, Kind::ServiceAccount, true);
+        json::set(head, &["spec", "serviceAccountName"], account.into());
+    }
+}
+
 /// Whether a head may still run an autoscaler, or use an account, that the spec no longer asks for.
 fn has_earlier_head(blueprint: Blueprint, pods: &[&Object]) -> bool {
     let mut heads = pods.iter().filter_map(|object| object.pod()).filter(|pod| pod.role == Role::Head);
     heads.any(|head| head.template_hash.as_deref() != Some(&TemplateHash::of_head(blueprint.spec).to_string()))
 }
 
-fn child(blueprint: Blueprint, kind: Kind, mut object: Value, upkeep: Upkeep) -> Child {
-    let metadata = json!({"name": names::clip(&blueprint.meta.name), "labels": blueprint.labels(&[])});
+fn child(blueprint: Blueprint, kind: Kind, name: &str, mut object: Value, upkeep: Upkeep) -> Child {
+    let metadata = json!({"name": name, "labels": blueprint.labels(&[])});
     json::set(&mut object, &["metadata"], metadata);
     Child { kind, noun: kind.name(), object, upkeep }
 }
 
-fn ensure_account(pass: &mut Pass, blueprint: Blueprint, outcome: &mut Outcome) {
+fn ensure_account(pass: &mut Pass, blueprint: Blueprint, own: &str, outcome: &mut Outcome) {
     let Some(name) = users_account(blueprint) else {
-        match ensure_unless_provided(pass, child(blueprint, Kind::ServiceAccount, json!({}), Upkeep::Keep)) {
+        match ensure_unless_provided(pass, child(blueprint, Kind::ServiceAccount, own, json!({}), Upkeep::Keep)) {
             // Charts often make an account of the cluster's name, and rely on its being used.
             Presence::Foreign(account) if account.meta.owner.is_none() => {}
             presence => drop(outcome.wait_for(&presence)),
@@ -132,13 +152,14 @@ fn ensure_account(pass: &mut Pass, blueprint: Blueprint, outcome: &mut Outcome) 
     }
 }
 
-fn ensure_permissions(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object], outcome: &mut Outcome) {
-    let role = pass.ensure(child(blueprint, Kind::Role, json!({"rules": rules(blueprint)}), Upkeep::Update));
+fn ensure_permissions(pass: &mut Pass, blueprint: Blueprint, account: &str, pods: &[&Object], outcome: &mut Outcome) {
+    let name = child_name(pass, blueprint, Kind::Role, true);
+    let role = pass.ensure(child(blueprint, Kind::Role, &name, json!({"rules": rules(blueprint)}), Upkeep::Update));
     outcome.report(&role);
     // Binding to somebody else's Role of that name would hand out whatever it allows.
     let Presence::Present(role) = role else { return };
 
-    let subject = json!({"kind": "ServiceAccount", "name": account(blueprint), "namespace": blueprint.meta.namespace});
+    let subject = json!({"kind": "ServiceAccount", "name": account, "namespace": blueprint.meta.namespace});
     let live = pass.get(Kind::RoleBinding, &role.meta.name).filter(|_| has_earlier_head(blueprint, pods));
     let mut subjects: Vec<Value> = live.and_then(|live| live.field("subjects").ok()).unwrap_or_default();
     if !subjects.contains(&subject) {
@@ -146,7 +167,7 @@ fn ensure_permissions(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object], o
     }
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role.meta.name});
     let binding = json!({"subjects": subjects, "roleRef": role});
-    outcome.report(&pass.ensure(child(blueprint, Kind::RoleBinding, binding, Upkeep::Update)));
+    outcome.report(&pass.ensure(child(blueprint, Kind::RoleBinding, &name, binding, Upkeep::Update)));
 }
 
 /// RBAC cannot narrow pods down to one cluster's, so they are read-only unless the cluster asks for resizing.

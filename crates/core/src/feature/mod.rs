@@ -1,7 +1,7 @@
 //! A cluster's optional features. Each is one module that implements `Feature`.
 
 pub mod auth;
-mod autoscaler;
+pub(crate) mod autoscaler;
 mod collector;
 mod disruption_budget;
 pub mod fault_tolerance;

@@ -44,6 +44,39 @@ fn somebody_elses_role_is_never_bound() {
 }
 
 #[test]
+fn clusters_whose_names_clip_alike_each_get_an_account_and_keep_it() {
+    let usual = "x".repeat(50);
+    let (first, second) = (format!("a-{usual}"), format!("b-{usual}"));
+    let (mut world, spare) = (World::default(), format!("{second}.autoscaler"));
+    let run = |world: &mut World, cluster: &str| {
+        for _ in 0..3 {
+            world.settle(Kind::RayCluster, cluster);
+            world.answer(Kind::RayCluster, cluster, |_| Some(Answer::Kubernetes(Found::Nothing)));
+        }
+        let is_head = |it: &&Object| it.parent().unwrap().1 == cluster && it.pod().unwrap().role == Role::Head;
+        world.all(Kind::Pod).into_iter().find(is_head).expect("a head").meta.name.clone()
+    };
+    let expect = |world: &mut World, cluster: &str, name: &str| {
+        let head = run(world, cluster);
+        assert_eq!(world.json(Kind::Pod, &head)["spec"]["serviceAccountName"], name);
+        assert_eq!(world.json(Kind::ServiceAccount, name)["metadata"]["ownerReferences"][0]["name"], cluster);
+        assert_eq!(world.json(Kind::RoleBinding, name)["subjects"][0]["name"], name);
+        assert_eq!(world.json(Kind::Role, name)["rules"][1]["resourceNames"], json!([cluster]));
+        head
+    };
+    for cluster in [&first, &second] {
+        world.put(Kind::RayCluster, json!({"metadata": {"name": cluster}, "spec": autoscaling().spec}));
+    }
+    expect(&mut world, &first, &usual);
+    let head = expect(&mut world, &second, &spare);
+    expect(&mut world, &first, &usual);
+
+    [Kind::ServiceAccount, Kind::Role, Kind::RoleBinding].into_iter().for_each(|kind| world.remove(kind, &usual));
+    assert_eq!(expect(&mut world, &second, &spare), head);
+    assert_eq!([Kind::ServiceAccount, Kind::Role].map(|kind| world.all(kind).len()), [1, 1]);
+}
+
+#[test]
 fn a_named_account_must_exist() {
     let mut scene = Scene::new(autoscaling().with("headGroupSpec.template.spec.serviceAccountName", json!("mine")));
     assert_eq!(scene.settle().brief(), (true, vec!["AutoscalerServiceAccountNotFound"]));
