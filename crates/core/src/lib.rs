@@ -23,6 +23,7 @@ pub mod options;
 pub mod pass;
 mod planner;
 pub mod pod;
+mod proxies;
 pub mod ray;
 pub mod record;
 mod report;

@@ -58,5 +58,5 @@ pub use replica::{Replica, Scrape};
 pub use resource::Resource;
 pub use runtime::{Task, block_on, lock};
 pub use serde_json::{Value, json};
-pub use serving::{GATEWAY, HTTP_ROUTE, Load, serve_config, service, upgrade};
+pub use serving::{GATEWAY, HTTP_ROUTE, Load, serve_config, serve_config_with, service, upgrade};
 pub use test::{Setup, Test};

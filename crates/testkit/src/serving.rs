@@ -37,8 +37,18 @@ pub fn service(name: &str) -> Manifest {
 
 /// One application, which answers every request with `word`.
 pub fn serve_config(word: &str) -> String {
+    serve_config_with(word, json!({}))
+}
+
+/// The same, with options such as `proxy_location`.
+pub fn serve_config_with(word: &str, mut options: Value) -> String {
+    options["applications"] = applications(word);
+    options.to_string()
+}
+
+fn applications(word: &str) -> Value {
     let deployment = json!({"name": "Echo", "user_config": {"word": word}});
-    json!({"applications": [{"name": "echo", "import_path": "echo:app", "deployments": [deployment]}]}).to_string()
+    json!([{"name": "echo", "import_path": "echo:app", "deployments": [deployment]}])
 }
 
 /// A merge patch that needs a new cluster, and gives that cluster another configuration.

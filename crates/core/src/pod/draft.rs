@@ -6,6 +6,7 @@ use rayward_api::{RayClusterSpec, WorkerGroupSpec};
 use serde_json::{Value, json};
 
 use super::{container, ray_container_mut, wait};
+use crate::proxies::{Location, Proxies};
 use crate::{Blueprint, Kind, Role, json, keys, names};
 
 /// What the head group and a worker group have in common.
@@ -47,7 +48,8 @@ impl<'a> Group<'a> {
         labels.extend(fixed.map(|(key, value)| (key.to_owned(), value.to_owned())));
         if blueprint.origin() == Kind::RayService {
             // A head joins the Serve Service later, once its proxy is known to be healthy.
-            labels.insert(keys::SERVE.into(), (!self.is_head()).to_string());
+            let has_proxy = Proxies::of(blueprint.meta).location == Location::EveryNode;
+            labels.insert(keys::SERVE.into(), (has_proxy && !self.is_head()).to_string());
         }
         labels
     }

@@ -3,7 +3,8 @@
 use rayward_api::RayVersion;
 use serde_json::{Value, json};
 
-use super::{Draft, Port, SERVE_PORT, container};
+use super::{Draft, Port};
+use crate::proxies::{Location, Proxies};
 use crate::{Blueprint, Kind, json};
 
 /// From this release, the agent's `/api/healthz` covers the raylet and the GCS. It does not cover the dashboard.
@@ -30,10 +31,12 @@ pub(super) fn add(blueprint: Blueprint, draft: &mut Draft, follows_params: bool)
     let liveness = if is_unified { unified.clone() } else { exec(&routes) };
     let liveness = timed(liveness, Timing { delay: 30, period: 5, timeout, failures: 120 });
 
+    let proxies = Proxies::of(blueprint.meta);
+    let proxy = (proxies.port_in(draft.group.template), "/-/healthz");
     let ray = draft.ray();
     // Each turns unready about as soon as a probe every five seconds would, whether Ray refuses or hangs.
-    let readiness = if !is_head && blueprint.origin() == Kind::RayService {
-        routes.push((container::port(ray, "serve").unwrap_or(SERVE_PORT), "/-/healthz"));
+    let readiness = if !is_head && blueprint.origin() == Kind::RayService && proxies.location == Location::EveryNode {
+        routes.push(proxy);
         timed(exec(&routes), Timing { delay: 0, period: 2, timeout, failures: 2 })
     } else if is_unified && dashboard.is_none() {
         timed(unified, Timing { delay: 0, period: 1, timeout, failures: 35 })

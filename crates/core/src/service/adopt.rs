@@ -86,7 +86,7 @@ fn inherit(pass: &Pass, service: &Service, goal: &Goal, site: &Site, is_favourit
 
     let runs_spec = was_seen && service.pending_name().is_empty() && (is_current || ignores_edits);
     let config = &service.spec.serve_config_v2;
-    if let Some(body) = serve::body(config, site.stored.target_capacity).ok().filter(|_| runs_spec) {
+    if let Some(body) = serve::body(config, site).ok().filter(|_| runs_spec) {
         entry.config = serve::keepable(config);
         entry.deployed = Some(Deployed { body: digest(&body.text), time: site.object.meta.created });
     }

@@ -9,6 +9,7 @@ use rayward_api::Quantity;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::proxies::Proxies;
 use crate::{Meta, Object, hash, json, keys, offspring, options};
 
 pub const SHAPE_HASH: &str = "ray.io/hash-without-replicas-and-workers-to-delete";
@@ -40,6 +41,8 @@ pub struct Tuning {
 pub struct Goal {
     pub spec: Value,
     pub basis: Basis,
+    /// `None` while `serveConfigV2` is invalid.
+    pub proxies: Option<Proxies>,
 }
 
 /// How near a cluster is to the goal.
@@ -53,9 +56,10 @@ pub enum Fit {
 
 impl Goal {
     pub fn of(service: &Object) -> Self {
-        let spec = service.field::<Map<String, Value>>("spec").ok().and_then(|mut it| it.remove("rayClusterConfig"));
-        let spec = spec.unwrap_or_default();
-        Self { basis: Basis::of(&spec, &service.meta), spec }
+        let mut fields = service.field::<Map<String, Value>>("spec").unwrap_or_default();
+        let spec = fields.remove("rayClusterConfig").unwrap_or_default();
+        let proxies = fields.get("serveConfigV2").and_then(Value::as_str).and_then(Proxies::asked_by);
+        Self { basis: Basis::of(&spec, &service.meta), spec, proxies }
     }
 
     pub fn fit(&self, cluster: &Basis) -> Fit {

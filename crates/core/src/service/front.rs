@@ -121,6 +121,7 @@ fn cluster_in<'a>(value: &'a Value, spec: &str) -> &'a str {
     json::text(value, &format!("{spec}/selector/ray.io~1cluster"))
 }
 
+/// The port of a cluster's serve Service.
 pub fn serve_port(site: &Site) -> u16 {
     pod::named_port(&site.spec.head_group_spec.template, "serve", DEFAULT_PORT)
 }
@@ -164,6 +165,24 @@ fn ports(site: &Site, custom: &[Value]) -> Vec<Value> {
         let users = custom.iter().find(|port| json::text(port, "/name") == name);
         users.cloned().unwrap_or_else(|| json!({"name": name, "port": number}))
     });
-    let ports: Vec<Value> = serving.collect();
-    if ports.is_empty() { custom.to_vec() } else { ports }
+    let mut ports: Vec<Value> = serving.collect();
+    if ports.is_empty() && !custom.is_empty() {
+        return custom.to_vec();
+    }
+    // The Service's `serve` port keeps its usual number wherever the proxy listens.
+    for (name, target, usual) in
+        [("serve", site.proxies.http, Some(DEFAULT_PORT)), ("serve-grpc", site.proxies.grpc, None)]
+    {
+        let Some(target) = target else { continue };
+        let number = usual.unwrap_or(target);
+        if !ports
+            .iter()
+            .any(|it| it["name"] == name || it["port"] == number || it["port"] == target || it["targetPort"] == target)
+        {
+            let users = custom.iter().find(|port| port["name"] == name);
+            ports.push(users.cloned().unwrap_or_else(|| json!({"name": name, "port": number})));
+        }
+    }
+    site.proxies.aim(&mut ports);
+    ports
 }

@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::site::Site;
-use super::{Service, front, serve};
+use super::{Service, serve};
 use crate::member::Member;
 use crate::pass::{Pass, Verb};
+use crate::proxies::Location;
 use crate::ray::{Endpoint, RayCall, RayError, RayRequest};
 use crate::{Kind, hash, keys};
 
@@ -13,6 +14,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
     let Some(head) = site.head.filter(|head| service.acts && head.is_live()) else { return };
     let (serves, why) = if service.spec.exclude_head_pod_from_serve_svc {
         (false, "excludeHeadPodFromServeSvc is set")
+    } else if site.proxies.location == Location::Disabled {
+        (false, "Serve runs no proxy")
     } else {
         match proxy_is_healthy(pass, service, site, head) {
             Some(true) => (true, "its Serve proxy takes requests"),
@@ -37,23 +40,21 @@ fn proxy_is_healthy(pass: &mut Pass, service: &mut Service, site: &Site, head: M
         pod: head.name().to_owned(),
         host: site.blueprint(pass, service).head_fqdn(),
         ip: head.ip.filter(|_| head.is_up())?,
-        port: front::serve_port(site),
-        pod_port: front::serve_port(site),
+        port: site.proxy_port(),
+        pod_port: site.proxy_port(),
         token: None,
     };
     let request = RayRequest { endpoint, call: RayCall::ServeProxyHealth };
-    let occasion = hash::of(&[head.meta().uid.as_bytes(), &head.main.restarts.to_be_bytes()]);
+    let applications = &site.stored.application_statuses;
+    let all_run = !applications.is_empty() && applications.values().all(|it| it.status == "RUNNING");
+    // Nothing listens before Serve starts, so a refusal from then says nothing once the applications run.
+    let occasion = hash::of(&[head.meta().uid.as_bytes(), &head.main.restarts.to_be_bytes(), &[all_run.into()]]);
     match pass.ask_ray(&format!("proxy {}", site.name()), request, occasion, Some(serve::POLL))? {
         Ok(_) => Some(true),
         // The fault may be on the operator's side, and requests have nowhere else to go.
         Err(RayError::Unreachable(error)) if !site.has_serving_worker() && !site.is_empty => {
-            let applications = &site.stored.application_statuses;
-            if site.serving.is_empty()
-                && !applications.is_empty()
-                && applications.values().all(|it| it.status == "RUNNING")
-            {
-                let message =
-                    format!("the Serve proxy of {} on port {}: {error}", head.title(), front::serve_port(site));
+            if site.serving.is_empty() && all_run {
+                let message = format!("the Serve proxy of {} on port {}: {error}", head.title(), site.proxy_port());
                 service.health_of(site).note(Some(site.cause("ServeProxyUnreachable", message)));
             }
             None

@@ -16,7 +16,9 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
     let (Some(goal), Some(basis), true) = (service.goal, &site.basis, follows) else { return };
     let live: Value = site.object.field("spec").unwrap_or_default();
     if site.fit == Fit::Differs {
-        let message = "spec.rayClusterConfig has changed, and the upgrade strategy does not replace clusters";
+        let what =
+            if site.has_other_proxies { "where spec.serveConfigV2 puts the proxies" } else { "spec.rayClusterConfig" };
+        let message = format!("{what} has changed, and the upgrade strategy does not replace clusters");
         service.next.outdated = Some(site.cause("UpgradesDisabled", message));
     }
     let mut basis = basis.clone();

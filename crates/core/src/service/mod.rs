@@ -35,6 +35,7 @@ use self::site::{Health, Sites};
 use self::succession::Course;
 use crate::options::Options;
 use crate::pass::{Event, Pass};
+use crate::proxies::Location;
 use crate::{Cause, report};
 
 /// One RayService during one pass.
@@ -157,7 +158,8 @@ fn advance(pass: &mut Pass, service: &mut Service, mut sites: Sites) {
     deadline::plan(pass, service, &sites, course);
     retire::plan(pass, service, &sites, course);
     let endpoints = endpoints::count(pass, service, &sites);
-    service.set_conditions(pass, endpoints);
+    let has_proxies = sites.active.as_ref().is_none_or(|active| active.proxies.location != Location::Disabled);
+    service.set_conditions(pass, has_proxies.then_some(endpoints));
 }
 
 impl<'a> Service<'a> {

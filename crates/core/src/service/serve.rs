@@ -10,6 +10,7 @@ use super::site::{Health, Site, has_failed};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::member::STARTING;
 use crate::pass::Pass;
+use crate::proxies::{Location, Proxies};
 use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus};
 use crate::report::{Extended, MESSAGE_LIMIT};
 use crate::{Cause, json, text};
@@ -27,9 +28,14 @@ pub struct Body {
     has_applications: bool,
 }
 
-/// The request that deploys a `serveConfigV2`.
-pub fn body(config: &str, capacity: Option<i32>) -> Result<Body, String> {
+/// The request that deploys a `serveConfigV2` to a cluster.
+pub fn body(config: &str, site: &Site) -> Result<Body, String> {
     let mut value = validate::serve_config(config).map_err(|error| error.to_string())?;
+    let proxies = Proxies::stamped_on(&site.object.meta).zip(Proxies::read(&value));
+    if let Some((own, _)) = proxies.filter(|(own, asked)| own.differs_from(*asked)) {
+        own.impose_on(&mut value);
+    }
+    let capacity = site.stored.target_capacity;
     let fields = json::object_at(&mut value, &[]);
     fields.extend(capacity.map(|capacity| ("target_capacity".to_owned(), capacity.into())));
     Ok(Body { text: value.to_string(), has_applications: !json::items(&value, "/applications").is_empty() })
@@ -45,7 +51,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &mut Site) -> ServeClu
     let rejection = rejection(service, site, &entry);
     let is_specs = site.follows_spec && rejection.is_none();
     let config = if is_specs { Some(service.spec.serve_config_v2.as_str()) } else { entry.config.as_deref() };
-    let body = config.and_then(|config| body(config, site.stored.target_capacity).ok());
+    let body = config.and_then(|config| body(config, site).ok());
     let order = config.zip(body).map(|(config, body)| Order { config, body, is_specs });
 
     let mut status =
@@ -84,7 +90,7 @@ fn rejection(service: &mut Service, site: &Site, entry: &Entry) -> Option<Cause>
     let config = site.follows_spec.then_some(&service.spec.serve_config_v2)?;
     let by_ray = entry.rejected.clone().filter(|rejected| rejected.config == digest(config));
     service.entry(site.name()).rejected.clone_from(&by_ray);
-    let message = body(config, None).err().or(by_ray.map(|rejected| rejected.message))?;
+    let message = body(config, site).err().or(by_ray.map(|rejected| rejected.message))?;
     Some(Cause::new("InvalidServeConfig", message))
 }
 
@@ -227,7 +233,10 @@ fn obstacle(service: &Service, site: &Site, serve: &ServeStatus) -> Option<Cause
     let waiting = match lagging.next() {
         Some((name, application)) => site.cause(STARTING, explain(name, application)),
         None if serve.applications.is_empty() => site.cause(STARTING, "Serve has no application"),
-        None if !site.serving.is_empty() => return None,
+        None if !site.serving.is_empty() || site.proxies.location == Location::Disabled => return None,
+        None if service.spec.exclude_head_pod_from_serve_svc && site.proxies.location == Location::HeadOnly => {
+            site.cause("NoServingPod", "proxy_location is HeadOnly, and excludeHeadPodFromServeSvc is set")
+        }
         None if service.spec.exclude_head_pod_from_serve_svc && is_workerless(site) => {
             site.cause("NoServingPod", "it has no worker, and excludeHeadPodFromServeSvc is set")
         }

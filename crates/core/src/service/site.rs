@@ -7,6 +7,7 @@ use super::basis::{Basis, Fit, SHAPE_HASH};
 use crate::blueprint::Blueprint;
 use crate::member::{Member, STARTING};
 use crate::pass::Pass;
+use crate::proxies::Proxies;
 use crate::{Cause, Kind, Object, Role, cluster, dashboard};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,6 +62,9 @@ pub struct Site<'a> {
     /// `None` for a cluster from KubeRay that has not been adopted.
     pub basis: Option<Basis>,
     pub fit: Fit,
+    pub proxies: Proxies,
+    /// The spec asks for other proxies than it has, which only a new cluster can give.
+    pub has_other_proxies: bool,
     /// Whether edits to the spec reach it. They never reach a cluster that is being replaced.
     pub follows_spec: bool,
     /// `Fine` if it can take requests: Ray runs the configuration that it should, and a pod serves.
@@ -98,6 +102,10 @@ impl<'a> Site<'a> {
         });
         let mut serving = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &meta.name));
         serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
+        let accepted = || Proxies::asked_by(service.record.clusters.get(&meta.name)?.config.as_deref()?);
+        let proxies = Proxies::stamped_on(meta).or_else(accepted).zip(service.goal.and_then(|goal| goal.proxies));
+        let has_other_proxies = proxies.is_some_and(|(own, wanted)| own.differs_from(wanted));
+        let goal = service.goal.filter(|_| !has_other_proxies);
         Some(Self {
             object,
             spec: object.field("spec").unwrap_or_default(),
@@ -105,7 +113,9 @@ impl<'a> Site<'a> {
             stored: stored.clone(),
             head: dashboard::head(pass, meta),
             serving,
-            fit: service.goal.zip(basis.as_ref()).map_or(Fit::Differs, |(goal, basis)| goal.fit(basis)),
+            fit: goal.zip(basis.as_ref()).map_or(Fit::Differs, |(goal, basis)| goal.fit(basis)),
+            proxies: Proxies::of(meta),
+            has_other_proxies,
             basis,
             follows_spec: false,
             health: Health::Unknown,
@@ -120,6 +130,10 @@ impl<'a> Site<'a> {
 
     pub fn blueprint<'b>(&'b self, pass: &Pass<'b>, service: &Service<'b>) -> Blueprint<'b> {
         Blueprint { meta: &self.object.meta, spec: &self.spec, config: pass.config, options: service.options }
+    }
+
+    pub fn proxy_port(&self) -> u16 {
+        self.proxies.port_in(&self.spec.head_group_spec.template)
     }
 
     pub fn is_ready(&self) -> bool {

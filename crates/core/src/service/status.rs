@@ -19,6 +19,7 @@ const UPGRADE_ABANDONED: &str = "UpgradeAbandoned";
 pub const INITIALIZING: &str = "Initializing";
 const TIMED_OUT: &str = "InitializingTimeout";
 const SERVING: &str = "NonZeroServeEndpoints";
+const RUNNING: &str = "ApplicationsRunning";
 const NOT_SERVING: &str = "ZeroServeEndpoints";
 
 impl Service<'_> {
@@ -38,30 +39,43 @@ impl Service<'_> {
         }
     }
 
-    pub fn set_conditions(&mut self, pass: &mut Pass, endpoints: usize) {
+    /// There is no count of `endpoints` where Serve runs no proxy.
+    pub fn set_conditions(&mut self, pass: &mut Pass, endpoints: Option<usize>) {
         if self.has_timed_out() {
             return;
         }
         let refusal = pass.refusal(Verb::Update, Kind::RayService, &pass.resource.meta.name);
         let refusal =
             refusal.map(|words| Cause::new("FailedToUpdateRayService", format!("cannot annotate it: {words}")));
+        let runs = match self.next.health {
+            Health::Unknown => self.stored.conditions.is_true(READY),
+            _ => {
+                let applications = &self.next.active.application_statuses;
+                applications.values().any(|application| application.status == "RUNNING")
+            }
+        };
+        let serving = match endpoints {
+            Some(count) => (count > 0).then(|| Cause::new(SERVING, "at least one pod takes requests")),
+            None => runs.then(|| Cause::new(RUNNING, "an application runs, and proxy_location is Disabled")),
+        };
         self.next.health.note(refusal);
-        self.next.status.num_serve_endpoints = endpoints.try_into().ok().filter(|count| *count > 0);
-        self.next.status.service_status = if endpoints > 0 { "Running".into() } else { String::new() };
-        self.set_ready(pass, endpoints);
+        self.next.status.num_serve_endpoints =
+            endpoints.and_then(|count| count.try_into().ok()).filter(|count| *count > 0);
+        self.next.status.service_status = if serving.is_some() { "Running".into() } else { String::new() };
+        self.set_ready(pass, serving);
         self.set_upgrade(pass);
         self.set_problems(pass);
         self.time_out(pass);
     }
 
-    fn set_ready(&mut self, pass: &Pass, endpoints: usize) {
+    fn set_ready(&mut self, pass: &Pass, serving: Option<Cause>) {
         let next = &mut self.next;
         let conditions = &mut next.status.conditions;
         let before = conditions.get(READY).map(|ready| ready.reason.clone()).unwrap_or_default();
         let hope = if next.active.ray_cluster_name.is_empty() { &next.progress } else { &next.health };
-        if endpoints > 0 {
-            report::set(pass, conditions, READY, true, &Cause::new(SERVING, "at least one pod takes requests"));
-        } else if [SERVING, NOT_SERVING].contains(&before.as_str()) {
+        if let Some(serving) = serving {
+            report::set(pass, conditions, READY, true, &serving);
+        } else if [SERVING, RUNNING, NOT_SERVING].contains(&before.as_str()) {
             let cause = explained(conditions, READY, NOT_SERVING, "no pod takes requests", hope);
             report::set(pass, conditions, READY, false, &cause);
         } else if let Some(invalid) = &self.invalid {
@@ -161,7 +175,7 @@ fn note_progress(pass: &mut Pass, stored: &Conditions, conditions: &Conditions) 
     let is_blocked = report::note_blockage(pass, conditions, &[SERVE_CONFIG_INVALID, BLOCKED, DEGRADED]);
     match (stored.get(READY), conditions.get(READY).map_or("", |ready| &ready.reason)) {
         (_, reason @ (TIMED_OUT | NOT_SERVING)) if !is_blocked => pass.note_blocked(reason),
-        (Some(before), SERVING) if before.reason == INITIALIZING => {
+        (Some(before), SERVING | RUNNING) if before.reason == INITIALIZING => {
             pass.note_milestone(Milestone::Ready { since: before.last_transition_time });
         }
         _ => {}

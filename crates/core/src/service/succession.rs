@@ -150,6 +150,7 @@ fn create(pass: &mut Pass, service: &mut Service, goal: &Goal) {
     let name = service.pending_name();
     let mut object = offspring::cluster(pass.resource, name, "rayClusterConfig");
     goal.basis.stamp(&mut object);
+    goal.proxies.unwrap_or_default().stamp(&mut object);
     admission::stamp(service, &mut object);
     let starts_small = service.next.pending.target_capacity.is_some_and(|capacity| capacity < FULL);
     let groups = object.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut);

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 pub use self::ports::{keep_ports, serve_ports};
 use crate::pod::{Group, container};
+use crate::proxies::Proxies;
 use crate::{Blueprint, Cause, json, keys};
 
 pub fn head(blueprint: Blueprint) -> Value {
@@ -22,6 +23,9 @@ pub fn head(blueprint: Blueprint) -> Value {
     json::object_at(&mut service, &["metadata", "annotations"]).retain(|key, _| !key.starts_with(keys::STATE_PREFIX));
     json::set(&mut service, &["spec", "selector"], json!(selector));
     ports::add_head_ports(Group::head(blueprint.spec), json::array_at(&mut service, &["spec", "ports"]));
+    if let Some(number) = Proxies::of(blueprint.meta).http {
+        ports::move_serve_port(json::array_at(&mut service, &["spec", "ports"]), number);
+    }
     default_type(&mut service, &group.service_type);
     let is_internal = matches!(group.service_type.as_str(), "" | "ClusterIP");
     if is_internal && group.head_service.is_none() && !blueprint.config.head_cluster_ip {

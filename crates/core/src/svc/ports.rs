@@ -27,6 +27,18 @@ pub(super) fn add_head_ports(head: Group, ports: &mut Vec<Value>) {
     }
 }
 
+/// Follows Serve's proxy. The port is added where a head lists none for it, because the operator asks the proxy there.
+pub(super) fn move_serve_port(ports: &mut Vec<Value>, number: u16) {
+    if ports.iter().any(|port| port["port"] == number) {
+        return;
+    }
+    match ports.iter_mut().find(|port| port["name"] == "serve") {
+        Some(port) if port["targetPort"].is_null() => json::set(port, &["port"], number.into()),
+        Some(_) => {}
+        None => ports.push(json!({"name": "serve", "port": number, "appProtocol": "tcp"})),
+    }
+}
+
 /// Takes back the moves of Ray's ports that `live` does not have. A running head still listens where it did.
 pub fn keep_ports(wanted: &mut Value, live: &Value) {
     for port in json::array_at(wanted, &["spec", "ports"]) {

@@ -45,11 +45,13 @@ impl Kubelet {
     }
 
     pub async fn run(mut self, mut messages: mpsc::UnboundedReceiver<Message>) {
+        let (mut proxies, probes_proxy) = (self.shared.ray.proxies(), self.probed_proxy().is_some());
         loop {
             let failed = self.sync().await.inspect_err(|error| self.note(error)).is_err();
             let unfinished = failed || (!self.silent && self.state.containers().any(|c| c.is_waiting()));
             let message = tokio::select! {
                 Some(message) = messages.recv() => message,
+                Ok(()) = proxies.changed(), if probes_proxy => continue,
                 () = tokio::time::sleep(RETRY), if unfinished => continue,
             };
             match message {
@@ -100,7 +102,7 @@ impl Kubelet {
                 }
             }
         }
-        self.state.probes_pass = !self.holds(Hold::NotReady);
+        self.state.probes_pass = !self.holds(Hold::NotReady) && !self.misses_proxy();
         self.publish(self.state.to_patch(&self.published)).await
     }
 
@@ -224,6 +226,20 @@ impl Kubelet {
 
     fn obstacle(&self) -> Option<Hold> {
         [Hold::ImagePull, Hold::MissingConfigMap].into_iter().find(|hold| self.holds(*hold))
+    }
+
+    /// The port on which the readiness probe looks for a Serve proxy.
+    fn probed_proxy(&self) -> Option<u16> {
+        let script = self.pod.text("/spec/containers/0/readinessProbe/exec/command/2");
+        script.split_once(" /-/healthz")?.0.rsplit(' ').next()?.parse().ok()
+    }
+
+    /// Whether Serve has started, with no proxy there.
+    fn misses_proxy(&self) -> bool {
+        self.probed_proxy().is_some_and(|port| {
+            let (proxies, cluster) = (self.shared.ray.proxies(), self.pod.label("ray.io/cluster"));
+            proxies.borrow().iter().rfind(|it| it.cluster == cluster).is_some_and(|it| it.workers != Some(port))
+        })
     }
 
     fn holds(&self, hold: Hold) -> bool {

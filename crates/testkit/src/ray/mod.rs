@@ -113,8 +113,7 @@ impl Ray {
         let name = format!("session_{}_1", jiff::Timestamp::now().strftime("%Y-%m-%d_%H-%M-%S_%6f"));
         world.sessions.push(Session { name, cluster: cluster.to_owned(), address, token, alive: true });
         let server = Task::spawn(server::serve(self.clone(), session, cluster.to_owned(), address));
-        let proxy = SocketAddr::new(address.ip(), serve::PROXY_PORT);
-        let proxy = Task::spawn(server::serve(self.clone(), session, cluster.to_owned(), proxy));
+        let proxy = Task::spawn(serve::run_proxy(self.clone(), session, cluster.to_owned(), address.ip()));
         Head { ray: self.clone(), session, _server: server, _proxy: proxy }
     }
 

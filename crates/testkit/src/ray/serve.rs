@@ -1,14 +1,17 @@
 //! A stand-in for Ray Serve. An application runs at once, unless its `import_path` starts with `broken` or a test
-//! holds it back. A head forgets its applications when it dies.
+//! holds it back. A head forgets its applications when it dies. Its proxies start with its first configuration, and stay
+//! where that puts them.
 
 use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
 
 use serde_json::{Map, Value, json};
+use tokio::sync::watch;
 
-use super::{Ray, Reply, World};
+use super::{Ray, Reply, World, server};
 use crate::json::Json;
 
-pub const PROXY_PORT: u16 = 8000;
+const PROXY_PORT: u16 = 8000;
 
 #[derive(Default)]
 pub(super) struct Serve {
@@ -16,6 +19,23 @@ pub(super) struct Serve {
     accepted: Vec<(usize, Value)>,
     moods: HashMap<String, ServeMood>,
     usual: ServeMood,
+    /// Of each head on which Serve has started, oldest first.
+    proxies: watch::Sender<Vec<Proxies>>,
+}
+
+pub(crate) struct Proxies {
+    session: usize,
+    pub cluster: String,
+    head: Option<u16>,
+    pub workers: Option<u16>,
+}
+
+pub(super) async fn run_proxy(ray: Ray, session: usize, cluster: String, ip: IpAddr) {
+    let port = |all: &Vec<Proxies>| all.iter().find(|it| it.session == session)?.head;
+    let found = ray.proxies().wait_for(|all| port(all).is_some()).await.ok().and_then(|all| port(&all));
+    if let Some(port) = found {
+        server::serve(ray, session, cluster, SocketAddr::new(ip, port)).await;
+    }
 }
 
 /// How Serve behaves on a head.
@@ -37,6 +57,10 @@ impl Ray {
 
     pub fn serve_on(&self, cluster: &str, mood: ServeMood) {
         self.world().serve.moods.insert(cluster.to_owned(), mood);
+    }
+
+    pub(crate) fn proxies(&self) -> watch::Receiver<Vec<Proxies>> {
+        self.world().serve.proxies.subscribe()
     }
 
     /// Every configuration that a cluster's heads have accepted, oldest first.
@@ -74,6 +98,14 @@ impl World {
                 400,
                 "1 validation error for ServeDeploySchema\napplications.0.import_path\n  Field required",
             );
+        }
+        if self.serve_config(session).is_null() {
+            let port = config["http_options"]["port"].as_u64().and_then(|port| port.try_into().ok());
+            let (port, location) =
+                (port.unwrap_or(PROXY_PORT), config["proxy_location"].as_str().unwrap_or("EveryNode"));
+            let (head, workers) = ((location != "Disabled").then_some(port), (location == "EveryNode").then_some(port));
+            let cluster = self.sessions[session].cluster.clone();
+            self.serve.proxies.send_modify(|all| all.push(Proxies { session, cluster, head, workers }));
         }
         self.serve.accepted.push((session, config));
         Reply::new(200, "")

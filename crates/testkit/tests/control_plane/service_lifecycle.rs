@@ -200,3 +200,26 @@ fn a_service_that_kueue_evicts_has_no_pod_until_it_is_admitted_again() {
     assert_eq!(t.resource(Kind::SERVICE, "demo-serve-svc").field("/spec/clusterIP"), address);
     assert_eq!(t.list(Kind::RAY_CLUSTER).len(), 1);
 }
+
+#[test]
+fn probes_and_endpoints_follow_the_proxies() {
+    let t = Test::control_plane();
+    let config = |options| serve_config_with("one", options);
+    let service =
+        t.create(service("demo").workers("small", 1).set(CONFIG, config(json!({"proxy_location": "HeadOnly"}))));
+    let first = service.wait_serving();
+    first.wait_for_condition("Ready", "True", &[]);
+    assert_eq!(first.workers()[0].label("ray.io/serve"), "false");
+
+    service.set(CONFIG, config(json!({"http_options": {"port": 8100}})));
+    let second = service.wait_upgraded(&first);
+    service.wait_for("/status/numServeEndpoints", 2);
+    for (name, number) in [("demo-serve-svc", 8000), ("demo-head-svc", 8100)] {
+        let port = t.resource(Kind::SERVICE, name).get().named("/spec/ports", "serve").clone();
+        assert_eq!([&port["port"], &port["targetPort"]], [number, 8100], "{name}");
+    }
+
+    service.set(CONFIG, config(json!({"proxy_location": "Disabled"})));
+    service.wait_upgraded(&second).wait_for_condition("Ready", "True", &[]);
+    service.wait_for_condition("Ready", "True", &["ApplicationsRunning"]);
+}

@@ -61,3 +61,33 @@ fn v2_scales_up_lets_workers_roll_and_scales_down() {
     expect_scale_down(&t, &cluster);
     assert_eq!((pods.count(pod::is_head), pods.count(pod::is_worker)), (1, 4));
 }
+
+/// The operator leaves alone a cluster whose job runs, and this job is no driver. So it is Ray that acts.
+#[test]
+#[ignore = "slow"]
+fn ray_suspends_and_deletes_a_cluster_that_has_no_driver() {
+    let minor: u32 = ray_version().split('.').nth(1).and_then(|minor| minor.parse().ok()).expect("it is a version");
+    if minor < 61 {
+        return println!("Ray {} has no idle termination", ray_version());
+    }
+    let t = Test::end_to_end();
+    let cluster = t.create(autoscaled("v2").token_auth().without("/spec/workerGroupSpecs"));
+    let idle_under = |policy: &str| {
+        cluster.wait_ready();
+        let dashboard = cluster.dashboard();
+        dashboard.post("/api/jobs/", &json!({"submission_id": "sleep", "entrypoint": "sleep 3600"}));
+        t.until("the job runs", || dashboard.job("sleep")["status"] == "RUNNING");
+        cluster.set("/spec/idleTerminationOptions", json!({"timeoutSeconds": 2, "policy": policy}));
+    };
+
+    idle_under("Suspend");
+    assert_eq!(cluster.wait_for("/status/state", "suspended")["spec"]["idleSuspend"], true);
+    assert_eq!(cluster.pods().len(), 0);
+
+    cluster.merge(json!({"spec": {"idleSuspend": null, "idleTerminationOptions": null}}));
+    idle_under("Delete");
+    cluster.wait_gone();
+    t.wait_for_no_ray_pods();
+    let by_operator = t.list(Kind::EVENT).into_iter().find(|event| event.text("/reason").contains("IdleRayCluster"));
+    assert_eq!(by_operator, None);
+}

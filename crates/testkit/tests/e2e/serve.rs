@@ -51,6 +51,26 @@ fn no_request_fails_during_config_changes_and_an_upgrade() {
 /// It asks for nothing that an old Ray lacks.
 #[test]
 #[ignore = "slow"]
+fn only_a_head_only_proxy_takes_requests_and_none_fails_when_it_moves() {
+    let t = Test::end_to_end();
+    let head_only = serve_config_with("one", json!({"proxy_location": "HeadOnly"}));
+    let service = t.create(with_application(&t, service("demo").workers("small", 1).set(CONFIG, head_only)));
+    let first = service.wait_serving();
+    first.wait_for_condition("Ready", "True", &[]);
+    let load = Load::through(&t, "demo-serve-svc");
+    load.expect_only("one");
+    assert_eq!(service.field("/status/numServeEndpoints"), 1);
+
+    // A worker has a proxy only while it has a replica.
+    let moved = serve_config_with("two", json!({"http_options": {"port": 8100}}));
+    service.set(CONFIG, moved.replace(r#""name":"Echo""#, r#""name":"Echo","ray_actor_options":{"num_cpus":1}"#));
+    service.wait_upgraded(&first);
+    service.wait_for("/status/numServeEndpoints", 2);
+    load.expect_only("two");
+}
+
+#[test]
+#[ignore = "slow"]
 fn no_request_fails_during_an_upgrade() {
     let t = Test::end_to_end();
     let service = t.create(with_application(&t, service("demo")));

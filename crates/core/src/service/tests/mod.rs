@@ -2,5 +2,6 @@ mod admission;
 mod edits;
 mod incremental;
 mod lifecycle;
+mod proxies;
 mod rig;
 mod upgrade;
