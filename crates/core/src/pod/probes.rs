@@ -10,8 +10,10 @@ use crate::{Blueprint, Kind, json};
 /// From this release, the agent's `/api/healthz` covers the raylet and the GCS. It does not cover the dashboard.
 const UNIFIED_HEALTH: RayVersion = RayVersion::new(2, 53, 0);
 /// A probe can make only one HTTP request itself. Bash makes several without another process, in any Ray image.
+/// Ray 2.46 and before answer 500 to a request that names no agent.
 const HTTP_CHECK: &str = concat!(
-    r#"ok() { { printf 'GET %s HTTP/1.0\r\nHost: localhost\r\n\r\n' "$2" >&3 && read -r -t 10 _ code _ <&3; } "#,
+    r#"ok() { { printf 'GET %s HTTP/1.0\r\nHost: localhost\r\nUser-Agent: probe\r\n\r\n' "$2" >&3 && "#,
+    r#"read -r -t 10 _ code _ <&3; } "#,
     r#"3<>"/dev/tcp/localhost/$1" && [[ $code == 200 ]] || { echo "port $1 does not answer $2 with 200"; false; }; }"#,
 );
 

@@ -62,7 +62,7 @@ impl DashboardClient {
             request = request.header(*name, value);
         }
         let body = Full::new(if body.is_null() { Bytes::new() } else { body.to_string().into() });
-        let request = request.header("content-type", "application/json").body(body)?;
+        let request = request.header("content-type", "application/json").header("user-agent", "testkit").body(body)?;
         let exchange = async {
             let response = Client::builder(TokioExecutor::new()).build_http().request(request).await?;
             let code = response.status().as_u16();

@@ -65,6 +65,11 @@ async fn respond(ray: Ray, session: usize, cluster: String, request: Request<Inc
         Dashboard::SendsEndlessBodies => return nonsense::endless().map_err(io::Error::other),
         _ => {}
     }
+    // As Ray 2.46 and before do.
+    if agent.is_empty() {
+        let response = Response::builder().status(500).body(Full::from("500 Internal Server Error").boxed());
+        return response.map_err(io::Error::other);
+    }
     let reply = ray.world().answer(session, &request);
     if mood == Dashboard::LosesSubmitReplies && request.method() == Method::POST && request.uri() == "/api/jobs/" {
         return Err(io::ErrorKind::ConnectionReset.into());

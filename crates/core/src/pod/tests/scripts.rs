@@ -31,7 +31,9 @@ fn http(status: u16) -> u16 {
 fn http_after(refusals: usize, status: u16) -> u16 {
     serve(move |count, mut stream| {
         let status = if count < refusals { 503 } else { status };
-        BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+        let head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        // As Ray 2.46 and before do.
+        let status = if head.filter(|line| line.starts_with("User-Agent: ")).count() == 1 { status } else { 500 };
         write!(stream, "HTTP/1.0 {status} Whatever\r\n\r\n").unwrap();
     })
 }
