@@ -39,7 +39,7 @@ pub mod time;
 pub use self::blueprint::Blueprint;
 pub use self::config::Config;
 pub use self::cron::read_schedule;
-pub use self::job::{has_own_command, shell_warning, submission};
+pub use self::job::{has_own_command, submission};
 pub use self::kind::Kind;
 pub use self::member::{Member, STARTING};
 pub use self::object::{BatchJob, Body, Cause, Container, Exit, Meta, Object, Owner, Phase, Pod, Role};

@@ -41,6 +41,8 @@ pub enum OnHeadLoss {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entrypoint {
+    /// All of it runs in Ray, after the submitter has filled in its own variables.
+    Auto,
     Shell,
     Verbatim,
 }
@@ -79,7 +81,7 @@ impl Default for Options {
         Self {
             paused: false,
             on_head_loss: OnHeadLoss::Resubmit,
-            entrypoint: Entrypoint::Shell,
+            entrypoint: Entrypoint::Auto,
             retry_delay: Duration::ZERO,
             retry_delay_max: Duration::from_secs(600),
             no_retry_exit_codes: Vec::new(),
@@ -118,7 +120,9 @@ impl Options {
         match name {
             "paused" => self.paused = choice(value, [true, false])?,
             "on-head-loss" => self.on_head_loss = choice(value, [OnHeadLoss::Resubmit, OnHeadLoss::Fail])?,
-            "entrypoint" => self.entrypoint = choice(value, [Entrypoint::Shell, Entrypoint::Verbatim])?,
+            "entrypoint" => {
+                self.entrypoint = choice(value, [Entrypoint::Auto, Entrypoint::Shell, Entrypoint::Verbatim])?
+            }
             "retry-delay" => self.retry_delay = duration(value)?,
             "retry-delay-max" => self.retry_delay_max = duration(value)?,
             "no-retry-exit-codes" => self.no_retry_exit_codes = exit_codes(value)?,

@@ -3,7 +3,7 @@
 use rayward_api::{DeploymentStatus, RayJobSpec, SubmissionMode};
 
 use super::record::{Attempt, Terms};
-use super::{Job, adopt, submitter};
+use super::{Job, adopt};
 use crate::member::STARTING;
 use crate::pass::Pass;
 use crate::time::Timestamp;
@@ -69,6 +69,7 @@ fn prepare(pass: &mut Pass, job: &Job, spec: &RayJobSpec, cause: &str, not_befor
     };
     let lost = job.attempt().filter(|attempt| attempt.loss.is_some());
     let mut record = job.record.clone();
+    record.whole_entrypoint |= record.starts == 0;
     record.terms = Some(Terms::of(pass, spec));
     record.attempt = Some(Attempt {
         cluster: selected_cluster(spec).cloned().unwrap_or_else(generated),
@@ -102,6 +103,5 @@ fn enter(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt) {
         }
         id => id.to_owned(),
     };
-    job.events.extend(submitter::shell_warning(spec, job.options));
     job.enter(DeploymentStatus::Initializing, "", "");
 }

@@ -28,7 +28,7 @@ mod tests;
 use rayward_api::{DeploymentStatus, RayJobSpec, RayJobStatus, validate};
 
 use self::record::{Record, Terms};
-pub use self::submitter::{has_own_command, shell_warning, submission};
+pub use self::submitter::{has_own_command, submission};
 use crate::options::Options;
 use crate::pass::{Event, Pass};
 use crate::{Cause, keys, report};

@@ -25,6 +25,9 @@ pub struct Record {
     pub starts: u32,
     /// The attempts that disruptions have ended at no cost to `backoffLimit`.
     pub disruptions: u32,
+    /// The job was begun with [`Entrypoint::Auto`](crate::options::Entrypoint) as the default. Others keep the shell.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub whole_entrypoint: bool,
     /// KubeRay left something undone, which waits while the part of the spec that it is about has this hash.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left: Option<String>,

@@ -93,8 +93,6 @@ fn each_trap_gets_its_warning() {
     for (at, patch, rule, field, words) in [
         ("/spec", "shutdownAfterJobFinishes: null", "cluster-left-running", "Finishes", "keeps running"),
         ("/spec", only_success, "cluster-left-running", "deletionRules", "jobStatus: FAILED"),
-        ("/spec", "entrypoint: a && b", "runs-in-submitter", "entrypoint", "\"&& b\""),
-        ("/spec", "runtimeEnvYAML: 'env_vars: {A: $B}'", "runs-in-submitter", "runtimeEnvYAML", "expands"),
         ("/spec", "entrypoint: null", "no-entrypoint", "entrypoint", "nothing to run"),
         ("/spec", "clusterSelector: {ray.io/cluster: a}", "ignored", "rayClusterSpec", "no effect"),
         ("/spec", "runtimeEnvYAML: \"pip: []\\nenv_vars: {A: on}\"", "ray-config", "YAML", "line 2, env_vars.A"),

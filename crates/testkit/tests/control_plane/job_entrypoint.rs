@@ -2,7 +2,6 @@
 
 use rayward_testkit::*;
 
-const WARNING: &str = "EntrypointRunsInSubmitter";
 const AWKWARD_COMMAND: &str =
     "cd /data && python 'a b.py' \"$HOME\" | tee `date`;\necho $(RAY_JOB_SUBMISSION_ID) $$ \\ é";
 const AWKWARD_TEXT: &str = "it's $HOME, `id`, \"$(PYTHONUNBUFFERED)\", $$ and \\n";
@@ -34,40 +33,63 @@ fn settings_reach_ray(mode: &str) {
     assert_eq!(job.warnings(), [Value::Null; 0]);
 }
 
-crate::cases!(by_default_the_submitters_shell_runs_the_rest_with_a_warning:
+crate::cases!(on_request_the_submitters_shell_runs_the_rest:
     and = "python train.py && echo in-the-submitter",
-    semicolon = "python train.py; echo in-the-submitter",
     pipe = "python train.py | sed 's/.*/in-the-submitter/'",
     lines = "python train.py\necho in-the-submitter",
 );
 
-fn by_default_the_submitters_shell_runs_the_rest_with_a_warning(entrypoint: &str) {
+fn on_request_the_submitters_shell_runs_the_rest(entrypoint: &str) {
     let t = Test::control_plane();
-    let job = t.create(job("demo").entrypoint(entrypoint));
+    let job = t.create(job("demo").annotate("rayward/entrypoint", "Shell").entrypoint(entrypoint));
 
     assert_eq!(t.driver(1).request()["entrypoint"], "python train.py");
 
     job.running_submitter(None).wait_for_output("in-the-submitter");
-    job.wait_for_warning(&[WARNING, "in-the-submitter"]);
     t.driver(1).succeed();
     job.wait_succeeded();
 }
 
-#[test]
-fn by_default_the_submitters_shell_expands_variables_with_a_warning() {
+crate::cases!(by_default_the_whole_job_reaches_ray_and_no_event_quotes_it:
+    k8s_job = "K8sJobMode", http = "HTTPMode", sidecar = "SidecarMode",
+);
+
+fn by_default_the_whole_job_reaches_ray_and_no_event_quotes_it(mode: &str) {
     let t = Test::control_plane();
-    let job = t.create(
+    let entrypoint = "cd /app && python 'a b.py' --home $HOME --key hunter2 | tee `date`;\nexit $?";
+    let env = json!({"env_vars": {"BIN": "${TOOLS}/bin", "PASSWORD": "pa$word $$ $(id)"}});
+    let manifest = job("demo").mode(mode).entrypoint(entrypoint).set("/spec/metadata/note", AWKWARD_TEXT);
+    let job = t.create(manifest.set("/spec/runtimeEnvYAML", env.to_string()));
+
+    let request = t.driver(1).request();
+
+    assert_eq!((request.text("/entrypoint"), request.text("/metadata/note")), (entrypoint, AWKWARD_TEXT));
+    assert_eq!(request["runtime_env"], env);
+    t.driver(1).exit(3);
+    assert!(job.wait_failed("AppFailed").text("/status/message").contains("exit code 3"));
+    job.wait_for_warning(&["exit code 3"]);
+    assert!(!json!(job.warnings()).to_string().contains("hunter2"));
+}
+
+crate::cases!(the_submitters_own_variables_are_filled_in: by_default = "Auto", by_its_shell = "Shell");
+
+fn the_submitters_own_variables_are_filled_in(style: &str) {
+    let t = Test::control_plane();
+    t.create(object(Kind::SECRET, "store").set("/stringData/key", "pa$word"));
+    let secret = json!({"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "store", "key": "key"}}});
+    t.create(
         job("demo")
-            .entrypoint("python train.py --bucket $BUCKET")
-            .set("/spec/runtimeEnvYAML", "env_vars: {OUT: $BUCKET/out}")
-            .in_submitter("/containers/0/env/-", json!({"name": "BUCKET", "value": "models"})),
+            .annotate("rayward/entrypoint", style)
+            .entrypoint("python train.py --bucket $BUCKET --run $RAY_JOB_SUBMISSION_ID")
+            .set("/spec/runtimeEnvYAML", "env_vars: {OUT: $BUCKET/out, KEY: $KEY}")
+            .in_submitter("/containers/0/env/-", json!({"name": "BUCKET", "value": "models"}))
+            .in_submitter("/containers/0/env/-", secret),
     );
 
     let request = t.driver(1).request();
 
-    assert_eq!(request["entrypoint"], "python train.py --bucket models");
-    assert_eq!(request["runtime_env"]["env_vars"]["OUT"], "models/out");
-    job.wait_for_warning(&["runtimeEnvYAML"]);
+    assert_eq!(request["entrypoint"], format!("python train.py --bucket models --run {}", t.driver(1).id()));
+    assert_eq!(request["runtime_env"]["env_vars"], json!({"OUT": "models/out", "KEY": "pa$word"}));
 }
 
 crate::cases!(awkward_text_reaches_ray_byte_for_byte:

@@ -105,3 +105,20 @@ fn a_bad_image_is_named_in_the_message() {
         &[job.cluster().head().name(), "ErrImagePull|ImagePullBackOff", crate::MISSING_IMAGE],
     );
 }
+
+#[test]
+fn a_chained_entrypoint_runs_whole_in_ray_with_rays_variables_and_gives_its_exit_code() {
+    let t = Test::end_to_end();
+    // With `excludes`, the job goes through Ray's own client.
+    let job = t.create(
+        job("demo")
+            .entrypoint("cd /usr && echo \"in $PWD: $BIN $PASSWORD\" && python -c 'raise SystemExit(3)'")
+            .set("/spec/runtimeEnvYAML", "excludes: [data]\nenv_vars:\n  BIN: ${KIT}/bin\n  PASSWORD: pa$word")
+            .in_head("/containers/0/env/-", json!({"name": "KIT", "value": "/opt/kit"})),
+    );
+
+    let failed = job.wait_failed("AppFailed");
+
+    let message = failed.text("/status/message");
+    assert!(message.contains("exit code 3") && message.contains("in /usr: /opt/kit/bin pa$word"), "{message}");
+}

@@ -6,13 +6,14 @@ mod request;
 mod script;
 mod shell;
 mod template;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
 use rayward_api::SubmissionMode;
 
 pub use self::request::{request_body, submission};
-pub use self::shell::shell_warning;
 pub use self::template::{has_own_command, pod_template, sidecar};
 use super::Job;
 use super::ending::Failure;

@@ -1,7 +1,7 @@
 //! The shell script of the default submitter.
 //!
-//! By default the entrypoint and the JSON arguments are part of this script, as in KubeRay: manifests rely on the
-//! shell's reading of them. Everything else reaches it through the environment.
+//! Only with `rayward/entrypoint: Shell` are the entrypoint and the JSON arguments part of this script, as in KubeRay.
+//! Everything else reaches it through the environment.
 
 use std::fmt::Write;
 
@@ -14,6 +14,9 @@ use crate::Cause;
 /// The Python helper that the script calls. It is in the environment as [`HELPER_VARIABLE`].
 pub const HELPER: &str = include_str!("helper.py");
 pub const HELPER_VARIABLE: &str = "RAYWARD_SUBMITTER";
+/// Fills in the submitter's variables. It is in the environment as [`EXPANDER_VARIABLE`].
+pub const EXPANDER: &str = include_str!("expand.py");
+pub const EXPANDER_VARIABLE: &str = "RAYWARD_EXPANDER";
 
 /// The helper runs in the background so that the trap can fire: as process 1, bash would ignore SIGTERM.
 const PRELUDE: &str = r#"trap 'exit 143' TERM
@@ -25,7 +28,7 @@ is_new() { helper await && return 1; code=$?; [ $code = 10 ] || exit $code; }
 const SUBMIT: &str = r#"run() { helper "$@" && return; code=$?; [ $code = 1 ] || exit $code; return 1; }
 "#;
 
-const FOLLOW: &str = r#"exec python -c "$RAYWARD_SUBMITTER" follow"#;
+const LAST: &str = r#"exec python -c "$RAYWARD_SUBMITTER""#;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -35,11 +38,16 @@ pub enum Style {
     Blocking,
 }
 
-pub fn verbatim() -> String {
-    format!("{PRELUDE}helper submit\n{FOLLOW}")
+pub fn verbatim(style: Style) -> String {
+    let command = if style == Style::Blocking { "attend" } else { "follow" };
+    format!("{PRELUDE}helper submit\n{LAST} {command}")
 }
 
-pub fn shell(spec: &RayJobSpec, _address: &str, id: &str, style: Style) -> Result<String, Cause> {
+pub fn expanding(style: Style) -> String {
+    format!("RAYWARD_REQUEST=`python -c \"${EXPANDER_VARIABLE}\"`\n{}", verbatim(style))
+}
+
+pub fn shell(spec: &RayJobSpec, id: &str, style: Style) -> Result<String, Cause> {
     let mut submit = String::from("submit");
     let mut flag = |name: &str, value: &str| _ = write!(submit, " --{name} {value}");
     if let Some(runtime_env) = request::runtime_env(spec)? {
@@ -62,7 +70,10 @@ pub fn shell(spec: &RayJobSpec, _address: &str, id: &str, style: Style) -> Resul
     }
     // The empty line keeps a trailing backslash or comment in the entrypoint from taking the next line with it.
     let submit = format!("{submit} -- {}\n\n", spec.entrypoint.trim());
-    let (waits, follows) = if style == Style::Blocking { (" && run attend", "") } else { ("", FOLLOW) };
+    let (waits, follows) = match style {
+        Style::Blocking => (" && run attend", String::new()),
+        Style::Detached => ("", format!("{LAST} follow")),
+    };
     Ok(format!("{PRELUDE}{SUBMIT}submit() {{ run submit \"$@\"{waits}; }}\nif is_new; then\n{submit}fi\n{follows}"))
 }
 

@@ -1,17 +1,18 @@
 //! Builds the submitter Job, and the submitter sidecar.
 
-use rayward_api::{JobStatus, RayClusterSpec, RayJobSpec};
+use rayward_api::{JobStatus, RayClusterSpec, RayJobSpec, SubmissionMode};
 use serde_json::{Value, json};
 
 use super::request::{self, request_body};
 use super::script::{self, Style};
+use super::shell;
 use crate::blueprint::Blueprint;
 use crate::job::Job;
 use crate::job::record::{Attempt, DEFAULT_RESUBMISSIONS};
 use crate::job::site::Site;
 use crate::options::Entrypoint;
 use crate::pass::Pass;
-use crate::{Cause, Config, feature, json, keys, offspring, pod};
+use crate::{Cause, feature, json, keys, offspring, pod};
 
 /// How long a submitter waits for a Ray that it cannot reach. A sidecar waits for its own head to start.
 const PATIENCE_SECONDS: u32 = 60;
@@ -41,7 +42,11 @@ fn default_template(cluster: &RayClusterSpec) -> Value {
         "image": pod::ray_image(&cluster.head_group_spec.template),
         "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
     });
-    json!({"spec": {"restartPolicy": "Never", "containers": [container]}})
+    let mut spec = json!({"restartPolicy": "Never", "containers": [container]});
+    // It needs the head's image, and there may be no node without the head's taints.
+    let head = &cluster.head_group_spec.template["spec"];
+    pod::container::copy_fields(head, &mut spec, &["tolerations", "imagePullSecrets"]);
+    json!({"spec": spec})
 }
 
 pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Result<Value, Cause> {
@@ -59,8 +64,9 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> 
             start.session.filter(|_| job.status.job_status == JobStatus::New).unwrap_or_default(),
         ));
         env.push(("RAYWARD_PATIENCE", PATIENCE_SECONDS.to_string()));
-        env.extend(install_script(&mut template, job, spec, pass.config, address, Style::Detached)?);
-        let is_compound = job.options.entrypoint == Entrypoint::Shell && super::shell::is_compound(&spec.entrypoint);
+        let cluster = site.blueprint(pass, job);
+        env.extend(install_script(&mut template, job, spec, cluster, address, Style::Detached)?);
+        let is_compound = reading(job, spec) == Entrypoint::Shell && shell::is_compound(&spec.entrypoint);
         json::set(&mut annotations, &[keys::SCRIPT], if is_compound { "compound" } else { PLAIN }.into());
     }
     set_env(&mut template, env);
@@ -87,7 +93,7 @@ pub fn sidecar(job: &Job, spec: &RayJobSpec, cluster: Blueprint) -> Result<Value
     let style = if restarts { Style::Detached } else { Style::Blocking };
     let mut env = common_env(job, "");
     env.push(("RAYWARD_PATIENCE", SIDECAR_PATIENCE_SECONDS.to_string()));
-    env.extend(install_script(&mut template, job, spec, cluster.config, &format!("127.0.0.1:{port}"), style)?);
+    env.extend(install_script(&mut template, job, spec, cluster, &format!("127.0.0.1:{port}"), style)?);
     set_env(&mut template, env);
     feature::auth::wire_client(cluster, &mut template);
     let mut container = template.pointer_mut("/spec/containers/0").map(Value::take).unwrap_or_default();
@@ -105,26 +111,54 @@ fn common_env(job: &Job, address: &str) -> Env {
     vec![("PYTHONUNBUFFERED", "1".into()), ("RAY_DASHBOARD_ADDRESS", address.into()), ("RAY_JOB_SUBMISSION_ID", id)]
 }
 
+/// A job that began under the submitter's shell keeps it, unless only `Auto` gives its escapes the meaning they had.
+fn reading(job: &Job, spec: &RayJobSpec) -> Entrypoint {
+    match job.options.entrypoint {
+        Entrypoint::Auto if !job.record.whole_entrypoint && !shell::is_escaped_for_ray(&spec.entrypoint) => {
+            Entrypoint::Shell
+        }
+        chosen => chosen,
+    }
+}
+
+/// The names that `expand.py` fills in: the user's, and the two that KubeRay documents.
+fn own_variables(template: &Value, job: &Job, cluster: &RayClusterSpec) -> String {
+    let container = pod::ray_container(template);
+    let has_own_image = container["image"] != json!(pod::ray_image(&cluster.head_group_spec.template));
+    let has_unseen = has_own_image || !json::items(container, "/envFrom").is_empty();
+    let is_apart = job.spec.is_some_and(|spec| spec.submission_mode != SubmissionMode::Sidecar);
+    let listed = json::items(container, "/env").iter().map(|variable| json::text(variable, "/name"));
+    let others =
+        [Some("RAY_JOB_SUBMISSION_ID"), is_apart.then_some("RAY_DASHBOARD_ADDRESS"), has_unseen.then_some("*")];
+    listed.chain(others.into_iter().flatten()).collect::<Vec<_>>().join(" ")
+}
+
 /// Sets the command, and returns the environment that it needs.
 fn install_script(
     template: &mut Value,
     job: &Job,
     spec: &RayJobSpec,
-    config: &Config,
+    cluster: Blueprint,
     address: &str,
     style: Style,
 ) -> Result<Env, Cause> {
     let mut env = vec![("RAYWARD_ADDRESS", address.to_owned()), (script::HELPER_VARIABLE, script::HELPER.to_owned())];
-    let script = match job.options.entrypoint {
-        Entrypoint::Shell => script::shell(spec, &format!("http://{address}"), &job.stored.job_id, style)?,
+    // In JSON a dollar sign occurs only inside a string, where its escape hides it from the kubelet.
+    let request = || request_body(job).map(|body| ("RAYWARD_REQUEST", body.replace('$', "\\u0024")));
+    let script = match reading(job, spec) {
+        Entrypoint::Auto => {
+            let variables = ("RAYWARD_VARIABLES", own_variables(template, job, cluster.spec));
+            env.extend([request()?, variables, (script::EXPANDER_VARIABLE, script::EXPANDER.to_owned())]);
+            script::expanding(style)
+        }
+        Entrypoint::Shell => script::shell(spec, &job.stored.job_id, style)?,
         Entrypoint::Verbatim => {
-            // In JSON a dollar sign occurs only inside a string, where its escape hides it from the kubelet.
-            env.push(("RAYWARD_REQUEST", request_body(job)?.replace('$', "\\u0024")));
-            script::verbatim()
+            env.push(request()?);
+            script::verbatim(style)
         }
     };
     if let Some(container) = template.pointer_mut("/spec/containers/0") {
-        json::set(container, &["command"], pod::shell(config, "e"));
+        json::set(container, &["command"], pod::shell(cluster.config, "e"));
         json::set(container, &["args"], json!([script]));
     }
     Ok(env)

@@ -24,7 +24,7 @@ fn the_stored_record_keeps_its_format() {
         "head": {"pod": head["metadata"]["name"], "uid": head["metadata"]["uid"], "restarts": 0},
     });
     let expected = json!({
-        "v": 1, "uid": "uid-1", "starts": 1, "disruptions": 0,
+        "v": 1, "uid": "uid-1", "starts": 1, "disruptions": 0, "wholeEntrypoint": true,
         "terms": {"backoffLimit": 0, "activeDeadline": 9, "cleanup": [{"on": "Any", "policy": "DeleteCluster", "ttl": 0}]},
         "attempt": {
             "cluster": bench.clusters()[0], "shared": false, "mode": "HTTPMode", "cause": "Initial", "resubmissions": 0, "start": start,
@@ -46,7 +46,7 @@ fn the_submitter_runs_kuberays_command_with_its_defaults() {
         "entrypointNumCpus": 0.5,
         "entrypointResources": r#"{"licence": 1}"#,
     });
-    let bench = Bench::running(fields, json!({}));
+    let bench = Bench::running(fields, json!({"rayward/entrypoint": "Shell"}));
     let address = format!("{}-head-svc.ml.svc.cluster.local:8265", bench.clusters()[0]);
     let job = &bench.world.json(Kind::Job, NAME)["spec"];
     let container = &job["template"]["spec"]["containers"][0];
@@ -61,6 +61,40 @@ fn the_submitter_runs_kuberays_command_with_its_defaults() {
     assert_eq!(container["env"][1], json!({"name": "RAY_DASHBOARD_ADDRESS", "value": address}));
     assert_eq!(container["resources"]["requests"], json!({"cpu": "500m", "memory": "200Mi"}));
     assert_eq!((&job["backoffLimit"], &job["template"]["spec"]["restartPolicy"]), (&json!(2), &json!("Never")));
+}
+
+#[test]
+fn the_default_submitter_can_run_wherever_the_head_can() {
+    let needs = json!({"tolerations": [{"key": "pool", "value": "ml"}], "imagePullSecrets": [{"name": "registry"}]});
+    let cluster = json!({"headGroupSpec": {"template": {"spec": needs}}});
+    let own = json!({"spec": {"containers": [{"name": "mine", "image": "mine"}]}});
+    for (template, expected) in [(Value::Null, needs), (own, json!({}))] {
+        let fields =
+            json!({"submissionMode": "K8sJobMode", "rayClusterSpec": cluster, "submitterPodTemplate": template});
+        let bench = Bench::running(fields, json!({}));
+        let pod = &bench.world.json(Kind::Job, NAME)["spec"]["template"]["spec"];
+        for field in ["tolerations", "imagePullSecrets"] {
+            assert_eq!(pod[field], expected[field]);
+        }
+    }
+}
+
+#[test]
+fn a_job_that_began_under_the_submitters_shell_keeps_its_meaning() {
+    for (is_old, entrypoint, has_shell) in [(false, "a && b", false), (true, "a && b", true), (true, r"a \$B", false)] {
+        let mut bench = Bench::running(json!({"submissionMode": "K8sJobMode", "entrypoint": entrypoint}), json!({}));
+        let key = "state.rayward/record";
+        let record = bench.world.json(Kind::RayJob, NAME)["metadata"]["annotations"][key].as_str().unwrap().to_owned();
+        assert!(record.contains("wholeEntrypoint"), "{record}");
+        if is_old {
+            let record = record.replace(r#""wholeEntrypoint":true"#, r#""unknown":0"#);
+            bench.world.patch(Kind::RayJob, NAME, json!({"metadata": {"annotations": {key: record}}}));
+        }
+        bench.world.remove(Kind::Job, NAME);
+        bench.run();
+        let script = &bench.world.json(Kind::Job, NAME)["spec"]["template"]["spec"]["containers"][0]["args"][0];
+        assert_eq!(script.as_str().unwrap().contains(entrypoint), has_shell, "{script}");
+    }
 }
 
 #[test]

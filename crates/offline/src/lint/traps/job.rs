@@ -27,12 +27,6 @@ pub fn check(resource: &Resource, job: &Field, options: &Options, notes: &mut No
     if is_ours && spec.entrypoint.trim().is_empty() {
         notes.warn("no-entrypoint", &entrypoint.path, "is empty, so there is nothing to run", "add the command");
     }
-    if let Some(warning) = rayward_core::shell_warning(&spec, options) {
-        let message = warning.note.rsplit_once(". Set the annotation").map_or(&*warning.note, |(message, _)| message);
-        let field = ["entrypoint", "runtimeEnvYAML", "metadata"].into_iter().find(|field| message.contains(field));
-        let advice = "set the annotation rayward/entrypoint: Verbatim to send it to Ray as written";
-        notes.warn("runs-in-submitter", &field.map_or(entrypoint, |field| job.at(field)).path, message, advice);
-    }
 }
 
 fn clean_up(job: &Field, notes: &mut Notes) {

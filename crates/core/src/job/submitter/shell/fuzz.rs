@@ -2,11 +2,11 @@ use std::process::Command;
 
 use rayward_fuzz::{cases, words};
 
-use super::Scan;
+use super::is_compound;
 
 /// Each operator brings its own command, so that bash runs it. No word can name a program or a file.
 const WORDS: [&str; 13] = ["a", " ", " ", "'", "\"", "\\", "${V}", "#", " #", ";b", "&&b", "|b", "\nb"];
-const PRELUDE: &str = r#"V=EXPANDED; ray() { echo "$*" >&2; }; command_not_found_handle() { echo ANOTHER >&2; }"#;
+const PRELUDE: &str = r#"V=a; ray() { echo "$*" >&2; }; command_not_found_handle() { echo ANOTHER >&2; }"#;
 
 #[test]
 fn the_scan_finds_what_bash_does() {
@@ -17,9 +17,7 @@ fn the_scan_finds_what_bash_does() {
         let output = String::from_utf8_lossy(&output.stderr);
         // An open quote is an error that the submitter reports.
         if output.ends_with("PARSED\n") {
-            let scan = Scan::of(entrypoint.trim());
-            let by_bash = (output.contains("ANOTHER"), output.contains("EXPANDED"));
-            assert_eq!((scan.rest.is_some(), scan.expands), by_bash, "{entrypoint:?}");
+            assert_eq!(is_compound(&entrypoint), output.contains("ANOTHER"), "{entrypoint:?}");
         }
     });
 }
