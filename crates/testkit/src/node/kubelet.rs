@@ -151,7 +151,7 @@ impl Kubelet {
             launch.reroute(&self.shared, self.state.ip).await?;
         }
         self.state.main[index].start();
-        if index == 0 && self.holds(Hold::Crashing) {
+        if index == 0 && (self.holds(Hold::Crashing) || (is_head && launch.lacks_token())) {
             self.end(index, 1, None);
         } else if is_submitter {
             let (mailbox, restarts) = (self.mailbox.clone(), self.state.main[index].restarts);
