@@ -35,11 +35,14 @@ def sleep() -> None:
 command, *arguments = sys.argv[1:]
 ray.init(namespace="test", log_to_driver=False)
 if command == "count":
-    print(*ray.get([counter(name).count.remote() for name in arguments]))
+    # On an old Ray, a method does not keep its actor's handle alive.
+    counters = [counter(name) for name in arguments]
+    print(*ray.get([each.count.remote() for each in counters]))
 elif command == "kill":
     for name in arguments:
         ray.kill(ray.get_actor(name))
 elif command == "occupy":
     actor_node, task_node = arguments
-    ray.get(counter("busy", **on(actor_node)).count.remote())
+    busy = counter("busy", **on(actor_node))
+    ray.get(busy.count.remote())
     ray.get(ray.remote(sleep).options(**on(task_node)).remote())
