@@ -111,7 +111,7 @@ impl Dashboard {
         let advice = match &self.token {
             TokenSource::Head(_) if error.is_denial() => {
                 "the head's token is in no Secret that the operator can find; if it is your own, name that Secret in \
-                 authOptions.secretName, and if its Secret was deleted, delete the cluster's pods"
+                 authOptions.secretName with mode: token, and if its Secret was deleted, delete the cluster's pods"
             }
             _ => return Cause::new("DashboardError", message),
         };

@@ -132,17 +132,18 @@ pub fn token_command(scene: Scene, item: &Item) -> Option<String> {
         _ => scene.snapshot.get(item, Kind::RayCluster, item.text("/status/activeServiceStatus/rayClusterName"))?,
     };
     let head = scene.snapshot.head(cluster)?;
-    let ray = pod::main_container(&head.json);
-    let named = json::items(ray, "/env").iter().rfind(|it| it["name"] == "RAY_AUTH_TOKEN");
-    let member = head.member().filter(Member::is_up)?;
-    if !json::items(ray, "/envFrom").is_empty() && named.is_none() {
-        // Only the pod knows what those sources hold.
-        let name = json::text(ray, "/name");
-        return Some(scene.hints.kubectl(&format!("exec {} -c {name}", head.name())) + " -- ray get-auth-token");
-    }
-    let (secret, key) = match named.map(|variable| &variable["valueFrom"]["secretKeyRef"]) {
-        Some(source) => (source["name"].as_str()?, source["key"].as_str()?),
-        None => (member.pod().token_secret.as_deref()?, auth::TOKEN_KEY),
+    let (ray, member) = (pod::main_container(&head.json), head.member().filter(Member::is_up)?);
+    let variable = |name| pod::container::variable(ray, name);
+    let source = variable("RAY_AUTH_TOKEN").map(|variable| &variable["valueFrom"]["secretKeyRef"]);
+    let default = member.pod().token_secret.as_deref().filter(|_| json::items(ray, "/envFrom").is_empty());
+    let named = source.and_then(|source| source["name"].as_str().zip(source["key"].as_str()));
+    let Some((secret, key)) = named.or(default.map(|secret| (secret, auth::TOKEN_KEY))) else {
+        // Only the pod knows where the user's own token comes from.
+        let mut mounts = json::items(ray, "/volumeMounts").iter();
+        let has_file = variable("RAY_AUTH_TOKEN_PATH").is_some()
+            || mounts.any(|it| json::text(it, "/mountPath").contains("/.ray"));
+        let exec = format!("exec {} -c {}", head.name(), json::text(ray, "/name"));
+        return (source.is_some() || has_file).then(|| scene.hints.kubectl(&exec) + " -- ray get-auth-token");
     };
     let output = format!("jsonpath={{.data.{}}}", key.replace('.', r"\."));
     Some(scene.hints.kubectl(&words::shell_line(&["get", "secret", secret, "-o", &output])) + " | base64 -d")

@@ -38,6 +38,8 @@ fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
         _ => job.has_ended() && !job.stored.dashboard_url.is_empty(),
     };
     let mut record = job.record.clone();
+    // KubeRay sets no `observedGeneration`, so with one the job is ours, and a tool has wiped its record.
+    record.whole_entrypoint |= job.stored.observed_generation.is_some();
     if has_started {
         record.starts = record.starts.saturating_add(1);
         attempt.start = Some(Start {

@@ -14,7 +14,9 @@ pub(super) fn prelude<'a>(words: &[&'a str]) -> (String, Vec<&'a str>) {
     let is_text = words.first().is_some_and(|first| first.contains(char::is_whitespace));
     // The first argument is the script's `$0`.
     let mut arguments = vec!["bash"];
-    let mut write = |word: &&'a str| {
+    let script_from = words.iter().position(|word| is_script_flag(word)).unwrap_or(words.len());
+    let mut write = |(index, word): (usize, &&'a str)| {
+        let is_text = is_text || (index < script_from && is_shell_text(index, word));
         if is_text || OPERATORS.contains(word) || is_one_shell_word(word) {
             return (*word).to_owned();
         }
@@ -22,10 +24,22 @@ pub(super) fn prelude<'a>(words: &[&'a str]) -> (String, Vec<&'a str>) {
         arguments.push(word);
         format!("\"${{{}}}\"", arguments.len() - 1)
     };
-    let text = words.iter().map(&mut write).collect::<Vec<_>>().join(" ");
+    let text = words.iter().enumerate().map(&mut write).collect::<Vec<_>>().join(" ");
     arguments.truncate(if arguments.len() == 1 { 0 } else { arguments.len() });
     // The line break ends a comment, and allows a last `;` or `&`.
     (format!("{{ {text}\n}} || exit; "), arguments)
+}
+
+/// Such as the `-c` of Python, the `-lc` of a shell or the `-e` of Perl.
+fn is_script_flag(word: &str) -> bool {
+    word.strip_prefix('-').is_some_and(|flags| flags.ends_with(['c', 'e']) && flags.chars().all(char::is_alphabetic))
+}
+
+/// Whether it is the rest of a command line, as in `["pip", "install x"]` or `["cd", "/app && make"]`.
+fn is_shell_text(index: usize, word: &str) -> bool {
+    let is_subcommand = |first: &str| first.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+    let follows_program = index == 1 && word.split_once(' ').is_some_and(|(first, _)| is_subcommand(first));
+    follows_program || [" && ", " || ", " | ", "; ", "$(", "`"].iter().any(|syntax| word.contains(syntax))
 }
 
 /// Whether the shell reads it as one word. It may expand a variable, or be quoted for KubeRay already.

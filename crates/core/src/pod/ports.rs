@@ -27,11 +27,12 @@ impl Port {
         number(ray, self.in_command(ray).or_else(|| Some(group.params.get(self.option)?))?)
     }
 
-    /// Like [`Port::moved_in`], for callers outside the pod. A sidecar that has the usual port is Ray's proxy.
+    /// Like [`Port::moved_in`], for callers outside the pod. A sidecar that has the usual port is Ray's proxy,
+    /// but for the GCS, which workers call directly.
     pub(crate) fn offered_by(self, group: Group) -> Option<u16> {
         let sidecars = json::items(group.template, "/spec/containers").iter().skip(1);
         let mut theirs = sidecars.flat_map(|sidecar| json::items(sidecar, "/ports"));
-        let has_proxy = theirs.any(|port| port["containerPort"] == self.default);
+        let has_proxy = self != Self::GCS && theirs.any(|port| port["containerPort"] == self.default);
         let host = group.params.get("dashboard-host").map_or("", |host| unquoted(host));
         let is_hidden = self == Self::DASHBOARD && matches!(host, "127.0.0.1" | "localhost" | "::1");
         self.moved_in(group).filter(|_| !has_proxy && !is_hidden)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::basis::Fit;
 use super::site::Site;
-use super::{Service, in_place};
+use super::{Service, deadline, in_place};
 use crate::json;
 use crate::pass::Pass;
 
@@ -19,10 +19,17 @@ const POD_SET: &str = "/metadata/labels/kueue.x-k8s.io~1podset";
 /// Returns whether the cluster is being written to.
 pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) -> bool {
     let Some(goal) = service.goal else { return false };
-    let (asks, asked) = (service.spec.ray_cluster_config.suspend, asked(site));
+    let (asks, asked) = (service.spec.ray_cluster_config.suspend, asked(service, site));
+    if asked.is_none() && !asks {
+        service.entry(site.name()).never_suspended = true;
+    }
     let mut patch = json!({});
-    // A cluster of another shape may be on other nodes than were admitted. Its successor starts instead.
-    if is_released(service, site) && site.fit != Fit::Differs || asks && asked == Some(false) {
+    // A cluster of another shape may be on other nodes than Kueue admitted. Its successor starts instead, if one can.
+    let has_successor = site.fit == Fit::Differs
+        && is_admitted(service)
+        && service.record.unseen_edit.is_none()
+        && !deadline::is_abandoned(service);
+    if is_released(service, site) && !has_successor || asks && asked == Some(false) {
         patch["spec"] = json!({"suspend": asks});
         stamp(service, &mut patch);
     } else if asked != Some(asks)
@@ -48,17 +55,21 @@ pub fn stamp(service: &Service, cluster: &mut Value) {
 
 /// The service and its cluster are suspended, or the cluster is about to be.
 pub fn is_stopped(service: &Service, site: &Site) -> bool {
-    service.spec.ray_cluster_config.suspend && (site.spec.suspend || asked(site) == Some(false))
+    service.spec.ray_cluster_config.suspend && (site.spec.suspend || asked(service, site) == Some(false))
 }
 
 /// The cluster is suspended, and the service no longer is. Kueue suspends an evicted service's clusters itself, and
 /// never resumes them, so its admission counts even if the eviction was not seen.
 pub fn is_released(service: &Service, site: &Site) -> bool {
-    let wanted = &service.spec.ray_cluster_config;
-    let is_admitted = wanted.head_group_spec.template.pointer(POD_SET).is_some();
-    site.spec.suspend && !wanted.suspend && (asked(site) == Some(true) || is_admitted)
+    let is_wanted = !service.spec.ray_cluster_config.suspend;
+    site.spec.suspend && is_wanted && (asked(service, site) == Some(true) || is_admitted(service))
 }
 
-fn asked(site: &Site) -> Option<bool> {
-    site.object.meta.annotation(ASKED)?.parse().ok()
+pub fn is_admitted(service: &Service) -> bool {
+    service.spec.ray_cluster_config.head_group_spec.template.pointer(POD_SET).is_some()
+}
+
+fn asked(service: &Service, site: &Site) -> Option<bool> {
+    let recorded = service.record.clusters.get(site.name()).filter(|entry| entry.never_suspended).map(|_| false);
+    site.object.meta.annotation(ASKED).and_then(|asked| asked.parse().ok()).or(recorded)
 }

@@ -8,6 +8,7 @@ use super::Service;
 use super::basis::{Basis, COUNTS, Fit, Goal, LISTS, Tuning};
 use super::site::Site;
 use crate::pass::{Pass, Verb};
+use crate::proxies::Proxies;
 use crate::{Cause, Kind, json, leftover, offspring};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
@@ -20,6 +21,13 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
             if site.has_other_proxies { "where spec.serveConfigV2 puts the proxies" } else { "spec.rayClusterConfig" };
         let message = format!("{what} has changed, and the upgrade strategy does not replace clusters");
         service.next.outdated = Some(site.cause("UpgradesDisabled", message));
+    }
+    // An older cluster's proxies are known only from its last configuration, which this edit is about to replace.
+    let is_unstamped = site.has_other_proxies && site.follows_spec && Proxies::stamped_on(&site.object.meta).is_none();
+    if let Some(proxies) = site.started_proxies.filter(|_| is_unstamped) {
+        let mut patch = json!({});
+        proxies.stamp(&mut patch);
+        return write(pass, service, site, patch, "its proxies stay where they are");
     }
     let mut basis = basis.clone();
     let is_inherited = Basis::stamped_on(&site.object.meta).is_none();

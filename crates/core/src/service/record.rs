@@ -50,6 +50,9 @@ pub struct Entry {
     /// It was given up before it took any request, so nothing has to drain.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unused: bool,
+    /// It was made by KubeRay or an earlier release, and has been seen while `rayClusterConfig.suspend` was off.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub never_suspended: bool,
     /// Since when no new request can reach it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retired: Option<Timestamp>,

@@ -31,7 +31,7 @@ pub struct Body {
 /// The request that deploys a `serveConfigV2` to a cluster.
 pub fn body(config: &str, site: &Site) -> Result<Body, String> {
     let mut value = validate::serve_config(config).map_err(|error| error.to_string())?;
-    let proxies = Proxies::stamped_on(&site.object.meta).zip(Proxies::read(&value));
+    let proxies = site.started_proxies.zip(Proxies::read(&value));
     if let Some((own, _)) = proxies.filter(|(own, asked)| own.differs_from(*asked)) {
         own.impose_on(&mut value);
     }

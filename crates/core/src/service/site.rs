@@ -65,6 +65,8 @@ pub struct Site<'a> {
     pub proxies: Proxies,
     /// The spec asks for other proxies than it has, which only a new cluster can give.
     pub has_other_proxies: bool,
+    /// Those that its Serve was started with, if that is known.
+    pub started_proxies: Option<Proxies>,
     /// Whether edits to the spec reach it. They never reach a cluster that is being replaced.
     pub follows_spec: bool,
     /// `Fine` if it can take requests: Ray runs the configuration that it should, and a pod serves.
@@ -103,7 +105,8 @@ impl<'a> Site<'a> {
         let mut serving = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &meta.name));
         serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
         let accepted = || Proxies::asked_by(service.record.clusters.get(&meta.name)?.config.as_deref()?);
-        let proxies = Proxies::stamped_on(meta).or_else(accepted).zip(service.goal.and_then(|goal| goal.proxies));
+        let started_proxies = Proxies::stamped_on(meta).or_else(accepted);
+        let proxies = started_proxies.zip(service.goal.and_then(|goal| goal.proxies));
         let has_other_proxies = proxies.is_some_and(|(own, wanted)| own.differs_from(wanted));
         let goal = service.goal.filter(|_| !has_other_proxies);
         Some(Self {
@@ -116,6 +119,7 @@ impl<'a> Site<'a> {
             fit: goal.zip(basis.as_ref()).map_or(Fit::Differs, |(goal, basis)| goal.fit(basis)),
             proxies: Proxies::of(meta),
             has_other_proxies,
+            started_proxies,
             basis,
             follows_spec: false,
             health: Health::Unknown,

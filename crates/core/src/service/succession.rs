@@ -64,7 +64,7 @@ pub fn course(pass: &mut Pass, service: &Service, sites: &Sites) -> Course {
     let is_abandoned = sites.active.is_some() && deadline::is_abandoned(service);
     // Kueue edits the templates when it evicts and when it admits. Only the latter shows which cluster is needed.
     let may_replace = |active: &Site| {
-        admission::is_released(service, active)
+        admission::is_released(service, active) && admission::is_admitted(service)
             || !admission::is_stopped(service, active) && !matches!(service.strategy(pass), Strategy::None)
     };
     let may_begin = !is_abandoned && sites.active.as_ref().is_none_or(may_replace);

@@ -130,6 +130,13 @@ mod tests {
             ["client:3", "dashboard:2", "gcs-server:1", "metrics:4", "serve:8000"]
         );
 
+        let serve_on_8080 = json!([{"name": "serve", "containerPort": 8080}]);
+        let sample = moved(json!({"metrics-export-port": "9090"})).with(PORTS, serve_on_8080);
+        assert_eq!(ports(&head(sample.blueprint())), ["metrics:9090", "serve:8080"]);
+        let redis = json!([{"name": "ray"}, {"name": "redis", "ports": [{"containerPort": 6379}]}]);
+        let sample = moved(json!({"port": "6380"})).with("headGroupSpec.template.spec.containers", redis);
+        assert!(ports(&head(sample.blueprint())).contains(&"gcs-server:6380".into()));
+
         let proxy = json!([{"name": "ray"}, {"name": "proxy", "ports": [{"containerPort": 8265}]}]);
         let variable = json!([{"name": "PORT", "value": "8300"}]);
         let command = |text: &str| Sample::new().with(&format!("{ray}.args"), json!([text]));

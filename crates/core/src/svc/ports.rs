@@ -16,10 +16,15 @@ pub(super) fn add_head_ports(head: Group, ports: &mut Vec<Value>) {
         let name = format!("{}-port", port["port"]);
         json::set(port, &["name"], name.into());
     }
-    for (name, listed) in offered(head.template) {
+    let mut offered = offered(head.template);
+    for (port, moved) in MOVABLE.into_iter().filter_map(|port| Some((port, u64::from(port.offered_by(head)?)))) {
         // A headless Service maps no ports, so the Service's own number moves.
-        let port = MOVABLE.iter().find(|port| port.name == name || u64::from(port.default) == listed);
-        let number = port.and_then(|port| port.offered_by(head)).map_or(listed, u64::from);
+        let is_listed = offered.contains_key(port.name) || offered.values().any(|it| *it == u64::from(port.default));
+        if is_listed && !offered.values().any(|number| *number == moved) {
+            offered.insert(port.name.into(), moved);
+        }
+    }
+    for (name, number) in offered {
         let is_tcp = |port: &Value| matches!(json::text(port, "/protocol"), "" | "TCP");
         if !ports.iter().any(|port| port["name"] == name || (port["port"] == number && is_tcp(port))) {
             ports.push(json!({"name": name, "port": number, "appProtocol": "tcp"}));

@@ -104,7 +104,7 @@ fn call(world: &mut World, objects: &[(&str, &str)], wanted: Option<&str>) -> (R
 #[test]
 fn every_caller_has_the_token_that_the_head_runs_with() {
     let mounted = json!([{"name": "mine", "mountPath": "/tokens/"}]);
-    let volumes = json!([{"name": "mine", "secret": {"secretName": "mine", "items": [{"key": "k", "path": "file"}]}}]);
+    let volumes = json!([{"name": "mine", "secret": {"secretName": "mine", "items": [{"key": "k", "path": "file"}]}}, {"name": "scratch", "emptyDir": {}}]);
     let reference = json!({"secretKeyRef": {"name": "mine", "key": "k"}});
     let objects = [
         ("mine/k", "own"),
@@ -119,6 +119,12 @@ fn every_caller_has_the_token_that_the_head_runs_with() {
         (json!({"env": [{"name": "RAY_AUTH_MODE", "value": "disabled"}]}), "none"),
         (json!({"env": [{"name": "RAY_AUTH_TOKEN", "value": "own"}]}), "own"),
         (json!({"env": [{"name": "RAY_AUTH_TOKEN", "valueFrom": reference}]}), "own"),
+        (json!({"env": [{"name": "A", "valueFrom": reference}, {"name": "RAY_AUTH_TOKEN", "value": "$(A)"}]}), "own"),
+        (
+            json!({"env": [{"name": "A", "value": "/tokens"}, {"name": PATH, "value": "$(A)/file"}], "volumeMounts": mounted}),
+            "own",
+        ),
+        (json!({"volumeMounts": [{"name": "scratch", "mountPath": "/home/ray/.ray"}]}), "default"),
         (json!({"env": [{"name": PATH, "value": "/tokens/file"}], "volumeMounts": mounted}), "own"),
         (
             json!({"volumeMounts": [{"name": "mine", "mountPath": "/home/ray/.ray/auth_token", "subPath": "file"}]}),
@@ -150,6 +156,15 @@ fn the_default_never_sets_the_mode_and_the_users_mode_reaches_the_sidecars() {
         assert_eq!([mode(&world, 0), mode(&world, 1)], [Some(json!("disabled")), Some(json!("disabled"))]);
         assert!(world.all(Kind::Secret).is_empty());
     }
+}
+
+#[test]
+fn a_submitter_never_gets_the_heads_claim() {
+    let mount = json!({"volumeMounts": [{"name": "home", "mountPath": "/home/ray/.ray"}]});
+    let world = started(mount, json!([{"name": "home", "persistentVolumeClaim": {"claimName": "home"}}]));
+    let mut submitter = template("ray:1");
+    with_blueprint(&world, |_, cluster| auth::complete_submitter(cluster, None, &mut submitter));
+    assert_eq!(submitter, template("ray:1"));
 }
 
 #[test]
@@ -194,9 +209,10 @@ fn a_refused_secret_holds_back_no_pod_and_is_blamed_only_for_a_crash() {
 fn a_pod_that_is_refused_over_the_token_is_tried_without_it() {
     let mut world = plain();
     world.remove(Kind::Pod, &world.pods(Role::Head)[0]);
-    for (words, has_token) in
-        [(format!("volume with secretName={:?} is not allowed", secret_name()), false), (QUOTA.into(), true)]
-    {
+    for (words, has_token) in [
+        (format!("volume with secretName={:?} is not allowed", secret_name()), false),
+        (format!("pods \"{}-head\" is forbidden: {QUOTA}", secret_name()), true),
+    ] {
         world.refusals = vec![(Verb::Create, Kind::Pod, "the head pod".into(), words)];
         let create = world.plan(Kind::RayCluster, NAME).actions.into_iter().find(|it| it.kind == Kind::Pod).unwrap();
         assert_eq!(format!("{:?}", create.write).contains(PATH), has_token);

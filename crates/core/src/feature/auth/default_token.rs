@@ -21,7 +21,10 @@ const CLIENTS: [&str; 3] = ["autoscaler", "ray-history-collector", keys::SUBMITT
 pub fn secret_for_new_head(blueprint: Blueprint) -> Option<String> {
     let template = &blueprint.spec.head_group_spec.template;
     let defaults = json!({"env": blueprint.config.default_container_env});
-    if mode(blueprint).is_some() || [pod::ray_container(template), &defaults].into_iter().any(variables::has_own_choice)
+    if mode(blueprint).is_some()
+        || [pod::ray_container(template), &defaults]
+            .into_iter()
+            .any(|it| variables::has_own_choice(it, variables::volumes(template)))
     {
         return None;
     }
@@ -69,9 +72,10 @@ pub fn provide_secret(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object], o
 /// Gives the token to each container of a pod or template that may call Ray.
 pub(super) fn supply(pod: &mut Value, secret: &str) {
     let (image, mut is_used) = (pod::ray_image(pod).to_owned(), false);
+    let volumes = variables::volumes(pod).to_vec();
     let is_client = |it: &Value| json::text(it, "/image") == image || CLIENTS.contains(&json::text(it, "/name"));
     super::edit_containers(pod, |client| {
-        if is_client(client) && !variables::has_own_choice(client) {
+        if is_client(client) && !variables::has_own_choice(client, &volumes) {
             variables::define_below(client, TOKEN_PATH, vec![path_variable()]);
             container::mount(client, json!({"name": VOLUME, "mountPath": FOLDER, "readOnly": true}));
             is_used = true;
@@ -99,5 +103,6 @@ pub(super) fn supply_as_variable(client: &mut Value, secret: &str) {
 
 /// Whether the API server refused a pod because of the token, as a policy on volumes or Secrets may.
 pub fn is_objected_to(refusal: &str, secret: &str) -> bool {
-    refusal.contains(secret) || refusal.contains(VOLUME)
+    let mut names = refusal.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c));
+    names.any(|name| [secret, VOLUME].contains(&name.trim_end_matches('.')))
 }

@@ -112,8 +112,9 @@ pub fn complete_submitter(blueprint: Blueprint, head: Option<Member>, template: 
         return wire_client(blueprint, template);
     }
     let chosen = variables::head_template(blueprint);
-    let (ray, volumes) = (pod::ray_container(&chosen), variables::volumes(&chosen));
-    for volume in variables::follow(ray, volumes, pod::ray_container_mut(template)) {
+    let volumes: Vec<_> =
+        variables::volumes(&chosen).iter().filter(|it| variables::is_shareable(it)).cloned().collect();
+    for volume in variables::follow(pod::ray_container(&chosen), &volumes, pod::ray_container_mut(template)) {
         pod::add_volume(template, volume);
     }
     let secret =

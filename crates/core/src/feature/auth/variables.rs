@@ -15,6 +15,27 @@ const ALL: [&str; 4] = [MODE, TOKEN, TOKEN_PATH, K8S_TOKENS];
 
 /// The entries of `env` that would give a variable the value that it has in a container. The last that resolves counts.
 pub(super) fn definitions(container: &Value, name: &str) -> Vec<Value> {
+    as_written(container, name).into_iter().flat_map(|variable| expanded(container, variable)).collect()
+}
+
+/// The kubelet fills in `$(NAME)` from the same container, which another container could not.
+fn expanded(container: &Value, variable: Value) -> Vec<Value> {
+    let Some(text) = variable["value"].as_str().filter(|text| text.contains("$(")) else { return vec![variable] };
+    if let Some(other) = text.strip_prefix("$(").and_then(|rest| rest.strip_suffix(')')).filter(|it| !it.contains(')'))
+    {
+        let mut others = as_written(container, other);
+        others.iter_mut().for_each(|other| json::set(other, &["name"], variable["name"].clone()));
+        return others;
+    }
+    let literals =
+        json::items(container, "/env").iter().filter(|it| it["value"].as_str().is_some_and(|it| !it.contains("$(")));
+    let fill = |text: String, it: &Value| {
+        text.replacen(&format!("$({})", json::text(it, "/name")), json::text(it, "/value"), 1)
+    };
+    vec![container::literal(json::text(&variable, "/name"), &literals.fold(text.to_owned(), fill))]
+}
+
+fn as_written(container: &Value, name: &str) -> Vec<Value> {
     let own: Vec<_> = json::items(container, "/env").iter().filter(|it| it["name"] == name).cloned().collect();
     let inherited = if own.iter().all(is_optional) { in_env_from(container, name) } else { Vec::new() };
     inherited.into_iter().chain(own).collect()
@@ -40,9 +61,11 @@ fn surely_defines(container: &Value, name: &str) -> bool {
 }
 
 /// Whether the user has plainly chosen how a container authenticates.
-pub(super) fn has_own_choice(container: &Value) -> bool {
+pub(super) fn has_own_choice(container: &Value, volumes: &[Value]) -> bool {
+    // A read-only root needs room to write at `~/.ray`, which says nothing of tokens.
+    let is_scratch = |mount: &Value| volumes.iter().any(|it| it["name"] == mount["name"] && !it["emptyDir"].is_null());
     ALL.iter().any(|name| surely_defines(container, name))
-        || json::items(container, "/volumeMounts").iter().any(is_at_default_place)
+        || json::items(container, "/volumeMounts").iter().any(|mount| is_at_default_place(mount) && !is_scratch(mount))
 }
 
 /// Where Ray looks for a token when no variable names one.
@@ -56,7 +79,7 @@ pub(super) fn define_below(container: &mut Value, name: &str, mut defaults: Vec<
     if defaults.is_empty() || surely_defines(container, name) {
         return;
     }
-    let own = definitions(container, name);
+    let own = as_written(container, name);
     defaults.retain(|variable| !own.contains(variable));
     let env = json::array_at(container, &["env"]);
     env.retain(|variable| variable["name"] != name);
@@ -87,6 +110,11 @@ pub(super) fn follow(ray: &Value, volumes: &[Value], client: &mut Value) -> Vec<
 pub(super) fn below<'a>(mount: &Value, path: &'a str) -> Option<&'a str> {
     let rest = path.strip_prefix(json::text(mount, "/mountPath").trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// Whether a pod on another node gets the same files from it. A claim may not attach there, and would hold that pod.
+pub(super) fn is_shareable(volume: &Value) -> bool {
+    ["secret", "projected", "configMap", "csi"].iter().any(|kind| !volume[kind].is_null())
 }
 
 /// The volumes of a pod or template.

@@ -33,6 +33,15 @@ ESCAPED_DOLLAR = (
 ESCAPED_OPERATOR = (
     r"""(?P<operator>(?<!\S)(?:'&&'|"&&"|'\|\|'|"\|\|")(?!\S)|\\>\\&|(?<!\S)(?:\\[&|;<>])+|(?:\\[&|;<>])+(?!\S))"""
 )
+HERE_DOCUMENT = (
+    r"""(?P<head><<-?[ \t]*(?P<raw>['"\\]?)(?P<tag>\w+)[^\n]*\n)(?P<body>(?:.*?\n)??\t*(?P=tag)(?![^\n]))"""
+)
+QUOTES = f"{ESCAPED_OPERATOR}|{LITERAL}|(?P<quoted>{DOUBLE_QUOTED})|"
+# KubeRay's submitter read these with bash. Ray's /bin/sh would fail on them, or give `a &> b` a's exit code as 0.
+ONLY_BASH = (
+    r"&>|\|&|<<<|[<>]\(|\[\[\s|\{[^{}\s]*(,|\.\.)[^{}\s]*\}|\$\{?(RANDOM|SECONDS|UID|HOSTNAME)\b|pipefail"
+    r"|\$\{\w+(:[^-=?+]|[/^,])|(^|[;&|\n])\s*source\s"
+)
 
 
 def in_text(text: str, names: set[str]) -> str:
@@ -73,6 +82,9 @@ def in_entrypoint(text: str) -> str:
     def scan(part: str, unescapes: bool, outside_quotes: str) -> str:
         def replace(match: re.Match[str]) -> str:
             found, word = match.groupdict(), match[0]
+            if found.get("body"):
+                body = found["body"] if found["raw"] else scan(found["body"], False, "")
+                return scan(found["head"], False, QUOTES) + body
             name = found["bare"] or found["braced"]
             if name in DEFINED:
                 return reference(match, name)
@@ -95,8 +107,10 @@ def in_entrypoint(text: str) -> str:
 
         return re.sub(rf"{outside_quotes}{ESCAPED_DOLLAR}|\\.|{REFERENCE}", replace, part, flags=re.S)
 
-    text = scan(text, unescapes, f"{ESCAPED_OPERATOR}|{LITERAL}|(?P<quoted>{DOUBLE_QUOTED})|")
-    return "".join(assignments.values()) + text
+    text = scan(text, unescapes, f"{HERE_DOCUMENT}|{QUOTES}")
+    needs_bash = re.search(ONLY_BASH, re.sub(rf"({DOUBLE_QUOTED})|{LITERAL}", r"\1", text, flags=re.S))
+    text = "".join(assignments.values()) + text
+    return f"exec /bin/bash -c {shlex.quote(text)}" if needs_bash else text
 
 
 request = json.loads(ENV["RAYWARD_REQUEST"])

@@ -56,6 +56,20 @@ fn the_driver_gets_the_words_that_were_meant() {
 }
 
 #[test]
+fn bash_syntax_and_here_documents_keep_their_meaning() {
+    for (written, output, code) in [
+        ("sh -c 'exit 7' &>/dev/null", "", 7),
+        ("echo {1..3} ${BUCKET:0:3} ${BUCKET//s/}", "1 2 3 mod model\n", 0),
+        (r#"test -n "$RANDOM" && source /dev/null"#, "", 0),
+        ("cat <<'EOF' && echo $BUCKET\n\"$FLAGS\"\nEOF", "\"$FLAGS\"\nmodels\n", 0),
+        ("cat <<EOF\nit's $FLAGS, 'x'\nEOF\necho '$FLAGS'", "it's -a  -b, 'x'\n$FLAGS\n", 0),
+    ] {
+        let run = Command::new("/bin/sh").args(["-c", &entrypoint(written)]).output().unwrap();
+        assert_eq!((&*String::from_utf8_lossy(&run.stdout), run.status.code()), (output, Some(code)), "{written}");
+    }
+}
+
+#[test]
 fn elsewhere_only_the_submitters_own_variables_are_filled_in() {
     for (listed, written, meant) in [
         ("", "${TOOLS_HOME}/bin pa$word $BUCKET `id` $(id) $$ é", "${TOOLS_HOME}/bin pa$word $BUCKET `id` $(id) $$ é"),

@@ -129,6 +129,9 @@ fn an_own_command_runs_whole_and_then_ray_starts() {
         (json!(["printf", "<%s>", "a>=1", "", "b c"]), "<a>=1><><b c>"),
         // As KubeRay does.
         (json!(["echo 123", "456"]), "123 456\n"),
+        (json!(["env", "echo a"]), "a\n"),
+        (json!(["cd", "/ && pwd"]), "/\n"),
+        (json!(["export", "A=$(echo a b)", "&&", "echo", "$A"]), "a b\n"),
         (json!(["echo a; echo b;"]), "a\nb\n"),
         (json!(["export", "A=1", "&&", "echo", "$A", "b  c"]), "1 b  c\n"),
         (json!(["bash", "-c", "'echo a && echo b'"]), "a\nb\n"),

@@ -98,3 +98,17 @@ fn rays_autoscaler_finds_what_it_needs_and_no_idle_termination() {
     rig.run(1);
     assert_eq!((rig.names(Kind::RayCluster), spec(&rig, &cluster)), (vec![cluster.clone()], &clean));
 }
+
+#[test]
+fn without_kueue_a_cluster_stops_and_resumes_whatever_edit_it_lacks_and_whoever_made_it() {
+    let mut rig = Rig::serving(json!({"upgradeStrategy": {"type": "None"}}));
+    let cluster = rig.active();
+    rig.world.patch(Kind::RayCluster, &cluster, json!({"metadata": {"annotations": {"state.rayward/suspend": null}}}));
+    rig.edit(json!({"rayClusterConfig": {"headGroupSpec": {"rayStartParams": {"num-cpus": "3"}}}}));
+    rig.run(2);
+    for suspend in [true, false] {
+        rig.edit(json!({"rayClusterConfig": {"suspend": suspend}}));
+        rig.run(5);
+        assert_eq!((&spec(&rig, &cluster)["suspend"], rig.names(Kind::RayCluster).len()), (&json!(suspend), 1));
+    }
+}

@@ -95,3 +95,14 @@ fn excluding_the_only_proxy_is_reported() {
     assert_eq!(rig.condition("Blocked"), "True NoServingPod");
     assert!(rig.message("Blocked").contains("HeadOnly"));
 }
+
+#[test]
+fn so_does_a_cluster_from_an_earlier_release() {
+    let mut rig = Rig::serving(json!({"upgradeStrategy": {"type": "None"}}));
+    let cluster = rig.active();
+    rig.world.patch(Kind::RayCluster, &cluster, json!({"metadata": {"annotations": {"state.rayward/proxies": null}}}));
+    rig.edit(with("http_options: {port: 8100}"));
+    rig.run(10);
+    assert_eq!(rig.running[&cluster]["http_options"]["port"], 8000);
+    assert_eq!(rig.condition("Outdated"), "True UpgradesDisabled");
+}
