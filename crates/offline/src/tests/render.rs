@@ -80,8 +80,8 @@ fn a_shared_cluster_is_taken_from_the_input_or_remarked_on() {
 fn yaml_in_a_field_reaches_the_submitter_as_go_reads_it() {
     let mut object = job();
     object["spec"]["runtimeEnvYAML"] = "a: &a {b: off, c: 010}\nd: {<<: *a, c: 3.10}".into();
-    let script = json::text(submitter(&rendered(&object.to_string())), "/args/0").replace('\\', "");
-    assert!(script.contains(r#"{"a":{"b":false,"c":8},"d":{"b":false,"c":3.1}}"#), "{script}");
+    let env = submitter(&rendered(&object.to_string()))["env"].to_string().replace('\\', "");
+    assert!(env.contains(r#"{"a":{"b":false,"c":8},"d":{"b":false,"c":3.1}}"#), "{env}");
 }
 
 #[test]
