@@ -5,6 +5,7 @@ mod head;
 mod idle;
 mod inheritance;
 mod launch;
+mod old_ray;
 mod recreate;
 mod replica;
 mod roll;
@@ -83,7 +84,7 @@ fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods
     let mut features = feature::reconcile(pass, cluster, &pods.objects());
     feature::auth::provide_secret(pass, cluster, &pods.objects(), &mut features);
     report.problems.extend(features.problems);
-    features.advice.into_iter().for_each(|cause| report.advise(cause));
+    old_ray::lacks(cluster).for_each(|cause| report.advise(cause));
     services::plan(pass, cluster, pods, report);
     if let Some(left) = pass.spared_child() {
         report.advise(left);

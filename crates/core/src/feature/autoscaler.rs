@@ -1,6 +1,6 @@
 //! Ray's autoscaler: a sidecar of the head, and the permissions that it needs.
 
-use rayward_api::{AutoscalerOptions, AutoscalerVersion, IdleTerminationPolicy, RayVersion};
+use rayward_api::{AutoscalerOptions, AutoscalerVersion, IdleTerminationPolicy};
 use serde_json::{Value, json};
 
 use super::{Feature, Outcome, ensure_unless_provided, look_for};
@@ -12,8 +12,6 @@ use crate::{Blueprint, Cause, Kind, Object, Role, json, keys, names};
 
 const START: &str =
     "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)";
-/// An older autoscaler has no option for the GCS's address, and looks on the usual port only.
-const TAKES_GCS_ADDRESS: RayVersion = RayVersion::new(2, 60, 0);
 /// Asks the autoscaler to resize pods in place.
 const RESIZE_ANNOTATION: &str = "ray.io/ippr";
 
@@ -48,7 +46,6 @@ impl Feature for Autoscaler {
             let own = child_name(pass, blueprint, Kind::ServiceAccount, !has_head);
             ensure_account(pass, blueprint, &own, outcome);
             ensure_permissions(pass, blueprint, users_account(blueprint).unwrap_or(&own), pods, outcome);
-            outcome.advice.extend(cannot_find_gcs(blueprint));
             unwanted = if account(blueprint) == name { &[] } else { &[Kind::ServiceAccount] };
         }
         for &kind in unwanted {
@@ -57,17 +54,8 @@ impl Feature for Autoscaler {
     }
 }
 
-fn moved_gcs(blueprint: Blueprint) -> Option<u16> {
+pub fn moved_gcs(blueprint: Blueprint) -> Option<u16> {
     Port::GCS.moved_in(Group::head(blueprint.spec)).filter(|port| *port != Port::GCS.default)
-}
-
-fn cannot_find_gcs(blueprint: Blueprint) -> Option<Cause> {
-    let port = moved_gcs(blueprint).filter(|_| blueprint.declared_ray_version() < Some(TAKES_GCS_ADDRESS))?;
-    let message = format!(
-        "the GCS is moved to port {port}, where the autoscaler of a Ray before {TAKES_GCS_ADDRESS} cannot find it; \
-         remove the head's rayStartParams.port, or use a newer Ray and name it in rayVersion"
-    );
-    Some(Cause::new("RayTooOld", message))
 }
 
 fn sidecar(blueprint: Blueprint, options: &AutoscalerOptions) -> Value {

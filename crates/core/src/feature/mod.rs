@@ -59,8 +59,6 @@ pub struct Outcome {
     /// No pod may be created yet. Those that exist stay.
     pub hold_pods: bool,
     pub problems: Vec<Cause>,
-    /// What is wrong without keeping a pod from running.
-    pub advice: Vec<Cause>,
 }
 
 impl Outcome {

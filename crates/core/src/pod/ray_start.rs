@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rayward_api::Quantity;
-use serde_json::{Map, Value};
+use rayward_api::{Quantity, RayVersion};
+use serde_json::{Map, Value, json};
 
 use super::{Draft, Port, is_gpu, own_command, ray_container, shell};
 use crate::{Blueprint, Config, json, keys};
@@ -19,7 +19,8 @@ type Params = BTreeMap<String, String>;
 
 pub(super) fn command(blueprint: Blueprint, draft: &Draft) -> String {
     let mut params = draft.params.clone();
-    add_declared(&mut params, draft.group.resources, draft.group.labels);
+    add_declared(&mut params, draft.group.resources);
+    add_labels(&mut params, draft.group.labels, blueprint.declared_ray_version());
     add_measured(&mut params, &ray_container(&draft.pod)["resources"]);
     params.insert("block".into(), "true".into());
     for port in [Port::METRICS, Port::AGENT] {
@@ -66,8 +67,8 @@ fn default(params: &mut Params, name: &str, value: impl ToString) {
     params.entry(name.to_owned()).or_insert_with(|| value.to_string());
 }
 
-/// From a group's `resources` and `labels`.
-fn add_declared(params: &mut Params, resources: &Params, labels: &Params) {
+/// From a group's `resources`.
+fn add_declared(params: &mut Params, resources: &Params) {
     let mut custom = Map::new();
     for (name, amount) in resources {
         let Ok(amount) = amount.parse::<Quantity>() else { continue };
@@ -85,10 +86,16 @@ fn add_declared(params: &mut Params, resources: &Params, labels: &Params) {
     if !custom.is_empty() {
         set_custom(params, custom);
     }
-    if !labels.is_empty() {
-        let pairs: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        params.insert("labels".into(), pairs.join(","));
+}
+
+/// Before 2.45 Ray takes only JSON. Later ones still take that, with a warning, so a stale version does no harm.
+fn add_labels(params: &mut Params, labels: &Params, version: Option<RayVersion>) {
+    if labels.is_empty() {
+        return;
     }
+    let pairs: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let is_old = version.is_some_and(|version| version < RayVersion::new(2, 45, 0));
+    params.insert("labels".into(), if is_old { quoted(&json!(labels)) } else { pairs.join(",") });
 }
 
 /// From the container's requests and limits.
@@ -122,8 +129,12 @@ fn custom(params: &Params) -> Option<Map<String, Value>> {
 }
 
 fn set_custom(params: &mut Params, custom: Map<String, Value>) {
-    // A quote in a name is escaped as JSON, so that it cannot end the shell's string.
-    params.insert("resources".into(), format!("'{}'", Value::Object(custom).to_string().replace('\'', r"\u0027")));
+    params.insert("resources".into(), quoted(&Value::Object(custom)));
+}
+
+/// A quote in a name is escaped as JSON, so that it cannot end the shell's string.
+fn quoted(value: &Value) -> String {
+    format!("'{}'", value.to_string().replace('\'', r"\u0027"))
 }
 
 fn number(amount: Quantity) -> Value {

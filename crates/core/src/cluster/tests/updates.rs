@@ -165,10 +165,19 @@ fn the_service_follows_a_moved_port_only_when_the_head_does() {
 }
 
 #[test]
-fn an_old_autoscaler_that_cannot_find_a_moved_gcs_is_reported() {
-    let mut world = ready(&[]);
-    world.edit(json!({"enableInTreeAutoscaling": true, "headGroupSpec": {"rayStartParams": {"port": "6380"}}}));
-    says(&world.condition("Degraded")["message"], &["6380", "2.60"]);
-    world.edit(json!({"rayVersion": "2.61.0"}));
-    assert_eq!(world.condition("Degraded"), &Value::Null);
+fn what_an_old_ray_lacks_is_reported() {
+    let moved = json!({"rayStartParams": {"port": "6380"}});
+    for (mut edit, first) in [
+        (json!({"enableInTreeAutoscaling": true, "headGroupSpec": moved}), "2.60.0"),
+        (json!({"enableInTreeAutoscaling": true, "autoscalerOptions": {"version": "v2"}}), "2.10.0"),
+        (json!({"gcsFaultToleranceOptions": {"backend": "rocksdb"}}), "2.57.0"),
+    ] {
+        let mut world = ready(&[]);
+        world.config.gates.gcs_fault_tolerance_embedded_storage = true;
+        edit["rayVersion"] = "2.9.3".into();
+        world.edit(edit);
+        says(&world.condition("Degraded")["message"], &[first, "2.9.3"]);
+        world.edit(json!({"rayVersion": first}));
+        assert_eq!(world.condition("Degraded"), &Value::Null);
+    }
 }

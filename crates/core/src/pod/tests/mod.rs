@@ -86,6 +86,14 @@ fn custom_resources_stay_one_shell_word() {
 }
 
 #[test]
+fn an_old_ray_gets_its_labels_as_json() {
+    let head =
+        |version| Sample::new().with("headGroupSpec.labels.zone", json!("a")).with("rayVersion", json!(version)).head();
+    assert!(ray_start(&head("2.9.3")).contains(r#" --labels='{"zone":"a"}' "#));
+    assert!(ray_start(&head("2.45.0")).contains(" --labels=zone=a "));
+}
+
+#[test]
 fn a_head_is_ready_only_with_the_dashboard_that_it_is_known_to_have() {
     let probe = |sample: Sample| ray_container(&sample.head())["readinessProbe"].to_string();
     let params = |params| Sample::new().with("headGroupSpec.rayStartParams", params);

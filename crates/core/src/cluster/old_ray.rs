@@ -1,0 +1,32 @@
+//! What a spec asks for and an older Ray ignores without a word. The version may be stale, so this only reports.
+
+use rayward_api::{AutoscalerVersion, GcsBackend, RayVersion};
+
+use crate::feature::autoscaler;
+use crate::{Blueprint, Cause};
+
+pub fn lacks(cluster: Blueprint) -> impl Iterator<Item = Cause> {
+    let spec = cluster.spec;
+    let asks_v2 = spec.autoscaler_options.as_ref().and_then(|it| it.version) == Some(AutoscalerVersion::V2);
+    let backend = spec.gcs_fault_tolerance_options.as_ref().and_then(|it| it.backend);
+    let needs = [
+        (cluster.is_autoscaling() && asks_v2, 10, "autoscalerOptions.version v2", "v1 runs instead"),
+        (
+            backend == Some(GcsBackend::RocksDb),
+            57,
+            "gcsFaultToleranceOptions.backend rocksdb",
+            "the head's state is lost with it",
+        ),
+        (
+            cluster.is_autoscaling() && autoscaler::moved_gcs(cluster).is_some(),
+            60,
+            "autoscaling with the head's port moved",
+            "the autoscaler cannot find the GCS",
+        ),
+    ];
+    needs.into_iter().filter_map(move |(is_asked, minor, what, loss)| {
+        let first = RayVersion::new(2, minor, 0);
+        let declared = is_asked.then(|| cluster.declared_ray_version())?.filter(|declared| *declared < first)?;
+        Some(Cause::new("RayTooOld", format!("{what} needs Ray {first}, and the manifest names {declared}: {loss}")))
+    })
+}
