@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::World;
 use super::driver::Run;
+use crate::manifest::ray_version;
 
 #[derive(Debug)]
 pub struct Reply {
@@ -46,7 +47,7 @@ impl World {
                 let commit = "0".repeat(40);
                 Reply::new(
                     200,
-                    json!({"version": "4", "ray_version": "2.55.0", "ray_commit": commit, "session_name": name}),
+                    json!({"version": "4", "ray_version": ray_version(), "ray_commit": commit, "session_name": name}),
                 )
             }
             // A stand-in's driver is a job that never connects to Ray.

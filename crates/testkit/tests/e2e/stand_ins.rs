@@ -71,9 +71,9 @@ fn real_ray_replies_as_the_stand_in_does() {
     let from_stand_in =
         converse(&t, &DashboardClient::new("127.82.65.1"), |number, code| t.driver(number).print("hello").exit(code));
 
-    for (stand_in, real) in from_stand_in.iter().zip(&from_real) {
-        assert_eq!(stand_in, real, "the stand-in is on the left");
-    }
+    let differences: Vec<_> =
+        from_stand_in.iter().zip(&from_real).filter(|(stand_in, real)| stand_in != real).collect();
+    assert!(differences.is_empty(), "the stand-in comes first: {differences:#?}");
 }
 
 /// Uses every route that the stand-in has. `end_driver` does for the stand-in what the entrypoint does on real Ray.
