@@ -117,11 +117,14 @@ fn converse(t: &Test, anonymous: &DashboardClient, end_driver: impl Fn(usize, i3
         let reply = ray.get(&format!("/api/v0/logs/file?{query}"));
         Reply { body: format!("{expected}: {}", reply.body.contains(expected)), ..reply }
     };
+    // Ray's line that names the entrypoint may land after the output of a quick one.
+    let tail = ray.get(&format!("/api/v0/logs/file?node_id={node}&filename=job-driver-failing.log&lines=2"));
+    let last_lines: Vec<_> = tail.body.lines().filter(|line| !line.starts_with("Running entrypoint")).collect();
     replies.extend([
         ("succeeded", once("good", "SUCCEEDED")),
         ("failed", once("failing", "FAILED")),
         ("logs", ray.get("/api/jobs/failing/logs")),
-        ("last line", ray.get(&format!("/api/v0/logs/file?node_id={node}&filename=job-driver-failing.log&lines=1"))),
+        ("last lines", Reply { body: last_lines.join("\n"), ..tail }),
         ("no such file", log_file(&format!("node_id={node}&filename=none"), "A file is not found")),
         ("no node", log_file("submission_id=failing", "hello")),
         ("running", once("endless", "RUNNING")),

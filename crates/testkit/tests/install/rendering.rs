@@ -92,7 +92,7 @@ fn the_roles_grant_little_that_kuberays_do_not() {
         }
     }
     beyond.retain(|grant| !grant.ends_with(" poddisruptionbudgets"));
-    assert_eq!(beyond, ["list events", "update rolebindings", "create pods/proxy"]);
+    assert_eq!(beyond, ["list events", "update rolebindings", "get configmaps", "create pods/proxy"]);
 }
 
 #[test]

@@ -178,6 +178,10 @@ fn a_lost_nodes_pod_dies_unreported_and_is_replaced_and_goes_when_the_node_is_ba
     drop(killed);
 
     lost.wait_gone();
+    // A node loses its taints some time after it is back, and until then they evict the pod.
+    t.until("the node has no taint", || {
+        t.kubectl(&["get", "node", node, "--output=jsonpath={.spec.taints}"]).ok().is_empty()
+    });
     let back = pod_on(&t, "back", node).wait("it is ready", pod::is_ready);
     assert_eq!(fetch(&t, "client", back.text("/status/podIP")).ok().trim(), "back");
 }

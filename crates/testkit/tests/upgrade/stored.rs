@@ -70,7 +70,13 @@ pub fn expect_annotations_kept(t: &Test, before: &Annotations) {
     let now = annotations(t);
     // A release may want more of a Service, which it then updates in place.
     for (place, value) in before.iter().filter(|((kind, _, key), _)| (*kind, key.as_str()) != ("Service", "hash")) {
-        assert_eq!(now.get(place), Some(value), "{place:?}");
+        if place.2 == "record" {
+            // A release may note more in a record.
+            let read = |text: &Value| text.text("").parse::<Value>().expect("a record is JSON");
+            assert_eq!(lost(&read(value), &read(&now[place])), [""; 0], "{place:?}");
+        } else {
+            assert_eq!(now.get(place), Some(value), "{place:?}");
+        }
     }
 }
 
