@@ -27,3 +27,7 @@ pub use self::coverage::{Coverage, Rare};
 pub use self::faults::Fault;
 pub use self::operator::{CacheFault, Planner};
 pub use self::run::{Outcome, Simulation, Sweep, sweep};
+
+/// A run is mostly JSON values that are made and dropped, and the system's allocator takes a third of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
