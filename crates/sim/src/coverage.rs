@@ -5,6 +5,7 @@ use std::fmt;
 use rayward_core::Kind;
 
 use crate::actors::ray::{Ending, Sender};
+use crate::actors::serve;
 use crate::api::Change;
 use crate::json::Json;
 use crate::world::World;
@@ -74,6 +75,23 @@ situations! {
     ServeServiceEdited,
     BoundsEditedBesideKueue,
     ServiceResumed,
+    ServeRefusesValidConfig,
+    RunningJobReplaced,
+    RewrittenByGoClient,
+    JobIdReused,
+    PodAdopted,
+    ServingClusterAdopted,
+    ScheduledJobAdopted,
+    EndedJobRestored,
+    RestoredJobStartsAgain,
+    RestoredSidecarHoldsBack,
+    CreateRefused,
+    UpdateRefused,
+    StatusRefused,
+    DeleteRefused,
+    WebhookIsDead,
+    ProxyRestarts,
+    RayDiesBehindProxy,
 }
 
 /// For each situation, how many runs have reached it.
@@ -109,7 +127,14 @@ impl fmt::Display for Coverage {
 /// Notes the situations that show in a write of the operator's.
 pub(crate) fn note_write(world: &mut World, change: &Change) {
     let (object, status) = (&change.object, change.object.status());
+    let is_adopted = object.owner.is_some() && change.old.as_ref().is_some_and(|old| old.owner.is_none());
     let situation = match (object.kind, status["jobDeploymentStatus"].text(), status["reason"].text()) {
+        (Kind::Pod, ..) if is_adopted => Rare::PodAdopted,
+        (Kind::RayCluster, ..) if is_adopted && serve::serves(world, object.uid) => Rare::ServingClusterAdopted,
+        (Kind::RayJob, ..) if is_adopted => Rare::ScheduledJobAdopted,
+        (_, "Complete", _) if object.is_restored() && world.ray.drivers_of(object.uid).next().is_none() => {
+            Rare::EndedJobRestored
+        }
         (Kind::RayJob, ..) if change.old.is_none() => Rare::CronJobRuns,
         (Kind::RayJob, ..) if change.is_deletion() => Rare::JobDeletesItself,
         (_, "Suspended", _) if world.pods.values().any(|pod| pod.job == Some(object.uid) && pod.lost) => {
@@ -129,6 +154,10 @@ pub(crate) fn note_write(world: &mut World, change: &Change) {
 }
 
 pub(crate) fn note_start(world: &mut World, at: usize) {
+    let job = world.api.find(world.ray.drivers[at].job).filter(|job| job.is_restored());
+    if job.and_then(|job| world.lineage.predecessor(job.uid)).is_some_and(|it| it.status()["jobStatus"] == "RUNNING") {
+        world.reach(Rare::RestoredJobStartsAgain);
+    }
     let (earlier, driver) = (&world.ray.drivers[..at], &world.ray.drivers[at]);
     let Some(previous) = earlier.iter().rfind(|earlier| earlier.job == driver.job) else { return };
     let is_same_cluster = previous.cluster == driver.cluster;

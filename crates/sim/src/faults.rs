@@ -3,6 +3,7 @@
 use rayward_core::Kind;
 
 use crate::actors::kubelet::{self, Death, Obstacle, Role};
+use crate::actors::policy::Policy;
 use crate::actors::serve;
 use crate::clock::{Millis, SECOND};
 use crate::coverage::Rare;
@@ -28,6 +29,8 @@ pub enum Fault {
     HungDashboard(Millis),
     /// Serve's API answers with an error.
     FailingServe(Millis),
+    /// Serve answers every configuration with 400, as it does an invalid one.
+    RefusingServe(Millis),
     /// A service's active cluster loses its pods, and never gets another.
     StrandedCluster,
     /// Every watch event takes up to a few seconds.
@@ -38,6 +41,8 @@ pub enum Fault {
     Obstacle(Role, Obstacle, Millis),
     /// Nothing of that kind can be created.
     Quota(Kind, Millis),
+    /// It takes the place of any earlier one.
+    Policy(Policy, Millis),
 }
 
 #[derive(Default)]
@@ -65,6 +70,10 @@ impl Flakiness {
 }
 
 impl Faults {
+    pub fn last_until(&mut self, end: Millis) {
+        self.last_end = self.last_end.max(end);
+    }
+
     pub fn longest_lag(&self, now: Millis) -> Millis {
         if now < self.lagging_until { 4 * SECOND } else { 40 }
     }
@@ -80,7 +89,7 @@ impl Faults {
 impl Fault {
     pub fn inject(self, world: &mut World) {
         let until = world.now + self.span();
-        world.faults.last_end = world.faults.last_end.max(until);
+        world.faults.last_until(until);
         match self {
             Fault::Crash(downtime) => {
                 world.reach(Rare::Crash);
@@ -91,6 +100,8 @@ impl Fault {
             Fault::BadRay { percent, .. } => world.faults.ray = Flakiness { percent, until },
             Fault::HungDashboard(_) => world.ray.heads.values_mut().for_each(|head| head.hung_until = until),
             Fault::FailingServe(_) => world.serve.failing_until = until,
+            Fault::RefusingServe(_) => world.serve.refusing_until = until,
+            Fault::Policy(policy, _) => world.admission.0 = Some((policy, until)),
             Fault::StrandedCluster => serve::strand_active(world),
             Fault::Lag(_) => world.faults.lagging_until = until,
             Fault::Cache(kind, fault) => operator::upset_cache(world, kind, fault),
@@ -113,6 +124,8 @@ impl Fault {
             | Fault::BadRay { span, .. }
             | Fault::HungDashboard(span)
             | Fault::FailingServe(span)
+            | Fault::RefusingServe(span)
+            | Fault::Policy(_, span)
             | Fault::Lag(span)
             | Fault::Cache(_, CacheFault::Stall(span) | CacheFault::Miss(span))
             | Fault::Obstacle(_, _, span)

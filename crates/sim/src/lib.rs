@@ -12,6 +12,7 @@ mod clock;
 mod coverage;
 mod faults;
 mod json;
+mod lineage;
 mod operator;
 mod run;
 pub mod scenario;
@@ -20,6 +21,7 @@ mod trace;
 mod world;
 
 pub use self::actors::kubelet::{Death, Obstacle, Role};
+pub use self::actors::policy::{Access, Policy};
 pub use self::actors::user::Act;
 pub use self::checks::{Promise, Violation};
 pub use self::clock::{Millis, SECOND};

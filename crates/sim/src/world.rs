@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use crate::actors::job_controller::JobController;
 use crate::actors::kubelet::{Pod, Role};
+use crate::actors::policy::Admission;
 use crate::actors::ray::Ray;
 use crate::actors::serve::Serve;
 use crate::actors::{endpoints, garbage_collector, gateway, job_controller, kubelet, user};
@@ -13,6 +14,7 @@ use crate::api::{Author, Change, Server, Stored, Uid};
 use crate::clock::Millis;
 use crate::coverage::{Coverage, Rare};
 use crate::faults::Faults;
+use crate::lineage::Lineage;
 use crate::operator::{self, Operator, Planner};
 use crate::scenario::{Scenario, Step, When};
 use crate::trace::{Trace, note};
@@ -25,6 +27,8 @@ pub struct World {
     pub api: Server,
     pub operator: Operator,
     pub faults: Faults,
+    pub admission: Admission,
+    pub lineage: Lineage,
     /// The pods that exist or still run, as they truly are. Their statuses follow with a delay.
     pub pods: BTreeMap<Uid, Pod>,
     pub job_controller: JobController,
@@ -51,6 +55,8 @@ impl World {
             api: Server::new(scenario.install),
             operator: Operator::new(scenario.config.clone(), planner, tracing),
             faults: Faults::default(),
+            admission: Admission::default(),
+            lineage: Lineage::default(),
             pods: BTreeMap::new(),
             job_controller: JobController::default(),
             ray: Ray::default(),
@@ -64,6 +70,7 @@ impl World {
             scheduled: 0,
             writes: 0,
         };
+        world.api.has_mesh = scenario.has_mesh;
         world.after(0, operator::start);
         for (when, step) in scenario.script.iter().cloned() {
             match when {
@@ -95,7 +102,13 @@ impl World {
     /// Whether a cluster has a head, and Ray runs in every pod that it has.
     pub fn is_whole(&self, cluster: Uid) -> bool {
         let pods = || self.pods.values().filter(|pod| pod.object.owner == Some(cluster));
-        pods().any(|pod| pod.role == Role::Head) && pods().all(|pod| pod.is_serving() && pod.object.deleted.is_none())
+        let is_up = |pod: &Pod| pod.is_serving() && !pod.lacks_proxy() && pod.object.deleted.is_none();
+        pods().any(|pod| pod.role == Role::Head) && pods().all(is_up)
+    }
+
+    /// Whether a resource's planner asks for a write that a policy refuses now.
+    pub fn is_refused(&self, resource: Uid) -> bool {
+        self.admission.in_force(self.now).is_some_and(|policy| self.operator.plans(resource, policy.refuses))
     }
 
     /// Runs the next thing that happens no later than `limit`, or moves the clock there. Returns whether one ran.

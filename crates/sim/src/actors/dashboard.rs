@@ -4,7 +4,7 @@ use rayward_core::Kind;
 use rayward_core::ray::{Activity, Endpoint, Host, JobInfo, RayCall, RayError, RayReply, RayRequest};
 use serde_json::Value;
 
-use super::kubelet::{Pod, Role};
+use super::kubelet::Pod;
 use super::ray::{self, Driver, Ending, Sender, Session};
 use super::serve;
 use crate::api::{Stored, Uid};
@@ -59,7 +59,7 @@ pub fn connect(world: &World, head: Uid, token: Option<&str>) -> Result<Session,
 /// Whether a session's head answers whoever holds the token that is in its Secret now.
 pub fn is_open(world: &World, session: Session) -> bool {
     let Some(pod) = world.ray.head_in(session).and_then(|(pod, _)| world.pods.get(&pod)) else { return false };
-    let token = super::kubelet::token(world, pod, 0);
+    let token = super::kubelet::token(world, pod, pod.main);
     pod.object.deleted.is_none() && connect(world, pod.object.uid, token.as_deref()).is_ok()
 }
 
@@ -89,7 +89,9 @@ pub fn serve(world: &mut World, request: &RayRequest) -> Result<RayReply, RayErr
             let body: Value = serde_json::from_str(body).unwrap_or_default();
             let id = body["submission_id"].text();
             let unknown = || RayError::Refused { status: 400, message: "no RayJob has this submission ID".into() };
-            let job = *world.ray.ids.get(id).ok_or_else(unknown)?;
+            // A later job may have the same ID.
+            let job = world.pods[&head].job.filter(|_| !is_inherited(world, head));
+            let job = job.or(world.ray.ids.get(id).copied()).ok_or_else(unknown)?;
             if !ray::submit(world, head, job, id, Sender::Operator) {
                 world.reach(Rare::RepeatedSubmission);
             }
@@ -110,6 +112,12 @@ pub fn serve(world: &mut World, request: &RayRequest) -> Result<RayReply, RayErr
         RayCall::ServeDeploy { body } => serve::deploy(world, head, session, body)?,
         _ => return Err(RayError::Refused { status: 501, message: "this call is not modelled".into() }),
     })
+}
+
+/// Whether a head has outlived the RayJob that it was made for, and has passed to another.
+fn is_inherited(world: &World, head: Uid) -> bool {
+    let job = ray::cluster_of(world, head).and_then(|cluster| world.api.find(cluster)?.owner);
+    job.is_some() && job != world.pods[&head].job
 }
 
 /// Notes a reply as it reaches the operator.
@@ -166,10 +174,9 @@ fn node_id(pod: Uid) -> String {
 }
 
 fn idle_nodes(world: &World, head: Uid) -> Vec<Host> {
-    let cluster = world.pods.get(&head).and_then(|head| head.object.owner);
     let is_busy =
         |pod: &Pod| world.ray.drivers.iter().any(|driver| driver.end.is_none() && driver.host == pod.object.uid);
-    let workers = world.pods.values().filter(|pod| pod.role == Role::Worker && pod.object.owner == cluster);
+    let workers = ray::workers_beside(world, head);
     workers.filter(|pod| pod.is_serving() && !is_busy(pod)).map(|pod| Host::Pod(pod.name().into())).collect()
 }
 

@@ -97,6 +97,11 @@ impl Ray {
         self.sessions[session].is_some()
     }
 
+    /// No later head finds an earlier one's records.
+    pub fn lose_storage(&mut self) {
+        self.sessions.fill(None);
+    }
+
     /// Learns what a RayJob runs, and under which ID.
     pub fn note_job(&mut self, job: &Stored) {
         self.programs.entry(job.uid).or_insert_with(|| Program::of(job.spec()));
@@ -121,9 +126,9 @@ pub fn start_node(world: &mut World, process: Process) {
     let boot = world.rng.u64(600..=2000);
     world.after(boot, move |world| serve::on_boot(world, process));
     let Some(pod) = world.pods.get(&process.pod).filter(|pod| pod.role == Role::Head) else { return };
-    let env = |name| kubelet::env(&world.api, pod.container(0), name);
+    let env = |name| kubelet::env(&world.api, pod.container(pod.main), name);
     let (token, storage) =
-        (kubelet::token(world, pod, 0), env("RAY_REDIS_ADDRESS").and(env("RAY_external_storage_namespace")));
+        (kubelet::token(world, pod, pod.main), env("RAY_REDIS_ADDRESS").and(env("RAY_external_storage_namespace")));
     // A head can pass its probe before its dashboard listens.
     let longest = if world.chance(10) { boot + 2 * SECOND } else { boot };
     world.within(600..=longest, move |world| {
@@ -143,7 +148,7 @@ pub fn start_node(world: &mut World, process: Process) {
 }
 
 pub fn on_exit(world: &mut World, process: Process) {
-    if process.container != 0 {
+    if world.pods.get(&process.pod).is_none_or(|pod| pod.main != process.container) {
         return;
     }
     let session = world.ray.heads.remove(&process.pod).map(|head| head.session);
@@ -169,9 +174,15 @@ pub fn on_exit(world: &mut World, process: Process) {
     }
 }
 
-fn workers_beside(world: &World, head: Uid) -> impl Iterator<Item = &Pod> {
-    let cluster = world.pods.get(&head).and_then(|head| head.object.owner);
-    world.pods.values().filter(move |pod| pod.role == Role::Worker && pod.object.owner == cluster)
+pub fn workers_beside(world: &World, head: Uid) -> impl Iterator<Item = &Pod> {
+    let head = world.pods.get(&head);
+    world.pods.values().filter(move |pod| pod.role == Role::Worker && head.is_some_and(|head| pod.is_beside(head)))
+}
+
+/// The RayCluster that has a head, or is about to adopt it.
+pub fn cluster_of(world: &World, head: Uid) -> Option<Uid> {
+    let head = &world.pods[&head].object;
+    world.lineage.heir(&world.api, head).map(|heir| heir.uid).or(world.lineage.last_owner(head))
 }
 
 /// Submits a job to a head. Returns whether its ID was new there.
@@ -187,7 +198,7 @@ pub fn submit(world: &mut World, head: Uid, job: Uid, id: &str, sender: Sender) 
     let (duration, code) = (program.seconds * SECOND, program.exit_code(world.ray.drivers_of(job).count()));
     let worker = workers_beside(world, head).find(|worker| program.prefers_worker && worker.is_serving());
     let host = worker.map_or(head, |worker| worker.object.uid);
-    let cluster = world.pods[&head].object.owner;
+    let cluster = cluster_of(world, head);
     note!(world, "ray", "starts driver {id} on {}, sent by {sender:?}", world.pods[&host].name());
     world.ray.drivers.push(Driver {
         job,

@@ -22,6 +22,7 @@ use crate::world::World;
 pub const FULL: u64 = 100;
 pub const IMPORT_ERROR: &str = "no such module";
 pub const REJECTION: &str = "import_path is malformed";
+pub const PASSING_REJECTION: &str = "the controller is recovering";
 
 #[derive(Default)]
 pub struct Serve {
@@ -32,6 +33,8 @@ pub struct Serve {
     pub stranded: BTreeSet<Uid>,
     /// Until then, Serve's API answers with an error. Replicas serve on.
     pub failing_until: Millis,
+    /// Until then, it answers every configuration with 400.
+    pub refusing_until: Millis,
     /// The Serve workers on which Ray runs, and the session that each has joined.
     workers: BTreeMap<Uid, Option<Session>>,
 }
@@ -66,7 +69,7 @@ pub fn is_invalid(path: &str) -> bool {
 }
 
 pub fn cannot_pull(world: &World, pod: &Pod) -> bool {
-    is_missing(pod.container(0)["image"].text())
+    is_missing(pod.container(pod.main)["image"].text())
         || pod.object.owner.is_some_and(|it| world.serve.stranded.contains(&it))
 }
 
@@ -130,10 +133,14 @@ pub fn deploy(world: &mut World, head: Uid, session: Session, body: &str) -> Res
     reach_controller(world)?;
     let body: Value = serde_json::from_str(body).unwrap_or_default();
     let path = body["applications"][0]["import_path"].text().to_owned();
-    let Some(cluster) = world.pods[&head].object.owner.filter(|_| !is_invalid(&path)) else {
+    let Some(cluster) = ray::cluster_of(world, head).filter(|_| !is_invalid(&path)) else {
         world.reach(Rare::ServeConfigRejected);
         return Err(RayError::Refused { status: 400, message: REJECTION.into() });
     };
+    if world.now < world.serve.refusing_until {
+        world.reach(Rare::ServeRefusesValidConfig);
+        return Err(RayError::Refused { status: 400, message: PASSING_REJECTION.into() });
+    }
     let capacity = body["target_capacity"].as_u64().unwrap_or(FULL);
     let deployment = Deployment { cluster, session, path, capacity };
     let before = world.serve.applications.get(&session);

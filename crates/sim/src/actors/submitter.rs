@@ -58,6 +58,10 @@ pub fn start(world: &mut World, process: Process) {
     let id = env("RAY_JOB_SUBMISSION_ID").unwrap_or_default();
     let Some(job) = pod.job.or_else(|| world.ray.ids.get(&id).copied()) else { return };
     let address = env("RAY_DASHBOARD_ADDRESS").filter(|_| pod.role != Role::Head);
+    if address.is_none() && pod.object.is_restored() {
+        world.reach(Rare::RestoredSidecarHoldsBack);
+        return world.within(10..=1000, move |world| kubelet::exit(world, process, WRONG_HEAD));
+    }
     let is_blocking = address.is_none() && container.get("restartPolicy").is_none();
     let (token, session) = (kubelet::token(world, pod, process.container), env("RAYWARD_SESSION"));
     let submitter = Submitter { process, job, id, address, token, session, is_blocking };

@@ -5,9 +5,9 @@ use rayward_engine::{ApiRequest, Method, Target};
 use serde_json::{Value, json};
 
 use super::ray::{self, Sender};
-use super::{dashboard, kubelet};
+use super::{backup, dashboard, kubelet, tools};
 use crate::api::{Author, Change, Deletion, NAMESPACE, Part, Uid};
-use crate::clock::SECOND;
+use crate::clock::{Millis, SECOND};
 use crate::coverage::Rare;
 use crate::json::{self, Json};
 use crate::world::World;
@@ -22,6 +22,14 @@ pub enum Act {
     DeleteAtOnce(Kind, &'static str),
     /// Delete, and create under the same name as soon as that is possible.
     Recreate(Kind, Value),
+    /// The same with `--cascade=orphan`, and with what the resource's user has written so far.
+    RecreateOverOrphans(Kind, String),
+    /// With `kubectl replace`, which drops the operator's annotations and finalizers.
+    Replace(Kind, String),
+    /// With a Go client, which spells the same spec otherwise.
+    Rewrite(Kind, String),
+    /// Take a snapshot, lose everything that much later, and restore the snapshot.
+    Restore(Millis),
     /// Delete one object of that kind that the operator made.
     DeleteChild(Kind),
     /// Patch every object of that kind that the operator made, as Kueue does to clusters.
@@ -35,6 +43,7 @@ pub enum Act {
 impl Act {
     pub fn perform(self, world: &mut World) {
         let uid_of = |world: &World, kind, name: &str| world.api.get(kind, name).map(|object| object.uid);
+        let find = |world: &World, kind, name: &str| world.api.get(kind, name).cloned();
         match self {
             Act::Create(kind, manifest) => drop(world.api.create(Author::User, kind, manifest)),
             Act::Patch(kind, name, body) => patch(world, kind, name, body),
@@ -50,6 +59,12 @@ impl Act {
                 world.api.delete(Author::User, uid, Deletion::Background);
                 create_once_gone(world, uid, kind, manifest);
             }
+            Act::RecreateOverOrphans(kind, name) => {
+                find(world, kind, &name).into_iter().for_each(|it| tools::recreate_over_orphans(world, it));
+            }
+            Act::Replace(kind, name) => find(world, kind, &name).iter().for_each(|it| tools::replace(world, it)),
+            Act::Rewrite(kind, name) => find(world, kind, &name).iter().for_each(|it| tools::rewrite(world, it)),
+            Act::Restore(age) => backup::save_and_restore(world, age),
             Act::DeleteChild(kind) => {
                 let children: Vec<Uid> = world.api.all(kind).filter(|it| it.owner.is_some()).map(|it| it.uid).collect();
                 world.rng.choice(children).and_then(|uid| world.api.delete(Author::User, uid, Deletion::Background));
@@ -73,11 +88,11 @@ fn patch(world: &mut World, kind: Kind, name: &str, body: Value) {
     world.api.serve(Author::User, ApiRequest { method, namespace: NAMESPACE.into(), target, body: Some(body) });
 }
 
-fn create_once_gone(world: &mut World, old: Uid, kind: Kind, mut manifest: Value) {
+fn create_once_gone(world: &mut World, old: Uid, kind: Kind, manifest: Value) {
     if world.api.find(old).is_none() {
-        // A submission ID that a user chose names one run.
-        if let Some(id) = manifest["spec"].get_mut("jobId") {
-            *id = format!("{}-after-{old}", id.text()).into();
+        let is_shared = manifest["spec"].get("clusterSelector").is_some();
+        if is_shared && world.ray.drivers.iter().any(|driver| manifest["spec"]["jobId"] == *driver.id) {
+            world.reach(Rare::JobIdReused);
         }
         world.reach(Rare::NameReused);
         Act::Create(kind, manifest).perform(world);
@@ -129,7 +144,7 @@ fn submit_by_hand(world: &mut World, uid: Uid, cluster: String) {
     world.api.edit(Author::User, uid, Part::Main, |job| json::put(&mut job["spec"], "jobId", id.as_str().into()));
     world.within(10..=4 * SECOND, move |world| {
         let Some(head) = ray::head_of(world, &cluster) else { return };
-        let (head, token) = (head.object.uid, kubelet::token(world, head, 0));
+        let (head, token) = (head.object.uid, kubelet::token(world, head, head.main));
         let is_open = |job: &Value| matches!(job["jobDeploymentStatus"].text(), "Waiting" | "Running");
         let is_wanted = world.api.find(uid).is_some_and(|job| job.deleted.is_none() && is_open(job.status()));
         if is_wanted && dashboard::connect(world, head, token.as_deref()).is_ok() {

@@ -5,6 +5,7 @@ use rayward_core::Kind;
 use serde_json::{Value, json};
 
 use super::{Refusal, Server, Stored};
+use crate::actors::mesh;
 use crate::json::{self, Json};
 
 impl Server {
@@ -27,6 +28,9 @@ impl Server {
                 default(&mut object["spec"], "restartPolicy", "Always".into());
                 default(&mut object["spec"], "terminationGracePeriodSeconds", 30.into());
                 object["status"] = json!({"phase": "Pending"});
+                if self.has_mesh {
+                    mesh::inject(&mut object["spec"]);
+                }
             }
             Kind::Job => default(&mut object["spec"], "backoffLimit", 6.into()),
             Kind::Service => {

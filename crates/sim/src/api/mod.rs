@@ -13,7 +13,7 @@ use rayward_core::Kind;
 
 pub use self::schema::Install;
 pub use self::stored::{Stored, Uid};
-pub use self::write::{Deletion, FOREGROUND_FINALIZER, Part};
+pub use self::write::{Deletion, FOREGROUND_FINALIZER, ORPHAN_FINALIZER, Part};
 use crate::clock::Millis;
 
 pub const NAMESPACE: &str = "sim";
@@ -22,6 +22,8 @@ pub const NAMESPACE: &str = "sim";
 pub struct Server {
     pub install: Install,
     pub now: Millis,
+    /// Every new pod gets a proxy.
+    pub has_mesh: bool,
     /// The kinds of which no more can be created.
     pub exhausted_quotas: Vec<Kind>,
     /// The reason and message of the latest warning event about an object.
@@ -37,6 +39,7 @@ pub struct Server {
 pub enum Author {
     Operator,
     User,
+    Backup,
     Kubelet,
     JobController,
     GarbageCollector,
@@ -138,7 +141,7 @@ impl Server {
     }
 }
 
-fn stored_as(kind: Kind) -> Kind {
+pub(crate) fn stored_as(kind: Kind) -> Kind {
     if kind == Kind::SubmitterPod { Kind::Pod } else { kind }
 }
 

@@ -6,6 +6,7 @@ use std::fmt;
 use rayward_core::Kind;
 use serde_json::Value;
 
+use crate::actors::backup::RESTORE_LABEL;
 use crate::clock::{self, Millis};
 use crate::json::Json;
 
@@ -77,6 +78,10 @@ impl Stored {
 
     pub fn annotation(&self, key: &str) -> &str {
         self.metadata()["annotations"][key].text()
+    }
+
+    pub fn is_restored(&self) -> bool {
+        !self.label(RESTORE_LABEL).is_empty()
     }
 
     pub fn finalizers(&self) -> &[Value] {

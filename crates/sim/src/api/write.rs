@@ -10,6 +10,7 @@ use crate::clock::{self, SECOND};
 use crate::json::{self, Json};
 
 pub const FOREGROUND_FINALIZER: &str = "foregroundDeletion";
+pub const ORPHAN_FINALIZER: &str = "orphan";
 
 const SERVER_FIELDS: [&str; 5] = ["uid", "generation", "creationTimestamp", "deletionTimestamp", "namespace"];
 
@@ -25,6 +26,8 @@ pub enum Deletion {
     #[default]
     Background,
     Foreground,
+    /// Its children stay.
+    Orphan,
     /// With no grace period.
     Forced,
 }
@@ -104,7 +107,12 @@ impl Server {
             }
             _ => 0,
         };
-        let stays = grace > 0 || how == Deletion::Foreground || !old.finalizers().is_empty();
+        let finalizer = match how {
+            Deletion::Foreground => Some(FOREGROUND_FINALIZER),
+            Deletion::Orphan => Some(ORPHAN_FINALIZER),
+            Deletion::Background | Deletion::Forced => None,
+        };
+        let stays = grace > 0 || finalizer.is_some() || !old.finalizers().is_empty();
         if stays && old.deleted.is_some() {
             return Some(old);
         }
@@ -118,11 +126,18 @@ impl Server {
         if old.deleted.is_none() {
             raise_generation(metadata);
         }
-        if how == Deletion::Foreground {
-            rayward_core::json::array_at(metadata, &["finalizers"]).push(FOREGROUND_FINALIZER.into());
+        if let Some(finalizer) = finalizer {
+            rayward_core::json::array_at(metadata, &["finalizers"]).push(finalizer.into());
         }
         let marked = self.store(author, old.kind, uid, new);
         Some(if stays { marked } else { self.remove(author, &marked) })
+    }
+
+    /// As if the cluster had burnt down: no finalizer runs.
+    pub fn remove_everything(&mut self, author: Author) {
+        for object in self.everything().cloned().collect::<Vec<_>>() {
+            self.remove(author, &object);
+        }
     }
 
     fn finish_main(&self, old: &Stored, new: &mut Value) -> Result<(), Refusal> {

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::ledger::{ClusterHistory, PodHistory, is_up, wanted_pods};
 use super::p8_settles::demand;
 use super::{Debts, Ledger, Verdict};
-use crate::actors::dashboard;
-use crate::actors::ray;
+use crate::actors::policy::Access;
+use crate::actors::{dashboard, mesh, ray};
 use crate::api::{Change, Install, Stored, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::json::Json;
@@ -91,11 +91,17 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         }
         for group in cluster.groups() {
             let name = group["groupName"].text();
-            let image = &group["template"]["spec"]["containers"][0]["image"];
-            let outdated = cluster.pods(world, name).find(|pod| pod.spec()["containers"][0]["image"] != *image);
+            let image = mesh::image(&group["template"]["spec"]);
+            let outdated = cluster.pods(world, name).find(|pod| mesh::image(pod.spec()) != image);
             let message = status["conditions"].item_with("type", "PodsOutdated")["message"].text();
             if let Some(pod) = outdated.filter(|_| !message.contains(&format!("group {name} (image"))) {
-                debts.owe(pod, "is outdated, and its cluster does not say so", 0, WITHIN)?;
+                debts.owe_write(
+                    &[(Access::UpdateStatus, Kind::RayCluster)],
+                    pod,
+                    "is outdated, and its cluster does not say so",
+                    0,
+                    WITHIN,
+                )?;
             }
             let mut pods = world.api.children(object.uid, Kind::Pod).filter(|pod| pod.label(keys::GROUP) == name);
             if let Some(stuck) = pods.find(|pod| pod.deleted.is_some_and(|grace_end| grace_end < world.now))
@@ -103,7 +109,13 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
                 && cluster.pods(world, keys::HEAD_GROUP).any(|head| is_up(head))
                 && world.api.exhausted_quotas.is_empty()
             {
-                debts.owe(stuck, "is stuck terminating, and is not replaced", 0, REPLACED_WITHIN)?;
+                debts.owe_write(
+                    &[(Access::Create, Kind::Pod)],
+                    stuck,
+                    "is stuck terminating, and is not replaced",
+                    0,
+                    REPLACED_WITHIN,
+                )?;
             }
         }
     }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use rayward_core::Kind;
+
 use super::Verdict;
+use crate::actors::policy::Access;
 use crate::api::{Stored, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::world::World;
@@ -22,12 +25,26 @@ impl<'a> Debts<'a> {
         Self { world, earlier, open }
     }
 
-    /// `complaint` says what is wrong with `object`. Another `instance` of it is another debt.
+    /// `complaint` says what is wrong with `object`. Another `instance` of it is another debt. To pay it takes a
+    /// write of the object's status.
     pub fn owe(&mut self, object: &Stored, complaint: &'static str, instance: u64, within: Millis) -> Verdict {
+        self.owe_write(&[(Access::UpdateStatus, object.kind)], object, complaint, instance, within)
+    }
+
+    /// The time does not count while a policy refuses one of the writes that paying it `needs`.
+    pub fn owe_write(
+        &mut self,
+        needs: &[(Access, Kind)],
+        object: &Stored,
+        complaint: &'static str,
+        instance: u64,
+        within: Millis,
+    ) -> Verdict {
         let (key, now) = ((object.uid, complaint, instance), self.world.now);
         let since = self.earlier.get(&key).copied().unwrap_or(now);
         self.open.insert(key, since);
-        if now <= since.max(self.world.operator.healthy_from()) + within {
+        let can_pay_from = self.world.operator.healthy_from().max(self.world.admission.refuses_until(needs));
+        if now <= since.max(can_pay_from) + within {
             return Ok(());
         }
         Err(format!("{object} {complaint}, for over {} s", within / SECOND))

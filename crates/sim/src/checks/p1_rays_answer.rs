@@ -7,7 +7,7 @@
 use rayward_api::SubmissionMode;
 
 use super::ledger::JobHistory;
-use super::{Ledger, Verdict};
+use super::{Ledger, Verdict, restores};
 use crate::actors::ray::{Driver, Ending, Sender};
 use crate::api::Change;
 use crate::clock::{Millis, SECOND};
@@ -18,6 +18,9 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     let Some(job) = ledger.jobs.get(&change.object.uid).filter(|job| !job.was_rerun_by_user) else {
         return Ok(());
     };
+    if restores::ended_original(world, &job.object).is_some() {
+        return Ok(());
+    }
     let (object, old, new) = (&change.object, job.object.status(), change.object.status());
     let becomes = |field: &str, value: &str| new[field] == value && old[field] != value;
     let driver = job.driver(world);

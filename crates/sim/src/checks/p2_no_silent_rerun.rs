@@ -7,13 +7,16 @@
 //! operator has given up on it may run beside another until it is seen.
 
 use rayward_core::options::OnHeadLoss;
+use rayward_core::{Kind, keys};
 
 use super::ledger::{JobHistory, tick_of};
-use super::{Ledger, Verdict};
+use super::{Debts, Ledger, Verdict, restores};
 use crate::actors::kubelet::Role;
+use crate::actors::policy::Access;
 use crate::actors::ray::{Driver, Ending, Sender};
-use crate::api::Change;
+use crate::api::{Change, Stored};
 use crate::clock::SECOND;
+use crate::json::Json;
 use crate::world::World;
 
 const DEFAULT_RESUBMISSIONS: i32 = 2;
@@ -23,6 +26,7 @@ pub fn check_start(world: &World, ledger: &Ledger, at: usize) -> Verdict {
     if repeats_a_tick(world, ledger, job) {
         return Err(format!("{} runs a tick that has run before", job.object));
     }
+    restores::check_start(world, job, driver)?;
     let earlier: Vec<&Driver> = world.ray.drivers[..at].iter().filter(|earlier| earlier.job == driver.job).collect();
     let Some(previous) = earlier.last().filter(|_| matches!(driver.sender, Sender::Operator | Sender::OurSubmitter))
     else {
@@ -77,16 +81,26 @@ pub fn check_heads(world: &World) -> Verdict {
     let heads = || world.pods.values().filter(|pod| pod.role == Role::Head && pod.main_process().is_some());
     let running = || heads().filter(|pod| !world.operator.latecomers.contains(&pod.object.uid));
     for (at, head) in running().enumerate().skip(1) {
-        if let Some(twin) = running().take(at).find(|other| other.object.owner == head.object.owner) {
+        if let Some(twin) = running().take(at).find(|other| other.is_beside(head)) {
             return Err(format!("two heads of one cluster run at once: {} and {}", twin.name(), head.name()));
         }
     }
     Ok(())
 }
 
+/// A second head that nobody could know of goes once it is seen.
+pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
+    for cluster in ledger.tended_clusters().filter(|it| it.is_valid && it.pods(world, keys::HEAD_GROUP).count() > 1) {
+        debts.owe_write(&[(Access::Delete, Kind::Pod)], &cluster.object, "has two heads", 0, 10 * SECOND)?;
+    }
+    Ok(())
+}
+
 pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
+    let has_begun = |job: &Stored| !job.status()["jobDeploymentStatus"].text().is_empty();
+    // A restored job had its turn before the snapshot.
     let is_beginning =
-        change.old.as_ref().is_some_and(|old| old.status().is_null()) && !change.object.status().is_null();
+        change.old.as_ref().is_some_and(|old| !has_begun(old) && !old.is_restored()) && has_begun(&change.object);
     let Some((cron, tick)) = tick_of(&change.object).filter(|_| is_beginning) else { return Ok(()) };
     for earlier in ledger.scheduled[&cron].iter().filter(|other| other.uid != change.object.uid) {
         let is_running = world.ray.drivers_of(earlier.uid).any(|driver| driver.end.is_none());

@@ -9,10 +9,11 @@ use rayward_api::{DeploymentStatus, SubmissionMode};
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
-use super::ledger::{ClusterHistory, JobHistory, is_tended, wanted_pods};
+use super::ledger::{ClusterHistory, JobHistory, is_tended, messages, record_of, wanted_pods};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::dashboard;
 use crate::actors::kubelet::{Obstacle, Pod, Role};
+use crate::actors::policy::{Access, REFUSAL};
 use crate::api::{Install, Stored};
 use crate::clock::{Millis, SECOND};
 use crate::json::Json;
@@ -28,9 +29,7 @@ const INVALID: Cause = ["spec.", ""];
 
 pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     for cluster in ledger.tended_clusters().filter(|it| it.object.deleted.is_none()) {
-        let status = cluster.object.status();
-        let messages = status["conditions"].items().iter().map(|condition| &condition["message"]);
-        judge(world, &cluster.object, &messages.collect::<Vec<_>>(), &causes_in(world, cluster), debts)?;
+        judge(world, &cluster.object, &causes_in(world, cluster), debts)?;
     }
     for job in ledger.tended_jobs().filter(|job| job.object.deleted.is_none() && !job.has_ended()) {
         let message = &job.object.status()["message"];
@@ -45,7 +44,7 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         };
         // While it waits to be retried, the message tells why the last attempt failed.
         if job.phase() != DeploymentStatus::Retrying {
-            judge(world, &job.object, &[message], &causes, debts)?;
+            judge(world, &job.object, &causes, debts)?;
         }
         let is_idle = job.driver(world).is_none_or(|driver| driver.end.is_some());
         if is_idle
@@ -70,14 +69,15 @@ fn audit_schedule(ledger: &Ledger, cron: &Stored, debts: &mut Debts) -> Verdict 
     {
         Some(seconds) => {
             let made = ledger.scheduled.get(&cron.uid).map_or(0, Vec::len);
-            debts.owe(cron, "has made no job", made as u64, seconds * SECOND + WITHIN)
+            let needs = [(Access::Create, Kind::RayJob), (Access::UpdateStatus, Kind::RayCronJob)];
+            debts.owe_write(&needs, cron, "has made no job", made as u64, seconds * SECOND + WITHIN)
         }
         None => Ok(()),
     }
 }
 
-fn judge(world: &World, object: &Stored, messages: &[&Value], causes: &[Cause], debts: &mut Debts) -> Verdict {
-    let says = |cause: &Cause| messages.iter().any(|message| cause.iter().all(|words| message.text().contains(words)));
+fn judge(world: &World, object: &Stored, causes: &[Cause], debts: &mut Debts) -> Verdict {
+    let says = |cause: &Cause| messages(object).any(|message| cause.iter().all(|words| message.contains(words)));
     if !causes.is_empty() && !causes.iter().any(says) {
         let fingerprint = rayward_core::hash::of(&causes.iter().flatten().map(|it| it.as_bytes()).collect::<Vec<_>>());
         debts
@@ -133,6 +133,11 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
         _ => false,
     };
     causes.extend(world.api.exhausted_quotas.iter().any(lacks).then_some([QUOTA, ""]));
+    let is_refused = world.is_refused(cluster.object.uid);
+    let is_lacking = |kind| world.admission.refuses_until(&[(Access::Create, kind)]) > world.now && lacks(&kind);
+    if is_refused && (!causes.is_empty() || is_lacking(Kind::Pod) || is_lacking(Kind::Service)) {
+        causes.push([REFUSAL, ""]);
+    }
     if causes.iter().any(|cause| *cause != INVALID) {
         // A pod on a dead node may be named, though nobody can know yet what is wrong with it.
         causes.extend(pods.filter(|pod| pod.lost).map(|pod| [pod.name(), ""]));
@@ -161,7 +166,7 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     if job.spec.submission_mode == SubmissionMode::K8sJob && may_need_submitter && job.driver(world).is_none() {
         match world.api.get(Kind::Job, &job.object.name) {
             None => causes.extend(is_exhausted(Kind::Job).then_some([QUOTA, ""])),
-            Some(other) if other.owner.is_none() => causes.push(["Job", &job.object.name]),
+            Some(other) if world.lineage.last_owner(other).is_none() => causes.push(["Job", &job.object.name]),
             Some(_) => {}
         }
     }
@@ -178,8 +183,11 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     if is_silent && !causes.is_empty() {
         causes.push(["dashboard", ""]);
     }
-    if !causes.is_empty() && job.object.annotation(keys::RECORD).contains("\"loss\"") {
+    if !causes.is_empty() && record_of(&job.object).contains("\"loss\"") {
         causes.extend(world.pods.values().map(|pod| [pod.name(), "the last driver may still run"]));
+    }
+    if world.is_refused(uid) && !causes.is_empty() {
+        causes.push([REFUSAL, ""]);
     }
     if !job.is_valid && !causes.is_empty() {
         causes.push(INVALID);

@@ -10,7 +10,9 @@ use rayward_core::{Kind, keys};
 use super::ledger::{JobHistory, is_tended};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::kubelet::{Pod, Role};
-use crate::api::{Change, Uid};
+use crate::actors::policy::Access::{Delete, Update, UpdateStatus};
+use crate::actors::ray::Sender;
+use crate::api::{Change, Stored, Uid};
 use crate::clock::{self, Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
@@ -37,11 +39,15 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
         && change.old.is_none()
         && let Some(job) = object.owner.and_then(|cluster| world.api.find(cluster)?.owner)
         && let Some(old) =
-            pods_holding_quota(world, job).find(|pod| pod.role != Role::Submitter && pod.object.owner < object.owner)
+            pods_holding_quota(world, job).find(|pod| pod.role != Role::Submitter && is_earlier(&pod.object, object))
     {
         return Err(format!("{object} is made while pod {} of an earlier attempt remains", old.name()));
     }
     Ok(())
+}
+
+fn is_earlier(pod: &Stored, new: &Stored) -> bool {
+    pod.owner < new.owner && (pod.owner.is_some() || pod.label(keys::CLUSTER) != new.label(keys::CLUSTER))
 }
 
 /// The Job controller may make a pod just as its Job is deleted. No cache shows it yet, and the garbage collector takes it.
@@ -56,7 +62,9 @@ fn is_stillborn(world: &World, pod: &Pod) -> bool {
 fn pods_holding_quota(world: &World, job: Uid) -> impl Iterator<Item = &Pod> {
     world.pods.values().filter(move |pod| {
         let is_given_up = pod.object.deleted.is_some_and(|grace_end| grace_end + POD_GIVEN_UP_AFTER <= world.now);
-        pod.job == Some(job) && !is_given_up && !matches!(pod.object.status()["phase"].text(), "Succeeded" | "Failed")
+        world.lineage.is_or_was(job, pod.job)
+            && !is_given_up
+            && !matches!(pod.object.status()["phase"].text(), "Succeeded" | "Failed")
     })
 }
 
@@ -65,8 +73,14 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         let job = &ledger.jobs[&driver.job];
         let is_over = job.is_gone || job.object.deleted.is_some() || job.has_ended() || job.wants_suspension();
         let is_excused = job.left_without_a_chance || job.was_rerun_by_user;
+        if job.shared_cluster().is_some() && !job.was_held && driver.sender != Sender::User {
+            return Err(format!("{} starts a driver on a shared cluster, and has no finalizer", job.object));
+        }
         if is_over && !is_excused && is_tended(&job.object) && job.can_ask_about(world, driver) {
-            debts.owe(&job.object, "is over, and its driver runs on", driver.submitted, STOP_WITHIN)?;
+            // Only a suspension has to be stored first.
+            let needs = [(UpdateStatus, Kind::RayJob)];
+            let needs = &needs[..usize::from(job.object.deleted.is_none() && !job.has_ended())];
+            debts.owe_write(needs, &job.object, "is over, and its driver runs on", driver.submitted, STOP_WITHIN)?;
         }
     }
     for job in ledger.tended_jobs() {
@@ -77,19 +91,41 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         let is_running = job.driver(world).is_none_or(|driver| driver.end.is_none());
         if job.object.deleted.is_some() {
             if job.object.has_finalizer(keys::JOB_FINALIZER) {
-                debts.owe(&job.object, "keeps its finalizer", 0, JOB_FINALIZER_WITHIN)?;
+                debts.owe_write(
+                    &[(Update, Kind::RayJob)],
+                    &job.object,
+                    "keeps its finalizer",
+                    0,
+                    JOB_FINALIZER_WITHIN,
+                )?;
             }
         } else if is_active && is_running && job.deadline().is_some_and(|deadline| deadline <= world.now) {
             debts.owe(&job.object, "goes on past its deadline", 0, DEADLINE_WITHIN)?;
         } else if !is_cleaned_up(world, job, world.now) {
-            debts.owe(&job.object, "is not cleaned up", job.clean_up_due(world, world.now) as u64, ACT_WITHIN)?;
+            let due = job.clean_up_due(world, world.now);
+            let needs: &[_] = match due {
+                DeletionPolicy::DeleteSelf => &[(Delete, Kind::RayJob)],
+                DeletionPolicy::DeleteCluster => &[(Delete, Kind::RayCluster)],
+                _ => &[(Update, Kind::RayCluster), (Delete, Kind::Pod)],
+            };
+            debts.owe_write(needs, &job.object, "is not cleaned up", due as u64, ACT_WITHIN)?;
+        }
+        if is_active && job.was_held && job.object.deleted.is_none() && !job.object.has_finalizer(keys::JOB_FINALIZER) {
+            let needs = [(Update, Kind::RayJob)];
+            debts.owe_write(&needs, &job.object, "does not get its finalizer back", job.object.version, ACT_WITHIN)?;
         }
     }
     for cluster in ledger.tended_clusters().map(|cluster| &cluster.object) {
         if cluster.deleted.is_some()
             && cluster.finalizers().iter().any(|finalizer| finalizer.text().starts_with("ray.io/"))
         {
-            debts.owe(cluster, "keeps its finalizer", 0, REDIS_FINALIZER_WITHIN)?;
+            debts.owe_write(
+                &[(Update, Kind::RayCluster)],
+                cluster,
+                "keeps its finalizer",
+                0,
+                REDIS_FINALIZER_WITHIN,
+            )?;
         }
     }
     Ok(())

@@ -10,12 +10,14 @@ use serde_json::Value;
 
 use super::ledger::{ClusterHistory, JobHistory, wanted_pods};
 use super::{Debts, Ledger, Verdict};
+use crate::actors::ray::{Driver, Ending};
 use crate::api::{Change, Stored};
 use crate::clock::{Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
 
 const WITHIN: Millis = 10 * SECOND;
+const KUBELET_REPORTS_WITHIN: Millis = 2 * SECOND;
 
 pub fn check_write(_: &World, ledger: &Ledger, change: &Change) -> Verdict {
     let Some(job) = ledger.jobs.get(&change.object.uid).filter(|job| job.has_ended()) else { return Ok(()) };
@@ -39,7 +41,8 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
 
 pub fn audit_generation(resource: &Stored, debts: &mut Debts) -> Verdict {
     let (generation, status) = (&resource.metadata()["generation"], resource.status());
-    if status["conditions"].items().iter().chain([status]).any(|part| part["observedGeneration"] != *generation) {
+    let conditions = status["conditions"].items().iter().filter(|condition| condition["type"] != keys::RECORD);
+    if conditions.chain([status]).any(|part| part["observedGeneration"] != *generation) {
         debts.owe(resource, "describes an earlier generation", generation.count(), WITHIN)?;
     }
     Ok(())
@@ -83,6 +86,16 @@ fn audit_job(world: &World, job: &JobHistory, debts: &mut Debts) -> Verdict {
     }
     if job.was_rerun_by_user {
         return Ok(());
+    }
+    // Nobody can see that a node is dead before Kubernetes says so.
+    let has_lost_its_head = |driver: &&Driver| {
+        driver.end.is_some_and(|end| end.how == Ending::Lost)
+            && !world.ray.is_fault_tolerant(driver.session)
+            && world.ray.head_in(driver.session).is_none()
+            && !world.pods.values().any(|pod| pod.lost && pod.object.deleted.is_none())
+    };
+    if let Some(driver) = job.driver(world).filter(has_lost_its_head).filter(|_| status["jobStatus"] == "RUNNING") {
+        debts.owe(object, "stays RUNNING, and its head is gone", driver.submitted, WITHIN + KUBELET_REPORTS_WITHIN)?;
     }
     let Some(driver) =
         job.driver(world).filter(|it| phase == DeploymentStatus::Running && job.can_ask_about(world, it))

@@ -10,17 +10,17 @@ use serde_json::Value;
 
 use super::ledger::{JobHistory, is_managed_elsewhere};
 use super::{Debts, Ledger, Verdict};
-use crate::actors::ray::Sender;
+use crate::actors::ray::{self, Sender};
 use crate::api::{Change, Stored, Uid};
 use crate::clock::SECOND;
 use crate::json::{self, Json};
 use crate::world::World;
 
 pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
-    let Some(old) = &change.old else { return Ok(()) };
+    let Some(old) = &change.old else { return check_creation(world, &change.object) };
     let is_users = ledger.made_by_users.contains(&old.uid);
-    let is_strangers =
-        !old.kind.is_resource() && old.owner.is_none_or(|owner| is_users_batch_job(world, ledger, owner));
+    let is_strangers = !old.kind.is_resource()
+        && world.lineage.last_owner(old).is_none_or(|owner| is_users_batch_job(world, ledger, owner));
     let complaint = if is_strangers || is_managed_elsewhere(old) {
         "touches an object that is not its own"
     } else if change.is_deletion() && !may_delete(world, ledger, old) {
@@ -36,6 +36,15 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     Err(format!("the operator {complaint}: {old}"))
 }
 
+/// Orphans outlive their RayCluster, and still need what it kept in Redis.
+fn check_creation(world: &World, object: &Stored) -> Verdict {
+    let cluster = object.name.strip_suffix("-redis-cleanup").filter(|_| object.kind == Kind::Job);
+    match cluster.and_then(|name| ray::head_of(world, name)).filter(|head| head.object.owner.is_none()) {
+        Some(head) => Err(format!("the operator empties Redis while pod {} runs", head.name())),
+        None => Ok(()),
+    }
+}
+
 fn is_users_batch_job(world: &World, ledger: &Ledger, uid: Uid) -> bool {
     ledger.made_by_users.contains(&uid) && world.api.find(uid).is_some_and(|owner| owner.kind == Kind::Job)
 }
@@ -48,18 +57,23 @@ fn users_part(resource: &Stored) -> [Value; 3] {
 }
 
 fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
-    let owning_job = object.owner.and_then(|owner| ledger.jobs.get(&owner));
+    let owner = world.lineage.last_owner(object);
+    let owning_job = owner.and_then(|owner| ledger.jobs.get(&owner));
     match object.kind {
         Kind::Pod => may_delete_pod(world, ledger, object),
         // P7 judges these.
-        Kind::RayCluster if object.owner.is_some_and(|owner| ledger.services.contains_key(&owner)) => true,
+        Kind::RayCluster if owner.is_some_and(|owner| ledger.services.contains_key(&owner)) => true,
         Kind::RayCluster => {
             owning_job.map_or_else(|| has_been_idle(world, object), |job| may_delete_cluster(world, job, object))
         }
-        // A cron job's policies may delete its jobs.
         Kind::RayJob => {
-            object.owner.is_some()
-                || ledger.jobs[&object.uid].clean_up_due(world, world.now) == DeletionPolicy::DeleteSelf
+            let job = &ledger.jobs[&object.uid];
+            // A cron job's policies may delete its jobs, and only one of them a job that runs.
+            let replaces =
+                |cron| world.api.find(cron).is_none_or(|it| it.annotation("rayward/concurrency-policy") == "Replace");
+            let is_running = !job.has_ended() && job.phase() != DeploymentStatus::New;
+            owner.is_some_and(|cron| !is_running || replaces(cron))
+                || job.clean_up_due(world, world.now) == DeletionPolicy::DeleteSelf
         }
         Kind::RayCronJob | Kind::RayService => false,
         _ => true,
@@ -67,9 +81,11 @@ fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
 }
 
 fn may_delete_pod(world: &World, ledger: &Ledger, pod: &Stored) -> bool {
-    let Some(cluster) = pod.owner.and_then(|owner| ledger.clusters.get(&owner)) else { return true };
+    let Some(cluster) = world.lineage.last_owner(pod).and_then(|owner| ledger.clusters.get(&owner)) else {
+        return true;
+    };
     cluster.may_lose_all
-        || cluster.is_gone
+        || (cluster.is_gone && !cluster.leaves_orphans)
         || [pod.label(keys::GROUP), &pod.name].into_iter().any(|name| cluster.may_lose.contains(name))
         || world.pods.get(&pod.uid).is_none_or(|pod| !pod.is_viable())
 }
@@ -92,7 +108,11 @@ fn has_been_idle(world: &World, cluster: &Stored) -> bool {
     // A driver may start, and a write may land, while the decision is on its way.
     let decided =
         world.now.saturating_sub(if world.now <= world.operator.healthy_from() { 20 * SECOND } else { 3 * SECOND });
-    let drivers = world.ray.drivers.iter().filter(|it| it.cluster == Some(cluster.uid) && it.submitted < decided);
+    let drivers = world
+        .ray
+        .drivers
+        .iter()
+        .filter(|it| world.lineage.is_or_was(cluster.uid, it.cluster) && it.submitted < decided);
     drivers.map(|driver| driver.end).all(|end| end.is_some_and(|end| end.time + timeout * SECOND <= world.now + SECOND))
 }
 

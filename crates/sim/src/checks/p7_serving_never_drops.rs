@@ -19,7 +19,9 @@ const SEEN_WITHIN: Millis = 6 * SECOND;
 
 pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     let new = &change.object;
-    let Some(service) = new.owner.and_then(|owner| ledger.services.get(&owner)) else { return Ok(()) };
+    let Some(service) = world.lineage.last_owner(new).and_then(|owner| ledger.services.get(&owner)) else {
+        return Ok(());
+    };
     match (new.kind, &change.old) {
         (Kind::RayCluster, None) => check_creation(world, service, new),
         (Kind::RayCluster, Some(_)) if change.is_deletion() => check_deletion(world, service, new),
@@ -53,14 +55,17 @@ fn check_move(world: &World, service: &ServiceHistory, from: &str, to: &str, sha
 }
 
 fn check_deletion(world: &World, service: &ServiceHistory, cluster: &Stored) -> Verdict {
-    if service.is_stopping() || service.given_up.contains(&cluster.uid) || !service.leads_to(world, cluster) {
+    if service.gives_up_its_clusters() || service.given_up.contains(&cluster.uid) || !service.leads_to(world, cluster) {
         return Ok(());
     }
     Err(format!("{cluster} is deleted while traffic leads to it"))
 }
 
 fn check_creation(world: &World, service: &ServiceHistory, cluster: &Stored) -> Verdict {
-    match service.active(world).filter(|active| image_of(active.spec()) == image_of(cluster.spec())) {
+    // A service that was restored has no status, and only its traffic tells which cluster is active.
+    let mut inherited = service.with_orphans(world, Kind::RayCluster).filter(|it| it.deleted.is_none());
+    let inherited = inherited.find(|it| it.uid < service.object.uid && service.leads_to(world, it));
+    match service.active(world).or(inherited).filter(|active| image_of(active.spec()) == image_of(cluster.spec())) {
         Some(active) => Err(format!("{cluster} is built, though the active {active} is just like it")),
         None => Ok(()),
     }

@@ -9,11 +9,11 @@ use rayward_api::DeploymentStatus;
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
-use super::ledger::{ClusterHistory, JobHistory, is_tended, wanted_pods};
+use super::ledger::{ClusterHistory, JobHistory, is_tended, record_of, wanted_pods};
 use super::{Ledger, Verdict, clusters, p4_no_leak, services};
-use crate::actors::dashboard;
 use crate::actors::kubelet::Role;
 use crate::actors::ray::{Driver, Ending};
+use crate::actors::{dashboard, mesh};
 use crate::api::{Author, Change, Stored, Uid};
 use crate::clock::{self, Millis, SECOND};
 use crate::json::Json;
@@ -80,7 +80,8 @@ fn check_all(world: &World, ledger: &Ledger) -> Verdict {
         if object.deleted.is_some() || object.owner.is_some_and(|owner| world.api.find(owner).is_none()) {
             return Err(format!("{object} has not gone"));
         }
-        if object.owner.is_none() && !ledger.made_by_users.contains(&object.uid) {
+        // `restores` judges the orphans.
+        if world.lineage.last_owner(object).is_none() && !ledger.made_by_users.contains(&object.uid) {
             return Err(format!("{object} has no owner"));
         }
     }
@@ -102,7 +103,7 @@ fn check_all(world: &World, ledger: &Ledger) -> Verdict {
 }
 
 fn is_in_doubt(world: &World, service: &Stored) -> bool {
-    let record: Value = serde_json::from_str(service.annotation(keys::RECORD)).unwrap_or_default();
+    let record: Value = serde_json::from_str(record_of(service)).unwrap_or_default();
     let entries = record["clusters"].as_object().into_iter().flat_map(|clusters| clusters.values());
     let mut times = entries.filter_map(|entry| clock::parse(entry["unanswered"]["time"].as_str()?));
     times.any(|time| world.now < time + LATE_DEPLOYMENT)
@@ -125,7 +126,7 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
     if is_spared || services::is_held_up(world, ledger, object) {
         return Ok(());
     }
-    demand(pods().all(|pod| pod.is_serving()), "has a pod that is not ready")?;
+    demand(pods().all(|pod| pod.is_serving() && !pod.lacks_proxy()), "has a pod that is not ready")?;
     if has_dead_sidecar(world, object.uid) {
         return Ok(());
     }
@@ -151,11 +152,8 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
         demand(workers.len() == wanted_pods(group) || keeps_surplus, "has too many workers")?;
         let listed = group["scaleStrategy"]["workersToDelete"].items();
         demand(workers.iter().all(|pod| !listed.iter().any(|name| *name == *pod.name)), "keeps a listed worker")?;
-        let image = &group["template"]["spec"]["containers"][0]["image"];
-        demand(
-            !is_updated || workers.iter().all(|it| it.spec()["containers"][0]["image"] == *image),
-            "has outdated pods",
-        )?;
+        let image = mesh::image(&group["template"]["spec"]);
+        demand(!is_updated || workers.iter().all(|it| mesh::image(it.spec()) == image), "has outdated pods")?;
     }
     demand(specified == pods().count(), "has pods of a group that is gone")?;
     clusters::check_settled(world, cluster)

@@ -6,10 +6,11 @@
 use rayward_core::Kind;
 use serde_json::Value;
 
-use super::ledger::{ServiceHistory, image_of};
+use super::ledger::{ServiceHistory, image_of, messages};
 use super::p8_settles::{demand, has_dead_sidecar};
 use super::{Debts, Ledger, Verdict, p5_current_status};
 use crate::actors::kubelet::{Obstacle, Role};
+use crate::actors::policy::{Access, REFUSAL};
 use crate::actors::serve::{self, FULL};
 use crate::actors::{endpoints, gateway};
 use crate::api::{Change, Stored};
@@ -30,8 +31,9 @@ pub fn audit_causes(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdic
         let mut heads = world.pods.values().filter(|it| it.role == Role::Head && it.object.owner == Some(pending.uid));
         if let Some(head) = heads.find(|head| head.obstacle == Some(Obstacle::Image) && head.object.deleted.is_none())
             && !says(service, head.name())
-            && !says(service, serve::REJECTION)
-            && !says(service, "exceeded quota")
+            && ![serve::REJECTION, serve::PASSING_REJECTION, REFUSAL, "exceeded quota"]
+                .iter()
+                .any(|it| says(service, it))
         {
             debts.owe(&service.object, "does not name the pod that holds it up", head.object.version, WITHIN)?;
         }
@@ -47,7 +49,13 @@ pub fn audit_timers(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdic
         let delay = (LAST_ARRIVAL + asked).max(LEAST_DELETION_DELAY);
         for (cluster, retirement) in &service.retired {
             if retirement.noted.is_some_and(|noted| noted + delay <= world.now) {
-                debts.owe(&ledger.clusters[cluster].object, "outlives its deletion delay", 0, WITHIN)?;
+                debts.owe_write(
+                    &[(Access::Delete, Kind::RayCluster)],
+                    &ledger.clusters[cluster].object,
+                    "outlives its deletion delay",
+                    0,
+                    WITHIN,
+                )?;
             }
         }
         let is_past = |since: &Value, annotation| {
@@ -108,7 +116,7 @@ pub fn check_write(_: &World, ledger: &Ledger, change: &Change) -> Verdict {
 
 /// Whether a cluster's pods cannot all be ready, through no fault of the operator's.
 pub fn is_held_up(world: &World, ledger: &Ledger, cluster: &Stored) -> bool {
-    cluster.owner.is_some_and(|owner| ledger.services.contains_key(&owner))
+    world.lineage.last_owner(cluster).is_some_and(|owner| ledger.services.contains_key(&owner))
         && (world.serve.stranded.contains(&cluster.uid)
             || serve::application_of(world, cluster.uid).is_none_or(|application| application.running == 0))
 }
@@ -129,7 +137,7 @@ pub fn check_settled(world: &World, service: &ServiceHistory) -> Result<(), &'st
         return Ok(());
     }
     let Some(active) = active else { return check_stuck(service, pending.ok_or("has no cluster")?) };
-    let is_wanted = image_of(active.spec()) == service.image() || !service.replaces_clusters();
+    let is_wanted = service.wants(active);
     let is_stranded = world.serve.stranded.contains(&active.uid);
     let application = serve::application_of(world, active.uid).filter(|_| !is_stranded);
     demand(is_stranded || application.is_some(), "has an active cluster with no application")?;
@@ -180,10 +188,11 @@ fn check_wanted(world: &World, service: &ServiceHistory, active: &Stored) -> Res
     if serve::is_invalid(service.path()) {
         return demand(says(service, serve::REJECTION), "does not show Ray's error");
     }
+    demand(!service.holds("ServeConfigInvalid"), "calls a valid configuration invalid")?;
     demand(application.deployment.path == service.path(), "runs another application than its spec's")?;
     demand(application.deployment.capacity == FULL, "does not run at full capacity")
 }
 
 fn says(service: &ServiceHistory, words: &str) -> bool {
-    service.object.status()["conditions"].items().iter().any(|it| it["message"].text().contains(words))
+    messages(&service.object).any(|message| message.contains(words))
 }

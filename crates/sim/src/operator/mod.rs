@@ -7,13 +7,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rayward_core::pass::{Pass, Plan};
+use rayward_core::pass::{Action, Pass, Plan, Verb};
 use rayward_core::{Config, Kind};
 use rayward_engine::{ApiRequest, Engine, Method, Output, Settings, Target};
 
 use self::watch::Watch;
 pub use self::watch::{CacheFault, on_change, upset_cache};
-use crate::api::Uid;
+use crate::actors::policy::Access;
+use crate::api::{self, Uid};
 use crate::clock::{self, Millis};
 use crate::trace::note;
 use crate::world::World;
@@ -32,6 +33,8 @@ pub struct Operator {
     pub last_request: Millis,
     /// What its requests created after it had given up on them.
     pub latecomers: Vec<Uid>,
+    /// The lives up to this one were in a cluster that has been lost, and so were their requests.
+    lost_lives: u32,
     planner: Planner,
     engine: Option<Engine>,
     watches: Vec<Watch>,
@@ -44,6 +47,8 @@ pub struct Operator {
 struct Passes {
     in_a_row: u32,
     unfinished: u32,
+    /// The writes in each resource's latest plan, other than its status.
+    writes: BTreeMap<Uid, Vec<(Access, Kind)>>,
     /// While tracing: why the latest write to each object was planned.
     reasons: Option<BTreeMap<(Kind, String), String>>,
 }
@@ -56,6 +61,7 @@ impl Operator {
             life: 0,
             last_request: 0,
             latecomers: Vec::new(),
+            lost_lives: 0,
             planner,
             engine: None,
             watches: Vec::new(),
@@ -79,6 +85,10 @@ impl Operator {
 
     pub fn next_wake(&self) -> Option<Millis> {
         self.engine.as_ref()?.next_wake().map(clock::millis)
+    }
+
+    pub fn plans(&self, resource: Uid, write: (Access, Kind)) -> bool {
+        self.passes.borrow().writes.get(&resource).is_some_and(|writes| writes.contains(&write))
     }
 
     pub fn breakdown(&self) -> Option<&'static str> {
@@ -124,6 +134,11 @@ pub fn crash(world: &mut World, downtime: Millis) {
     }
 }
 
+pub fn lose_cluster(world: &mut World, downtime: Millis) {
+    world.operator.lost_lives = world.operator.life;
+    crash(world, downtime);
+}
+
 /// Starts whatever the engine has to start.
 pub fn drive(world: &mut World) {
     if world.operator.breakdown().is_some() {
@@ -158,10 +173,21 @@ fn observe(planner: Planner, pass: Pass, passes: &RefCell<Passes>) -> Plan {
         return Plan::default();
     }
     passes.unfinished += 1;
+    let resource = Uid::parse(&pass.resource.meta.uid);
     let plan = planner(pass);
     passes.unfinished -= 1;
+    passes.writes.extend(resource.map(|uid| (uid, plan.actions.iter().map(access).collect())));
     if let Some(reasons) = &mut passes.reasons {
         reasons.extend(plan.actions.iter().map(|action| ((action.kind, action.name.clone()), action.why.clone())));
     }
     plan
+}
+
+fn access(action: &Action) -> (Access, Kind) {
+    let access = match action.write.verb() {
+        Verb::Create => Access::Create,
+        Verb::Update => Access::Update,
+        Verb::Delete => Access::Delete,
+    };
+    (access, api::stored_as(action.kind))
 }

@@ -3,7 +3,7 @@
 use rayward_core::ray::{RayError, RayReply, RayRequest};
 use rayward_engine::{ApiRequest, ApiResponse, Method, RequestId, Target};
 
-use crate::actors::dashboard;
+use crate::actors::{dashboard, policy};
 use crate::api::Author;
 use crate::clock::{self, Millis, SECOND};
 use crate::coverage::Rare;
@@ -64,6 +64,9 @@ pub(super) fn send_to_api(world: &mut World, id: RequestId, request: ApiRequest)
         Some(Mishap::Slow) | None => {}
     }
     world.after(there, move |world| {
+        if life <= world.operator.lost_lives {
+            return;
+        }
         let response = land(world, request, life, mishap);
         if matches!(mishap, Some(Mishap::Slow) | None) {
             answer(world, back, Ok(response));
@@ -74,6 +77,10 @@ pub(super) fn send_to_api(world: &mut World, id: RequestId, request: ApiRequest)
 fn land(world: &mut World, request: ApiRequest, life: u32, mishap: Option<Mishap>) -> (u16, String) {
     let (method, before) = (request.method, world.api.version());
     let path = if world.trace.is_on() { request.path_and_query() } else { String::new() };
+    if let Some((code, body)) = policy::refuse(world, &request) {
+        note!(world, "policy", "{code} to {} {path}", method.http());
+        return (code, body);
+    }
     let (code, body) = world.api.serve(Author::Operator, request);
     if code >= 300 {
         note!(world, "api", "{code} to {} {path}: {body}", method.http());

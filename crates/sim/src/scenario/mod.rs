@@ -3,6 +3,7 @@
 mod dice;
 mod hazards;
 pub mod manifest;
+mod outsiders;
 mod workloads;
 
 use std::time::Duration;
@@ -25,6 +26,8 @@ pub struct Scenario {
     pub config: Config,
     /// Ray asks for a token unless it is told not to, as 2.61 does. An older one ignores a default token.
     pub ray_is_secure: bool,
+    /// Every pod gets a proxy in front of its own containers.
+    pub has_mesh: bool,
     pub script: Vec<(When, Step)>,
     /// What has not begun by then is left out.
     pub faults_stop: Millis,
@@ -52,7 +55,14 @@ impl Default for Scenario {
     fn default() -> Self {
         let (status_check_timeout, transition_grace) = (Duration::from_secs(25), Duration::from_secs(12));
         let config = Config { status_check_timeout, transition_grace, ..Config::default() };
-        Self { install: Install::Rayward, config, ray_is_secure: true, script: Vec::new(), faults_stop: 60 * SECOND }
+        Self {
+            install: Install::Rayward,
+            config,
+            ray_is_secure: true,
+            has_mesh: false,
+            script: Vec::new(),
+            faults_stop: 60 * SECOND,
+        }
     }
 }
 
@@ -77,6 +87,7 @@ impl Scenario {
         add_workloads(&mut scenario, dice);
         hazards::add(&mut scenario, dice);
         workloads::upheaval::add(&mut scenario, dice);
+        outsiders::add(&mut scenario, dice);
         scenario
     }
 

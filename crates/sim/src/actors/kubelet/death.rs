@@ -5,6 +5,7 @@ use rayward_core::json::array_at;
 use super::{Role, end, kill, ray, status};
 use crate::api::{Author, Deletion, Part, Uid};
 use crate::clock::SECOND;
+use crate::coverage::Rare;
 use crate::trace::note;
 use crate::world::World;
 
@@ -13,10 +14,12 @@ pub enum Death {
     /// By the kubelet, under node pressure. The pod stays, as `Failed`.
     Evicted,
     Preempted,
-    /// Its first container restarts if the pod's policy says so.
+    /// Its main container restarts if the pod's policy says so.
     OutOfMemory,
     /// The same for its last container.
     SidecarOutOfMemory,
+    /// A mesh's proxy ends, and starts again.
+    ProxyCrash,
     /// The pod is marked unready, is deleted later, and then stays terminating for a long time.
     NodeLost,
     Deleted,
@@ -29,6 +32,7 @@ pub fn strike(world: &mut World, role: Role, death: Death) {
         candidates.filter(|it| it.object.spec().get("nodeName").is_some()).map(|it| it.object.uid).collect();
     let Some(pod) = world.rng.choice(candidates).and_then(|uid| world.pods.get_mut(&uid)) else { return };
     let (uid, main, last) = (pod.object.uid, pod.main_process(), pod.processes().last());
+    let proxy = pod.processes().find(|process| process.container < pod.main);
     note!(world, "fault", "{death:?}: {}", pod.name());
     match death {
         Death::Evicted => {
@@ -39,7 +43,14 @@ pub fn strike(world: &mut World, role: Role, death: Death) {
             pod.disruption = Some("PreemptionByScheduler");
             disrupt(world, uid, "PreemptionByScheduler");
         }
-        Death::OutOfMemory => main.into_iter().for_each(|process| end(world, process, 137, "OOMKilled")),
+        Death::OutOfMemory => main.into_iter().for_each(|process| {
+            proxy.into_iter().for_each(|_| world.reach(Rare::RayDiesBehindProxy));
+            end(world, process, 137, "OOMKilled");
+        }),
+        Death::ProxyCrash => proxy.into_iter().for_each(|process| {
+            world.reach(Rare::ProxyRestarts);
+            end(world, process, 1, "Error");
+        }),
         Death::SidecarOutOfMemory => last.into_iter().for_each(|process| end(world, process, 137, "OOMKilled")),
         Death::NodeLost => {
             (pod.lost, pod.obstacle) = (true, None);

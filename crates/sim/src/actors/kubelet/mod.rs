@@ -22,7 +22,7 @@ pub fn on_change(world: &mut World, change: &Change) {
     match object.kind {
         Kind::Secret => retry_waiting(world),
         Kind::Pod if change.old.is_none() => {
-            world.pods.insert(uid, Pod::new(object.clone(), &world.api));
+            world.pods.insert(uid, Pod::new(object.clone(), world));
             world.within(5..=300, move |world| advance(world, uid));
         }
         Kind::Pod if change.removed => {
@@ -126,7 +126,7 @@ fn obstacle(world: &World, pod: &Pod) -> Option<Obstacle> {
     };
     let injected = world.faults.obstacles(pod.role, world.now).find(|obstacle| arises_at(obstacle) == pod.stage);
     let mut secrets =
-        pod.container(0)["env"].items().iter().filter_map(|it| it["valueFrom"]["secretKeyRef"]["name"].as_str());
+        pod.container(pod.main)["env"].items().iter().filter_map(|it| it["valueFrom"]["secretKeyRef"]["name"].as_str());
     let lacks_secret =
         pod.stage == Stage::Initializing && secrets.any(|name| world.api.get(Kind::Secret, name).is_none());
     let lacks_image = pod.stage == Stage::Initializing && serve::cannot_pull(world, pod);
@@ -135,17 +135,18 @@ fn obstacle(world: &World, pod: &Pod) -> Option<Obstacle> {
 
 fn start(world: &mut World, uid: Uid, at: usize) {
     let Some(pod) = world.pods.get_mut(&uid).filter(|pod| pod.stage == Stage::Started && !pod.lost) else { return };
-    let is_ray = at == 0 && matches!(pod.role, Role::Head | Role::Worker);
+    let is_main = at == pod.main;
+    let is_ray = is_main && matches!(pod.role, Role::Head | Role::Worker);
     let container = &mut pod.containers[at];
     (container.running_since, container.ready, container.will_restart) = (Some(world.now), !is_ray, false);
     container.previous_exit = container.exit.take();
     container.starts += 1;
     let process = Process { pod: uid, container: at, start: container.starts };
-    match (pod.role, at, pod.container(at)["name"].text()) {
-        (Role::Head | Role::Worker, 0, _) => ray::start_node(world, process),
-        (Role::Submitter, 0, _) | (Role::Head, _, keys::SUBMITTER_CONTAINER) => submitter::start(world, process),
+    match (pod.role, is_main, pod.container(at)["name"].text()) {
+        (Role::Head | Role::Worker, true, _) => ray::start_node(world, process),
+        (Role::Submitter, true, _) | (Role::Head, _, keys::SUBMITTER_CONTAINER) => submitter::start(world, process),
         (Role::Head, _, "autoscaler") => autoscaler::start(world, process),
-        (Role::RedisCleanup, 0, _) => world.within(100..=2000, move |world| exit(world, process, 0)),
+        (Role::RedisCleanup, true, _) => world.within(100..=2000, move |world| exit(world, process, 0)),
         _ => {}
     }
     report(world, uid);

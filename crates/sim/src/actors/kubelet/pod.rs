@@ -6,15 +6,19 @@ use std::rc::Rc;
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
-use crate::api::{Server, Stored, Uid};
+use crate::actors::mesh;
+use crate::api::{Stored, Uid};
 use crate::clock::Millis;
 use crate::json::Json;
+use crate::world::World;
 
 pub struct Pod {
     pub object: Rc<Stored>,
     pub role: Role,
-    /// The RayJob at the top of its chain of owners.
+    /// The RayJob that it was made for.
     pub job: Option<Uid>,
+    /// The place of the container that runs Ray, or a submitter.
+    pub main: usize,
     pub ip: IpAddr,
     pub obstacle: Option<Obstacle>,
     /// Its node is dead. Nothing runs there, and nothing is reported.
@@ -104,10 +108,11 @@ pub struct Process {
 }
 
 impl Pod {
-    pub(super) fn new(object: Rc<Stored>, api: &Server) -> Self {
-        let owner = object.owner.and_then(|owner| api.find(owner));
+    pub(super) fn new(object: Rc<Stored>, world: &World) -> Self {
+        let lineage = &world.lineage;
+        let owner = object.owner.and_then(|owner| world.api.find(owner)).or(lineage.former_owner(&object));
         let role = match object.label(keys::NODE_TYPE) {
-            _ if object.owner.is_none() => Role::Bystander,
+            _ if lineage.last_owner(&object).is_none() => Role::Bystander,
             "head" => Role::Head,
             "worker" => Role::Worker,
             "" if object.label(keys::ORIGIN_KIND) == Kind::RayJob.name() => Role::Submitter,
@@ -115,9 +120,11 @@ impl Pod {
             _ => Role::RedisCleanup,
         };
         let jobs_child = owner.filter(|owner| owner.label(keys::ORIGIN_KIND) != Kind::RayService.name());
+        let job = jobs_child.and_then(|it| if it.kind == Kind::RayJob { Some(it.uid) } else { lineage.last_owner(it) });
         Self {
             role,
-            job: jobs_child.and_then(|owner| owner.owner).filter(|_| role != Role::RedisCleanup),
+            job: job.filter(|_| role != Role::RedisCleanup),
+            main: mesh::own_first(object.spec()),
             ip: Ipv4Addr::from_bits(0x0af4_0000 + object.version as u32).into(),
             obstacle: None,
             lost: false,
@@ -138,9 +145,9 @@ impl Pod {
         &self.object.spec()["containers"][at]
     }
 
-    /// The first container, while it runs.
+    /// The main container, while it runs.
     pub fn main_process(&self) -> Option<Process> {
-        self.processes().next().filter(|process| process.container == 0)
+        self.processes().find(|process| process.container == self.main)
     }
 
     pub fn processes(&self) -> impl Iterator<Item = Process> {
@@ -148,9 +155,20 @@ impl Pod {
         running.map(|(container, it)| Process { pod: self.object.uid, container, start: it.starts })
     }
 
-    /// Whether Ray, or whatever the first container holds, passes its readiness probe.
+    /// Whether Ray, or whatever the main container holds, passes its readiness probe.
     pub fn is_serving(&self) -> bool {
-        !self.lost && self.containers.first().is_some_and(|main| main.ready)
+        !self.lost && self.containers[self.main].ready
+    }
+
+    /// Whether a mesh's proxy is down, which leaves the pod unready.
+    pub fn lacks_proxy(&self) -> bool {
+        self.containers[..self.main].iter().any(|proxy| !proxy.ready)
+    }
+
+    /// Whether both are Ray pods of one cluster. An orphan is known by its label alone.
+    pub fn is_beside(&self, other: &Pod) -> bool {
+        let owners = self.object.owner.zip(other.object.owner);
+        self.object.label(keys::CLUSTER) == other.object.label(keys::CLUSTER) && owners.is_none_or(|(a, b)| a == b)
     }
 
     pub fn is_gated(&self) -> bool {
@@ -159,13 +177,13 @@ impl Pod {
 
     /// Whether a later container, other than a submitter, has ended for good.
     pub fn has_dead_sidecar(&self) -> bool {
-        let mut sidecars = self.containers.iter().enumerate().skip(1);
+        let mut sidecars = self.containers.iter().enumerate().skip(self.main + 1);
         sidecars.any(|(at, it)| it.has_ended() && self.container(at)["name"] != keys::SUBMITTER_CONTAINER)
     }
 
-    /// Whether its first container runs, or may yet.
+    /// Whether its main container runs, or may yet.
     pub fn is_viable(&self) -> bool {
-        !self.lost && self.stage != Stage::Ended && !self.containers.first().is_some_and(Container::has_ended)
+        !self.lost && self.stage != Stage::Ended && !self.containers[self.main].has_ended()
     }
 
     pub(super) fn phase(&self) -> &'static str {

@@ -7,9 +7,10 @@ use rayward_api::validate;
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
-use crate::api::{Author, Change, Stored};
+use crate::actors::tools::as_go_writes;
+use crate::api::{Author, Change, ORPHAN_FINALIZER, Stored};
 use crate::clock::Millis;
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::world::World;
 
 const UPDATE_STRATEGY: &str = "rayward/update-strategy";
@@ -18,6 +19,8 @@ pub struct ClusterHistory {
     /// Its latest state.
     pub object: Rc<Stored>,
     pub is_gone: bool,
+    /// It is being deleted, or has been, and its pods are to stay.
+    pub leaves_orphans: bool,
     pub is_valid: bool,
     /// What has ever given the operator leave to delete healthy pods. Leave never expires, because a cache may lag
     /// for any time.
@@ -36,14 +39,27 @@ pub fn wanted_pods(group: &Value) -> usize {
     if group["suspend"].is_true() { 0 } else { (replicas * group["numOfHosts"].count()) as usize }
 }
 
+/// The meaning of a cluster's spec, leaving out how many workers it has.
+fn shape(cluster: &Stored) -> Value {
+    let mut spec = as_go_writes(cluster.spec());
+    for group in spec.get_mut("workerGroupSpecs").and_then(Value::as_array_mut).into_iter().flatten() {
+        for field in ["replicas", "minReplicas", "maxReplicas", "scaleStrategy"] {
+            json::take(group, field);
+        }
+    }
+    spec
+}
+
 impl ClusterHistory {
-    pub(super) fn new(object: &Rc<Stored>) -> Self {
+    /// What its predecessor had leave to do, and had yet to do, is left to it.
+    pub(super) fn new(object: &Rc<Stored>, predecessor: Option<&Self>) -> Self {
         Self {
             object: object.clone(),
             is_gone: false,
             is_valid: true,
-            may_lose_all: false,
-            may_lose: BTreeSet::new(),
+            leaves_orphans: false,
+            may_lose_all: predecessor.is_some_and(|it| it.may_lose_all),
+            may_lose: predecessor.map(|it| it.may_lose.clone()).unwrap_or_default(),
             was_disrupted: false,
             first_whole: None,
         }
@@ -74,6 +90,7 @@ impl ClusterHistory {
     pub(super) fn record(&mut self, world: &World, change: &Change) {
         let old = std::mem::replace(&mut self.object, change.object.clone());
         self.is_gone = change.removed;
+        self.leaves_orphans |= self.object.has_finalizer(ORPHAN_FINALIZER);
         if self.rolls()
             && old.annotation(UPDATE_STRATEGY) != self.object.annotation(UPDATE_STRATEGY)
             && old.metadata()["generation"] != 1
@@ -87,13 +104,16 @@ impl ClusterHistory {
         let gates = &world.operator.config.gates;
         self.is_valid =
             super::valid_spec(&self.object, |meta, spec| validate::cluster(meta, spec, gates).is_ok()).is_some();
-        let is_recreated = change.old.is_some() && self.object.spec()["upgradeStrategy"]["type"] == "Recreate";
-        self.may_lose_all |= self.is_suspended() || self.object.deleted.is_some() || is_recreated;
+        let is_recreated =
+            self.object.spec()["upgradeStrategy"]["type"] == "Recreate" && shape(&old) != shape(&self.object);
+        let is_deleted = self.object.deleted.is_some() && !self.leaves_orphans;
+        self.may_lose_all |= self.is_suspended() || is_deleted || is_recreated;
         let groups = &change.object.spec()["workerGroupSpecs"];
         for before in old.spec()["workerGroupSpecs"].items() {
             let name = before["groupName"].text();
             let group = groups.item_with("groupName", name);
-            if wanted_pods(group) < wanted_pods(before) || (self.rolls() && group["template"] != before["template"]) {
+            let is_rolled = self.rolls() && as_go_writes(&group["template"]) != as_go_writes(&before["template"]);
+            if wanted_pods(group) < wanted_pods(before) || is_rolled {
                 self.may_lose.insert(name.to_owned());
             }
             self.may_lose

@@ -13,6 +13,10 @@ use crate::clock::{self, Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
 
+const FINALIZER_PATIENCE: Millis = 20 * SECOND;
+/// A request to stop a driver has timed out, and been repeated, by then.
+const LAST_TRY: Millis = 5 * SECOND;
+
 pub struct JobHistory {
     /// Its latest state.
     pub object: Rc<Stored>,
@@ -30,7 +34,9 @@ pub struct JobHistory {
     pub earlier_drivers: usize,
     /// When Ray was last unable to answer about its driver.
     pub ray_troubled_at: Option<Millis>,
-    /// A user removed the finalizer, or Ray did not answer while the finalizer waited.
+    /// It has had the operator's finalizer.
+    pub was_held: bool,
+    /// A user removed the finalizer, or Ray was still silent when the finalizer had waited for long enough.
     pub left_without_a_chance: bool,
     /// A user's own submitter command has started the driver again, which no promise covers.
     pub was_rerun_by_user: bool,
@@ -49,6 +55,7 @@ impl JobHistory {
             authorised_at_last_start: 0,
             earlier_drivers: 0,
             ray_troubled_at: None,
+            was_held: false,
             left_without_a_chance: false,
             was_rerun_by_user: false,
         }
@@ -58,6 +65,7 @@ impl JobHistory {
         self.observe(world);
         let (old, new) = (std::mem::replace(&mut self.object, change.object.clone()), &change.object);
         self.is_gone = change.removed;
+        self.was_held |= new.has_finalizer(keys::JOB_FINALIZER);
         if super::has_new_spec(change) {
             let gates = &world.operator.config.gates;
             self.is_valid = super::valid_spec(new, |meta, spec| validate::job(meta, spec, gates).is_ok()).is_some();
@@ -67,24 +75,31 @@ impl JobHistory {
         if old.status()["rayClusterName"] != new.status()["rayClusterName"] {
             self.earlier_drivers = world.ray.drivers_of(new.uid).count();
         }
-        if change.removed {
-            let was_troubled = self.ray_troubled_at.is_some_and(|time| Some(time + SECOND) >= old.deleted);
-            self.left_without_a_chance = change.author == Author::User || was_troubled;
+        if let Some(deleted) = new.deleted
+            && change.author == Author::Operator
+            && (change.removed || !new.has_finalizer(keys::JOB_FINALIZER))
+        {
+            let is_troubled = self
+                .ray_troubled_at
+                .is_some_and(|time| world.now <= time.max(world.operator.healthy_from()) + LAST_TRY);
+            self.left_without_a_chance |= is_troubled && deleted + FINALIZER_PATIENCE <= world.now;
         }
+        let is_unheld = change.removed || (new.deleted.is_some() && !new.has_finalizer(keys::JOB_FINALIZER));
+        self.left_without_a_chance |= is_unheld && change.author == Author::User;
     }
 
     pub(super) fn record_start(&mut self, driver: &Driver) {
         self.was_rerun_by_user |= driver.sender == Sender::UsersCommand && !self.has_unused_start();
-        self.authorised_at_last_start = self.record_annotation()["starts"].count();
+        self.authorised_at_last_start = self.stored_record()["starts"].count();
     }
 
-    fn record_annotation(&self) -> Value {
-        serde_json::from_str(self.object.annotation(keys::RECORD)).unwrap_or_default()
+    fn stored_record(&self) -> Value {
+        serde_json::from_str(super::record_of(&self.object)).unwrap_or_default()
     }
 
     /// Whether its record authorises a start that has not been made.
     pub fn has_unused_start(&self) -> bool {
-        self.record_annotation()["starts"].count() > self.authorised_at_last_start
+        self.stored_record()["starts"].count() > self.authorised_at_last_start
     }
 
     pub(super) fn observe(&mut self, world: &World) {
@@ -125,7 +140,7 @@ impl JobHistory {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.phase(), DeploymentStatus::Complete | DeploymentStatus::Failed)
+        super::has_ended(&self.object)
     }
 
     pub fn wants_suspension(&self) -> bool {

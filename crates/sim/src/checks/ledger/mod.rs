@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use rayward_api::validate::Metadata;
-use rayward_core::Kind;
 use rayward_core::options::Options;
+use rayward_core::{Kind, keys};
 use serde::de::DeserializeOwned;
 
 pub use self::cluster::{ClusterHistory, wanted_pods};
@@ -39,14 +39,16 @@ pub struct Ledger {
 pub struct ScheduledJob {
     pub uid: Uid,
     pub tick: Millis,
-    /// When it was created, unless that write may have been held up.
+    /// When it was created, unless that write may have been held up, or it was adopted.
     pub created: Option<Millis>,
 }
 
 impl Ledger {
     pub fn record(&mut self, world: &World, change: &Change) {
         let object = &change.object;
-        if change.old.is_none() && change.author == Author::User {
+        let predecessor = world.lineage.predecessor(object.uid).map(|it| it.uid);
+        let was_users = predecessor.is_some_and(|it| self.made_by_users.contains(&it));
+        if change.old.is_none() && (change.author == Author::User || was_users) {
             self.made_by_users.insert(object.uid);
         }
         match object.kind {
@@ -54,14 +56,22 @@ impl Ledger {
                 self.jobs.entry(object.uid).or_insert_with(|| JobHistory::new(object)).record(world, change)
             }
             Kind::RayCluster => {
-                self.clusters.entry(object.uid).or_insert_with(|| ClusterHistory::new(object)).record(world, change);
+                if change.old.is_none() {
+                    let history = ClusterHistory::new(object, predecessor.map(|it| &self.clusters[&it]));
+                    self.clusters.insert(object.uid, history);
+                }
+                self.clusters.entry(object.uid).and_modify(|cluster| cluster.record(world, change));
             }
             Kind::RayService => {
-                self.services.entry(object.uid).or_insert_with(|| ServiceHistory::new(object)).record(change);
+                if change.old.is_none() {
+                    let history = ServiceHistory::new(object, predecessor.map(|it| &self.services[&it]));
+                    self.services.insert(object.uid, history);
+                }
+                self.services.entry(object.uid).and_modify(|service| service.record(change));
             }
             Kind::Pod => {
-                object
-                    .owner
+                let heir = world.lineage.heir(&world.api, object).map(|heir| heir.uid);
+                heir.or(world.lineage.last_owner(object))
                     .and_then(|it| self.clusters.get_mut(&it))
                     .into_iter()
                     .for_each(|it| it.record_pod(world, change));
@@ -72,8 +82,9 @@ impl Ledger {
         if let Some(cluster) = cluster.filter(|cluster| self.clusters.contains_key(cluster)) {
             self.pods.entry(cluster).or_default().record(world, change);
         }
-        if let Some((cron, tick)) = tick_of(object).filter(|_| change.old.is_none()) {
-            let created = Some(world.now).filter(|now| *now > world.operator.healthy_from());
+        if let Some((cron, tick)) = tick_of(object).filter(|_| change.old.as_ref().is_none_or(|it| it.owner.is_none()))
+        {
+            let created = Some(world.now).filter(|now| change.old.is_none() && *now > world.operator.healthy_from());
             self.scheduled.entry(cron).or_default().push(ScheduledJob { uid: object.uid, tick, created });
         }
     }
@@ -112,6 +123,24 @@ impl Ledger {
 pub fn tick_of(object: &Stored) -> Option<(Uid, Millis)> {
     let job = Some(object).filter(|it| it.kind == Kind::RayJob)?;
     job.owner.zip(clock::parse(job.annotation("ray.io/cronjob-scheduled-timestamp")))
+}
+
+pub fn has_ended(job: &Stored) -> bool {
+    matches!(job.status()["jobDeploymentStatus"].text(), "Complete" | "Failed")
+}
+
+/// The text of what the operator has recorded in a resource's status.
+pub fn record_of(resource: &Stored) -> &str {
+    let status = resource.status();
+    let holder = if resource.kind == Kind::RayJob { &status["rayClusterStatus"] } else { status };
+    holder["conditions"].item_with("type", keys::RECORD)["message"].text()
+}
+
+/// What a resource's status tells a person.
+pub fn messages(resource: &Stored) -> impl Iterator<Item = &str> {
+    let status = resource.status();
+    let parts = if resource.kind == Kind::RayJob { std::slice::from_ref(status) } else { status["conditions"].items() };
+    parts.iter().filter(|part| part["type"] != keys::RECORD).map(|part| part["message"].text())
 }
 
 pub fn is_managed_elsewhere(resource: &Stored) -> bool {

@@ -49,6 +49,11 @@ pub fn add(scenario: &mut Scenario, dice: &mut Dice, name: &'static str, shared_
     if shared_cluster.is_none() && dice.chance(8) {
         plot(scenario, dice, name, &mut job);
     }
+    if shared_cluster.is_some() && mode != "InteractiveMode" && dice.chance(8) {
+        // `kubectl replace --force`: Ray still has the earlier run under that ID.
+        job["spec"]["jobId"] = format!("{name}-id").into();
+        scenario.act(dice.moment(), Act::Recreate(Kind::RayJob, job.clone()));
+    }
     create(scenario, dice, Kind::RayJob, &job);
     for _ in 0..dice.pick([0, 0, 1, 1, 2]) {
         edit(scenario, dice, name, &job);

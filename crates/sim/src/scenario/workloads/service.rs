@@ -28,6 +28,10 @@ pub fn add(scenario: &mut Scenario, dice: &mut Dice) {
         let fault = dice.pick([lag.clone(), lag, Fault::FailingServe(span), Fault::StrandedCluster]);
         scenario.fault(dice.moment(), fault);
     }
+    if dice.chance(15) {
+        let (any, span) = (dice.moment(), dice.span());
+        scenario.fault(dice.pick([When::At(0), When::DriverStart(0), any]), Fault::RefusingServe(span));
+    }
 }
 
 fn service(dice: &mut Dice) -> Value {
