@@ -29,6 +29,10 @@ fn ray_request(question: &Question) -> Option<&RayRequest> {
     }
 }
 
+fn is_adoption(write: &Write) -> bool {
+    matches!(write, Write::Patch(patch) if patch["metadata"].get("ownerReferences").is_some())
+}
+
 fn without_actions(pass: Pass, verb: Verb, kind: Kind, noun: &str) -> Plan {
     let mut plan = plan(pass);
     plan.actions.retain(|action| (action.write.verb(), action.kind, action.noun) != (verb, kind, Some(noun)));
@@ -82,6 +86,24 @@ fn p3_catches_a_status_that_leaves_out_the_cause() {
 }
 
 #[test]
+fn p3_catches_a_status_that_leaves_out_a_refusal() {
+    assert_caught(Promise::NoSilentWait, "does not say that a write is refused", |pass| {
+        let mut plan = plan(pass);
+        plan.status.take_if(|write| write.status.to_string().contains("denied the request"));
+        plan
+    });
+}
+
+#[test]
+fn p4_catches_an_orphan_that_is_never_adopted() {
+    assert_caught(Promise::NoLeak, "is not adopted", |pass| {
+        let mut plan = plan(pass);
+        plan.actions.retain(|action| !is_adoption(&action.write));
+        plan
+    });
+}
+
+#[test]
 fn p4_catches_a_cluster_that_is_never_deleted() {
     assert_caught(Promise::NoLeak, "is not cleaned up", |pass| {
         without_actions(pass, Verb::Delete, Kind::RayCluster, "RayCluster")
@@ -116,6 +138,31 @@ fn p6_catches_the_deletion_of_a_pod_that_only_has_the_label() {
             pass.children_of(Kind::Pod, Kind::RayCluster, name).into_iter().filter(|pod| pod.meta.owner.is_none())
         {
             pass.delete(pod, "it is surplus");
+        }
+        plan(pass)
+    });
+}
+
+#[test]
+fn p5_catches_a_restored_job_that_forgets_its_end() {
+    assert_caught(Promise::StatusIsCurrent, "is restored with", |pass| {
+        let is_restored = pass.resource.meta.label("velero.io/restore-name").is_some();
+        let is_new = pass.resource.kind == Kind::RayJob && pass.resource.raw("status").is_none();
+        let mut plan = plan(pass);
+        if let Some(write) = plan.status.as_mut().filter(|_| is_restored && is_new) {
+            write.status["jobDeploymentStatus"] = "Initializing".into();
+        }
+        plan
+    });
+}
+
+#[test]
+fn p6_catches_the_adoption_of_a_pod_that_only_has_the_label() {
+    assert_caught(Promise::HandsOff, "not its orphan", |mut pass| {
+        let (kind, meta) = (pass.resource.kind, &pass.resource.meta);
+        if let Some(pod) = pass.get(Kind::Pod, "bystander").filter(|pod| pod.meta.owner.is_none()) {
+            let owner = json!({"kind": kind.name(), "name": meta.name, "uid": meta.uid, "controller": true});
+            pass.patch(pod, json!({"metadata": {"ownerReferences": [owner]}}), "it has the label");
         }
         plan(pass)
     });

@@ -94,7 +94,8 @@ fn audit_job(world: &World, job: &JobHistory, debts: &mut Debts) -> Verdict {
             && world.ray.head_in(driver.session).is_none()
             && !world.pods.values().any(|pod| pod.lost && pod.object.deleted.is_none())
     };
-    if let Some(driver) = job.driver(world).filter(has_lost_its_head).filter(|_| status["jobStatus"] == "RUNNING") {
+    let is_running = phase == DeploymentStatus::Running && status["jobStatus"] == "RUNNING";
+    if let Some(driver) = job.driver(world).filter(has_lost_its_head).filter(|_| is_running) {
         debts.owe(object, "stays RUNNING, and its head is gone", driver.submitted, WITHIN + KUBELET_REPORTS_WITHIN)?;
     }
     let Some(driver) =

@@ -186,6 +186,10 @@ impl Pod {
         !self.lost && self.stage != Stage::Ended && !self.containers[self.main].has_ended()
     }
 
+    pub fn has_succeeded(&self) -> bool {
+        self.containers[self.main].exit.is_some_and(|exit| exit.code == 0)
+    }
+
     pub(super) fn phase(&self) -> &'static str {
         let has_succeeded = |it: &Container| it.exit.is_some_and(|exit| exit.code == 0);
         match self.stage {
