@@ -25,6 +25,10 @@ rules:
   - {feature: Core, rule: {"apiGroups":[""],"resources":["services"],"verbs":["get","list","watch","create","update","delete"]}}
   - {feature: Core, rule: {"apiGroups":["batch"],"resources":["jobs"],"verbs":["get","list","watch","create","delete"]}}
   - {feature: Core, rule: {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}}
+  - {feature: Core, rule: {"apiGroups":[""],"resources":["secrets"],"verbs":["update","delete"]}}
+  - {feature: Core, rule: {"apiGroups":["ray.io"],"resources":["rayclusters"],"verbs":["update"]}}
+  - {feature: Core, rule: {"apiGroups":[""],"resources":["pods"],"verbs":["update"]}}
+  - {feature: Core, rule: {"apiGroups":["batch"],"resources":["jobs"],"verbs":["update"]}}
   - {feature: LeaderElection, rule: {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["get","create","update"]}}
   - {feature: Rivals, rule: {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["list"]}}
   - {feature: Diagnostics, rule: {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}}
@@ -33,10 +37,12 @@ rules:
   - {feature: CronJobs, rule: {"apiGroups":["ray.io"],"resources":["raycronjobs/status"],"verbs":["patch"]}}
   - {feature: CronJobs, rule: {"apiGroups":["ray.io"],"resources":["raycronjobs/finalizers"],"verbs":["update"]}}
   - {feature: CronJobs, rule: {"apiGroups":["ray.io"],"resources":["rayjobs"],"verbs":["create"]}}
+  - {feature: CronJobs, rule: {"apiGroups":["ray.io"],"resources":["rayjobs"],"verbs":["update"]}}
   - {feature: Autoscaler, rule: {"apiGroups":[""],"resources":["serviceaccounts"],"verbs":["get","list","watch","create","delete"]}}
   - {feature: Autoscaler, rule: {"apiGroups":["rbac.authorization.k8s.io"],"resources":["roles"],"verbs":["get","list","watch","create","update","delete"]}}
   - {feature: Autoscaler, rule: {"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings"],"verbs":["get","list","watch","create","delete"]}}
   - {feature: Autoscaler, rule: {"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings"],"verbs":["update"]}}
+  - {feature: Autoscaler, rule: {"apiGroups":[""],"resources":["serviceaccounts"],"verbs":["update"]}}
   - {feature: Autoscaler, rule: {"apiGroups":[""],"resources":["pods/resize"],"verbs":["patch"]}}
   - {feature: TokenAuth, rule: {"apiGroups":[""],"resources":["secrets"],"verbs":["get","list","watch","create"]}}
   - {feature: TokenAuth, rule: {"apiGroups":[""],"resources":["configmaps"],"verbs":["get"]}}
@@ -46,6 +52,7 @@ rules:
   - {feature: Core, rule: {"apiGroups":["networking.k8s.io"],"resources":["networkpolicies"],"verbs":["get","list","watch","delete"]}}
   - {feature: NetworkPolicy, rule: {"apiGroups":["networking.k8s.io"],"resources":["networkpolicies"],"verbs":["create","update"]}}
   - {feature: MutualTls, rule: {"apiGroups":["cert-manager.io"],"resources":["issuers"],"verbs":["get","list","watch","create"]}}
+  - {feature: MutualTls, rule: {"apiGroups":["cert-manager.io"],"resources":["issuers"],"verbs":["update"]}}
   - {feature: MutualTls, rule: {"apiGroups":["cert-manager.io"],"resources":["certificates"],"verbs":["get","list","watch","create","update"]}}
   - {feature: EmbeddedStorage, rule: {"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["get","list","watch","create","patch","delete"]}}
   - {feature: IncrementalUpgrade, rule: {"apiGroups":["gateway.networking.k8s.io"],"resources":["gateways"],"verbs":["get","list","watch","create","update","delete"]}}
@@ -57,3 +64,5 @@ rules:
   - {feature: SchedulerPlugins, rule: {"apiGroups":["scheduling.x-k8s.io"],"resources":["podgroups"],"verbs":["update","delete"]}}
   - {feature: WorkloadScheduling, rule: {"apiGroups":["scheduling.k8s.io"],"resources":["workloads"],"verbs":["get","list","watch","create","delete"]}}
   - {feature: WorkloadScheduling, rule: {"apiGroups":["scheduling.k8s.io"],"resources":["podgroups"],"verbs":["get","list","watch","create","patch","delete"]}}
+  - {feature: WorkloadScheduling, rule: {"apiGroups":["scheduling.k8s.io"],"resources":["workloads"],"verbs":["update"]}}
+  - {feature: WorkloadScheduling, rule: {"apiGroups":["scheduling.k8s.io"],"resources":["podgroups"],"verbs":["update"]}}

@@ -36,8 +36,15 @@ pub fn decode<T: DeserializeOwned>(json: &str, root_path: &str) -> Result<T, Fie
         // The position is in JSON that the user never saw.
         let message = error.to_string();
         let position = format!(" at line {} column {}", error.line(), error.column());
-        FieldError::new(path, message.strip_suffix(&position).unwrap_or(&message))
+        FieldError::new(path, without_value(message.strip_suffix(&position).unwrap_or(&message)))
     })
+}
+
+/// serde quotes a value of the wrong type. It may be a password, and the message goes into an event.
+fn without_value(message: &str) -> String {
+    let parts = message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
+    let Some((found, expected)) = parts else { return message.to_owned() };
+    format!("invalid type: {}, expected {expected}", found.split(['`', '"']).next().unwrap_or_default().trim_end())
 }
 
 /// A user's text for a message: quoted, on one line and short.

@@ -18,9 +18,15 @@ pub fn of_json(value: &Value) -> u64 {
     of(&[value.to_string().as_bytes()])
 }
 
-/// Five characters of the alphabet that Kubernetes uses for generated names.
+/// The alphabet that Kubernetes uses for generated names.
+const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+
+pub fn is_suffix(text: &str) -> bool {
+    text.len() == 5 && text.bytes().all(|byte| ALPHABET.contains(&byte))
+}
+
+/// Five characters for a generated name.
 pub fn suffix(seed: u64, purpose: &str) -> String {
-    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     let base = ALPHABET.len() as u64;
     let hash = of(&[&seed.to_be_bytes(), purpose.as_bytes()]);
     (0..5).map(|place| char::from(ALPHABET[(hash / base.pow(place) % base) as usize])).collect()

@@ -13,10 +13,14 @@ pub const ORIGIN_NAME: &str = "ray.io/originated-from-cr-name";
 pub const ORIGIN_KIND: &str = "ray.io/originated-from-crd";
 pub const SUBMISSION_MODE: &str = "ray.io/job-submission-mode";
 pub const HEADLESS_SERVICE: &str = "ray.io/headless-worker-svc";
+pub const CRON_JOB: &str = "ray.io/cronjob-name";
+/// Velero's label on whatever it brings back.
+pub const RESTORE: &str = "velero.io/restore-name";
 pub const APP_NAME: &str = "app.kubernetes.io/name";
 pub const CREATED_BY: &str = "app.kubernetes.io/created-by";
 
 pub const RECREATE_HASH: &str = "ray.io/upgrade-strategy-recreate-hash";
+pub const CRON_TICK: &str = "ray.io/cronjob-scheduled-timestamp";
 pub const KUBERAY_VERSION: &str = "ray.io/kuberay-version";
 pub const OVERWRITE_COMMAND: &str = "ray.io/overwrite-container-cmd";
 pub const ENABLE_SERVE_SERVICE: &str = "ray.io/enable-serve-service";
@@ -24,7 +28,7 @@ pub const DISABLE_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart"
 
 /// Annotations under this prefix are the operator's own state, and are never copied to a child.
 pub const STATE_PREFIX: &str = "state.rayward/";
-/// What a resource's planner must not forget. See [`record`](crate::record).
+/// The condition that holds a resource's [`record`](crate::record), and the annotation that a restored RayJob reads.
 pub const RECORD: &str = "state.rayward/record";
 /// On a pod: the hash of the template that it was made from.
 pub const TEMPLATE_HASH: &str = "state.rayward/template-hash";
@@ -36,6 +40,8 @@ pub const TOKEN_SECRET: &str = "state.rayward/token-secret";
 pub const CONTENT_HASH: &str = "state.rayward/hash";
 /// Beside it: the keys of the user's labels and annotations that were written.
 pub const CONTENT_KEYS: &str = "state.rayward/keys";
+/// On a TLS Secret, which has no controller: the UID of its cluster.
+pub const OWNER: &str = "state.rayward/owner";
 /// On a submitter Job: the start of the driver that it was made for.
 pub const START: &str = "state.rayward/start";
 /// On a submitter Job that runs our own script: whether that is `plain`, or runs part of a `compound` entrypoint.

@@ -22,7 +22,8 @@ pub fn is_inherited(annotation: &str) -> bool {
 
 /// A RayCluster whose spec is the parent's `spec.<field>`, whole but for [idle termination](IDLE_TERMINATION).
 pub fn cluster(parent: &Object, name: &str, field: &str) -> Value {
-    let mut labels: Map<_, _> = parent.meta.labels.iter().map(|(key, value)| (key.clone(), json!(value))).collect();
+    let labels = parent.meta.labels.iter().filter(|(key, _)| *key != keys::RESTORE);
+    let mut labels: Map<_, _> = labels.map(|(key, value)| (key.clone(), json!(value))).collect();
     labels.extend(origin_labels(parent));
     let annotations = parent.meta.annotations.iter().filter(|(key, _)| is_inherited(key));
     let mut annotations: Map<_, _> = annotations.map(|(key, value)| (key.clone(), json!(value))).collect();

@@ -102,16 +102,31 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Also returns what is wrong with each unknown or malformed option, which then keeps its default.
+    /// Also returns what is wrong with each unknown or malformed option. That keeps its default, unless the default could
+    /// delete or rerun what the user meant to keep.
     pub fn read(defaults: &BTreeMap<String, String>, annotations: &BTreeMap<String, String>) -> (Self, Vec<String>) {
         let mut options = Self::default();
         let mut problems = Vec::new();
         for (key, value) in defaults.iter().chain(annotations) {
             if let Some(Err(problem)) = key.strip_prefix(PREFIX).map(|name| options.set(name, value.trim())) {
+                options.play_safe(&key[PREFIX.len()..], value.trim());
                 problems.push(format!("annotation {key}: {:?} {problem}", text::head(value, 80)));
             }
         }
         (options, problems)
+    }
+
+    fn play_safe(&mut self, name: &str, malformed: &str) {
+        match name {
+            "paused" => self.paused |= malformed.eq_ignore_ascii_case("true"),
+            "on-head-loss" => self.on_head_loss = OnHeadLoss::Fail,
+            "retention" => self.retention = None,
+            "concurrency-policy" => self.concurrency_policy = ConcurrencyPolicy::Forbid,
+            "successful-jobs-history-limit" => self.successful_jobs_history_limit = None,
+            "failed-jobs-history-limit" => self.failed_jobs_history_limit = None,
+            "update-strategy" => self.update_strategy = UpdateStrategy::OnDelete,
+            _ => {}
+        }
     }
 
     fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
@@ -196,9 +211,22 @@ mod tests {
     }
 
     #[test]
+    fn a_malformed_option_never_falls_back_to_deleting_or_rerunning() {
+        let defaults = map(&[("rayward/retention", "1h"), ("rayward/failed-jobs-history-limit", "1")]);
+        let own = [
+            ("rayward/retention", "30d"),
+            ("rayward/failed-jobs-history-limit", "none"),
+            ("rayward/on-head-loss", "fail"),
+        ];
+        let (options, problems) = Options::read(&defaults, &map(&own));
+        assert_eq!(options, Options { on_head_loss: OnHeadLoss::Fail, ..Options::default() });
+        assert_eq!(problems.len(), 3);
+    }
+
+    #[test]
     fn unknown_and_malformed_options_are_named_and_change_nothing() {
         for (key, value, expected) in [
-            ("rayward/on-head-loss", "fail", "[Resubmit, Fail]"),
+            ("rayward/entrypoint", "shell", "[Auto, Shell, Verbatim]"),
             ("rayward/retry-delay", "10", "a duration"),
             ("rayward/retry-delay", "-1s", "a duration"),
             ("rayward/disruption-retries", "-1", "a whole number"),

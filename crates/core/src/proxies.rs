@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Meta, json, pod};
+use crate::{Meta, hash, json, pod};
 
 /// On a RayService's cluster. One that KubeRay or an earlier release made has none.
 const ANNOTATION: &str = "state.rayward/proxies";
 const GRPC_PORT: u16 = 9000;
 
 /// This is a stored format.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Proxies {
     pub location: Location,
@@ -18,6 +18,8 @@ pub struct Proxies {
     pub http: Option<u16>,
     /// The gRPC port, if there is a gRPC server.
     pub grpc: Option<u16>,
+    /// A hash of the other `http_options` and `grpc_options`.
+    pub options: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,7 +43,10 @@ impl Proxies {
             number => u16::deserialize(number).ok().map(Some),
         };
         let has_grpc = !json::items(config, "/grpc_options/grpc_servicer_functions").is_empty();
+        let mut others = json!([config["http_options"], config["grpc_options"]]);
+        others.as_array_mut()?.iter_mut().for_each(|options| drop(json::object_at(options, &[]).remove("port")));
         Some(Self {
+            options: Some(hash::of_json(&pod::canonical(&others)) as u32),
             location: Option::deserialize(&config["proxy_location"]).ok()?.unwrap_or_default(),
             http: port("http_options")?,
             grpc: has_grpc.then_some(port("grpc_options")?.unwrap_or(GRPC_PORT)),
@@ -67,7 +72,7 @@ impl Proxies {
 
     pub fn differs_from(self, other: Self) -> bool {
         let effect = |it: Self| (it.location, it.http.unwrap_or(pod::SERVE_PORT), it.grpc);
-        effect(self) != effect(other)
+        effect(self) != effect(other) || self.options.zip(other.options).is_some_and(|(own, other)| own != other)
     }
 
     /// Makes a configuration start these proxies, so that a new head's are where the Services look for them.

@@ -1,22 +1,22 @@
-//! The annotation that holds what a planner must not forget.
+//! What a planner must not forget.
 //!
-//! KubeRay's CRDs prune status fields that they do not know, but keep annotations. The record is written with a
-//! `resourceVersion` guard, before the action that it permits.
+//! The record is part of the status, where `kubectl replace` cannot wipe it and a policy on updates cannot refuse it.
+//! It is written with a `resourceVersion` guard, before the action that it permits.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::pass::Pass;
+use crate::pass::{Action, Pass, STATUS, Write};
 use crate::{Meta, keys};
 
-/// Raise this only for a change that an older record cannot be read through, and migrate in [`read`].
+/// Raise this only for a change that an older release must not read.
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
     v: u32,
-    /// A copied or restored manifest brings the annotation along, and must start afresh.
+    /// A copied or restored resource brings the text along, and must start afresh.
     uid: String,
     #[serde(flatten)]
     record: T,
@@ -24,26 +24,56 @@ struct Envelope<T> {
 
 /// The resource's own record, if it has one.
 pub fn read<T: DeserializeOwned>(meta: &Meta) -> Option<T> {
-    let envelope: Envelope<T> = serde_json::from_str(meta.annotation(keys::RECORD)?).ok()?;
-    (envelope.uid == meta.uid).then_some(envelope.record)
+    own(meta, meta.record.as_deref()).or_else(|| read_annotation(meta))
+}
+
+/// Release 0.1 kept the record in an annotation.
+pub fn read_annotation<T: DeserializeOwned>(meta: &Meta) -> Option<T> {
+    own(meta, meta.annotation(keys::RECORD))
+}
+
+/// Whether the record has yet to be moved from the annotation to the status.
+pub fn needs_moving(meta: &Meta) -> bool {
+    read_annotation::<()>(meta).is_some() && own::<()>(meta, meta.record.as_deref()).is_none()
+}
+
+/// Removes the annotation once nothing reads it.
+pub fn drop_annotation(pass: &mut Pass) {
+    let meta = &pass.resource.meta;
+    if meta.annotation(keys::RECORD).is_some() && !needs_moving(meta) {
+        let patch = json!({"metadata": {"annotations": {keys::RECORD: null}}});
+        pass.patch(pass.resource, patch, "its record is in its status");
+    }
+}
+
+/// The format of the resource's own record, if only a later release can read that.
+pub fn later_format(meta: &Meta) -> Option<u32> {
+    let texts = [meta.record.as_deref(), meta.annotation(keys::RECORD)].into_iter().flatten();
+    let envelopes = texts.filter_map(|text| serde_json::from_str::<Envelope<()>>(text).ok());
+    envelopes.filter(|it| it.uid == meta.uid && it.v > FORMAT).map(|it| it.v).max()
 }
 
 /// Stores the record. What it permits must wait for a later pass, which sees it stored.
-pub fn write<T: Serialize>(pass: &mut Pass, record: &T, why: impl Into<String>) {
-    pass.patch(pass.resource, patch(&pass.resource.meta, record), why);
+pub fn write<'p, T: Serialize>(pass: &'p mut Pass, record: &T, why: impl Into<String>) -> &'p mut Action {
+    let resource = pass.resource;
+    let stored = resource.field("status").unwrap_or_default();
+    let status = resource.status_with(stored, Some(&encode(&resource.meta, record)));
+    pass.act(Action::new(resource.kind, &resource.meta.name, Write::Status(status), why)).subject(STATUS)
 }
 
-/// Stores the record and adds a finalizer, in one request.
-pub fn write_holding<T: Serialize>(pass: &mut Pass, record: &T, finalizer: &str, why: impl Into<String>) {
-    let meta = &pass.resource.meta;
-    let others = meta.finalizers.iter().map(String::as_str).filter(|other| *other != finalizer);
-    let mut patch = patch(meta, record);
-    crate::json::set(&mut patch, &["metadata", "finalizers"], others.chain([finalizer]).collect());
-    pass.patch(pass.resource, patch, why);
+pub fn encode<T: Serialize>(meta: &Meta, record: &T) -> String {
+    json!(Envelope { v: FORMAT, uid: meta.uid.clone(), record }).to_string()
 }
 
-/// The merge patch that stores the record.
-pub fn patch<T: Serialize>(meta: &Meta, record: &T) -> Value {
-    let envelope = json!(Envelope { v: FORMAT, uid: meta.uid.clone(), record });
-    json!({"metadata": {"annotations": {keys::RECORD: envelope.to_string()}}})
+/// The record in `text`, whichever resource it is of.
+pub fn decode<T: DeserializeOwned>(text: &str) -> Option<T> {
+    open(text).map(|envelope| envelope.record)
+}
+
+fn own<T: DeserializeOwned>(meta: &Meta, text: Option<&str>) -> Option<T> {
+    open(text?).filter(|envelope| envelope.uid == meta.uid).map(|envelope| envelope.record)
+}
+
+fn open<T: DeserializeOwned>(text: &str) -> Option<Envelope<T>> {
+    serde_json::from_str::<Envelope<T>>(text).ok().filter(|envelope| envelope.v <= FORMAT)
 }

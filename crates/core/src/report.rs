@@ -5,12 +5,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::options::Options;
-use crate::pass::{Event, Pass, StatusWrite, Urgency};
-use crate::{Cause, text};
+use crate::pass::{Event, Pass, Refusal, STATUS, StatusWrite, Urgency};
+use crate::{Cause, Kind, record, text};
 
 pub const SPEC_INVALID: &str = "SpecInvalid";
 pub const OPTIONS_INVALID: &str = "OptionsInvalid";
 pub const PAUSED: &str = "Paused";
+pub const WRITE_REFUSED: &str = "WriteRefused";
 
 /// Room for Ray's traceback of a failed job, and little enough for an object that is written often.
 pub const MESSAGE_LIMIT: usize = 4096;
@@ -35,7 +36,7 @@ pub fn flag(pass: &Pass, conditions: &mut Conditions, kind: &str, cause: Option<
     }
 }
 
-/// Reads the resource's options, and reports those that are wrong and a pause.
+/// Reads the resource's options. Reports those that are wrong, a pause, and a write that is refused.
 pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
     let (mut options, problems) = Options::read(&pass.config.default_options, &pass.resource.meta.annotations);
     let problem = (!problems.is_empty()).then(|| Cause::new("InvalidOption", problems.join("; ")));
@@ -43,14 +44,56 @@ pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
         pass.warn(&problem.reason, &problem.message);
     }
     flag(pass, conditions, OPTIONS_INVALID, problem.as_ref());
+    let is_unreadable = record::later_format(&pass.resource.meta).is_some();
     // Every finalizer has a deadline.
-    options.paused &= pass.resource.meta.deleted.is_none();
-    flag(pass, conditions, PAUSED, options.paused.then(paused).as_ref());
+    options.paused = (options.paused || is_unreadable) && pass.resource.meta.deleted.is_none();
+    let pause = options.paused.then(|| paused(pass));
+    if let Some(pause) = pause.as_ref().filter(|_| is_unreadable) {
+        pass.warn(&pause.reason, &pause.message);
+    }
+    flag(pass, conditions, PAUSED, pause.as_ref());
+    let refusal = refused(pass);
+    flag(pass, conditions, WRITE_REFUSED, refusal.as_ref());
     options
 }
 
-pub fn paused() -> Cause {
-    Cause::new(PAUSED, "the operator takes no action until the annotation rayward/paused is removed")
+pub fn paused(pass: &Pass) -> Cause {
+    let message = match record::later_format(&pass.resource.meta) {
+        Some(format) => format!(
+            "its record has format version {format}, which only a later Rayward can read; the operator takes no action \
+             until it is upgraded"
+        ),
+        None => "the operator takes no action until the annotation rayward/paused is removed".into(),
+    };
+    Cause::new(PAUSED, message)
+}
+
+/// The resource's refused writes, and those that its clusters cannot report themselves.
+fn refused(pass: &mut Pass) -> Option<Cause> {
+    let describe = |Refusal { verb, kind, subject, words }| {
+        let what = if subject.contains(' ') { subject.to_owned() } else { format!("{kind} {subject}") };
+        format!("cannot {} {what}: {words}", verb.as_str())
+    };
+    let own = pass.refusals(pass.resource).into_iter().filter(|refusal| refusal.subject != STATUS);
+    let mut all: Vec<String> = own.map(describe).collect();
+    if matches!(pass.resource.kind, Kind::RayJob | Kind::RayService) {
+        for cluster in pass.owned(Kind::RayCluster) {
+            all.extend(refused_status(pass, &cluster.meta.name).map(|cause| cause.message));
+        }
+    }
+    all.sort();
+    (!all.is_empty()).then(|| Cause::new("RefusedByAPIServer", all.join("; ")))
+}
+
+pub fn refused_status(pass: &mut Pass, cluster: &str) -> Option<Cause> {
+    let object = pass.get(Kind::RayCluster, cluster)?;
+    let Refusal { words, .. } = pass.refusals(object).into_iter().find(|refusal| refusal.subject == STATUS)?;
+    Some(Cause::new("RefusedByAPIServer", format!("cannot update the status of RayCluster {cluster}: {words}")))
+}
+
+/// Whether a resource that is being deleted has a refusal to report or to clear.
+pub fn concerns_refusal(stored: &Conditions, conditions: &Conditions) -> bool {
+    stored.is_true(WRITE_REFUSED) || conditions.is_true(WRITE_REFUSED)
 }
 
 /// Reports an invalid spec in a condition and an event, or clears that. Returns the cause.
@@ -68,7 +111,8 @@ pub fn validity(pass: &mut Pass, conditions: &mut Conditions, error: Option<&Fie
 
 /// Tells metrics of a pause, an invalid spec, or the first of the `others` that holds. Returns whether any does.
 pub fn note_blockage(pass: &mut Pass, conditions: &Conditions, others: &[&str]) -> bool {
-    let holding = [PAUSED, SPEC_INVALID].iter().chain(others).find(|kind| conditions.is_true(kind));
+    let holding =
+        [PAUSED, SPEC_INVALID].iter().chain(others).chain(&[WRITE_REFUSED]).find(|kind| conditions.is_true(kind));
     holding.and_then(|kind| conditions.get(kind)).inspect(|condition| pass.note_blocked(&condition.reason)).is_some()
 }
 
@@ -97,7 +141,8 @@ pub fn differs<S: Extended>(stored: &S, wanted: &S) -> bool {
 }
 
 pub fn write(pass: &mut Pass, status: &impl Serialize, urgency: Urgency, summary: Option<String>, events: Vec<Event>) {
-    pass.set_status(StatusWrite { status: json!(status), urgency, events, summary });
+    let status = pass.resource.status_with(json!(status), pass.resource.meta.record.as_deref());
+    pass.set_status(StatusWrite { status, urgency, events, summary });
 }
 
 /// The API server rejects a whole status for one reason that is not an identifier.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::pass::{Action, Answer, Departed, Facts, Pass, Plan, Query, Verb, Write};
+use crate::pass::{Action, Answer, Departed, Facts, Found, Lookup, Pass, Plan, Query, Refusal, Verb, Write};
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object, json};
 
@@ -61,6 +61,43 @@ impl World {
         self.put(kind, value);
     }
 
+    pub fn record(&self, kind: Kind, name: &str) -> Option<Value> {
+        serde_json::from_str(self.object(kind, name)?.meta.record.as_ref()?).ok()
+    }
+
+    pub fn set_record(&mut self, kind: Kind, name: &str, record: Option<&Value>) {
+        let resource = self.object(kind, name).unwrap();
+        let status = resource.status_with(resource.field("status").unwrap(), record.map(Value::to_string).as_deref());
+        self.set_status(kind, name, status);
+    }
+
+    /// Brings every object back as Velero does.
+    pub fn restore(&mut self, name: &str) {
+        self.answers.clear();
+        for ((kind, _), (mut value, _)) in std::mem::take(&mut self.objects) {
+            let lost = json!({"uid": null, "ownerReferences": null, "creationTimestamp": null, "generation": null});
+            json::merge(&mut value, json!({"metadata": lost, "status": null}));
+            json::set(&mut value, &["metadata", "labels", crate::keys::RESTORE], name.into());
+            self.put(kind, value);
+        }
+    }
+
+    /// Answers a read of an object, or of a key that a planner has stored.
+    pub fn look_up(&self, lookup: &Lookup) -> Option<Answer> {
+        let found = match lookup {
+            Lookup::Object { kind, name } => Found::Object(self.object(*kind, name)?.clone().into()),
+            Lookup::Text(key) => Found::Text(self.json(key.kind, &key.object)["stringData"][&key.key].as_str()?.into()),
+            _ => return None,
+        };
+        Some(Answer::Kubernetes(found))
+    }
+
+    fn set_status(&mut self, kind: Kind, name: &str, status: Value) {
+        let mut resource = self.json(kind, name).clone();
+        resource["status"] = status;
+        self.put(kind, resource);
+    }
+
     pub fn remove(&mut self, kind: Kind, name: &str) {
         let (_, object) = self.objects.remove(&(kind, name.to_owned())).unwrap();
         if let Some(pod) = object.pod() {
@@ -100,14 +137,14 @@ impl World {
                 return done;
             }
             let Plan { mut actions, status, .. } = self.plan(kind, name);
-            actions.retain(|action| self.refusal(action.write.verb(), action.kind, &action.subject).is_none());
+            let refusals = self.refusals(kind, name);
+            actions.retain(|action| {
+                let subject = (action.write.verb(), action.kind, action.subject.as_str());
+                refusals.iter().all(|it| (it.verb, it.kind, it.subject) != subject)
+            });
             match status {
                 _ if !actions.is_empty() => actions.iter().for_each(|action| self.apply(action)),
-                Some(write) => {
-                    let mut resource = self.json(kind, name).clone();
-                    resource["status"] = write.status;
-                    self.put(kind, resource);
-                }
+                Some(write) => self.set_status(kind, name, write.status),
                 None => return done,
             }
             done.extend(actions);
@@ -123,7 +160,8 @@ impl World {
                 object["metadata"]["uid"] = self.json(action.kind, &action.name)["metadata"]["uid"].clone();
                 self.put(action.kind, object);
             }
-            Write::Patch(patch) => self.patch(action.kind, &action.name, patch.clone()),
+            Write::Patch(patch) | Write::Adopt(patch) => self.patch(action.kind, &action.name, patch.clone()),
+            Write::Status(status) => self.set_status(action.kind, &action.name, status.clone()),
             Write::Delete { .. } => self.remove(action.kind, &action.name),
         }
     }
@@ -162,8 +200,11 @@ impl Facts for World {
         false
     }
 
-    fn refusal(&self, verb: Verb, kind: Kind, subject: &str) -> Option<&str> {
-        self.refusals.iter().find(|it| (it.0, it.1, it.2.as_str()) == (verb, kind, subject)).map(|it| it.3.as_str())
+    fn refusals(&self, _: Kind, _: &str) -> Vec<Refusal<'_>> {
+        self.refusals
+            .iter()
+            .map(|(verb, kind, subject, words)| Refusal { verb: *verb, kind: *kind, subject, words })
+            .collect()
     }
 
     fn answer(&self, topic: &str) -> Option<(&Query, &Answer)> {

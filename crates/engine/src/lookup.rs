@@ -8,7 +8,7 @@ use crate::io::{self, ApiRequest, ApiResponse, Method, Target};
 
 pub(crate) fn request(namespace: &str, lookup: &Lookup) -> ApiRequest {
     let target = match lookup {
-        Lookup::Token(key) => Target::Object { kind: key.kind, name: key.object.clone() },
+        Lookup::Token(key) | Lookup::Text(key) => Target::Object { kind: key.kind, name: key.object.clone() },
         Lookup::Object { kind, name } => Target::Object { kind: *kind, name: name.clone() },
         Lookup::Warning { uid } => Target::WarningsAbout { uid: uid.clone() },
     };
@@ -24,6 +24,7 @@ pub(crate) fn read(lookup: &Lookup, response: &ApiResponse) -> Found {
     };
     let found = match lookup {
         Lookup::Token(key) => serde_json::from_str(body).ok().and_then(|object| key.read(&object)).map(Found::Token),
+        Lookup::Text(key) => serde_json::from_str(body).ok().and_then(|object| key.text(&object)).map(Found::Text),
         Lookup::Object { kind, .. } => Object::decode(*kind, body).ok().map(|object| Found::Object(object.into())),
         Lookup::Warning { .. } => latest_warning(body).map(Found::Warning),
     };

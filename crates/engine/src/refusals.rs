@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rayward_core::Kind;
-use rayward_core::pass::{Action, Verb};
+use rayward_core::pass::{self, Action, STATUS, Verb};
 use rayward_core::time::{self, Timestamp};
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
@@ -25,9 +25,8 @@ impl Subject {
         Self { verb: action.write.verb(), kind: action.kind, name: action.subject.clone() }
     }
 
-    /// No object has this name.
     pub fn status(kind: Kind) -> Self {
-        Self { verb: Verb::Update, kind, name: "/status".into() }
+        Self { verb: Verb::Update, kind, name: STATUS.into() }
     }
 }
 
@@ -53,10 +52,10 @@ struct Refusal {
 }
 
 impl Refusals {
-    pub fn message(&self, verb: Verb, kind: Kind, name: &str) -> Option<&str> {
-        let matches =
-            |it: &&Refusal| (it.subject.verb, it.subject.kind, it.subject.name.as_str()) == (verb, kind, name);
-        self.0.iter().find(matches)?.message.as_deref()
+    pub fn shown(&self) -> impl Iterator<Item = pass::Refusal<'_>> {
+        self.0.iter().filter_map(|Refusal { subject: Subject { verb, kind, name }, message, .. }| {
+            Some(pass::Refusal { verb: *verb, kind: *kind, subject: name, words: message.as_deref()? })
+        })
     }
 
     pub fn retry_at(&self, subject: &Subject) -> Option<Timestamp> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rayward_core::pass::{Answer, Departed, Facts, Query, Verb};
+use rayward_core::pass::{Answer, Departed, Facts, Query, Refusal};
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, Object};
 
@@ -13,10 +13,17 @@ use crate::worker::Worker;
 
 pub(crate) struct View<'a> {
     pub namespace: &'a str,
+    pub resource: (Kind, &'a str),
     pub worker: &'a Worker,
     pub index: &'a Index,
     pub feeds: &'a Feeds,
     pub workers: &'a BTreeMap<Key, Box<Worker>>,
+}
+
+impl View<'_> {
+    fn worker_of(&self, kind: Kind, name: &str) -> Option<&Worker> {
+        self.workers.get(&Key::new(kind, self.namespace, name)).map(Box::as_ref)
+    }
 }
 
 impl Facts for View<'_> {
@@ -40,11 +47,13 @@ impl Facts for View<'_> {
     }
 
     fn is_writing(&self, kind: Kind, name: &str) -> bool {
-        self.workers.get(&Key::new(kind, self.namespace, name)).is_some_and(|worker| worker.outstanding > 0)
+        self.worker_of(kind, name).is_some_and(|worker| worker.outstanding > 0)
     }
 
-    fn refusal(&self, verb: Verb, kind: Kind, subject: &str) -> Option<&str> {
-        self.worker.refusals.message(verb, kind, subject)
+    fn refusals(&self, kind: Kind, name: &str) -> Vec<Refusal<'_>> {
+        let is_own = (kind, name) == self.resource;
+        let worker = if is_own { Some(self.worker) } else { self.worker_of(kind, name) };
+        worker.map(|worker| worker.refusals.shown().collect()).unwrap_or_default()
     }
 
     fn answer(&self, topic: &str) -> Option<(&Query, &Answer)> {

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::scope::Cluster;
-use super::{Checked, Place, auth, cluster_spec, deletion, limits, no_upgrade_strategy, quantities, reject};
+use super::{
+    Checked, Place, auth, cluster_spec, deletion, limits, no_upgrade_strategy, quantities, reject, submission,
+};
 use crate::{FeatureGates, RayJobSpec, SubmissionMode};
 
 pub(super) fn check(
@@ -94,11 +96,17 @@ fn submitter(path: &Place, spec: &RayJobSpec) -> Checked {
 fn runtime_env(path: &Place, spec: &RayJobSpec) -> Checked {
     let text = &spec.runtime_env_yaml;
     match if text.is_empty() { Ok(Value::Null) } else { limits::read_yaml(text, "is not valid YAML: ") } {
-        Ok(env @ (Value::Object(_) | Value::Null)) if has_our_submitter(spec) => limits::submission(path, spec, &env),
+        Ok(env @ (Value::Object(_) | Value::Null)) if is_submitted_by_us(spec) => {
+            submission::size(path, spec, &env, has_our_submitter(spec))
+        }
         Ok(Value::Object(_) | Value::Null) => Ok(()),
         Ok(_) => path.fault("runtimeEnvYAML", "must be a YAML map"),
         Err(message) => path.fault("runtimeEnvYAML", message),
     }
+}
+
+fn is_submitted_by_us(spec: &RayJobSpec) -> bool {
+    spec.submission_mode == SubmissionMode::Http || has_our_submitter(spec)
 }
 
 fn has_our_submitter(spec: &RayJobSpec) -> bool {
@@ -112,7 +120,7 @@ fn has_our_submitter(spec: &RayJobSpec) -> bool {
 
 /// The field is checked only where it is used: a user who submits, by hand or by their own command, may ignore it.
 fn entrypoint_resources(path: &Place, spec: &RayJobSpec) -> Checked {
-    let is_used = spec.submission_mode == SubmissionMode::Http || has_our_submitter(spec);
+    let is_used = is_submitted_by_us(spec);
     let text = &spec.entrypoint_resources;
     reject!(
         is_used && !text.is_empty() && serde_json::from_str::<Option<BTreeMap<String, Option<f64>>>>(text).is_err(),

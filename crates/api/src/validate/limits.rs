@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::scope::Cluster;
 use super::{Checked, Place, Spec, reject};
-use crate::{FieldError, RayJobSpec, yaml};
+use crate::{FieldError, RayCronJobSpec, RayJobSpec, SubmissionMode, yaml};
 
 /// etcd stores 1.5 MiB for the spec, the metadata and the status together.
 const SPEC_BYTES: usize = 1 << 20;
@@ -17,7 +17,9 @@ const WORKER_PODS: usize = 50_000;
 const CONTAINERS: usize = 100;
 const YAML_BYTES: usize = 512 << 10;
 /// Linux starts no program with a longer argument or variable.
-const ARGUMENT_BYTES: usize = 128 << 10;
+pub(super) const ARGUMENT_BYTES: usize = (128 << 10) - 1;
+/// What a submitter sidecar may add to the spec of its cluster.
+const SIDECAR_BYTES: usize = 160 << 10;
 /// For names that a status repeats.
 const NAME_BYTES: usize = 253;
 
@@ -48,7 +50,15 @@ pub(super) fn size(root: &Place, spec: Spec) -> Checked {
         Spec::Service(spec) => json_bytes(spec).saturating_sub(json_bytes(&spec.serve_config_v2)),
         Spec::CronJob(spec) => json_bytes(spec),
     };
-    reject!(bytes > SPEC_BYTES, root, "spec", "{}", too_long(bytes, SPEC_BYTES, " as JSON"));
+    let limit = match spec {
+        Spec::Job(job) | Spec::CronJob(RayCronJobSpec { job_template: job, .. })
+            if job.submission_mode == SubmissionMode::Sidecar =>
+        {
+            SPEC_BYTES - SIDECAR_BYTES
+        }
+        _ => SPEC_BYTES,
+    };
+    reject!(bytes > limit, root, "spec", "{}", too_long(bytes, limit, " as JSON"));
     Ok(())
 }
 
@@ -94,25 +104,6 @@ pub(super) fn job(path: &Place, spec: &RayJobSpec) -> Checked {
     spec.submitter_pod_template.iter().try_for_each(|template| containers(path, "submitterPodTemplate", template))
 }
 
-/// Our submitter gets the whole job in one argument or variable.
-pub(super) fn submission(path: &Place, spec: &RayJobSpec, runtime_env: &Value) -> Checked {
-    let parts = [
-        (spec.entrypoint.len(), "entrypoint"),
-        (json_bytes(runtime_env), "runtimeEnvYAML"),
-        (json_bytes(&spec.metadata), "metadata"),
-        (spec.entrypoint_resources.len(), "entrypointResources"),
-    ];
-    let (bytes, (_, longest)) =
-        (parts.iter().map(|part| part.0).sum::<usize>(), parts.into_iter().max().unwrap_or_default());
-    reject!(
-        bytes > ARGUMENT_BYTES && spec.entrypoint.len() <= ARGUMENT_BYTES,
-        path,
-        longest,
-        "brings the submitter's command to {bytes} bytes, and the limit is {ARGUMENT_BYTES}; HTTPMode takes more"
-    );
-    Ok(())
-}
-
 fn containers(parent: &Place, field: &str, template: &Value) -> Checked {
     ["containers", "initContainers"].into_iter().try_for_each(|list| {
         let found = template["spec"][list].as_array().map_or(0, Vec::len);
@@ -134,7 +125,7 @@ fn too_long(bytes: usize, limit: usize, form: &str) -> String {
     format!("is {bytes} bytes long{form}, and the limit is {limit}")
 }
 
-fn json_bytes(value: &impl Serialize) -> usize {
+pub(super) fn json_bytes(value: &impl Serialize) -> usize {
     struct Counter(usize);
     impl io::Write for Counter {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

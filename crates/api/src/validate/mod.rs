@@ -16,6 +16,7 @@ mod network_policy;
 mod quantities;
 mod scope;
 mod service;
+mod submission;
 mod tls;
 
 use std::collections::BTreeMap;

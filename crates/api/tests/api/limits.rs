@@ -91,7 +91,7 @@ fn a_spec_leaves_room_for_its_status() {
 #[test]
 fn a_job_has_limits_on_its_texts() {
     let http = Valid::new("RayJob").with(json!({"submissionMode": "HTTPMode"}));
-    assert_limit(&http, "spec.entrypoint", 128 * KIB, text);
+    assert_limit(&http, "spec.entrypoint", 128 * KIB - 1, text);
     assert_limit(&http, "spec.jobId", 253, text);
     assert_limit(&http, "spec.clusterSelector[ray.io/cluster]", 253, text);
     assert_limit(&http, "spec.runtimeEnvYAML", 512 * KIB, |bytes| padded_yaml(bytes).into());
@@ -110,6 +110,17 @@ fn a_job_that_no_submitter_could_be_started_with_is_refused() {
     }
     Valid::new("RayJob").with(json!({"submissionMode": "HTTPMode"})).with(large.clone());
     Valid::new("RayJob").with(json!({"submitterPodTemplate.spec.containers": [{"command": ["mine"]}]})).with(large);
+}
+
+#[test]
+fn escapes_count_towards_the_size_of_a_job() {
+    let (job, http) = (Valid::new("RayJob"), Valid::new("RayJob").with(json!({"submissionMode": "HTTPMode"})));
+    for character in ["$", "'"] {
+        job.blames("entrypoint", json!({"entrypoint": character.repeat(22_000)}));
+        http.with(json!({"entrypoint": character.repeat(22_000)}));
+    }
+    http.blames("runtimeEnvYAML", json!({"runtimeEnvYAML": format!("env_vars: {{A: {}}}", text(130 * KIB))}));
+    http.blames("runtimeEnvYAML", json!({"runtimeEnvYAML": format!("env_vars: {{A: {}}}", "é".repeat(22_000))}));
 }
 
 #[test]

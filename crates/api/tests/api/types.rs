@@ -99,7 +99,7 @@ fn times_are_written_in_whole_seconds() {
 fn decoding_errors_name_the_field_and_no_position() {
     let error = |json: &str| decode::<RayJobSpec>(json, "spec").unwrap_err().to_string();
     assert_eq!(error(r#"{"rayClusterSpec": {}}"#), "spec.rayClusterSpec: missing field `headGroupSpec`");
-    assert_eq!(error("1"), "spec: invalid type: integer `1`, expected struct RayJobSpec");
+    assert_eq!(error("1"), "spec: invalid type: integer, expected struct RayJobSpec");
     assert!(error(r#"{"backoffLimit": 3000000000}"#).starts_with("spec.backoffLimit: invalid value"));
     assert!(error(r#"{"submissionMode": "x"}"#).ends_with("`SidecarMode`, `InteractiveMode`"));
 }

@@ -49,7 +49,7 @@ pub fn plan<'a>(
         && let Some(crashes) =
             backoff::admit(pass, |pod| pod.role == Role::Head, &pod::TemplateHash::of_head(cluster.spec), report)
     {
-        let (mut head, secret) = (pod::head(cluster), auth::secret_for_new_head(cluster));
+        let (mut head, secret) = (pod::head(cluster), auth::secret_for_new_head(pass, cluster));
         launch::authenticate(pass, cluster, pod::Group::head(cluster.spec), &mut head, secret.as_deref());
         autoscaler::assign_account(pass, cluster, &mut head);
         if cluster.config.deterministic_head_name {
@@ -100,7 +100,8 @@ pub fn departed<'a>(pass: &Pass<'a>) -> Option<&'a str> {
 }
 
 fn is_irreplaceable(pass: &Pass, cluster: Blueprint, stored: &RayClusterStatus, heads: &[Member]) -> bool {
-    let had_head = !stored.head.pod_name.is_empty() || !heads.is_empty() || departed(pass).is_some();
+    let is_restored = cluster.meta.label(keys::RESTORE).is_some();
+    let had_head = is_restored || !stored.head.pod_name.is_empty() || !heads.is_empty() || departed(pass).is_some();
     cluster.meta.annotation(keys::DISABLE_HEAD_RESTART) == Some("true")
         && (stored.conditions.is_true(PROVISIONED) || (runs_job(cluster.meta) && had_head))
 }

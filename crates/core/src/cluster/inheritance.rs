@@ -43,6 +43,11 @@ impl Inheritance {
     /// Records the spec when inherited pods are first seen. Returns whether that is under way.
     pub fn take_stock(pass: &mut Pass, cluster: Blueprint, pods: &[Member]) -> bool {
         let newest = pods.iter().filter(|pod| pod.is_inherited()).map(|pod| pod.meta().created).max();
+        if record::needs_moving(cluster.meta) {
+            record::write(pass, &Self::of(cluster.meta), "move its record to its status");
+            return true;
+        }
+        record::drop_annotation(pass);
         if newest <= Self::of(cluster.meta).newest {
             return false;
         }

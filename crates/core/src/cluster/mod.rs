@@ -55,8 +55,10 @@ pub fn plan(pass: &mut Pass) {
     let mut pods = Pods::observe(pass);
     if meta.deleted.is_some() {
         idle::release(pass);
-        report.deletion = feature::finalize(pass, valid.as_ref().ok().copied(), &pods.objects());
-        if report.deletion.is_some() {
+        // A fault elsewhere in the spec must not leave the cluster's keys in Redis.
+        let cluster = decoded.as_ref().ok().map(|spec| Blueprint { meta, spec, config, options: &options });
+        report.deletion = feature::finalize(pass, cluster, &pods.objects());
+        if report.deletion.is_some() || report::concerns_refusal(&stored.conditions, &report.status.conditions) {
             report.write(pass, valid.ok(), &stored, &pods);
         }
         return;
@@ -64,8 +66,9 @@ pub fn plan(pass: &mut Pass) {
     let invalid = report::validity(pass, &mut report.status.conditions, valid.as_ref().err());
     report.problems.extend(invalid);
     if options.paused {
-        report.problems.push(report::paused());
+        report.problems.push(report::paused(pass));
     } else {
+        pass.claim_orphans(options.adopt);
         // Suspension frees quota, so it does not wait for the spec to be valid.
         report.suspension = suspend::plan(pass, decoded.as_ref().ok(), &stored, &pods.own, &mut report.replica_failure);
         if let Ok(cluster) = valid {
@@ -82,7 +85,7 @@ pub fn plan(pass: &mut Pass) {
 fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
     pass.spare_inherited_children(pods.inherited.spared_kinds(cluster));
     let mut features = feature::reconcile(pass, cluster, &pods.objects());
-    feature::auth::provide_secret(pass, cluster, &pods.objects(), &mut features);
+    feature::auth::provide_secret(pass, cluster, pods.with_role(Role::Head).find(Member::is_live), &mut features);
     report.problems.extend(features.problems);
     old_ray::lacks(cluster).for_each(|cause| report.advise(cause));
     services::plan(pass, cluster, pods, report);

@@ -138,7 +138,8 @@ impl Report {
             // These have conditions of their own.
             cause.reason != report::PAUSED && !cause.reason.starts_with("InvalidRayCluster")
         });
-        if let Some(cause) = degraded {
+        // A refused write has had its event.
+        if let Some(cause) = degraded.filter(|cause| !cause.reason.starts_with("FailedTo")) {
             pass.warn(&cause.reason, &cause.message);
         }
         let (head_ready, head_cause) = head_readiness(pass, head);
@@ -256,5 +257,6 @@ fn urgency(pass: &Pass, stored: &RayClusterStatus, status: &RayClusterStatus) ->
 fn summary(stored: &RayClusterStatus, status: &RayClusterStatus) -> Option<String> {
     let ready = status.conditions.get(READY)?;
     let is_news = stored.conditions.get(READY).is_none_or(|before| before.reason != ready.reason);
-    is_news.then(|| format!("{}: {}", ready.reason, ready.message))
+    // The message may quote a container's last words, or a value that was refused.
+    is_news.then(|| ready.reason.clone())
 }

@@ -65,6 +65,9 @@ pub fn plan(pass: &mut Pass) {
     report::flag(pass, conditions, report::SPEC_INVALID, invalid.as_ref());
 
     let mut cron = Cron { options, runs: run::all(pass), stored: &stored, status, blocked: None };
+    if !cron.options.paused {
+        pass.claim_orphans(cron.options.adopt);
+    }
     cron.observe_runs();
     claim::plan(pass, &mut cron);
     if let (Ok(schedule), None, false) = (&schedule, &suspension, cron.options.paused) {

@@ -12,8 +12,6 @@ use crate::{Kind, Object, keys, offspring, options};
 /// Makes event reasons such as `CreatedRayJob`.
 pub const NOUN: &str = "RayJob";
 
-const NAME_LABEL: &str = "ray.io/cronjob-name";
-const TICK_ANNOTATION: &str = "ray.io/cronjob-scheduled-timestamp";
 const CRON_OPTIONS: [&str; 4] =
     ["concurrency-policy", "starting-deadline", "successful-jobs-history-limit", "failed-jobs-history-limit"];
 /// The default, and the usual choice of those who change it.
@@ -86,7 +84,7 @@ pub fn is_unclaimed(job: &Object) -> bool {
 
 /// The tick that a job was made for. One in the future is somebody's edit, and must not stall the schedule.
 pub fn tick(job: &Object, now: Timestamp) -> Option<Timestamp> {
-    let tick = job.meta.annotation(TICK_ANNOTATION)?.parse().ok()?;
+    let tick = job.meta.annotation(keys::CRON_TICK)?.parse().ok()?;
     Some(crate::time::whole_seconds(tick)).filter(|tick| *tick <= now)
 }
 
@@ -99,12 +97,12 @@ pub fn name(cron: &Object, schedule: &Schedule, tick: Timestamp) -> String {
 pub fn build(cron: &Object, name: &str, tick: Timestamp) -> Value {
     let inherited = cron.meta.annotations.iter().filter(|(key, _)| is_inherited(key));
     let mut annotations: Map<_, _> = inherited.map(|(key, value)| (key.clone(), json!(value))).collect();
-    annotations.insert(TICK_ANNOTATION.into(), tick.to_string().into());
+    annotations.insert(keys::CRON_TICK.into(), tick.to_string().into());
     annotations.insert(keys::UNCLAIMED.into(), "true".into());
     let spec = cron.field::<Map<String, Value>>("spec").ok().and_then(|mut spec| spec.remove("jobTemplate"));
     let mut labels = cron.meta.labels.clone();
-    labels.retain(|key, _| !is_tracking(key));
-    labels.insert(NAME_LABEL.into(), cron.meta.name.clone());
+    labels.retain(|key, _| !is_tracking(key) && key != keys::RESTORE);
+    labels.insert(keys::CRON_JOB.into(), cron.meta.name.clone());
     json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}, "spec": spec})
 }
 

@@ -47,7 +47,7 @@ trait Feature {
     /// Keeps the feature's children in step with the spec. The objects are the cluster's own pods.
     fn reconcile(&self, _: &mut Pass, _: Blueprint, _: &[&Object], _: &mut Outcome) {}
 
-    /// Runs while the cluster is being deleted. There is no blueprint if its spec is invalid. Returns what the
+    /// Runs while the cluster is being deleted. There is no blueprint if its spec cannot be read. Returns what the
     /// deletion waits for.
     fn finalize(&self, _: &mut Pass, _: Option<Blueprint>, _: &[&Object]) -> Option<Cause> {
         None

@@ -11,9 +11,9 @@ use super::status::WARNING;
 use super::{Job, cleanup};
 use crate::pass::Pass;
 use crate::time::Timestamp;
-use crate::{Kind, json, keys, leftover, pod};
+use crate::{Kind, json, leftover, pod};
 
-pub const CAUSE: &str = "Adopted";
+const CAUSE: &str = "Adopted";
 
 /// Takes up an attempt that KubeRay began.
 pub fn attempt(pass: &mut Pass, job: &mut Job) {
@@ -22,7 +22,7 @@ pub fn attempt(pass: &mut Pass, job: &mut Job) {
         return start_or_rest(pass, job, "Initial", None);
     }
     let record = adopted(pass, job, spec);
-    crate::record::write_holding(pass, &record, keys::JOB_FINALIZER, "adopt the attempt under way");
+    crate::record::write(pass, &record, "adopt the attempt under way");
 }
 
 fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
@@ -38,7 +38,7 @@ fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
         _ => job.has_ended() && !job.stored.dashboard_url.is_empty(),
     };
     let mut record = job.record.clone();
-    // KubeRay sets no `observedGeneration`, so with one the job is ours, and a tool has wiped its record.
+    // KubeRay sets no `observedGeneration`, so with one the job is ours, and its record was lost.
     record.whole_entrypoint |= job.stored.observed_generation.is_some();
     if has_started {
         record.starts = record.starts.saturating_add(1);

@@ -3,7 +3,7 @@
 use rayward_api::{DeploymentStatus, RayJobSpec, SubmissionMode};
 
 use super::record::{Attempt, Terms};
-use super::{Job, adopt};
+use super::{Job, adopt, restore};
 use crate::member::STARTING;
 use crate::pass::Pass;
 use crate::time::Timestamp;
@@ -16,7 +16,8 @@ pub fn from_rest(pass: &mut Pass, job: &mut Job) {
     }
     let was_suspended = job.stored.job_deployment_status == DeploymentStatus::Suspended;
     if job.stored.ray_cluster_name.is_empty() {
-        start_or_rest(pass, job, if was_suspended && job.record.starts > 0 { "Resume" } else { "Initial" }, None);
+        let cause = if was_suspended && job.record.starts > 0 { "Resume" } else { "Initial" };
+        start_or_rest(pass, job, if job.record.restored.is_some() { restore::CAUSE } else { cause }, None);
     } else if job.valid_spec().is_some() {
         // KubeRay rejects a job even in mid-run. Its cluster may still hold the driver, or its result.
         let has_run = !job.stored.dashboard_url.is_empty() && !job.stored.job_id.is_empty();
@@ -70,7 +71,7 @@ fn prepare(pass: &mut Pass, job: &Job, spec: &RayJobSpec, cause: &str, not_befor
     let lost = job.attempt().filter(|attempt| attempt.loss.is_some());
     let mut record = job.record.clone();
     record.whole_entrypoint |= record.starts == 0;
-    record.terms = Some(Terms::of(pass, spec));
+    (record.terms, record.restored) = (Some(Terms::of(pass, spec)), None);
     record.attempt = Some(Attempt {
         cluster: selected_cluster(spec).cloned().unwrap_or_else(generated),
         shared: selected_cluster(spec).is_some(),
@@ -81,7 +82,7 @@ fn prepare(pass: &mut Pass, job: &Job, spec: &RayJobSpec, cause: &str, not_befor
         resubmissions: lost.filter(|_| job.is_restarting()).map_or(0, |attempt| attempt.resubmissions),
         ..Attempt::default()
     });
-    crate::record::write_holding(pass, &record, keys::JOB_FINALIZER, format!("prepare an attempt ({cause})"));
+    crate::record::write(pass, &record, format!("prepare an attempt ({cause})"));
 }
 
 fn enter(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt) {

@@ -8,13 +8,15 @@ use serde_json::{Value, json};
 
 use super::driver::{self, Stopping};
 use super::submitter::Submitter;
-use super::{Job, adopt};
-use crate::pass::Pass;
+use super::{Job, adopt, restore};
+use crate::pass::{Pass, Verb};
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object, feature, json};
 
 /// How long a driver gets to stop, and its submitter to print the last of the log, before their cluster goes.
 const STOP_TIME: Duration = Duration::from_secs(8);
+/// A sidecar can keep a submitter's pod running for ever. Its log goes with it, so that is not deleted at once.
+const SUBMITTER_LIFE: Duration = Duration::from_secs(300);
 
 /// Every style of clean-up comes down to these.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,7 +60,7 @@ pub fn rules(spec: &RayJobSpec, config: &Config) -> Vec<Rule> {
 pub fn plan(pass: &mut Pass, job: &mut Job) {
     let Some(ended) = job.stored.end_time else { return };
     feature::scheduler::release_job(pass);
-    if adopt::report_remains(pass, job, ended) || stop_driver(pass, job, ended) {
+    if adopt::report_remains(pass, job, ended) || stop_driver(pass, job, ended) || restore::is_adopting(pass) {
         return;
     }
     let expired = job.options.retention.is_some_and(|retention| pass.elapsed(ended, retention));
@@ -71,8 +73,20 @@ pub fn plan(pass: &mut Pass, job: &mut Job) {
     let cluster =
         pass.owned(Kind::RayCluster).into_iter().find(|it| it.meta.name == *name && it.meta.deleted.is_none());
     let why = format!("the job ended at {ended}");
+    let submitter = Submitter::observe(pass);
+    let is_ours_to_clean = policy == DeletionPolicy::DeleteCluster && job.record.terms.is_some();
+    if is_ours_to_clean && submitter.has_pods(pass) && pass.elapsed(ended, SUBMITTER_LIFE) {
+        submitter.remove(pass, &why);
+    }
     match (policy, cluster) {
-        (DeletionPolicy::DeleteSelf, _) => _ = pass.delete(pass.resource, why),
+        (DeletionPolicy::DeleteSelf, cluster) => {
+            pass.delete(pass.resource, &why);
+            // The cluster holds the machines, and would have gone with the job.
+            let is_refused = pass.refusal(Verb::Delete, Kind::RayJob, &pass.resource.meta.name).is_some();
+            if let Some(cluster) = cluster.filter(|_| is_refused) {
+                pass.delete(cluster, why).event("RayCluster");
+            }
+        }
         (DeletionPolicy::DeleteCluster, Some(cluster)) => _ = pass.delete(cluster, why).event("RayCluster"),
         (DeletionPolicy::DeleteWorkers, Some(cluster)) => suspend_workers(pass, cluster, why),
         _ => {}

@@ -147,10 +147,24 @@ pub fn log_tail(pass: &mut Pass, job: &Job, attempt: &Attempt, site: Option<&Sit
     };
     let call = RayCall::LogTail { id: job.stored.job_id.clone(), bytes: LOG_TAIL_BYTES };
     match ask(pass, job, site, |pass, ray| ray.ask(pass, &topic("log", attempt), call, 0, None)) {
-        Reachability::Answered(RayReply::Text(log)) => Some(text::tail(log, lines, LOG_TAIL_BYTES).to_owned()),
+        Reachability::Answered(RayReply::Text(log)) => {
+            Some(text::tail(&without_entrypoint(job, log), lines, LOG_TAIL_BYTES).to_owned())
+        }
         Reachability::Pending => None,
         _ => Some(String::new()),
     }
+}
+
+/// Ray begins the log with the entrypoint, in which a submitter may have put the value of a Secret.
+pub fn without_entrypoint(job: &Job, log: &str) -> String {
+    let entrypoint = job.spec.filter(|spec| spec.submitter_pod_template.is_some()).map_or("", |spec| &spec.entrypoint);
+    let mut lines: Vec<&str> = log.split_inclusive('\n').collect();
+    if let Some(at) = lines.iter().position(|line| line.starts_with("Running entrypoint for job"))
+        && entrypoint.contains('$')
+    {
+        lines.drain(at..lines.len().min(at + entrypoint.trim().lines().count()));
+    }
+    lines.concat()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

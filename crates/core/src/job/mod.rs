@@ -17,6 +17,7 @@ mod head_loss;
 mod provision;
 mod record;
 mod recovery;
+mod restore;
 mod run;
 mod site;
 mod status;
@@ -80,15 +81,18 @@ pub fn plan(pass: &mut Pass) {
         events: Vec::new(),
     };
     if meta.deleted.is_some() {
-        return finalize::plan(pass, &job);
+        finalize::plan(pass, &job);
+        return job.write_refusal(pass);
     }
     if options.paused {
         if !job.has_ended() {
-            job.status.message = report::paused().message;
+            job.status.message = report::paused(pass).message;
         }
         // A result that is on its way must outlast the pause, which its head may not.
         job.attempt().and_then(|attempt| driver::reported_end(pass, attempt));
-    } else if !record::refresh_terms(pass, &job) {
+    } else if !record::refresh(pass, &job) {
+        pass.claim_orphans(options.adopt);
+        restore::keep_note(pass, &job);
         advance(pass, &mut job);
     }
     job.write_status(pass);
@@ -96,6 +100,9 @@ pub fn plan(pass: &mut Pass) {
 
 fn advance(pass: &mut Pass, job: &mut Job) {
     use DeploymentStatus as State;
+    if job.stored.job_deployment_status == State::New && restore::plan(pass, job) {
+        return;
+    }
     teardown::remove_strays(pass, job);
     match job.stored.job_deployment_status {
         State::New | State::ValidationFailed | State::Suspended => begin::from_rest(pass, job),

@@ -4,14 +4,14 @@ use rayward_api::{DeploymentStatus, SubmissionMode};
 use serde_json::Value;
 
 use super::driver::{self, Reachability};
-use super::ending;
+use super::ending::{self, Failure};
 use super::record::{Attempt, HeadMark};
 use super::site::{self, Site};
-use super::{Job, adopt, head_loss};
+use super::{Job, head_loss};
 use crate::member::{Member, STARTING};
 use crate::pass::Pass;
 use crate::ray::RayReply;
-use crate::{Cause, dashboard, json, start_gate};
+use crate::{Cause, dashboard, json, keys, report, start_gate};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
     let site = Site::find(pass, attempt);
@@ -42,7 +42,8 @@ pub fn plan(pass: &mut Pass, job: &mut Job, attempt: &Attempt) {
         return job.wait_for(pass, waiting);
     };
     if !site.is_ready() {
-        return job.wait_for(pass, site.waiting());
+        let refusal = report::refused_status(pass, &attempt.cluster);
+        return job.wait_for(pass, refusal.unwrap_or_else(|| site.waiting()));
     }
     if attempt.mode == SubmissionMode::Interactive {
         job.status.dashboard_url = dashboard::url(pass, site.blueprint(pass, job));
@@ -63,10 +64,28 @@ fn users_id(pass: &Pass) -> Option<String> {
 
 /// No submitter is made before the dashboard answers, so a late dashboard fails none.
 pub fn authorise_when_reachable(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: &Site, cause: String) {
-    match driver::session(pass, job, site) {
-        Reachability::Answered(session) => job.authorise(pass, cause, site.head, Some(session.clone())),
-        Reachability::Unreachable(cause) => ending::endure_silence(pass, job, attempt, cause),
-        Reachability::Pending => {}
+    if attempt.shared && !pass.resource.meta.has_finalizer(keys::JOB_FINALIZER) {
+        let waiting = "waiting for its finalizer, without which a deletion would leave the driver running";
+        return job.wait_for(pass, Cause::new(STARTING, waiting));
+    }
+    let session = match driver::session(pass, job, site) {
+        Reachability::Answered(session) => session,
+        Reachability::Unreachable(cause) => return ending::endure_silence(pass, job, attempt, cause),
+        Reachability::Pending => return,
+    };
+    // Ray takes an id once, so the result of an earlier job would pass for this one's.
+    let may_be_taken = job.record.starts == 0 && job.spec.is_some_and(|spec| !spec.job_id.is_empty());
+    match may_be_taken.then(|| driver::look(pass, job, attempt, site, 0)) {
+        Some(Reachability::Answered(RayReply::Job(_))) => {
+            let message = format!(
+                "spec.jobId: RayCluster {} has had a job of this id, and Ray runs each id only once; choose another",
+                attempt.cluster
+            );
+            ending::fail(pass, job, attempt, None, Failure::submission(message));
+        }
+        None | Some(Reachability::Answered(_)) => job.authorise(pass, cause, site.head, Some(session.clone())),
+        Some(Reachability::Unreachable(cause)) => ending::endure_silence(pass, job, attempt, cause),
+        Some(Reachability::Pending) => {}
     }
 }
 
@@ -107,8 +126,7 @@ fn await_sidecar(pass: &mut Pass, job: &mut Job, attempt: &Attempt, site: Option
     let mark = attempt.head();
     let had_head = mark.is_some() || site.is_some_and(|site| !site.status.head.pod_name.is_empty());
     // KubeRay stores an empty status for a cluster that it has yet to make.
-    let mirrored = job.stored.ray_cluster_status.as_ref();
-    let had_cluster = mirrored.is_some_and(|status| attempt.cause != adopt::CAUSE || !status.conditions.0.is_empty());
+    let had_cluster = job.stored.ray_cluster_status.as_ref().is_some_and(|status| !status.conditions.is_empty());
     let own_head = head.filter(|head| head.is_live() && mark.is_none_or(|mark| mark.uid == head.meta().uid));
     let waiting = match (site, own_head) {
         (None, _) if !had_cluster && !had_head => site::create(pass, job, attempt),

@@ -31,6 +31,9 @@ pub struct Record {
     /// KubeRay left something undone, which waits while the part of the spec that it is about has this hash.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left: Option<String>,
+    /// From a restore until the next attempt: the clusters that came back with the job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored: Option<Vec<String>>,
 }
 
 /// What the last valid spec said about the job's end. It holds while the spec is invalid.
@@ -195,7 +198,11 @@ impl Job<'_> {
 }
 
 /// Follows valid edits to a job that has begun. Returns whether the record is being written.
-pub fn refresh_terms(pass: &mut Pass, job: &Job) -> bool {
+pub fn refresh(pass: &mut Pass, job: &Job) -> bool {
+    if crate::record::needs_moving(&pass.resource.meta) && job.record != Record::default() {
+        job.amend(pass, "move its record to its status", |_| {});
+        return true;
+    }
     let (Some(recorded), Some(spec)) = (&job.record.terms, job.valid_spec()) else { return false };
     let terms = Terms::of(pass, spec);
     let is_outdated = terms != *recorded;

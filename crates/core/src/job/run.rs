@@ -92,7 +92,8 @@ impl Job<'_> {
     pub fn copy_from_ray(&mut self, pass: &Pass, info: &JobInfo) {
         self.clear_obstacles();
         self.status.job_status = info.status;
-        self.status.message = text::head(&info.message, crate::report::MESSAGE_LIMIT);
+        self.status.message =
+            text::head(&driver::without_entrypoint(self, &info.message), crate::report::MESSAGE_LIMIT);
         self.status.ray_job_info.start_time = info.start_time.map(time::whole_seconds);
         if info.status.is_terminal() && self.status.ray_job_info.end_time.is_none() {
             // Waits are counted from it, so it is never absent or in the future.
@@ -146,6 +147,11 @@ fn submit(
             return job.amend_attempt(pass, "tie the start to this head", |attempt| attempt.start = Some(start));
         }
         _ if let Some(invalid) = job.invalid.clone().filter(|_| !submitter.exists()) => invalid,
+        (SubmissionMode::Http, _) if job.spec.is_some_and(|spec| spec.entrypoint.trim().is_empty()) => {
+            // Ray would run it, and call it a success.
+            let failure = Failure::submission("spec.entrypoint is empty, so there is nothing to run");
+            return ending::fail(pass, job, attempt, None, Failure { retryable: false, ..failure });
+        }
         (SubmissionMode::K8sJob, Some(_)) => submitter.ensure(pass, job, attempt, site),
         (SubmissionMode::Http, Some(session)) => match submitter::request_body(job) {
             Ok(body) => return post(pass, job, attempt, site, session, &body),

@@ -108,7 +108,8 @@ impl Job<'_> {
     /// Copies the cluster's stored status.
     pub fn mirror(&mut self, site: Option<&Site>) {
         if let Some(site) = site {
-            self.status.ray_cluster_status = Some(site.status.clone().pruned());
+            let status = site.status.clone().pruned();
+            self.status.ray_cluster_status = (status != RayClusterStatus::default()).then_some(status);
         }
     }
 }

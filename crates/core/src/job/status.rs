@@ -6,6 +6,7 @@ use super::Job;
 use super::record::Attempt;
 use crate::member::STARTING;
 use crate::pass::{Event, Milestone, Pass, Urgency};
+use crate::ray::exit_code_in;
 use crate::report::{self, Extended};
 use crate::time::Timestamp;
 use crate::{Cause, text};
@@ -13,13 +14,19 @@ use crate::{Cause, text};
 const BLOCKED: &str = "Blocked";
 const RAY_UNREACHABLE: &str = "RayUnreachable";
 pub const WARNING: &str = " -- warning: ";
+/// Opens the last warning, which a job that has ended can have too.
+const REFUSAL: &str = " -- warning: the operator ";
 const HISTORY_LIMIT: usize = 10;
 const HISTORY_MESSAGE_LIMIT: usize = 1024;
 
 /// The stored message, less what [`Job::append_warnings`] put there.
 pub fn without_warnings(stored: &RayJobStatus) -> &str {
-    let message = stored.message.as_str();
+    let message = without_refusal(&stored.message);
     message.split_once(WARNING).filter(|_| !stored.job_status.is_terminal()).map_or(message, |(message, _)| message)
+}
+
+fn without_refusal(message: &str) -> &str {
+    message.split_once(REFUSAL).map_or(message, |(message, _)| message)
 }
 
 impl Extended for RayJobStatus {
@@ -133,13 +140,30 @@ impl Job<'_> {
             || (is_kept && self.status.added.attempts != self.stored.added.attempts)
     }
 
+    /// For a job whose status otherwise stays as it is.
+    pub fn write_refusal(mut self, pass: &mut Pass) {
+        let mut status = self.stored.clone();
+        status.message = without_refusal(&status.message).to_owned();
+        let refusal = self.status.added.conditions.get(report::WRITE_REFUSED).cloned();
+        match refusal {
+            Some(refusal) => status.added.conditions.set(refusal),
+            None => status.added.conditions.remove(report::WRITE_REFUSED),
+        }
+        self.status = status;
+        self.append_refusal();
+        if report::differs(self.stored, &self.status) {
+            report::write(pass, &self.status, Urgency::Now, None, Vec::new());
+        }
+    }
+
     pub fn write_status(mut self, pass: &mut Pass) {
         if self.has_ended() && self.record.terms.is_none() && self.record.left.is_none() && !self.options.paused {
             // KubeRay ended it. Thousands of these need no write.
-            return;
+            return self.write_refusal(pass);
         }
         self.set_conditions(pass);
         self.append_warnings();
+        self.append_refusal();
         self.note_progress(pass);
         let (stored, mut status) = (self.stored, self.status);
         status.observed_generation = Some(pass.resource.meta.generation);
@@ -148,13 +172,14 @@ impl Job<'_> {
             return;
         }
         let state = status.job_deployment_status;
+        // The message may quote the spec or the driver's log, so it stays out of events and the operator's log.
         let summary = (state != stored.job_deployment_status).then(|| {
-            let parts = [state.as_str(), &status.reason, status.message.lines().next().unwrap_or_default()];
-            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+            let exit_code = exit_code_in(&status.message).map(|code| format!("the driver's exit code was {code}"));
+            let detail = exit_code.unwrap_or_else(|| "status.message says why".into());
+            if status.reason.is_empty() { state.to_string() } else { format!("{state}: {}: {detail}", status.reason) }
         });
-        if let Some(summary) =
-            summary.as_ref().filter(|_| matches!(state, DeploymentStatus::Failed | DeploymentStatus::Retrying))
-        {
+        let has_failed = matches!(state, DeploymentStatus::Failed | DeploymentStatus::Retrying);
+        if let Some(summary) = summary.as_ref().filter(|_| has_failed) {
             self.events.push(Event::warning(&status.reason, summary));
         }
         let is_first_mirror = stored.ray_cluster_status.is_none() && status.ray_cluster_status.is_some();
@@ -168,7 +193,7 @@ impl Job<'_> {
     }
 
     fn note_progress(&self, pass: &mut Pass) {
-        use DeploymentStatus::{Complete, Failed, Initializing, Running, Waiting};
+        use DeploymentStatus::{Complete, Failed, Initializing, New, Running, Waiting};
         if self.has_ended() {
             return;
         }
@@ -178,6 +203,8 @@ impl Job<'_> {
             (Initializing, Running | Waiting) if is_first_start => {
                 self.status.start_time.map(|since| Milestone::Ready { since })
             }
+            // It was counted before it was restored.
+            (New, _) => None,
             (_, Failed) => Some(Milestone::Ended { outcome: "Failed" }),
             (_, Complete) if self.status.job_status == JobStatus::Stopped => {
                 Some(Milestone::Ended { outcome: "Stopped" })
@@ -202,6 +229,13 @@ impl Job<'_> {
             if !message.contains(&warning.message) {
                 message.extend([WARNING, &warning.message]);
             }
+        }
+    }
+
+    fn append_refusal(&mut self) {
+        let RayJobStatus { message, added, .. } = &mut self.status;
+        if let Some(refusal) = added.conditions.get(report::WRITE_REFUSED).filter(|it| !message.contains(&it.message)) {
+            message.extend([REFUSAL, &refusal.message]);
         }
     }
 

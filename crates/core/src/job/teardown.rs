@@ -5,7 +5,7 @@ use rayward_api::DeploymentStatus;
 use super::driver::{self, Stopping};
 use super::record::Attempt;
 use super::submitter::Submitter;
-use super::{Job, begin, ending, site};
+use super::{Job, begin, ending, restore, site};
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind, feature, keys, time};
 
@@ -46,15 +46,35 @@ pub fn plan(pass: &mut Pass, job: &mut Job) {
     }
 }
 
-/// A create that timed out can land after its attempt is over.
+/// A create that timed out can land after its attempt is over, and a restore brings back the children of an earlier one.
 pub fn remove_strays(pass: &mut Pass, job: &Job) {
-    if job.record.terms.is_none() {
+    if job.record.terms.is_none() || restore::is_adopting(pass) {
         return;
     }
     pass.prune(Kind::RayCluster, "RayCluster", |cluster| cluster.meta.name == job.stored.ray_cluster_name);
-    if job.stored.ray_cluster_name.is_empty() {
-        Submitter::observe(pass).remove(pass, "its attempt is over");
+    pass.prune(Kind::SubmitterPod, "RayJobSubmitter", |_| false);
+    let submitter = Submitter::observe(pass);
+    if job.stored.ray_cluster_name.is_empty() || submitter.is_restored() {
+        submitter.remove(pass, "its attempt is over");
     }
+}
+
+/// What is left of a cluster that is being removed.
+pub fn remains_of(pass: &mut Pass, name: &str) -> Option<Cause> {
+    let cluster = pass.get(Kind::RayCluster, name);
+    if cluster.is_none() {
+        // No garbage collector takes a pod that the cluster never adopted.
+        let pods = pass.children_of(Kind::Pod, Kind::RayCluster, name);
+        for pod in pods.into_iter().filter(|pod| pod.meta.orphan.is_some() && pod.meta.deleted.is_none()) {
+            pass.delete(pod, "its cluster is gone").event("Pod");
+        }
+    }
+    if let Some(pod) = site::remaining_pod(pass, name) {
+        return Some(Cause::new(REASON, format!("waiting for {} to go", pod.title())));
+    }
+    // A pod whose create is in flight is in no cache yet.
+    let remains = cluster.is_some() || pass.is_writing(Kind::RayCluster, name);
+    remains.then(|| Cause::new(REASON, format!("waiting for RayCluster {name} to go")))
 }
 
 /// A shared cluster stays, so its driver must be stopped by asking.
@@ -89,14 +109,7 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
             return Some(Cause::new("FailedToDeleteRayCluster", format!("cannot delete RayCluster {name}: {words}")));
         }
     }
-    if let Some(pod) = site::remaining_pod(pass, name) {
-        return Some(Cause::new(REASON, format!("waiting for {} to go", pod.title())));
-    }
-    // A pod whose create is in flight is in no cache yet.
-    if cluster.is_some() || pass.is_writing(Kind::RayCluster, name) {
-        return Some(Cause::new(REASON, format!("waiting for RayCluster {name} to go")));
-    }
-    submitter_remains.then(|| submitter.remains())
+    remains_of(pass, name).or_else(|| submitter_remains.then(|| submitter.remains()))
 }
 
 impl Submitter<'_> {

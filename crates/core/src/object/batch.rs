@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::meta::{self, Meta};
+use crate::Kind;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,7 +38,7 @@ struct Condition {
 
 pub(super) fn decode(json: &str) -> Result<(Meta, BatchJob), serde_json::Error> {
     let Wire { metadata, status } = serde_json::from_str(json)?;
-    let meta = Meta::from(metadata);
+    let meta = metadata.into_meta(Kind::Job);
     let is_end =
         |condition: &Condition| condition.status == "True" && matches!(&*condition.r#type, "Complete" | "Failed");
     let job = status.conditions.into_iter().find(is_end).map_or_else(BatchJob::default, |end| BatchJob {

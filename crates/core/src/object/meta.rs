@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::Orphan;
 use crate::Kind;
 use crate::rival;
 use crate::time::Timestamp;
@@ -24,10 +25,13 @@ pub struct Meta {
     pub deleted: Option<Timestamp>,
     /// The controller.
     pub owner: Option<Owner>,
+    pub orphan: Option<Box<Orphan>>,
     /// Empty for pods, whose record holds what planners need from their labels and annotations.
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
+    /// The text of a resource's [record](crate::record), from its status.
+    pub record: Option<Box<str>>,
     /// When KubeRay last changed it, as far as `managedFields` tells.
     pub kuberay_write: Option<Timestamp>,
     /// The same for Rayward, leaving out the status: a change of that alone must leave a `Meta` equal.
@@ -55,8 +59,21 @@ impl Meta {
         self.finalizers.iter().any(|finalizer| finalizer == name)
     }
 
+    /// An orphan counts before its adoption is stored, so nothing waits for that write. One that KubeRay had leaked
+    /// does not.
     pub fn is_owned_by(&self, owner: &Meta) -> bool {
+        let is_its = |orphan: &Orphan| {
+            orphan.parent.as_ref().is_some_and(|(_, name)| *name == owner.name)
+                && owner.deleted.is_none()
+                && !(orphan.is_disposable && owner.was_run_by_kuberay())
+        };
         self.owner.as_ref().is_some_and(|controller| controller.uid == owner.uid)
+            || self.orphan.as_deref().is_some_and(is_its)
+    }
+
+    /// A restore brings back the `managedFields` of the original, with their times.
+    fn was_run_by_kuberay(&self) -> bool {
+        self.kuberay_write.is_some_and(|time| time >= self.created)
     }
 
     pub fn for_validation(&self) -> rayward_api::validate::Metadata<'_> {
@@ -67,7 +84,7 @@ impl Meta {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Wire {
-    name: String,
+    pub name: String,
     namespace: String,
     uid: String,
     resource_version: String,
@@ -98,6 +115,22 @@ struct OwnerReference {
     controller: Option<bool>,
 }
 
+impl Wire {
+    /// Whether it has a controller, or any owner among Ray's resources.
+    pub fn has_owner(&self) -> bool {
+        let is_resource = |owner: &OwnerReference| owner_kind(&owner.kind).is_some_and(Kind::is_resource);
+        self.owner_references.iter().any(|owner| owner.controller == Some(true) || is_resource(owner))
+    }
+
+    pub fn is_written_by(&self, manager: &str) -> bool {
+        self.managed_fields.iter().any(|entry| entry.manager == manager)
+    }
+
+    pub fn into_meta(self, kind: Kind) -> Meta {
+        Meta { orphan: Orphan::of(kind, &self), ..self.into() }
+    }
+}
+
 impl From<Wire> for Meta {
     fn from(mut wire: Wire) -> Self {
         wire.annotations.remove(LAST_APPLIED);
@@ -115,10 +148,12 @@ impl From<Wire> for Meta {
             created: wire.creation_timestamp.unwrap_or_default(),
             deleted: wire.deletion_timestamp,
             owner: controller.map(|owner| Owner { kind: owner_kind(&owner.kind), name: owner.name, uid: owner.uid }),
+            orphan: None,
             labels: wire.labels,
             // An emptied map would keep its allocation.
             annotations: if wire.annotations.is_empty() { BTreeMap::new() } else { wire.annotations },
             finalizers: wire.finalizers,
+            record: None,
             kuberay_write,
             rayward_write,
         }

@@ -2,8 +2,10 @@
 
 mod batch;
 mod meta;
+mod orphan;
 mod pod;
 mod pod_wire;
+mod status_record;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +15,7 @@ use serde_json::value::RawValue;
 
 pub use self::batch::BatchJob;
 pub use self::meta::{Meta, Owner};
+pub use self::orphan::Orphan;
 pub use self::pod::{Cause, Container, Exit, Phase, Pod, Role};
 use crate::Kind;
 
@@ -38,7 +41,7 @@ impl Object {
     pub fn decode(kind: Kind, json: &str) -> Result<Self, serde_json::Error> {
         let (meta, body) = match kind {
             Kind::Pod | Kind::SubmitterPod => {
-                pod_wire::decode(json).map(|(meta, pod)| (meta, Body::Pod(pod.into())))?
+                pod_wire::decode(kind, json).map(|(meta, pod)| (meta, Body::Pod(pod.into())))?
             }
             Kind::Job => batch::decode(json).map(|(meta, job)| (meta, Body::Job(job)))?,
             _ => decode_fields(kind, json)?,
@@ -51,6 +54,7 @@ impl Object {
         self.kind.is_resource()
             || self.kind.selector().is_some()
             || self.meta.owner.as_ref().is_some_and(|owner| owner.kind.is_some_and(Kind::is_resource))
+            || self.meta.orphan.is_some()
             || self.meta.labels.keys().any(|key| key.starts_with("ray.io/"))
     }
 
@@ -64,10 +68,11 @@ impl Object {
     }
 
     /// The object under which this one is indexed: a Ray pod's cluster by label, as Ray's Services find it, and
-    /// otherwise the controller.
+    /// otherwise the controller, or the resource that an orphan was made for.
     pub fn parent(&self) -> Option<(Kind, &str)> {
         match &self.body {
             Body::Pod(pod) if self.kind == Kind::Pod => Some((Kind::RayCluster, &pod.cluster)),
+            _ if let Some(orphan) = &self.meta.orphan => orphan.parent.as_ref().map(|(kind, name)| (*kind, &**name)),
             _ => self.meta.owner.as_ref().and_then(|owner| Some((owner.kind?, &*owner.name))),
         }
     }
@@ -107,9 +112,12 @@ impl Object {
 fn decode_fields(kind: Kind, json: &str) -> Result<(Meta, Body), serde_json::Error> {
     let mut fields: BTreeMap<Box<str>, &RawValue> = serde_json::from_str(json)?;
     let metadata = fields.remove("metadata").map_or("{}", RawValue::get);
-    let meta = serde_json::from_str::<meta::Wire>(metadata)?.into();
+    let mut meta = serde_json::from_str::<meta::Wire>(metadata)?.into_meta(kind);
     let kept = fields.into_iter().filter(|(name, json)| {
         kind != Kind::Secret && !matches!(&**name, "apiVersion" | "kind") && json.get() != "null"
     });
-    Ok((meta, Body::Fields(kept.map(|(name, json)| (name, json.get().into())).collect())))
+    let mut fields: Vec<(Box<str>, Box<str>)> = kept.map(|(name, json)| (name, json.get().into())).collect();
+    let status = fields.iter_mut().find(|(name, _)| kind.is_resource() && &**name == "status");
+    meta.record = status.and_then(|(_, status)| status_record::extract(kind, status));
+    Ok((meta, Body::Fields(fields)))
 }

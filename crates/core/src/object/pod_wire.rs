@@ -6,12 +6,13 @@ use rayward_api::Quantity;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Orphan;
 use super::meta::{self, Meta};
 use super::pod::{Cause, Container, Exit, Phase, Pod, Role};
 use crate::pod::Imprint;
 use crate::pod::is_gpu;
 use crate::time::Timestamp;
-use crate::{keys, text};
+use crate::{Kind, keys, text};
 
 const MESSAGE_LIMIT: usize = 1024;
 
@@ -129,8 +130,9 @@ struct Detail {
     finished_at: Option<Timestamp>,
 }
 
-pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
+pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::Error> {
     let Wire { mut metadata, spec, status } = serde_json::from_str(json)?;
+    let orphan = Orphan::of(kind, &metadata);
     let labels = std::mem::take(&mut metadata.labels);
     let annotations = std::mem::take(&mut metadata.annotations);
     let label = |key| labels.get(key).map(String::as_str);
@@ -174,7 +176,7 @@ pub(super) fn decode(json: &str) -> Result<(Meta, Pod), serde_json::Error> {
         died: false,
         outlives_main: false,
     };
-    let meta = Meta::from(metadata);
+    let meta = Meta { orphan, ..metadata.into() };
     pod.died = pod.is_dead() && meta.deleted.is_none();
     pod.outlives_main =
         pod.main.exit.is_some() && status.container_statuses.iter().any(|it| it.state.running.is_some());

@@ -80,14 +80,20 @@ impl<'a> Pass<'a> {
             ));
         }
         let hash = format!("{:016x}", hash::of_json(&object));
-        if upkeep != Upkeep::Keep {
+        // These have no label by which to tell them from a user's after a restore.
+        if upkeep != Upkeep::Keep || matches!(kind, Kind::Secret | Kind::VolcanoPodGroup) {
             stamp(&mut object, &hash);
         }
         let Some(live) = live else {
             self.create(kind, object, "it does not exist").event(noun);
             return self.unless_refused(Verb::Create, kind, &name, Presence::Pending);
         };
-        if !self.controls(live, &object) {
+        if is_orphan_of(live, &object) && self.resource.meta.deleted.is_none() {
+            // A child that lists another owner is that one's to adopt.
+            if object.pointer("/metadata/ownerReferences").is_none() {
+                self.note_orphan(live);
+            }
+        } else if !self.controls(live, &object) {
             return Presence::Foreign(live);
         }
         if live.meta.deleted.is_some() {
@@ -169,6 +175,13 @@ impl<'a> Pass<'a> {
             Presence::Blocked(Cause::new(format!("FailedTo{verb:?}{kind}"), message))
         })
     }
+}
+
+/// Whether an orphan that has a child's name also has Ray's labels for it.
+fn is_orphan_of(live: &Object, wanted: &Value) -> bool {
+    let mut labels = wanted["metadata"]["labels"].as_object().into_iter().flatten();
+    live.meta.orphan.is_some()
+        && labels.all(|(key, value)| !key.starts_with("ray.io/") || live.meta.label(key) == value.as_str())
 }
 
 /// Notes what is being written, so that a later write can tell our labels and annotations from other people's.

@@ -25,8 +25,8 @@ pub trait Facts {
     /// Whether writes that were planned for another resource have yet to finish.
     fn is_writing(&self, kind: Kind, name: &str) -> bool;
 
-    /// The API server's words, if it refused the latest such action.
-    fn refusal(&self, verb: Verb, kind: Kind, subject: &str) -> Option<&str>;
+    /// The writes that are still planned for a resource, and that the API server refused at the last try.
+    fn refusals(&self, kind: Kind, name: &str) -> Vec<Refusal<'_>>;
 
     /// The latest answer on a topic, and the query that it answers.
     fn answer(&self, topic: &str) -> Option<(&Query, &Answer)>;
@@ -45,6 +45,15 @@ pub trait Facts {
     /// The source of generated names. It stays the same until every create is confirmed, so a repeated create has the
     /// same name and cannot make a twin.
     fn name_seed(&self) -> u64;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Refusal<'a> {
+    pub verb: Verb,
+    pub kind: Kind,
+    pub subject: &'a str,
+    /// The API server's own.
+    pub words: &'a str,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +81,8 @@ pub enum Request {
 pub enum Lookup {
     /// Gives [`Found::Token`]: a value that is, or leads to, a head's token.
     Token(Key),
+    /// Gives [`Found::Text`].
+    Text(Key),
     /// Gives [`Found::Object`].
     Object { kind: Kind, name: String },
     /// Gives [`Found::Warning`]: the latest warning event about an object.
@@ -88,10 +99,14 @@ pub struct Key {
 
 impl Key {
     /// Its value in the JSON of that object.
-    pub fn read(&self, object: &Value) -> Option<Token> {
+    pub fn text(&self, object: &Value) -> Option<String> {
         let text = object["data"][&self.key].as_str()?;
         let bytes = if self.kind == Kind::Secret { BASE64_STANDARD.decode(text).ok()? } else { text.into() };
-        Some(Token::new(str::from_utf8(&bytes).ok()?.trim()))
+        String::from_utf8(bytes).ok()
+    }
+
+    pub fn read(&self, object: &Value) -> Option<Token> {
+        self.text(object).map(|text| Token::new(text.trim()))
     }
 }
 
@@ -104,6 +119,7 @@ pub enum Answer {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Found {
     Token(Token),
+    Text(String),
     Object(Box<Object>),
     Warning(Cause),
     Nothing,

@@ -3,6 +3,7 @@
 //! A planner observes and decides through [`Pass`] alone. Every read is noted, and every deadline that it checks
 //! becomes a wake-up, so a planner cannot forget to ask for its next pass.
 
+mod adoption;
 mod child;
 mod facts;
 mod plan;
@@ -11,8 +12,10 @@ mod write;
 use std::time::Duration;
 
 pub use self::child::{Child, Presence, Upkeep};
-pub use self::facts::{Answer, Departed, Facts, Found, Key, Lookup, Query, Request};
-pub use self::plan::{Action, Event, Milestone, Plan, Question, Read, Setback, StatusWrite, Urgency, Verb, Write};
+pub use self::facts::{Answer, Departed, Facts, Found, Key, Lookup, Query, Refusal, Request};
+pub use self::plan::{
+    Action, Event, Milestone, Plan, Question, Read, STATUS, Setback, StatusWrite, Urgency, Verb, Write,
+};
 use crate::ray::{RayError, RayReply, RayRequest};
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object};
@@ -25,14 +28,25 @@ pub struct Pass<'a> {
     plan: Plan,
     /// See [`Pass::spare_inherited_children`].
     spared: child::Spared<'a>,
+    /// Those to adopt when the pass is over.
+    orphans: Vec<&'a Object>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(resource: &'a Object, facts: &'a dyn Facts, config: &'a Config, now: Timestamp) -> Self {
-        Self { resource, config, now, facts, plan: Plan::default(), spared: child::Spared::default() }
+        Self {
+            resource,
+            config,
+            now,
+            facts,
+            plan: Plan::default(),
+            spared: child::Spared::default(),
+            orphans: Vec::new(),
+        }
     }
 
-    pub fn finish(self) -> Plan {
+    pub fn finish(mut self) -> Plan {
+        self.adopt_orphans();
         self.plan
     }
 
@@ -95,9 +109,16 @@ impl<'a> Pass<'a> {
         self.facts.is_writing(kind, name)
     }
 
-    /// See [`Facts::refusal`]. It is forgotten once the planner stops returning that action.
+    /// The API server's words, if it refused the latest such action. They are forgotten once the planner stops
+    /// returning that action.
     pub fn refusal(&self, verb: Verb, kind: Kind, subject: &str) -> Option<&'a str> {
-        self.facts.refusal(verb, kind, subject)
+        let mut refusals = self.refusals(self.resource).into_iter();
+        refusals.find(|it| (it.verb, it.kind, it.subject) == (verb, kind, subject)).map(|it| it.words)
+    }
+
+    /// See [`Facts::refusals`].
+    pub fn refusals(&self, resource: &Object) -> Vec<Refusal<'a>> {
+        self.facts.refusals(resource.kind, &resource.meta.name)
     }
 
     /// Five characters for a new name. See [`Facts::name_seed`].

@@ -11,7 +11,8 @@ use crate::time::Timestamp;
 /// The result of one pass over one resource.
 ///
 /// Actions run side by side, in no order. A planner that needs one write before another returns the first alone: its
-/// result is visible to the next pass, which follows at once. The status is written when no action is left to run.
+/// result is visible to the next pass, which follows at once. Of the writes to the resource itself, only the first runs.
+/// The status is written when no action is left to run.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub actions: Vec<Action>,
@@ -59,13 +60,17 @@ impl Milestone {
     }
 }
 
+/// The [subject](Action::subject) of a write to the status.
+pub const STATUS: &str = "its status";
+
 /// One write to Kubernetes, in the resource's namespace.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Action {
     pub kind: Kind,
     pub name: String,
     pub write: Write,
-    /// Actions with one verb, kind and subject fail and back off together. It is the name, or for pods their group.
+    /// Actions with one verb, kind and subject fail and back off together. It is the name, or a phrase such as
+    /// "the head pod".
     pub subject: String,
     /// Makes the event's reason, as in `CreatedHeadPod` and `FailedToCreateHeadPod`. Without it there is no event.
     pub noun: Option<&'static str>,
@@ -80,6 +85,10 @@ pub enum Write {
     Replace(Value),
     /// A JSON merge patch, with the `uid` or `resourceVersion` that it applies to.
     Patch(Value),
+    /// The resource's own whole status.
+    Status(Value),
+    /// A merge patch with the `uid` of an orphan, whose `ownerReferences` are added to those that it has.
+    Adopt(Value),
     Delete {
         uid: String,
     },
@@ -106,7 +115,7 @@ impl Write {
     pub fn verb(&self) -> Verb {
         match self {
             Write::Create(_) => Verb::Create,
-            Write::Replace(_) | Write::Patch(_) => Verb::Update,
+            Write::Replace(_) | Write::Patch(_) | Write::Status(_) | Write::Adopt(_) => Verb::Update,
             Write::Delete { .. } => Verb::Delete,
         }
     }

@@ -44,6 +44,10 @@ const ZERO_IS_UNSET: [&str; 23] = [
     "tty",
 ];
 
+pub fn canonical(part: &Value) -> Value {
+    field("", part).unwrap_or_default()
+}
+
 /// The canonical form of the field `name`, or `None` if it says nothing.
 pub(super) fn field(name: &str, value: &Value) -> Option<Value> {
     match value {

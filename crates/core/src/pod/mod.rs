@@ -18,6 +18,7 @@ mod wait;
 use rayward_api::WorkerGroupSpec;
 use serde_json::{Value, json};
 
+pub(crate) use self::canonical::canonical;
 pub(crate) use self::draft::{Draft, Group, add_volume};
 pub(crate) use self::imprint::Demands;
 pub use self::imprint::Imprint;

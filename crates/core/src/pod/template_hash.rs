@@ -165,7 +165,7 @@ pub(super) fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 /// The hash of any part of a spec, however a client has spelled it.
 pub fn canonical_hash(part: &Value) -> String {
-    format!("{:016x}", hash::of_json(&canonical::field("", part).unwrap_or_default()))
+    format!("{:016x}", hash::of_json(&canonical::canonical(part)))
 }
 
 fn remove(value: &mut Value, path: &[&str], names: &[&str]) {

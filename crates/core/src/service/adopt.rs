@@ -7,7 +7,7 @@ use super::record::{Deployed, Entry, Inherited, UnseenEdit, digest};
 use super::site::{Site, Sites};
 use super::status::ROLLBACK_IN_PROGRESS;
 use super::succession::Course;
-use super::{Service, Strategy, serve};
+use super::{Service, Strategy, migration, serve};
 use crate::leftover;
 use crate::pass::Pass;
 
@@ -15,6 +15,7 @@ use crate::pass::Pass;
 /// `observedGeneration` tells whether KubeRay had seen the present spec.
 pub fn plan(pass: &Pass, service: &mut Service, sites: &Sites) -> bool {
     let Some(goal) = service.goal else { return false };
+    migration::rehash(service, goal);
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);
     let favourite =
         if rolls_back || service.pending_name().is_empty() { service.active_name() } else { service.pending_name() };
@@ -83,11 +84,15 @@ fn inherit(pass: &Pass, service: &Service, goal: &Goal, site: &Site, is_favourit
     let basis = if is_current { goal.basis.clone() } else { Basis { tuning: goal.basis.tuning.clone(), ..own } };
     let stamp = site.object.meta.annotation(SHAPE_HASH).unwrap_or_default().to_owned();
     let mut entry = Entry { inherited: Some(Inherited { stamp, basis }), ..Entry::default() };
+    if service.stored.observed_generation.is_none() {
+        // It was restored, and its copy of the configuration with it.
+        entry.accepted = service.record.clusters.get(site.name()).and_then(|it| it.accepted.clone());
+    }
 
     let runs_spec = was_seen && service.pending_name().is_empty() && (is_current || ignores_edits);
     let config = &service.spec.serve_config_v2;
     if let Some(body) = serve::body(config, site).ok().filter(|_| runs_spec) {
-        entry.config = serve::keepable(config);
+        entry.accept(config);
         entry.deployed = Some(Deployed { body: digest(&body.text), time: site.object.meta.created });
     }
     entry

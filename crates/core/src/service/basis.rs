@@ -5,12 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use rayward_api::Quantity;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::proxies::Proxies;
-use crate::{Meta, Object, hash, json, keys, offspring, options};
+use crate::{Meta, Object, hash, json, keys, offspring, options, pod};
 
 pub const SHAPE_HASH: &str = "ray.io/hash-without-replicas-and-workers-to-delete";
 const GROUP_COUNT: &str = "ray.io/num-worker-groups";
@@ -116,13 +115,17 @@ fn tuning_of(group: &Value, autoscales: bool) -> Map<String, Value> {
     counts.chain(lists).filter_map(|(field, value)| Some((field.to_owned(), value?.clone()))).collect()
 }
 
-fn shape_hash(spec: &Value, groups: usize) -> String {
+pub fn shape_hash(spec: &Value, groups: usize) -> String {
     format!("{:016x}", hash::of_json(&shape(spec, groups)))
 }
 
-/// The spec with its first `groups` worker groups and no tuning. Typed clients and CRD defaults rewrite a spec without
-/// changing its meaning, which must not start an upgrade.
+/// Typed clients and CRD defaults rewrite a spec without changing its meaning, which must not start an upgrade.
 fn shape(spec: &Value, groups: usize) -> Value {
+    pod::canonical(&without_tuning(spec, groups))
+}
+
+/// The spec with its first `groups` worker groups and no tuning.
+pub fn without_tuning(spec: &Value, groups: usize) -> Value {
     let mut spec = spec.clone();
     let top = json::object_at(&mut spec, &[]);
     top.retain(|key, value| !matches!(key.as_str(), "suspend" | "idleSuspend" | "upgradeStrategy") && *value != false);
@@ -130,7 +133,6 @@ fn shape(spec: &Value, groups: usize) -> Value {
     let workers = json::array_at(&mut spec, &["workerGroupSpecs"]);
     workers.truncate(groups);
     workers.iter_mut().for_each(strip);
-    canonicalize(&mut spec);
     spec
 }
 
@@ -142,31 +144,4 @@ fn strip(group: &mut Value) {
         "priority" => *value != 0,
         key => !COUNTS.contains(&key) && *value != false,
     });
-}
-
-fn canonicalize(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(canonicalize),
-        Value::Object(fields) => fields.retain(|key, field| {
-            match (key.as_str(), &mut *field) {
-                ("limits" | "requests", Value::Object(amounts)) => amounts.values_mut().for_each(canonicalize_amount),
-                ("sizeLimit", amount) => canonicalize_amount(amount),
-                (_, other) => canonicalize(other),
-            }
-            match field {
-                Value::Null => false,
-                Value::Array(items) => !items.is_empty(),
-                Value::Object(fields) => !fields.is_empty(),
-                Value::String(text) => key != "value" || !text.is_empty(),
-                _ => true,
-            }
-        }),
-        _ => {}
-    }
-}
-
-fn canonicalize_amount(amount: &mut Value) {
-    if let Ok(quantity) = Quantity::from_json(amount) {
-        *amount = quantity.as_f64().to_string().into();
-    }
 }

@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use super::Service;
 use super::basis::Fit;
-use super::record::{Abandoned, digest};
+use super::record::Abandoned;
 use super::shift::{self, FULL};
 use super::site::{Health, Sites};
 use super::status::UPGRADE_IN_PROGRESS;
 use super::succession::Course;
 use crate::pass::Pass;
 use crate::report::MESSAGE_LIMIT;
-use crate::{text, time};
+use crate::{pod, text, time};
 
 pub const EXCEEDED: &str = "UpgradeDeadlineExceeded";
 /// A deadline that passed while the operator was away leaves it this long to deploy and to hear from Ray.
@@ -23,16 +25,13 @@ pub fn is_abandoned(service: &Service) -> bool {
 }
 
 /// An edit to any of these is worth another try.
-fn attempt(service: &Service) -> Option<String> {
-    let (basis, deadline) = (&service.goal?.basis, service.options.upgrade_deadline?.as_secs());
-    let parts = serde_json::json!([
-        basis.shape,
-        basis.tuning.head,
-        basis.tuning.workers,
-        service.spec.serve_config_v2,
-        deadline
-    ]);
-    Some(digest(&parts.to_string()))
+pub fn attempt(service: &Service) -> Option<String> {
+    parts(service, &service.goal?.basis.shape).map(|parts| pod::canonical_hash(&parts))
+}
+
+pub fn parts(service: &Service, shape: &str) -> Option<Value> {
+    let (tuning, deadline) = (&service.goal?.basis.tuning, service.options.upgrade_deadline?.as_secs());
+    Some(json!([shape, tuning.head, tuning.workers, service.spec.serve_config_v2, deadline]))
 }
 
 pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Course) {

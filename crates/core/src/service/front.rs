@@ -107,6 +107,12 @@ pub fn target(pass: &mut Pass, service: &Service) -> Option<String> {
     pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta)).and_then(selected)
 }
 
+/// The same for a serve Service that has yet to be adopted.
+pub fn selected_by_name(pass: &mut Pass, service: &Service) -> Option<String> {
+    let name = name(pass, service);
+    pass.get(Kind::Service, &name).and_then(selected)
+}
+
 /// Whether any of the resource's own Services sends requests to a cluster.
 pub fn leads_to(pass: &mut Pass, cluster: &str) -> bool {
     let mut serving = pass.owned(Kind::Service).into_iter().filter(|it| it.meta.label(keys::SERVE).is_some());

@@ -45,6 +45,20 @@ pub fn leads_to(pass: &mut Pass, service: &Service, cluster: &str) -> bool {
     specs.any(|spec| json::items(&spec, "/rules/0/backendRefs").iter().any(|it| json::text(it, "/name") == name))
 }
 
+/// The clusters in the route, the active one first, with their shares.
+pub fn shares(pass: &mut Pass) -> Vec<(String, i32)> {
+    let route = pass.get(Kind::HttpRoute, &route_name(pass)).and_then(|route| route.field::<Value>("spec").ok());
+    let share = |backend: &Value| {
+        let cluster = json::text(backend, "/name").strip_suffix("-serve-svc")?;
+        Some((cluster.to_owned(), backend["weight"].as_i64()?.clamp(0, FULL.into()).try_into().ok()?))
+    };
+    json::items(&route.unwrap_or_default(), "/rules/0/backendRefs").iter().filter_map(share).collect()
+}
+
+fn route_name(pass: &Pass) -> String {
+    format!("{}-httproute", pass.resource.meta.name)
+}
+
 fn gateway_name(pass: &Pass) -> String {
     format!("{}-gateway", pass.resource.meta.name)
 }
@@ -83,7 +97,7 @@ fn route(pass: &mut Pass, active: &Site, pending: Option<&Site>) -> Option<Cause
     let rule =
         json!({"matches": [{"path": {"type": "PathPrefix", "value": "/"}}], "backendRefs": Value::from_iter(backends)});
     let spec = json!({"parentRefs": [{"name": gateway, "namespace": meta.namespace}], "rules": [rule]});
-    let object = json!({"metadata": {"name": format!("{}-httproute", meta.name)}, "spec": spec});
+    let object = json!({"metadata": {"name": route_name(pass)}, "spec": spec});
     match pass.ensure(Child { kind: Kind::HttpRoute, noun: "HTTPRoute", object, upkeep: Upkeep::Enforce }) {
         Presence::Present(live) if has_weights(live, &rule) => {
             let status: Value = live.field("status").unwrap_or_default();

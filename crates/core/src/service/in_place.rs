@@ -17,8 +17,11 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
     let (Some(goal), Some(basis), true) = (service.goal, &site.basis, follows) else { return };
     let live: Value = site.object.field("spec").unwrap_or_default();
     if site.fit == Fit::Differs {
-        let what =
-            if site.has_other_proxies { "where spec.serveConfigV2 puts the proxies" } else { "spec.rayClusterConfig" };
+        let what = if site.has_other_proxies {
+            "what spec.serveConfigV2 says of the proxies"
+        } else {
+            "spec.rayClusterConfig"
+        };
         let message = format!("{what} has changed, and the upgrade strategy does not replace clusters");
         service.next.outdated = Some(site.cause("UpgradesDisabled", message));
     }
@@ -30,7 +33,13 @@ pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
         return write(pass, service, site, patch, "its proxies stay where they are");
     }
     let mut basis = basis.clone();
-    let is_inherited = Basis::stamped_on(&site.object.meta).is_none();
+    let stamped = Basis::stamped_on(&site.object.meta);
+    if stamped.as_ref().is_some_and(|stamped| stamped.shape != basis.shape) {
+        let mut patch = json!({});
+        basis.stamp(&mut patch);
+        return write(pass, service, site, patch, "its hash has an earlier release's form");
+    }
+    let is_inherited = stamped.is_none();
     if is_inherited && retuned(&live, &Tuning::default(), &goal.basis.tuning) != live {
         if service.options.adopt {
             basis.tuning = Tuning::default();

@@ -4,6 +4,7 @@
 //! cluster is *retired*, and goes after a delay. A pass acts only on what is stored, in the status and in the
 //! [record](record): a transition is written first, and the next pass does what it permits.
 
+mod accepted;
 mod admission;
 mod adopt;
 mod basis;
@@ -14,7 +15,9 @@ mod front;
 mod gateway;
 mod head_label;
 mod in_place;
+mod migration;
 mod record;
+mod restore;
 mod retire;
 mod serve;
 mod shift;
@@ -34,7 +37,7 @@ use self::record::Record;
 use self::site::{Health, Sites};
 use self::succession::Course;
 use crate::options::Options;
-use crate::pass::{Event, Pass};
+use crate::pass::{Event, Pass, Urgency};
 use crate::proxies::Location;
 use crate::{Cause, report};
 
@@ -86,16 +89,21 @@ pub fn plan(pass: &mut Pass) {
         return;
     }
     let meta = &pass.resource.meta;
-    if meta.deleted.is_some() {
-        return finalize::plan(pass);
-    }
     let stored: RayServiceStatus = match pass.resource.field("status") {
         Ok(stored) => stored,
+        Err(_) if meta.deleted.is_some() => return finalize::plan(pass),
         // Taking it for a new service would retire the cluster that serves.
         Err(error) => return pass.warn("InvalidRayServiceStatus", error.to_string()),
     };
     let mut status = stored.clone();
     let options = report::options(pass, &mut status.conditions);
+    if meta.deleted.is_some() {
+        finalize::plan(pass);
+        if status != stored && report::concerns_refusal(&stored.conditions, &status.conditions) {
+            report::write(pass, &status, Urgency::Now, None, Vec::new());
+        }
+        return;
+    }
     let decoded = pass.resource.field::<RayServiceSpec>("spec");
     let error = match &decoded {
         Ok(spec) => validate::service(&meta.for_validation(), spec, &pass.config.gates).err(),
@@ -103,7 +111,10 @@ pub fn plan(pass: &mut Pass) {
     };
     let acts = decoded.is_ok() && !options.paused;
     let goal = (acts && error.is_none()).then(|| Goal::of(pass.resource));
-    let record: Record = crate::record::read(meta).unwrap_or_default();
+    let mut record: Record = crate::record::read(meta).unwrap_or_default();
+    if crate::record::needs_moving(meta) {
+        migration::complete(&mut record, meta);
+    }
     let mut service = Service {
         spec: &decoded.unwrap_or_default(),
         goal: goal.as_ref(),
@@ -120,7 +131,10 @@ pub fn plan(pass: &mut Pass) {
             ..Next::default()
         },
     };
-    if !suspend::plan(pass, &mut service) {
+    if acts {
+        pass.claim_orphans(options.adopt);
+    }
+    if !suspend::plan(pass, &mut service) && !restore::plan(pass, &mut service) {
         let sites = Sites::find(pass, &service);
         if adopt::plan(pass, &mut service, &sites) {
             return record::store(pass, &service);
@@ -157,6 +171,7 @@ fn advance(pass: &mut Pass, service: &mut Service, mut sites: Sites) {
     succession::plan(pass, service, &sites, course, &route);
     deadline::plan(pass, service, &sites, course);
     retire::plan(pass, service, &sites, course);
+    migration::finish(pass, service, &sites);
     let endpoints = endpoints::count(pass, service, &sites);
     let has_proxies = sites.active.as_ref().is_none_or(|active| active.proxies.location != Location::Disabled);
     service.set_conditions(pass, has_proxies.then_some(endpoints));

@@ -8,6 +8,7 @@ use super::Service;
 use super::basis::Basis;
 use super::finalize::FINALIZER;
 use crate::pass::Pass;
+use crate::proxies::Proxies;
 use crate::record;
 use crate::time::Timestamp;
 
@@ -32,9 +33,13 @@ pub struct Record {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Entry {
-    /// The last `serveConfigV2` that its Ray accepted. An outgoing cluster is given no other.
+    /// The digest of the last `serveConfigV2` that its Ray [accepted](super::accepted). An outgoing cluster is given no
+    /// other.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub config: Option<String>,
+    pub accepted: Option<String>,
+    /// What that asks of the proxies, for a cluster that is not stamped with them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxies: Option<Proxies>,
     /// Cleared before another request is sent, so that it never names one that Ray may no longer run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deployed: Option<Deployed>,
@@ -70,6 +75,8 @@ pub struct Rejected {
     /// The hash of the `serveConfigV2` that Ray called invalid.
     pub config: String,
     pub message: String,
+    #[serde(default)]
+    pub time: Timestamp,
 }
 
 /// What a cluster from KubeRay is taken to have been made from.
@@ -100,6 +107,13 @@ pub fn digest(text: &str) -> String {
     format!("{:016x}", crate::hash::of(&[text.as_bytes()]))
 }
 
+impl Entry {
+    pub fn accept(&mut self, config: &str) {
+        self.accepted = Some(digest(config));
+        self.proxies = Proxies::asked_by(config);
+    }
+}
+
 impl Service<'_> {
     /// A cluster's entry in the record that is to be stored.
     pub fn entry(&mut self, cluster: &str) -> &mut Entry {
@@ -113,11 +127,12 @@ pub fn store(pass: &mut Pass, service: &Service) {
     if !service.acts {
         return;
     }
-    if service.goal.is_some() && !meta.has_finalizer(FINALIZER) {
-        record::write_holding(pass, &next.record, FINALIZER, format!("add {FINALIZER}"));
-    } else if let Some(why) = &next.deployed {
-        pass.patch(pass.resource, record::patch(meta, &next.record), why).event("ServeApplications");
-    } else if next.record != *service.record {
+    if service.goal.is_some() {
+        pass.hold_finalizer(FINALIZER);
+    }
+    if let Some(why) = &next.deployed {
+        record::write(pass, &next.record, why).event("ServeApplications");
+    } else if next.record != *service.record || record::needs_moving(meta) {
         record::write(pass, &next.record, "note the state of its clusters");
     }
 }

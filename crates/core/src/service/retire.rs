@@ -37,7 +37,7 @@ fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
     let delay = (LAST_ARRIVAL + delay).max(LEAST_DELAY);
     let stored = service.record.clusters.get(name).cloned().unwrap_or_default();
     let entry = service.entry(name);
-    (entry.config, entry.rejected) = (None, None);
+    (entry.accepted, entry.rejected) = (None, None);
     entry.retired = (!is_reached).then(|| stored.retired.unwrap_or(pass.now()));
     let why = match stored.retired {
         _ if is_reached => return,

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, validate};
 
-use super::Service;
 use super::record::{Deployed, Entry, Rejected, digest};
 use super::site::{Health, Site, has_failed};
+use super::{Service, accepted};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::member::STARTING;
 use crate::pass::Pass;
@@ -20,8 +20,10 @@ pub const POLL: Duration = Duration::from_secs(2);
 const REDEPLOY_AFTER: Duration = Duration::from_secs(5);
 /// How long after its time-out a request may still take effect.
 const LATEST_LANDING: Duration = Duration::from_secs(30);
-/// All of an object's annotations share 256 KiB, and the record may hold two configurations.
-const KEPT_CONFIG_LIMIT: usize = 48 << 10;
+/// Ray also answers 400 for a passing fault of its own. How often to try again, until the rejection has each age.
+const RETRIES: [(Duration, Duration); 2] =
+    [(Duration::from_secs(10), Duration::from_secs(2)), (Duration::from_secs(60), Duration::from_secs(10))];
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Body {
     pub text: String,
@@ -41,21 +43,25 @@ pub fn body(config: &str, site: &Site) -> Result<Body, String> {
     Ok(Body { text: value.to_string(), has_applications: !json::items(&value, "/applications").is_empty() })
 }
 
-pub fn keepable(config: &str) -> Option<String> {
-    (config.len() <= KEPT_CONFIG_LIMIT).then(|| config.to_owned())
-}
-
 /// Sets the site's health, and returns its part of the status.
 pub fn plan(pass: &mut Pass, service: &mut Service, site: &mut Site) -> ServeClusterStatus {
     let entry = service.record.clusters.get(site.name()).cloned().unwrap_or_default();
     let rejection = rejection(service, site, &entry);
     let is_specs = site.follows_spec && rejection.is_none();
-    let config = if is_specs { Some(service.spec.serve_config_v2.as_str()) } else { entry.config.as_deref() };
-    let body = config.and_then(|config| body(config, site).ok());
-    let order = config.zip(body).map(|(config, body)| Order { config, body, is_specs });
-
     let mut status =
         ServeClusterStatus { ray_cluster_status: Some(site.status.clone().pruned()), ..site.stored.clone() };
+    let config =
+        if is_specs { Ok(Some(service.spec.serve_config_v2.clone())) } else { accepted::read(pass, service, site) };
+    let Ok(config) = config else {
+        // The questions that are under way go on.
+        [deploy_topic(site), status_topic(site)].iter().for_each(|topic| _ = pass.recall_ray(topic));
+        (site.has_capacity, service.next.rejection) = (false, rejection.or(service.next.rejection.take()));
+        return status;
+    };
+    let order = config.as_deref().and_then(|config| {
+        let body = body(config, site).ok()?;
+        Some(Order { config, body, is_specs, is_kept: service.acts && accepted::keep(pass, service, site, config) })
+    });
     match reach(pass, service, site).and_then(|dashboard| converse(pass, service, site, &dashboard, &entry, order)) {
         Ok(serve) => {
             let applications = serve.applications.iter().map(|(name, it)| (display_name(name).into(), describe(it)));
@@ -84,13 +90,25 @@ struct Order<'a> {
     body: Body,
     /// It is the spec's configuration, and not an earlier one.
     is_specs: bool,
+    /// It has its copy, so it may be sent.
+    is_kept: bool,
+}
+
+fn deploy_topic(site: &Site) -> String {
+    format!("deploy {}", site.name())
+}
+
+fn status_topic(site: &Site) -> String {
+    format!("serve {}", site.name())
 }
 
 fn rejection(service: &mut Service, site: &Site, entry: &Entry) -> Option<Cause> {
-    let config = site.follows_spec.then_some(&service.spec.serve_config_v2)?;
-    let by_ray = entry.rejected.clone().filter(|rejected| rejected.config == digest(config));
-    service.entry(site.name()).rejected.clone_from(&by_ray);
-    let message = body(config, site).err().or(by_ray.map(|rejected| rejected.message))?;
+    let config = &service.spec.serve_config_v2;
+    let by_ray = entry.rejected.clone().filter(|rejected| site.follows_spec && rejected.config == digest(config));
+    if entry.rejected.is_some() && by_ray.is_none() {
+        end_rejection(service.entry(site.name()));
+    }
+    let message = site.follows_spec.then(|| body(config, site).err())?.or(by_ray.map(|rejected| rejected.message))?;
     Some(Cause::new("InvalidServeConfig", message))
 }
 
@@ -115,11 +133,13 @@ fn converse<'a>(
     let undone = order.as_ref().filter(|order| service.acts && !is_deployed(order));
     let failure = undone.and_then(|order| deploy(pass, service, site, dashboard, entry, order));
     site.has_capacity = undone.is_none() || failure.is_some();
+    if undone.is_none() && service.entry(site.name()).rejected.is_some() {
+        try_again(pass, service, site, dashboard, entry);
+    }
 
     // Storing an accepted request changes the occasion, so an answer from before it never counts as readiness.
     let occasion = entry.round.wrapping_mul(2) | u64::from(entry.deployed.is_some());
-    let serve = match dashboard.ask(pass, &format!("serve {}", site.name()), RayCall::ServeStatus, occasion, Some(POLL))
-    {
+    let serve = match dashboard.ask(pass, &status_topic(site), RayCall::ServeStatus, occasion, Some(POLL)) {
         Some(Ok(RayReply::Serve(serve))) => serve,
         Some(Err(error)) => return Err(Unreached::Because(failure.unwrap_or_else(|| trouble(site, "read", error)))),
         _ => return Err(failure.map_or(Unreached::Pending, Unreached::Because)),
@@ -162,7 +182,11 @@ fn deploy(
         begin_round(service.entry(site.name()));
         return None;
     }
-    let topic = format!("deploy {}", site.name());
+    let topic = deploy_topic(site);
+    if !order.is_kept {
+        pass.recall_ray(&topic);
+        return None;
+    }
     let every = matches!(pass.recall_ray(&topic), Some(Err(_))).then_some(POLL);
     let call = RayCall::ServeDeploy { body: order.body.text.as_str().into() };
     let answer = dashboard.ask(pass, &topic, call, entry.round, every);
@@ -185,7 +209,7 @@ fn deploy(
         Ok(_) if pass.is_asking(&topic) => {}
         Ok(_) => {
             let next = service.entry(site.name());
-            next.config = keepable(order.config);
+            next.accept(order.config);
             next.unanswered = next.unanswered.take().filter(|unanswered| unanswered.body != body);
             next.deployed = Some(Deployed { body, time: pass.now() });
             service.next.deployed = Some(format!("RayCluster {} has accepted its Serve configuration", site.name()));
@@ -193,7 +217,7 @@ fn deploy(
         Err(RayError::Refused { status: 400, message }) if order.is_specs => {
             let message = text::head(&format!("Ray rejects spec.serveConfigV2: {message}"), MESSAGE_LIMIT);
             let next = service.entry(site.name());
-            next.rejected = Some(Rejected { config: digest(order.config), message });
+            next.rejected = Some(Rejected { config: digest(order.config), message, time: pass.now() });
             begin_round(next);
         }
         Err(error) => {
@@ -205,6 +229,23 @@ fn deploy(
         }
     }
     None
+}
+
+/// Sends a rejected configuration again. Nothing is written while Ray goes on rejecting it.
+fn try_again(pass: &mut Pass, service: &mut Service, site: &Site, dashboard: &Dashboard, entry: &Entry) {
+    let (Some(rejected), Ok(body)) = (&entry.rejected, body(&service.spec.serve_config_v2, site)) else { return };
+    let every =
+        RETRIES.into_iter().find(|(age, _)| !pass.elapsed(rejected.time, *age)).map_or(SLOWEST_RETRY, |it| it.1);
+    let call = RayCall::ServeDeploy { body: body.text.into() };
+    if let Some(Ok(_)) = dashboard.ask(pass, &deploy_topic(site), call, entry.round, Some(every)) {
+        end_rejection(service.entry(site.name()));
+    }
+}
+
+/// A try may have landed unseen, so whatever is wanted now is sent afresh.
+fn end_rejection(entry: &mut Entry) {
+    entry.rejected = None;
+    begin_round(entry);
 }
 
 fn begin_round(entry: &mut Entry) {

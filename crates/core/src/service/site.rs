@@ -2,8 +2,8 @@
 
 use rayward_api::{RayClusterSpec, RayClusterStatus, ServeClusterStatus};
 
-use super::Service;
 use super::basis::{Basis, Fit, SHAPE_HASH};
+use super::{Service, migration};
 use crate::blueprint::Blueprint;
 use crate::member::{Member, STARTING};
 use crate::pass::Pass;
@@ -102,9 +102,13 @@ impl<'a> Site<'a> {
             let inherited = service.record.clusters.get(&meta.name)?.inherited.as_ref()?;
             (inherited.stamp == meta.annotation(SHAPE_HASH).unwrap_or_default()).then(|| inherited.basis.clone())
         });
+        let basis = basis.map(|basis| match service.goal {
+            Some(goal) => migration::rehashed(basis, goal),
+            None => basis,
+        });
         let mut serving = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &meta.name));
         serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
-        let accepted = || Proxies::asked_by(service.record.clusters.get(&meta.name)?.config.as_deref()?);
+        let accepted = || service.record.clusters.get(&meta.name)?.proxies;
         let started_proxies = Proxies::stamped_on(meta).or_else(accepted);
         let proxies = started_proxies.zip(service.goal.and_then(|goal| goal.proxies));
         let has_other_proxies = proxies.is_some_and(|(own, wanted)| own.differs_from(wanted));

@@ -4,8 +4,8 @@ use rayward_api::{ConditionStatus, Conditions, ServeClusterStatus, initializing_
 
 use super::site::{Health, Site};
 use super::{Service, deadline};
-use crate::pass::{Event, Milestone, Pass, Urgency, Verb};
-use crate::{Cause, Kind, report};
+use crate::pass::{Event, Milestone, Pass, Urgency};
+use crate::{Cause, report};
 
 pub const READY: &str = "Ready";
 pub const UPGRADE_IN_PROGRESS: &str = "UpgradeInProgress";
@@ -44,9 +44,6 @@ impl Service<'_> {
         if self.has_timed_out() {
             return;
         }
-        let refusal = pass.refusal(Verb::Update, Kind::RayService, &pass.resource.meta.name);
-        let refusal =
-            refusal.map(|words| Cause::new("FailedToUpdateRayService", format!("cannot annotate it: {words}")));
         let runs = match self.next.health {
             Health::Unknown => self.stored.conditions.is_true(READY),
             _ => {
@@ -58,7 +55,6 @@ impl Service<'_> {
             Some(count) => (count > 0).then(|| Cause::new(SERVING, "at least one pod takes requests")),
             None => runs.then(|| Cause::new(RUNNING, "an application runs, and proxy_location is Disabled")),
         };
-        self.next.health.note(refusal);
         self.next.status.num_serve_endpoints =
             endpoints.and_then(|count| count.try_into().ok()).filter(|count| *count > 0);
         self.next.status.service_status = if serving.is_some() { "Running".into() } else { String::new() };

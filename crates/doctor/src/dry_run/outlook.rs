@@ -6,7 +6,7 @@ use rayward_api::{Condition, Conditions};
 use rayward_core::pass::{Action, Event, Plan, Query, Request, Verb, Write};
 use rayward_core::ray::RayCall;
 use rayward_core::time::Timestamp;
-use rayward_core::{Body, Kind, Object, json};
+use rayward_core::{Kind, Object, json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -45,12 +45,13 @@ impl Outlook {
         for Action { kind, name, write, why, .. } in plan.actions {
             match &write {
                 Write::Patch(patch) if self.is_note(kind, &name, patch) => self.note(&patch["metadata"]),
+                Write::Status(status) => self.after.set_status(status),
                 _ => _ = self.writes.entry((write.verb(), kind, name)).or_insert(why),
             }
         }
         // As in the engine, the status waits for a write to the same object.
         if let Some(status) = plan.status.filter(|_| self.after == before) {
-            set_status(&mut self.after, &status.status);
+            self.after.set_status(&status.status);
         }
         self.calls.extend(plan.questions.iter().filter_map(|question| change_in_ray(question.query.as_ref()?)));
         self.needs.extend(plan.needs);
@@ -122,18 +123,11 @@ pub fn invite_conditions(resource: &mut Object) {
     };
     if !is_new && status.get(place.0).is_none() {
         json::set(&mut status, &[place.0], place.1);
-        set_status(resource, &status);
+        resource.set_status(&resource.status_with(status, resource.meta.record.as_deref()));
     }
 }
 
 fn idle_condition() -> Value {
     let time = Timestamp::UNIX_EPOCH;
     json!({"type": "Suspended", "status": "Unknown", "reason": "Unknown", "message": "", "lastTransitionTime": time})
-}
-
-fn set_status(resource: &mut Object, status: &Value) {
-    if let Body::Fields(fields) = &mut resource.body {
-        fields.retain(|(name, _)| &**name != "status");
-        fields.push(("status".into(), status.to_string().into()));
-    }
 }

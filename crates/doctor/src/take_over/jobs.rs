@@ -47,7 +47,7 @@ pub fn finding(scene: &Scene, job: &Object, outlook: &Outlook) -> Option<Finding
         let began = words::ago(stored.start_time.unwrap_or(job.meta.created), scene.now);
         return Some(stuck(format!("it began {began}, and is {state}: {}", obstacle.message)));
     }
-    let is_kuberays = job.meta.annotation(keys::RECORD).is_none();
+    let is_kuberays = job.meta.record.is_none() && job.meta.annotation(keys::RECORD).is_none();
     (is_kuberays && hand_back::lacks_submitter(scene, job, &stored)).then(|| {
         stuck("its submitter Job is gone, so KubeRay no longer follows it. Rayward would go by Ray's answer".into())
     })

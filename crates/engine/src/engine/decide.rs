@@ -10,6 +10,7 @@ use rayward_core::{Kind, Object, hash};
 use super::{Asker, Engine};
 use crate::queue::Key;
 use crate::refusals::Subject;
+use crate::subscriptions::topic;
 use crate::view::View;
 use crate::worker::Worker;
 
@@ -103,7 +104,8 @@ impl Engine {
     fn plan(&self, key: &Key, now: Timestamp) -> Option<Plan> {
         let resource = self.index.get(key.namespace(), key.kind(), key.name())?;
         let (index, feeds, workers) = (&self.index, &self.feeds, &self.workers);
-        let view = View { namespace: key.namespace(), worker: workers.get(key)?, index, feeds, workers };
+        let (namespace, worker) = (key.namespace(), workers.get(key)?);
+        let view = View { namespace, resource: (key.kind(), key.name()), worker, index, feeds, workers };
         let pass = Pass::new(resource, &view, &self.settings.config, now);
         catch_unwind(AssertUnwindSafe(|| (self.settings.planner)(pass))).ok()
     }
@@ -126,14 +128,17 @@ impl Engine {
         let status_subject = Subject::status(key.kind());
         if worker.refusals.retain(|it| planned.contains(it) || (*it == status_subject && status.is_some())) {
             // The plan may tell of a failure that no longer matters.
+            self.wake_readers(topic(key.namespace(), key.kind(), None, key.name()));
             return self.queue.push(key.clone());
         }
-        let mut runnable = Vec::new();
+        let mut runnable: Vec<Action> = Vec::new();
         for (at, (action, subject)) in actions.into_iter().zip(&planned).enumerate() {
             match worker.refusals.retry_at(subject) {
                 Some(retry_at) if retry_at > now => self.wake_ups.set_no_later_than(key, retry_at),
                 // One create finds out whether the quota has room again, not a hundred.
                 Some(_) if subject.verb == Verb::Create && planned[..at].contains(subject) => {}
+                // The two writes would conflict.
+                _ if key.is_target_of(&action) && runnable.iter().any(|earlier| key.is_target_of(earlier)) => {}
                 _ => runnable.push(action),
             }
         }
@@ -161,12 +166,14 @@ impl Engine {
             worker.status_wanted_since = None;
             return None;
         };
-        if actions.iter().any(|action| (action.kind, action.name.as_str()) == (key.kind(), key.name())) {
+        if actions.iter().any(|action| key.is_target_of(action)) {
             // The two writes would conflict.
             return None;
         }
         let delay = match status.urgency {
             _ if !actions.is_empty() => STATUS_LONGEST_DELAY,
+            // The next try may hang until a dead webhook times out.
+            Urgency::Soon if worker.refusals.shown().next().is_some() => Duration::ZERO,
             Urgency::Soon if self.queue.len() >= BACKLOG => STATUS_LONGEST_DELAY,
             Urgency::Soon => STATUS_MERGE_DELAY,
             Urgency::Now => Duration::ZERO,
@@ -179,6 +186,12 @@ impl Engine {
         }
         worker.status_wanted_since = None;
         Some(status)
+    }
+}
+
+impl Key {
+    fn is_target_of(&self, action: &Action) -> bool {
+        (action.kind, action.name.as_str()) == (self.kind(), self.name())
     }
 }
 

@@ -6,10 +6,10 @@
 use std::time::Duration;
 
 use rayward_core::feature::auth::TOKEN_PLACEHOLDER;
-use rayward_core::pass::{Action, Answer, Event, Lookup, StatusWrite, Verb, Write};
+use rayward_core::pass::{Action, Answer, Event, Lookup, STATUS, StatusWrite, Verb, Write};
 use rayward_core::time::{self, Timestamp};
-use rayward_core::{Kind, Object, hash};
-use serde_json::json;
+use rayward_core::{Kind, Object, hash, json};
+use serde_json::{Value, json};
 
 use super::{Asker, Engine};
 use crate::io::{self, ApiRequest, ApiResponse, Method, RequestId, Target};
@@ -19,6 +19,8 @@ use crate::subscriptions::topic;
 
 const FIRST_REREAD_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_REREAD_DELAY: Duration = Duration::from_secs(4);
+/// In the refusals of a quota and of RBAC.
+const IMPERSONAL: [&str; 2] = ["exceeded quota", "in API group"];
 
 pub(super) struct Task {
     pub request: ApiRequest,
@@ -27,8 +29,21 @@ pub(super) struct Task {
 
 pub(super) enum Purpose {
     Write(Box<Writing>),
-    Reread { write: Box<Writing>, failure: String, tries: u32 },
-    Lookup { asker: Asker, topic: String, lookup: Lookup },
+    /// The read that an adoption begins with. KubeRay's role may update most kinds, and patch few.
+    Adopt {
+        write: Box<Writing>,
+        patch: Value,
+    },
+    Reread {
+        write: Box<Writing>,
+        failure: String,
+        tries: u32,
+    },
+    Lookup {
+        asker: Asker,
+        topic: String,
+        lookup: Lookup,
+    },
     Event,
     Leases,
 }
@@ -51,6 +66,15 @@ impl Engine {
     pub(super) fn start_action(&mut self, asker: &Asker, action: Action) {
         let subject = Subject::of(&action);
         let Action { kind, name, write, noun, why, .. } = action;
+        let namespace = asker.key.namespace().to_owned();
+        let (uid, version) =
+            self.index.get(&namespace, kind, &name).map(|it| (it.meta.uid.clone(), it.meta.version)).unzip();
+        let target = match write {
+            Write::Status(_) => Target::Status { kind, name: name.clone() },
+            _ => Target::Object { kind, name: name.clone() },
+        };
+        let (asker, why) = (asker.clone(), Some(why));
+        let writing = Writing { asker, subject, name, uid, version, noun, why, events: Vec::new(), status: None };
         let (method, body) = match write {
             Write::Create(mut object) => {
                 let token = object.pointer_mut("/stringData/auth_token");
@@ -61,17 +85,16 @@ impl Engine {
             }
             Write::Replace(object) => (Method::Put, object),
             Write::Patch(patch) => (Method::MergePatch, patch),
+            Write::Status(status) => (Method::JsonPatch, status_patch(status, version.unwrap_or_default())),
             Write::Delete { uid } => {
                 (Method::Delete, json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"}))
             }
+            Write::Adopt(patch) => {
+                let request = ApiRequest { method: Method::Get, namespace, target, body: None };
+                return self.start_write(request, writing, |write| Purpose::Adopt { write, patch });
+            }
         };
-        let namespace = asker.key.namespace().to_owned();
-        let (uid, version) =
-            self.index.get(&namespace, kind, &name).map(|it| (it.meta.uid.clone(), it.meta.version)).unzip();
-        let target = Target::Object { kind, name: name.clone() };
-        let (asker, why) = (asker.clone(), Some(why));
-        let write = Writing { asker, subject, name, uid, version, noun, why, events: Vec::new(), status: None };
-        self.start_write(ApiRequest { method, namespace, target, body: Some(body) }, write);
+        self.start_write(ApiRequest { method, namespace, target, body: Some(body) }, writing, Purpose::Write);
     }
 
     pub(super) fn start_status_write(&mut self, asker: &Asker, status: StatusWrite) {
@@ -88,26 +111,38 @@ impl Engine {
             events: status.events,
             status: Some((hash::of_json(&status.status), version)),
         };
-        let mut patch = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string()},
-            {"op": "add", "path": "/status"},
-        ]);
-        patch[1]["value"] = status.status;
-        let target = Target::Status { kind, name: name.to_owned() };
-        let request = ApiRequest { method: Method::JsonPatch, namespace: namespace.into(), target, body: Some(patch) };
-        self.start_write(request, write);
+        let (target, body) = (Target::Status { kind, name: name.to_owned() }, status_patch(status.status, version));
+        let request = ApiRequest { method: Method::JsonPatch, namespace: namespace.into(), target, body: Some(body) };
+        self.start_write(request, write, Purpose::Write);
     }
 
-    fn start_write(&mut self, request: ApiRequest, write: Writing) {
+    fn start_write(&mut self, request: ApiRequest, write: Writing, purpose: impl FnOnce(Box<Writing>) -> Purpose) {
         if let Some(worker) = self.worker_of(&write.asker) {
             worker.outstanding += 1;
-            self.outbox.push_back(Task { request, purpose: Purpose::Write(write.into()) });
+            self.outbox.push_back(Task { request, purpose: purpose(write.into()) });
         }
+    }
+
+    fn adopt(&mut self, write: Box<Writing>, mut patch: Value, response: &ApiResponse, now: Timestamp) {
+        let Ok((200, body)) = response else { return self.handle_write(write, response, now) };
+        let mut object: Value = serde_json::from_str(body).unwrap_or_default();
+        let owners = json::items(&object, "/metadata/ownerReferences");
+        let is_taken = |owner: &Value| owner["controller"] == true || owner["uid"] == write.asker.uid;
+        if object["metadata"]["uid"] != patch["metadata"]["uid"] || owners.iter().any(is_taken) {
+            return self.handle_reread(write, "it is no orphan any more".into(), 0, response, now);
+        }
+        json::array_at(&mut patch, &["metadata", "ownerReferences"]).extend_from_slice(owners);
+        json::merge(&mut object, patch);
+        let target = Target::Object { kind: write.subject.kind, name: write.name.clone() };
+        let namespace = write.asker.key.namespace().into();
+        let request = ApiRequest { method: Method::Put, namespace, target, body: Some(object) };
+        self.outbox.push_back(Task { request, purpose: Purpose::Write(write) });
     }
 
     pub fn handle_response(&mut self, id: RequestId, response: ApiResponse, now: Timestamp) {
         match self.api_in_flight.remove(&id) {
             Some(Purpose::Write(write)) => self.handle_write(write, &response, now),
+            Some(Purpose::Adopt { write, patch }) => self.adopt(write, patch, &response, now),
             Some(Purpose::Reread { write, failure, tries }) => {
                 self.handle_reread(write, failure, tries, &response, now)
             }
@@ -127,6 +162,7 @@ impl Engine {
                 self.note_gone(&write, now);
                 return self.finish(&write.asker, now);
             }
+            _ if is_by_admission(response) => Failure::Refused,
             (Verb::Update, Ok((404, _))) | (_, Ok((408 | 409 | 500.., _)) | Err(_)) => {
                 if write.subject.verb == Verb::Create
                     && !matches!(response, Ok((409, _)))
@@ -250,9 +286,13 @@ impl Engine {
         if let Some(worker) = self.worker_of(asker)
             && worker.refusals.fail(subject, failure, message, worker.passes, now)
         {
-            let note = format!("cannot {} {} {name}: {message}", subject.verb.as_str(), subject.kind);
+            // Validation and policies quote the user's values, so their words go in the status alone, if there is one.
+            let is_harmless = failure == Failure::Passing || IMPERSONAL.iter().any(|sign| message.contains(sign));
+            let has_no_status = subject.name == STATUS || asker.key.kind() == Kind::RayCronJob;
+            let words = if is_harmless || has_no_status { message } else { "it was refused; the status says why" };
+            let note = format!("cannot {} {} {name}: {words}", subject.verb.as_str(), subject.kind);
             tracing::warn!(resource = %asker.key, "{note}");
-            if let Some(noun) = write.noun {
+            if let Some(noun) = write.noun.or((failure == Failure::Refused).then(|| subject.kind.name())) {
                 let event = Event::warning(format!("FailedTo{:?}{noun}", subject.verb), note);
                 self.events.push(&asker.key, &asker.uid, event, now);
             }
@@ -282,4 +322,19 @@ impl Engine {
         self.enqueue(key.clone());
         self.wake_readers(topic(key.namespace(), key.kind(), None, key.name()));
     }
+}
+
+fn status_patch(status: Value, version: u64) -> Value {
+    let mut patch = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string()},
+        {"op": "add", "path": "/status"},
+    ]);
+    patch[1]["value"] = status;
+    patch
+}
+
+/// A policy or a webhook may answer with any code. The write has not landed, and may succeed as it is at any time.
+fn is_by_admission(response: &ApiResponse) -> bool {
+    let words = io::error_message(response);
+    ["admission webhook", "failed calling webhook", "ValidatingAdmissionPolicy"].iter().any(|sign| words.contains(sign))
 }

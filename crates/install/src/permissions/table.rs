@@ -19,6 +19,7 @@ const MANAGE_BY_PATCH: &[&str] = &["get", "list", "watch", "create", "patch", "d
 
 const NO_OWNERS: &str =
     "no child can be made on a cluster that enforces owner reference permissions, as OpenShift does";
+const ORPHANS: &str = "after a restore these get no owner, and stay when their resource is deleted";
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -36,6 +37,11 @@ pub const RULES: &[Rule] = &[
     rule(Core, "batch", "jobs", MAKE_AND_DELETE, "the operator does not become ready, and nothing runs"),
     rule(Core, "discovery.k8s.io", "endpointslices", &["list", "watch"], "a RayService cannot see which pods get its traffic"),
 
+    rule(Core, "", "secrets", &["update", "delete"], "a restored cluster does not own its Secrets, and copies of earlier Serve configurations stay"),
+    rule(Core, RAY, "rayclusters", &["update"], ORPHANS),
+    rule(Core, "", "pods", &["update"], ORPHANS),
+    rule(Core, "batch", "jobs", &["update"], ORPHANS),
+
     rule(LeaderElection, "coordination.k8s.io", "leases", &["get", "create", "update"], "the operator never leads, and does nothing"),
     rule(Rivals, "coordination.k8s.io", "leases", &["list"], "the operator cannot tell that a running KubeRay watches one of its namespaces"),
 
@@ -46,11 +52,13 @@ pub const RULES: &[Rule] = &[
     rule(CronJobs, RAY, "raycronjobs/status", &["patch"], "a RayCronJob cannot record its runs"),
     rule(CronJobs, RAY, "raycronjobs/finalizers", &["update"], NO_OWNERS),
     rule(CronJobs, RAY, "rayjobs", &["create"], "a RayCronJob starts no job"),
+    rule(CronJobs, RAY, "rayjobs", &["update"], ORPHANS),
 
     rule(Autoscaler, "", "serviceaccounts", MAKE_AND_DELETE, "an autoscaling cluster does not start, unless it names its own account"),
     rule(Autoscaler, RBAC, "roles", MANAGE, "the autoscaler may not scale its cluster"),
     rule(Autoscaler, RBAC, "rolebindings", MAKE_AND_DELETE, "the autoscaler may not scale its cluster"),
     added(Autoscaler, RBAC, "rolebindings", &["update"], "the autoscaler loses its permissions when the head's serviceAccountName changes"),
+    added(Autoscaler, "", "serviceaccounts", &["update"], ORPHANS),
     // The operator resizes nothing, but Kubernetes lets it grant only what it holds.
     rule(Autoscaler, "", "pods/resize", &["patch"], "the autoscaler of a cluster with ray.io/ippr gets no Role"),
 
@@ -67,6 +75,7 @@ pub const RULES: &[Rule] = &[
     rule(NetworkPolicy, NETWORKING, "networkpolicies", &["create", "update"], "a cluster that asks for isolation does not start"),
 
     rule(MutualTls, "cert-manager.io", "issuers", MAKE, "a cluster with tlsOptions does not start"),
+    added(MutualTls, "cert-manager.io", "issuers", &["update"], ORPHANS),
     rule(MutualTls, "cert-manager.io", "certificates", MAKE_AND_UPDATE, "a cluster with tlsOptions does not start"),
 
     // No claim is deleted, but changing an object's owners takes `delete` where their permissions are enforced.
@@ -85,6 +94,8 @@ pub const RULES: &[Rule] = &[
 
     rule(WorkloadScheduling, "scheduling.k8s.io", "workloads", MAKE_AND_DELETE, "no gang-scheduled cluster starts"),
     rule(WorkloadScheduling, "scheduling.k8s.io", "podgroups", MANAGE_BY_PATCH, "no gang-scheduled cluster starts"),
+    added(WorkloadScheduling, "scheduling.k8s.io", "workloads", &["update"], ORPHANS),
+    added(WorkloadScheduling, "scheduling.k8s.io", "podgroups", &["update"], ORPHANS),
 ];
 
 /// One that KubeRay's chart grants too.

@@ -108,7 +108,10 @@ impl Rehearsal {
                     }
                     self.insert(kind, object, self.now)?;
                 }
-                Write::Patch(patch) | Write::Replace(patch) => self.edit(&key, |object| json::merge(object, patch))?,
+                Write::Patch(patch) | Write::Replace(patch) | Write::Adopt(patch) => {
+                    self.edit(&key, |object| json::merge(object, patch))?
+                }
+                Write::Status(status) => self.edit(&key, |object| object["status"] = status)?,
                 // Nothing ends here, and no spec changes. One that is asked for all the same changes no creation.
                 Write::Delete { .. } => {}
             }

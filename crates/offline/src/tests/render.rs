@@ -32,7 +32,7 @@ fn each_kind_gives_its_children_and_the_same_ones_again() {
             "Pod Pod RayCluster Secret Service Service",
         ),
         (cron.to_string(), "Job Pod Pod RayCluster RayJob Secret Service Service"),
-        (example("rayservice"), "Pod Pod RayCluster Secret Service Service Service"),
+        (example("rayservice"), "Pod Pod RayCluster Secret Secret Service Service Service"),
     ] {
         let rendering = rendered(&text);
         assert_eq!(kinds(&rendering), expected, "{text}");

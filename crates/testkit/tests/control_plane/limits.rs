@@ -17,7 +17,7 @@ fn each_kind_past_a_limit_names_the_field_and_the_limit_and_can_be_deleted() {
     replicas.wait_for_condition("SpecInvalid", "True", &["workerGroupSpecs[0].replicas", "50000"]);
     size.wait_for_condition("SpecInvalid", "True", &["spec", "1048576"]);
     env.wait_for_problem("SpecInvalid", &["runtimeEnvYAML", "524288"]);
-    command.wait_for_problem("SpecInvalid", &["spec.metadata", "131072"]);
+    command.wait_for_problem("SpecInvalid", &["spec.metadata", "126976"]);
     cron.wait_for_warning(&["workerGroupSpecs[0].replicas", "50000"]);
     serve.wait_for_condition("SpecInvalid", "True", &["workerGroupSpecs[0].replicas", "50000"]);
     t.create(job("bystander").mode("HTTPMode")).wait_running();

@@ -110,8 +110,8 @@ fn pods_that_an_earlier_rayward_took_as_current_stay_so() {
     let mut world = rolling(1);
     disown(&mut world);
     world.edit(upgraded(1, "ray:2"));
-    let stored = &world.json(Kind::RayCluster, NAME)["metadata"]["annotations"][keys::RECORD];
-    let mut record: Value = serde_json::from_str(stored.as_str().unwrap()).unwrap();
+    let mut record = world.record(Kind::RayCluster, NAME).unwrap();
+    world.set_record(Kind::RayCluster, NAME, None);
     record.as_object_mut().unwrap().remove("parts").unwrap();
     world.annotate(keys::RECORD, &record.to_string());
     world.annotate("rayward/adopt", "Now");

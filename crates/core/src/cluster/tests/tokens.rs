@@ -62,7 +62,8 @@ fn with_blueprint<T>(world: &World, work: impl FnOnce(&mut crate::pass::Pass, Bl
 fn tokens(world: &World, objects: &[(&str, &str)]) -> Vec<String> {
     let mut submitter = template("ray:1");
     with_blueprint(world, |pass, cluster| {
-        auth::complete_submitter(cluster, dashboard::head(pass, cluster.meta), &mut submitter)
+        let head = dashboard::head(pass, cluster.meta);
+        auth::complete_submitter(pass, cluster, head, &mut submitter)
     });
     let mut tokens = Vec::new();
     for pod in [pod_of(world, Role::Head), pod_of(world, Role::Worker), &submitter] {
@@ -163,7 +164,7 @@ fn a_submitter_never_gets_the_heads_claim() {
     let mount = json!({"volumeMounts": [{"name": "home", "mountPath": "/home/ray/.ray"}]});
     let world = started(mount, json!([{"name": "home", "persistentVolumeClaim": {"claimName": "home"}}]));
     let mut submitter = template("ray:1");
-    with_blueprint(&world, |_, cluster| auth::complete_submitter(cluster, None, &mut submitter));
+    with_blueprint(&world, |pass, cluster| auth::complete_submitter(pass, cluster, None, &mut submitter));
     assert_eq!(submitter, template("ray:1"));
 }
 

@@ -10,7 +10,7 @@ use super::{TOKEN_KEY, TOKEN_PLACEHOLDER, mode};
 use crate::feature::Outcome;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::pod::{self, container};
-use crate::{Blueprint, Cause, Kind, Member, Object, Role, hash, json, keys, names};
+use crate::{Blueprint, Cause, Kind, Member, Role, hash, json, keys, names};
 
 const VOLUME: &str = "rayward-token";
 const FOLDER: &str = "/var/run/secrets/rayward";
@@ -18,7 +18,7 @@ const FOLDER: &str = "/var/run/secrets/rayward";
 const CLIENTS: [&str; 3] = ["autoscaler", "ray-history-collector", keys::SUBMITTER_CONTAINER];
 
 /// The Secret that a new head gets, if the user has made no choice. The UID keeps its name clear of users' Secrets.
-pub fn secret_for_new_head(blueprint: Blueprint) -> Option<String> {
+pub fn secret_for_new_head(pass: &mut Pass, blueprint: Blueprint) -> Option<String> {
     let template = &blueprint.spec.head_group_spec.template;
     let defaults = json!({"env": blueprint.config.default_container_env});
     if mode(blueprint).is_some()
@@ -29,22 +29,27 @@ pub fn secret_for_new_head(blueprint: Blueprint) -> Option<String> {
         return None;
     }
     let named = blueprint.spec.auth_options.as_ref().map(|options| options.secret_name.clone());
-    Some(named.filter(|name| !name.is_empty()).unwrap_or_else(|| generated_name(blueprint)))
+    Some(named.filter(|name| !name.is_empty()).unwrap_or_else(|| generated_name(pass, blueprint)))
 }
 
-fn generated_name(blueprint: Blueprint) -> String {
-    format!("{}-token-{}", names::clip(&blueprint.meta.name), hash::suffix(0, &blueprint.meta.uid))
+/// A restored cluster has another UID, and keeps the Secret that its workers have read.
+fn generated_name(pass: &mut Pass, blueprint: Blueprint) -> String {
+    let (cluster, prefix) = (blueprint.meta, format!("{}-token-", names::clip(&blueprint.meta.name)));
+    let mut secrets = pass.children_of(Kind::Secret, Kind::RayCluster, &cluster.name).into_iter().map(|it| &it.meta);
+    let made = secrets.find(|it| it.name.starts_with(&prefix) && it.is_owned_by(cluster) && it.deleted.is_none());
+    made.map_or_else(|| prefix + &hash::suffix(0, &cluster.uid), |secret| secret.name.clone())
 }
 
 /// Makes the Secret for a head that has yet to start. One that is up either needs none or has read it, and a second
 /// token would only lock its workers out.
-pub fn provide_secret(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object], outcome: &mut Outcome) {
-    let head = Member::all(pods.iter().copied()).into_iter().find(|pod| pod.role == Role::Head && pod.is_live());
+pub fn provide_secret(pass: &mut Pass, blueprint: Blueprint, head: Option<Member>, outcome: &mut Outcome) {
     let wanted = match head {
         Some(head) => head.token_secret.as_deref().filter(|_| !head.is_up()).map(str::to_owned),
-        None => secret_for_new_head(blueprint).filter(|_| !blueprint.spec.suspend && !blueprint.spec.idle_suspend),
+        None => {
+            secret_for_new_head(pass, blueprint).filter(|_| !blueprint.spec.suspend && !blueprint.spec.idle_suspend)
+        }
     };
-    let Some(name) = wanted.filter(|name| *name == generated_name(blueprint)) else { return };
+    let Some(name) = wanted.filter(|name| *name == generated_name(pass, blueprint)) else { return };
     if pass.get(Kind::Secret, &name).is_some() {
         return;
     }

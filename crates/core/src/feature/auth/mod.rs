@@ -107,7 +107,7 @@ pub(crate) fn complete_pod(blueprint: Blueprint, group: Group, pod: &mut Value, 
 }
 
 /// Lets a submitter's pod template authenticate as the head does, however that was chosen.
-pub fn complete_submitter(blueprint: Blueprint, head: Option<Member>, template: &mut Value) {
+pub fn complete_submitter(pass: &mut Pass, blueprint: Blueprint, head: Option<Member>, template: &mut Value) {
     if mode(blueprint).is_some() {
         return wire_client(blueprint, template);
     }
@@ -118,7 +118,7 @@ pub fn complete_submitter(blueprint: Blueprint, head: Option<Member>, template: 
         pod::add_volume(template, volume);
     }
     let secret =
-        head.map_or_else(|| secret_for_new_head(blueprint), |head| head.token_secret.as_deref().map(Into::into));
+        head.map_or_else(|| secret_for_new_head(pass, blueprint), |head| head.token_secret.as_deref().map(Into::into));
     if let Some(secret) = secret {
         default_token::supply(template, &secret);
         if pod::ray_image(template) != pod::ray_image(&chosen) {

@@ -16,7 +16,7 @@ const DEFAULT_TIMEOUT_SECONDS: i64 = 300;
 pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object]) -> Option<String> {
     let meta = &pass.resource.meta;
     let Some(blueprint) = blueprint else {
-        give_up(pass, "RedisCleanupSkipped", "the spec is invalid", None);
+        give_up(pass, "RedisCleanupSkipped", "the spec cannot be read", None);
         return None;
     };
     if !is_used(blueprint) || !blueprint.config.redis_cleanup || meta.has_finalizer("orphan") {
@@ -78,8 +78,10 @@ fn progress(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> Progress
         },
         // Nothing can be created in a namespace that is being deleted, and it waits for this cluster.
         Presence::Blocked(cause) if cause.message.contains("because it is being terminated") => {
-            Progress::Failed(cause.message.clone())
+            Progress::Failed("the namespace is being deleted".into())
         }
+        // Its words may quote the password. `WriteRefused` has them.
+        Presence::Blocked(_) => Progress::Waiting(format!("Job {name} cannot be created")),
         _ => Progress::Waiting(job.problem().map_or_else(|| format!("Job {name} does not exist"), |it| it.message)),
     }
 }

@@ -8,9 +8,6 @@ use crate::feature::Outcome;
 use crate::pass::{Child, Pass, Presence, Upkeep};
 use crate::{Blueprint, Cause, Kind, Object, Role, json, keys};
 
-/// On a Secret: the UID of the cluster that made it. Of an object's owners, only the controller is cached.
-const OWNER: &str = "state.rayward/owner";
-
 pub(super) fn leaf_secret(blueprint: Blueprint, role: Role) -> String {
     format!("ray-{}-secret-{}", node_type(role), blueprint.meta.name)
 }
@@ -97,7 +94,7 @@ impl<'p> Pki<'_, 'p, '_> {
             "metadata": {
                 "name": name,
                 "labels": {keys::CLUSTER: cluster.meta.name},
-                "annotations": {OWNER: cluster.meta.uid},
+                "annotations": {keys::OWNER: cluster.meta.uid},
                 "ownerReferences": [owner],
             },
             "type": "kubernetes.io/tls",
@@ -105,7 +102,7 @@ impl<'p> Pki<'_, 'p, '_> {
         });
         let presence =
             match self.pass.ensure(Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep }) {
-                Presence::Foreign(secret) if secret.meta.annotation(OWNER) == Some(&cluster.meta.uid) => {
+                Presence::Foreign(secret) if secret.meta.annotation(keys::OWNER) == Some(&cluster.meta.uid) => {
                     if secret.meta.deleted.is_some() { Presence::Pending } else { Presence::Present(secret) }
                 }
                 other => other,

@@ -39,9 +39,14 @@ HERE_DOCUMENT = (
 QUOTES = f"{ESCAPED_OPERATOR}|{LITERAL}|(?P<quoted>{DOUBLE_QUOTED})|"
 # KubeRay's submitter read these with bash. Ray's /bin/sh would fail on them, or give `a &> b` a's exit code as 0.
 ONLY_BASH = (
-    r"&>|\|&|<<<|[<>]\(|\[\[\s|\{[^{}\s]*(,|\.\.)[^{}\s]*\}|\$\{?(RANDOM|SECONDS|UID|HOSTNAME)\b|pipefail"
+    r"&>|\|&|<<<|[<>]\(|\[\[\s|\{(?=[^{}\s]*\})[^{}\s]*(,|\.\.)|\$\{?(RANDOM|SECONDS|UID|HOSTNAME)\b|pipefail"
     r"|\$\{\w+(:[^-=?+]|[/^,])|(^|[;&|\n])\s*source\s"
 )
+
+
+def before(match: re.Match[str]) -> str:
+    """Only the end of it, or a long entrypoint would take minutes."""
+    return match.string[max(0, match.start() - 128) : match.start()]
 
 
 def in_text(text: str, names: set[str]) -> str:
@@ -72,7 +77,7 @@ def in_entrypoint(text: str) -> str:
     assignments: dict[str, str] = {}
 
     def reference(match: re.Match[str], name: str) -> str:
-        follows_variable = re.search(r"\$\w*$", match.string[: match.start()])
+        follows_variable = re.search(r"\$\w*$", before(match))
         if not match["modifier"] and not follows_variable and re.fullmatch(r"[\w@%+=:,./-]+", ENV[name]):
             return ENV[name]
         # Ray's shell gets any other value as a variable, so that it stays text wherever it stands.
@@ -92,7 +97,7 @@ def in_entrypoint(text: str) -> str:
                 return "${" + name + scan(found["modifier"], False, "") + "}"
             if found.get("quoted"):
                 # The script of an inner shell needs its escapes.
-                is_script = re.search(r"\b(ba|da|z)?sh\s+-\w*c\s+$", part[: match.start()])
+                is_script = re.search(r"\b(ba|da|z)?sh\s+-\w*c\s+$", before(match))
                 return scan(word, unescapes and not is_script, "")
             if not unescapes or (word == "\\;" and "-exec" in part):
                 return word

@@ -80,9 +80,11 @@ impl<'a> Submitter<'a> {
                 let submitter = Self::observe(pass);
                 let number = attempt.start.as_ref().map(|start| start.number.to_string());
                 // One without a number was made by KubeRay, for the attempt that we adopted.
-                let is_stale =
-                    |job: &Object| job.meta.annotation(keys::START).is_some_and(|it| Some(it) != number.as_deref());
-                if submitter.job.is_some_and(is_stale) {
+                let is_stale = |job: &Object| {
+                    job.meta.annotation(keys::START).is_some_and(|it| Some(it) != number.as_deref())
+                        || job.meta.created < pass.resource.meta.created
+                };
+                if submitter.job.is_some_and(is_stale) || submitter.is_restored() {
                     submitter.remove(pass, "it was made for an earlier start");
                     return Self::default();
                 }
@@ -224,6 +226,11 @@ impl<'a> Submitter<'a> {
         true
     }
 
+    /// Whether the Job came back from a backup. It would run again, though its start is over.
+    pub fn is_restored(&self) -> bool {
+        self.job.is_some_and(|job| job.meta.label(keys::RESTORE).is_some())
+    }
+
     pub fn exists(&self) -> bool {
         self.job.is_some()
     }
@@ -246,7 +253,7 @@ impl<'a> Submitter<'a> {
         self.end().is_none() && self.remove(pass, "the job has ended before it was submitted")
     }
 
-    fn has_pods(&self, pass: &mut Pass) -> bool {
+    pub fn has_pods(&self, pass: &mut Pass) -> bool {
         self.pods.iter().any(|pod| !pod.is_finished() && !pod.is_overdue(pass, GIVE_UP_AFTER))
     }
 }

@@ -71,7 +71,7 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> 
     }
     set_env(&mut template, env);
     let cluster = site.blueprint(pass, job);
-    feature::auth::complete_submitter(cluster, site.head, &mut template);
+    feature::auth::complete_submitter(pass, cluster, site.head, &mut template);
     if !attempt.shared {
         feature::scheduler::decorate_submitter(Blueprint { meta: &resource.meta, ..cluster }, &mut template);
     }
@@ -97,6 +97,9 @@ pub fn sidecar(job: &Job, spec: &RayJobSpec, cluster: Blueprint) -> Result<Value
     set_env(&mut template, env);
     feature::auth::wire_client(cluster, &mut template);
     let mut container = template.pointer_mut("/spec/containers/0").map(Value::take).unwrap_or_default();
+    // A restored head starts before any RayJob can stop it.
+    let restore = pod::container::pod_field("RAYWARD_RESTORE", &format!("metadata.labels['{}']", keys::RESTORE));
+    json::array_at(&mut container, &["env"]).push(restore);
     if restarts {
         json::set(&mut container, &["restartPolicy"], "OnFailure".into());
     }

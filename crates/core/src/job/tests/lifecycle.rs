@@ -17,7 +17,7 @@ fn a_job_runs_once_and_keeps_its_history() {
 #[test]
 fn the_stored_record_keeps_its_format() {
     let bench = Bench::running(json!({"shutdownAfterJobFinishes": true, "activeDeadlineSeconds": 9}), json!({}));
-    let text = bench.world.all(Kind::RayJob)[0].meta.annotation(crate::keys::RECORD).unwrap();
+    let text = bench.world.all(Kind::RayJob)[0].meta.record.as_deref().unwrap();
     let head = bench.world.json(Kind::Pod, &bench.world.pods(Role::Head)[0]);
     let start = json!({
         "number": 1, "cause": "Initial", "time": "2026-01-01T00:00:00Z", "session": "1",
@@ -83,12 +83,10 @@ fn the_default_submitter_can_run_wherever_the_head_can() {
 fn a_job_that_began_under_the_submitters_shell_keeps_its_meaning() {
     for (is_old, entrypoint, has_shell) in [(false, "a && b", false), (true, "a && b", true), (true, r"a \$B", false)] {
         let mut bench = Bench::running(json!({"submissionMode": "K8sJobMode", "entrypoint": entrypoint}), json!({}));
-        let key = "state.rayward/record";
-        let record = bench.world.json(Kind::RayJob, NAME)["metadata"]["annotations"][key].as_str().unwrap().to_owned();
-        assert!(record.contains("wholeEntrypoint"), "{record}");
+        let mut record = bench.world.record(Kind::RayJob, NAME).unwrap();
         if is_old {
-            let record = record.replace(r#""wholeEntrypoint":true"#, r#""unknown":0"#);
-            bench.world.patch(Kind::RayJob, NAME, json!({"metadata": {"annotations": {key: record}}}));
+            record.as_object_mut().unwrap().remove("wholeEntrypoint").unwrap();
+            bench.world.set_record(Kind::RayJob, NAME, Some(&record));
         }
         bench.world.remove(Kind::Job, NAME);
         bench.run();
@@ -150,6 +148,7 @@ fn an_invalid_new_job_starts_when_it_is_fixed() {
 fn a_running_job_of_kuberays_is_adopted_without_a_new_start() {
     let mut bench = Bench::running(json!({}), json!({}));
     let forget = json!({"metadata": {"annotations": {crate::keys::RECORD: null}}, "status": {"attempts": null, "conditions": null}});
+    bench.world.set_record(Kind::RayJob, NAME, None);
     bench.world.patch(Kind::RayJob, NAME, forget);
     bench.run();
     bench.finish(0);

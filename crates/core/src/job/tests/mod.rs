@@ -3,12 +3,13 @@
 mod cleanup;
 mod faults;
 mod lifecycle;
+mod tools;
 
 use rayward_api::JobStatus;
 use serde_json::{Value, json};
 
 use crate::cluster::tests::{group, says, spec};
-use crate::pass::{Answer, Request};
+use crate::pass::{Answer, Query, Request};
 use crate::ray::{JobInfo, RayCall, RayError, RayReply};
 use crate::testing::World;
 use crate::{Kind, Role};
@@ -62,6 +63,23 @@ impl Bench {
             Request::Kubernetes(_) => None,
         });
         self.world = world;
+    }
+
+    /// Also answers the reads that an adoption waits for.
+    fn adopt(&mut self) {
+        for _ in 0..4 {
+            for (kind, name) in
+                self.clusters().into_iter().map(|it| (Kind::RayCluster, it)).chain([(Kind::RayJob, NAME.into())])
+            {
+                for question in self.world.plan(kind, &name).questions {
+                    if let Some(query @ Query { request: Request::Kubernetes(lookup), .. }) = &question.query {
+                        let answer = self.world.look_up(lookup);
+                        self.world.answers.extend(answer.map(|answer| (question.topic, (query.clone(), answer))));
+                    }
+                }
+            }
+            self.run();
+        }
     }
 
     fn reply(&mut self, call: &RayCall) -> Result<RayReply, RayError> {

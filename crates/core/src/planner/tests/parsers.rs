@@ -31,7 +31,8 @@ fn a_mangled_option_is_either_taken_or_reported_and_harms_no_other() {
                 assert_eq!(Options::read(&defaults.clone().into_iter().chain(own).collect(), &restored).0, usual);
             }
             (options, problems) => {
-                assert_eq!(options, usual);
+                let limit = usual.failed_jobs_history_limit.filter(|_| !key.ends_with("history-limit"));
+                assert_eq!(options, Options { failed_jobs_history_limit: limit, ..usual.clone() });
                 assert!(problems.len() == 1 && problems[0].contains(key) && problems[0].len() < 1000, "{problems:?}");
             }
         }
@@ -44,12 +45,12 @@ fn a_record_is_read_back_by_its_own_resource_only() {
         let mut written = json!({"attempt": {"cluster": "a", "starts": [1, 2]}, "done": true});
         mutate_json(random, &mut written["attempt"]);
         let mut meta = Meta { uid: "0123-4567".into(), ..Meta::default() };
-        let text = record::patch(&meta, &written)["metadata"]["annotations"][keys::RECORD].as_str().unwrap().to_owned();
-        meta.annotations.insert(keys::RECORD.into(), text.clone());
+        let text = record::encode(&meta, &written);
+        meta.record = Some(text.as_str().into());
         assert_eq!(record::read::<Value>(&meta), Some(written));
 
         meta.uid = "another".into();
-        meta.annotations.insert(keys::RECORD.into(), mutate_text(random, &text));
+        meta.record = Some(mutate_text(random, &text).into());
         assert_eq!(record::read::<Value>(&meta), None);
     });
 }

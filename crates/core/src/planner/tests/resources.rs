@@ -10,7 +10,7 @@ use crate::pass::{Answer, Found, Plan, Query, Request, Verb, Write};
 use crate::ray::{Activity, JobInfo, RayCall, RayError, RayReply, ServeApplication, ServeStatus, Token};
 use crate::testing::World;
 use crate::time::Timestamp;
-use crate::{Kind, Object, json, keys};
+use crate::{Kind, Object, json};
 
 const NAME: &str = "demo";
 /// What etcd has left beside a spec of the largest size, and all that annotations may take.
@@ -88,13 +88,12 @@ fn resources(world: &World) -> Vec<(Kind, String)> {
 fn mangle(random: &mut Rng, world: &mut World) {
     let Some((kind, name)) = random.choice(resources(world)) else { return };
     let mut resource = world.json(kind, &name).clone();
-    let annotations = &mut resource["metadata"]["annotations"];
-    match (random.usize(..6), annotations[keys::RECORD].as_str().and_then(|text| serde_json::from_str(text).ok())) {
+    match (random.usize(..6), world.record(kind, &name)) {
         (0, Some(mut record)) => {
             mutate_json(random, &mut record);
-            annotations[keys::RECORD] = record.to_string().into();
+            return world.set_record(kind, &name, Some(&record));
         }
-        (1, _) => mutate_json(random, annotations),
+        (1, _) => mutate_json(random, &mut resource["metadata"]["annotations"]),
         (2, _) => mutate_json(random, &mut resource["status"]),
         _ => {
             (0..random.usize(1..4)).for_each(|_| mutate_json(random, &mut resource["spec"]));

@@ -174,7 +174,7 @@ fn inherited() -> Rig {
     scaled["template"]["spec"]["nodeSelector"] = json!({"flavor": "spot"});
     let patch = json!({"metadata": {"annotations": annotations}, "spec": {"workerGroupSpecs": [scaled]}});
     rig.world.patch(Kind::RayCluster, &rig.active(), patch);
-    rig.annotate(keys::RECORD, Value::Null);
+    rig.world.set_record(Kind::RayService, NAME, None);
     rig.world.answers.clear();
     rig.accepted.clear();
     rig
@@ -253,7 +253,7 @@ fn an_upgrade_that_kuberay_had_begun_goes_on_from_any_pass() {
             let annotations = json!({keys::KUBERAY_VERSION: "v1.7.0"});
             rig.world.patch(Kind::RayCluster, &cluster, json!({"metadata": {"annotations": annotations}}));
         }
-        rig.annotate(keys::RECORD, Value::Null);
+        rig.world.set_record(Kind::RayService, NAME, None);
         rig.world.answers.clear();
         rig.run(1);
         assert_eq!((rig.deployed_to(&old), rig.deployed_to(&rig.active())), (vec!["one"], vec!["two"]));

@@ -4,4 +4,5 @@ mod incremental;
 mod lifecycle;
 mod proxies;
 mod rig;
+mod tools;
 mod upgrade;

@@ -22,6 +22,7 @@ pub struct Rig {
     pub headless: Vec<String>,
     pub serve_errs: bool,
     pub deploys_time_out: bool,
+    pub rejects_everything: bool,
     pub gateway_is_stuck: bool,
     /// The operator loses its memory after every write.
     pub forgetful: bool,
@@ -169,7 +170,11 @@ impl Rig {
                 continue;
             };
             if question.every.is_some() || known.as_ref().is_none_or(|known| known.0 != query) {
-                let answered = (query.clone(), Answer::Ray(self.ray(&query)));
+                let answer = match &query.request {
+                    Request::Ray(_) => Answer::Ray(self.ray(&query)),
+                    Request::Kubernetes(lookup) => self.world.look_up(lookup).unwrap(),
+                };
+                let answered = (query, answer);
                 changed |= known.as_ref() != Some(&answered);
                 self.world.answers.insert(question.topic, answered);
             }
@@ -210,6 +215,7 @@ impl Rig {
             RayCall::ServeProxyHealth => refused(503, "no routes"),
             _ if self.serve_errs => refused(503, "the controller is dead"),
             RayCall::ServeDeploy { .. } if self.deploys_time_out => Err(RayError::Unreachable("timed out".into())),
+            RayCall::ServeDeploy { .. } if self.rejects_everything => refused(400, "the controller has died"),
             RayCall::ServeDeploy { body } if body.contains("invalid") => refused(400, "import_path is malformed"),
             RayCall::ServeDeploy { body } => {
                 let config: Value = serde_json::from_str(body).unwrap();
@@ -237,10 +243,10 @@ impl Rig {
     /// Plays the cluster planner, the garbage collector, the endpoints controller and a gateway.
     fn kubernetes(&mut self) -> bool {
         let (clusters, services) = (self.names(Kind::RayCluster), self.names(Kind::Service));
-        for kind in [Kind::Pod, Kind::Service, Kind::EndpointSlice] {
+        for kind in [Kind::Pod, Kind::Service, Kind::Secret, Kind::EndpointSlice] {
             let is_orphan = |name: &String| {
                 let owner = json::text(self.world.json(kind, name), "/metadata/ownerReferences/0/name").to_owned();
-                owner != NAME && !clusters.contains(&owner) && !services.contains(&owner)
+                !owner.is_empty() && owner != NAME && !clusters.contains(&owner) && !services.contains(&owner)
             };
             let orphans: Vec<_> = self.names(kind).into_iter().filter(is_orphan).collect();
             orphans.iter().for_each(|name| self.world.remove(kind, name));

@@ -1,0 +1,128 @@
+//! A job that is back from a backup, or whose children are still there from an earlier job of its name.
+//!
+//! A restore keeps annotations and drops the status. So each job carries a note of how it ended.
+
+use std::time::Duration;
+
+use rayward_api::{DeploymentStatus, RayJobStatus};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::record::Terms;
+use super::{Job, teardown};
+use crate::pass::{Event, Pass};
+use crate::{Cause, Kind, Meta, json, keys, record};
+
+pub const CAUSE: &str = "Restored";
+/// A cluster whose status cannot be written has adopted its children by then.
+const ADOPTION_TIME: Duration = Duration::from_secs(20);
+
+/// This is a stored format.
+#[derive(Serialize, Deserialize)]
+struct Note {
+    /// A user's copy has the note too. It has another name, or no newer label from a restore.
+    name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    restore: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ended: Option<RayJobStatus>,
+}
+
+/// How the job was when the backup was taken.
+enum Backup {
+    UnderWay,
+    Ended(Box<RayJobStatus>),
+    /// KubeRay or release 0.1 had begun it, and they left no note.
+    Unknown,
+}
+
+fn backup(meta: &Meta) -> Option<Backup> {
+    let restore = meta.label(keys::RESTORE)?;
+    let Some(note) = meta.annotation(keys::RECORD).and_then(record::decode::<Note>) else {
+        return meta.has_finalizer(keys::JOB_FINALIZER).then_some(Backup::Unknown);
+    };
+    let is_restored = note.name == meta.name && note.restore.as_deref() != Some(restore);
+    is_restored.then(|| note.ended.map_or(Backup::UnderWay, |status| Backup::Ended(status.into())))
+}
+
+/// For a job that has no state. Returns whether it must not begin now.
+pub fn plan(pass: &mut Pass, job: &mut Job) -> bool {
+    let backup = backup(&pass.resource.meta);
+    if job.record.terms.is_none() {
+        let clusters: Vec<String> = pass.owned(Kind::RayCluster).iter().map(|it| it.meta.name.clone()).collect();
+        match backup {
+            None if clusters.is_empty() => return false,
+            Some(Backup::Unknown) if !job.options.adopt => hold(pass, job),
+            _ => {
+                let terms = job.valid_spec().map(|spec| Terms::of(pass, spec)).unwrap_or_default();
+                job.amend(pass, "it was restored", |record| {
+                    (record.terms, record.restored) = (Some(terms), Some(clusters))
+                });
+            }
+        }
+        return true;
+    }
+    if let Some(Backup::Ended(ended)) = backup {
+        let message = "the job had ended before it was restored from a backup";
+        job.events.push(Event::normal(CAUSE, message));
+        job.status = RayJobStatus { message: message.into(), added: std::mem::take(&mut job.status.added), ..*ended };
+        job.clear_obstacles();
+        return true;
+    }
+    let Some(clusters) = job.record.restored.clone() else { return false };
+    pass.notify(CAUSE, "the job was restored before it had ended, and starts again");
+    teardown::remove_strays(pass, job);
+    let remains = clusters.iter().find_map(|cluster| teardown::remains_of(pass, cluster));
+    let is_waiting = remains.is_some();
+    if let Some(Cause { reason, message }) = remains {
+        job.wait_for(pass, Cause::new(reason, format!("the job was restored, and starts again: {message}")));
+    }
+    is_waiting
+}
+
+fn hold(pass: &mut Pass, job: &mut Job) {
+    let message = "it was restored from a backup that does not say whether it had ended; \
+                   the annotation rayward/adopt: Now runs it again";
+    pass.warn(CAUSE, message);
+    job.wait_for(pass, Cause::new(CAUSE, message));
+}
+
+/// Keeps the note and the finalizer on a job that has begun. Tools such as `kubectl replace` drop both.
+pub fn keep_note(pass: &mut Pass, job: &Job) {
+    let meta = &pass.resource.meta;
+    if job.record.terms.is_none() || job.stored.job_deployment_status == DeploymentStatus::New {
+        return;
+    }
+    let restore = meta.label(keys::RESTORE).map(str::to_owned);
+    let note = Note { name: meta.name.clone(), restore, ended: job.has_ended().then(|| outcome(job.stored)) };
+    let text = record::encode(meta, &note);
+    let lacks_finalizer = !job.has_ended() && !meta.has_finalizer(keys::JOB_FINALIZER);
+    if lacks_finalizer || meta.annotation(keys::RECORD) != Some(&text) {
+        let mut patch = json!({"metadata": {"annotations": {keys::RECORD: text}}});
+        if lacks_finalizer {
+            let finalizers = meta.finalizers.iter().map(String::as_str).chain([keys::JOB_FINALIZER]);
+            json::set(&mut patch, &["metadata", "finalizers"], finalizers.collect());
+        }
+        pass.patch(pass.resource, patch, if job.has_ended() { "note its end" } else { "note that it has begun" });
+    }
+}
+
+/// Without the message, which quotes the driver's log.
+fn outcome(status: &RayJobStatus) -> RayJobStatus {
+    RayJobStatus {
+        message: String::new(),
+        dashboard_url: String::new(),
+        ray_cluster_status: None,
+        observed_generation: None,
+        job_status_check_failure_start_time: None,
+        added: Default::default(),
+        ..status.clone()
+    }
+}
+
+/// Whether a child has yet to get its owner. Deleting a cluster before it owns its pods would leave those running.
+pub fn is_adopting(pass: &mut Pass) -> bool {
+    let clusters = pass.owned(Kind::RayCluster);
+    let mut restored = clusters.iter().filter(|it| it.meta.label(keys::RESTORE).is_some() && it.meta.deleted.is_none());
+    pass.is_adopting() || restored.any(|it| !it.is_observed() && !pass.has_watched_for(ADOPTION_TIME))
+}

@@ -1,0 +1,78 @@
+//! A copy of the Serve configuration that a cluster runs. Once the spec has moved on, a new head or another capacity
+//! needs it.
+//!
+//! It may hold secrets and be large, so it is a Secret. The cluster owns that, and its name ends in the text's digest.
+
+use serde_json::json;
+
+use super::record::digest;
+use super::site::Site;
+use super::{Service, migration};
+use crate::pass::{Child, Found, Key, Lookup, Pass, Presence, Upkeep};
+use crate::{Kind, Object, keys};
+
+const KEY: &str = "serveConfigV2";
+
+/// Its Secret is being read.
+pub struct Pending;
+
+fn prefix(cluster: &str) -> String {
+    format!("{cluster}-serve-config-")
+}
+
+/// The cluster's copies, each with its digest.
+pub fn copies<'a>(pass: &mut Pass<'a>, cluster: &Object) -> Vec<(&'a str, &'a Object)> {
+    let (prefix, secrets) =
+        (prefix(&cluster.meta.name), pass.children_of(Kind::Secret, Kind::RayCluster, &cluster.meta.name));
+    let own = secrets.into_iter().filter(|it| it.meta.is_owned_by(&cluster.meta) && it.meta.deleted.is_none());
+    own.filter_map(|secret| Some((secret.meta.name.strip_prefix(&prefix)?, secret))).collect()
+}
+
+/// The last configuration that the cluster's Ray accepted, if it is known.
+pub fn read(pass: &mut Pass, service: &Service, site: &Site) -> Result<Option<String>, Pending> {
+    let Some(accepted) = accepted(service, site) else { return Ok(None) };
+    let is_it = |text: &String| digest(text) == accepted;
+    let at_hand = Some(&service.spec.serve_config_v2).filter(|it| is_it(it)).cloned();
+    if let Some(text) = at_hand.or_else(|| migration::config(&pass.resource.meta, site.name()).filter(is_it)) {
+        return Ok(Some(text));
+    }
+    let Some((_, secret)) = copies(pass, site.object).into_iter().find(|(digest, _)| *digest == accepted) else {
+        return Ok(None);
+    };
+    let key = Key { kind: Kind::Secret, object: secret.meta.name.clone(), key: KEY.into() };
+    match pass.look_up(&format!("config {}", secret.meta.uid), Lookup::Text(key), |_| None) {
+        Some(Found::Text(text)) => Ok(Some(text).filter(|it| is_it(it)).cloned()),
+        None | Some(Found::Error(_)) => Err(Pending),
+        Some(_) => Ok(None),
+    }
+}
+
+/// Keeps a copy of `config` beside that of the accepted one. Returns whether that is done, or cannot be.
+pub fn keep(pass: &mut Pass, service: &Service, site: &Site, config: &str) -> bool {
+    let (wanted, copies) = (digest(config), copies(pass, site.object));
+    for (_, secret) in copies.iter().filter(|(it, _)| *it != wanted && Some(*it) != accepted(service, site)) {
+        pass.delete(secret, "Serve runs another configuration");
+    }
+    if copies.iter().any(|(digest, _)| *digest == wanted) {
+        return true;
+    }
+    let metadata = json!({
+        "name": prefix(site.name()) + &wanted,
+        "labels": {keys::CLUSTER: site.name()},
+        "ownerReferences": [site.object.as_controller()],
+    });
+    let object = json!({"metadata": metadata, "immutable": true, "stringData": {KEY: config}});
+    !matches!(
+        pass.ensure(Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep }),
+        Presence::Pending
+    )
+}
+
+/// Whether the accepted configuration, if there is one, has its copy.
+pub fn is_kept(pass: &mut Pass, service: &Service, site: &Site) -> bool {
+    accepted(service, site).is_none_or(|accepted| copies(pass, site.object).iter().any(|(it, _)| *it == accepted))
+}
+
+fn accepted<'a>(service: &Service<'a>, site: &Site) -> Option<&'a str> {
+    service.record.clusters.get(site.name())?.accepted.as_deref()
+}

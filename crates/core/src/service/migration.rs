@@ -1,0 +1,96 @@
+//! Reads what release 0.1 stored: a record with whole configurations in it, and shapes that were hashed another way.
+
+use rayward_api::Quantity;
+use serde_json::Value;
+
+use super::basis::{self, Basis, Goal};
+use super::record::{Record, digest};
+use super::site::Sites;
+use super::{Service, accepted, deadline};
+use crate::pass::Pass;
+use crate::proxies::Proxies;
+use crate::{Meta, hash, record};
+
+/// The configuration that a record in the annotation holds for a cluster.
+pub fn config(service: &Meta, cluster: &str) -> Option<String> {
+    let record: Value = record::read_annotation(service)?;
+    record["clusters"][cluster]["config"].as_str().map(str::to_owned)
+}
+
+/// Completes a record that was read from the annotation.
+pub fn complete(record: &mut Record, service: &Meta) {
+    for (cluster, entry) in &mut record.clusters {
+        if let Some(config) = config(service, cluster) {
+            (entry.accepted, entry.proxies) = (Some(digest(&config)), Proxies::asked_by(&config));
+        }
+    }
+}
+
+/// Gives the hashes in the record their present form. They can be recognised only while the spec is the same.
+pub fn rehash(service: &mut Service, goal: &Goal) {
+    let record = &mut service.next.record;
+    for inherited in record.clusters.values_mut().filter_map(|entry| entry.inherited.as_mut()) {
+        inherited.basis = rehashed(inherited.basis.clone(), goal);
+    }
+    if record.unseen_edit.is_none() && record.abandoned.is_none() {
+        return;
+    }
+    let earlier = shape_hash(&goal.spec, goal.basis.groups);
+    if let Some(edit) = record.unseen_edit.as_mut().filter(|edit| edit.shape == earlier) {
+        edit.shape.clone_from(&goal.basis.shape);
+    }
+    let Some((before, now)) = deadline::parts(service, &earlier).zip(deadline::attempt(service)) else { return };
+    if let Some(abandoned) =
+        service.next.record.abandoned.as_mut().filter(|it| it.attempt == digest(&before.to_string()))
+    {
+        abandoned.attempt = now;
+    }
+}
+
+/// A cluster's basis, with the present hash if the earlier one shows that it has the goal's shape.
+pub fn rehashed(mut basis: Basis, goal: &Goal) -> Basis {
+    if basis.shape != goal.basis.shape && basis.shape == shape_hash(&goal.spec, basis.groups) {
+        basis.shape = basis::shape_hash(&goal.spec, basis.groups);
+    }
+    basis
+}
+
+/// The annotation goes once each configuration in it has its Secret.
+pub fn finish(pass: &mut Pass, service: &Service, sites: &Sites) {
+    let has_annotation = pass.resource.meta.annotation(crate::keys::RECORD).is_some();
+    if service.acts && has_annotation && sites.iter().all(|site| accepted::is_kept(pass, service, site)) {
+        record::drop_annotation(pass);
+    }
+}
+
+fn shape_hash(spec: &Value, groups: usize) -> String {
+    let mut shape = basis::without_tuning(spec, groups);
+    tidy(&mut shape);
+    format!("{:016x}", hash::of_json(&shape))
+}
+
+fn tidy(value: &mut Value) {
+    let respell = |amount: &mut Value| {
+        if let Ok(quantity) = Quantity::from_json(amount) {
+            *amount = quantity.as_f64().to_string().into();
+        }
+    };
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(tidy),
+        Value::Object(fields) => fields.retain(|key, field| {
+            match (key.as_str(), &mut *field) {
+                ("limits" | "requests", Value::Object(amounts)) => amounts.values_mut().for_each(respell),
+                ("sizeLimit", amount) => respell(amount),
+                (_, other) => tidy(other),
+            }
+            match field {
+                Value::Null => false,
+                Value::Array(items) => !items.is_empty(),
+                Value::Object(fields) => !fields.is_empty(),
+                Value::String(text) => key != "value" || !text.is_empty(),
+                _ => true,
+            }
+        }),
+        _ => {}
+    }
+}

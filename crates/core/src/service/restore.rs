@@ -1,0 +1,63 @@
+//! A service that has clusters and no status: it is back from a backup, or they are there from an earlier one of its name.
+//!
+//! Whichever cluster gets the requests goes on getting them.
+
+use rayward_api::ServeClusterStatus;
+
+use super::basis::{Basis, Fit};
+use super::shift::FULL;
+use super::status::READY;
+use super::{Service, accepted, front, gateway, migration};
+use crate::pass::{Event, Pass};
+use crate::{Kind, Object};
+
+/// Returns whether it has named a cluster, which must be stored before anything else.
+pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
+    if service.stored.conditions.get(READY).is_some()
+        || !(service.active_name().is_empty() && service.pending_name().is_empty())
+    {
+        return false;
+    }
+    let mut clusters = pass.owned(Kind::RayCluster);
+    clusters.retain(|cluster| cluster.meta.deleted.is_none());
+    if clusters.is_empty() {
+        return false;
+    }
+    let mut shares = if service.steps(pass).is_some() { gateway::shares(pass) } else { Vec::new() };
+    if shares.is_empty() {
+        shares.extend(front::selected_by_name(pass, service).map(|cluster| (cluster, FULL)));
+    }
+    shares.retain(|(name, _)| clusters.iter().any(|cluster| cluster.meta.name == *name));
+    let fit = |cluster: &Object| {
+        let basis = Basis::stamped_on(&cluster.meta).zip(service.goal);
+        basis.map_or(Fit::Differs, |(basis, goal)| goal.fit(&migration::rehashed(basis, goal)))
+    };
+    // Without a share, only a cluster that is nearer to the spec than the active one was about to take over.
+    let best = clusters.iter().max_by_key(|it| (fit(it), shares.iter().any(|(name, _)| *name == it.meta.name)));
+    let successor = best.filter(|it| fit(it) > Fit::Differs && shares.iter().all(|(name, _)| *name != it.meta.name));
+    let mut named = shares.into_iter();
+    let (active, pending) = (named.next(), named.next().or(successor.map(|it| (it.meta.name.clone(), 0))));
+    let is_incremental = service.steps(pass).is_some();
+    let share = pending.as_ref().map_or(0, |(_, share)| *share);
+    let status = |cluster: Option<(String, i32)>, share: i32| {
+        let share = cluster.is_some().then_some(share).filter(|_| is_incremental);
+        let ray_cluster_name = cluster.map(|(name, _)| name).unwrap_or_default();
+        ServeClusterStatus {
+            ray_cluster_name,
+            target_capacity: share,
+            traffic_routed_percent: share,
+            ..Default::default()
+        }
+    };
+    (service.next.active, service.next.pending) = (status(active, FULL - share), status(pending, share));
+    let names = [&service.next.active, &service.next.pending].map(|it| it.ray_cluster_name.clone());
+    for cluster in clusters.iter().filter(|cluster| names.contains(&cluster.meta.name)) {
+        if let [(digest, _)] = accepted::copies(pass, cluster)[..] {
+            service.entry(&cluster.meta.name).accepted = Some(digest.to_owned());
+        }
+        let note = format!("RayCluster {} was made for this service, and goes on", cluster.meta.name);
+        service.next.events.push(Event::normal("Restored", note));
+    }
+    service.next.awaits_adoption = true;
+    names.iter().any(|name| !name.is_empty())
+}
