@@ -15,7 +15,7 @@ pub fn of(parts: &[&[u8]]) -> u64 {
 
 /// Of compact JSON with sorted keys.
 pub fn of_json(value: &Value) -> u64 {
-    of(&[value.to_string().as_bytes()])
+    of(&[&serde_json::to_vec(value).unwrap_or_default()])
 }
 
 /// The alphabet that Kubernetes uses for generated names.
