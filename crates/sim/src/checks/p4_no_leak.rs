@@ -126,6 +126,22 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
                 0,
                 REDIS_FINALIZER_WITHIN,
             )?;
+            // A mesh's proxy keeps the pod, and so its Job, from ever completing.
+            let is_its = |pod: &&Pod| pod.role == Role::RedisCleanup && pod.object.label(keys::CLUSTER) == cluster.name;
+            if world
+                .pods
+                .values()
+                .filter(is_its)
+                .any(|pod| pod.has_succeeded() && !pod.lost && pod.object.uid > cluster.uid)
+            {
+                debts.owe_write(
+                    &[(Update, Kind::RayCluster)],
+                    cluster,
+                    "stays after its keys have left Redis",
+                    0,
+                    ACT_WITHIN,
+                )?;
+            }
         }
     }
     Ok(())
