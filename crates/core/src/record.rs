@@ -27,7 +27,7 @@ pub fn read<T: DeserializeOwned>(meta: &Meta) -> Option<T> {
     own(meta, meta.record.as_deref()).or_else(|| read_annotation(meta))
 }
 
-/// Release 0.1 kept the record in an annotation.
+/// The first release kept the record in an annotation.
 pub fn read_annotation<T: DeserializeOwned>(meta: &Meta) -> Option<T> {
     own(meta, meta.annotation(keys::RECORD))
 }
@@ -59,6 +59,11 @@ pub fn write<'p, T: Serialize>(pass: &'p mut Pass, record: &T, why: impl Into<St
     let stored = resource.field("status").unwrap_or_default();
     let status = resource.status_with(stored, Some(&encode(&resource.meta, record)));
     pass.act(Action::new(resource.kind, &resource.meta.name, Write::Status(status), why)).subject(STATUS)
+}
+
+/// Stores the record along with this pass's status, which must be one that is written.
+pub fn write_with_status<T: Serialize>(pass: &mut Pass, record: &T) {
+    pass.next_record = Some(encode(&pass.resource.meta, record));
 }
 
 pub fn encode<T: Serialize>(meta: &Meta, record: &T) -> String {

@@ -58,14 +58,12 @@ pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
 }
 
 pub fn paused(pass: &Pass) -> Cause {
-    let message = match record::later_format(&pass.resource.meta) {
-        Some(format) => format!(
-            "its record has format version {format}, which only a later Rayward can read; the operator takes no action \
-             until it is upgraded"
-        ),
-        None => "the operator takes no action until the annotation rayward/paused is removed".into(),
+    let Some(format) = record::later_format(&pass.resource.meta) else {
+        return Cause::new(PAUSED, "the operator takes no action until the annotation rayward/paused is removed");
     };
-    Cause::new(PAUSED, message)
+    let message =
+        format!("its record has format version {format}, so the operator takes no action until it is upgraded");
+    Cause::new("RecordTooNew", message)
 }
 
 /// The resource's refused writes, and those that its clusters cannot report themselves.
@@ -141,7 +139,9 @@ pub fn differs<S: Extended>(stored: &S, wanted: &S) -> bool {
 }
 
 pub fn write(pass: &mut Pass, status: &impl Serialize, urgency: Urgency, summary: Option<String>, events: Vec<Event>) {
-    let status = pass.resource.status_with(json!(status), pass.resource.meta.record.as_deref());
+    let record = pass.next_record.as_deref().or(pass.resource.meta.record.as_deref());
+    let status = pass.resource.status_with(json!(status), record);
+    let urgency = if pass.next_record.is_some() { Urgency::Now } else { urgency };
     pass.set_status(StatusWrite { status, urgency, events, summary });
 }
 

@@ -17,6 +17,7 @@
 
 mod addon;
 mod api;
+mod backup;
 mod command;
 mod history;
 mod install;
@@ -28,6 +29,7 @@ mod operator;
 mod outage;
 mod peer;
 pub mod pod;
+mod policy;
 mod ray;
 mod real;
 mod release;
@@ -40,6 +42,7 @@ mod test;
 mod wait;
 
 pub use api::{Api, ApiError, Kind, MERGE_PATCH};
+pub use backup::Backup;
 pub use command::{Output, rayward_binary, run};
 pub use history::{Change, History};
 pub use install::{CHART, kuberay_rules, objects_in, operator_image};
@@ -52,6 +55,7 @@ pub use node::{Fault, Hold, Node, Pods};
 pub use operator::{Operator, Request};
 pub use outage::{Cut, FIRST_NODE, FrozenApiServer, KilledApiServer, KilledNode, Link, Throttle};
 pub use peer::{Peer, Witness};
+pub use policy::Policy;
 pub use ray::{Dashboard, DashboardClient, Driver, Head, Ray, Reply, ServeMood};
 pub use real::{DroppedPackets, Script};
 pub use replica::{Replica, Scrape};

@@ -136,6 +136,12 @@ const ENTRIES: &[(&[&str], &str, &str)] = &[
     ),
     (&["FinalizerPending"], "Its deletion is waiting", "If this lasts, check that the operator runs: {doctor}"),
     (&["Paused"], "It is paused", ""),
+    (&["RecordTooNew"], "A later Rayward has run it", "Upgrade the operator again."),
+    (
+        &["RefusedByAPIServer"],
+        "Kubernetes refuses a write",
+        "Ask the owner of that policy, webhook or role to allow it.",
+    ),
     (
         &["TemplateChanged"],
         "Pods differ from their template",

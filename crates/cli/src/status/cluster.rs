@@ -30,7 +30,7 @@ pub fn describe(scene: Scene, cluster: &Item, summary: &mut Summary) {
     scene.flags(&status.conditions, &["SpecInvalid"], severity, summary);
     scene.flags(
         &status.conditions,
-        &["Degraded", "PodsOutdated", "OptionsInvalid", "Paused"],
+        &["Degraded", "PodsOutdated", "OptionsInvalid", "Paused", "WriteRefused"],
         Health::Warning,
         summary,
     );

@@ -21,7 +21,7 @@ pub fn describe(scene: Scene, cron: &Item, summary: &mut Summary) {
         None => summary.set(Health::Healthy, "Scheduled", schedule),
     }
     scene.flags(&status.conditions, &["SpecInvalid", "Blocked"], Health::Blocked, summary);
-    scene.flags(&status.conditions, &["OptionsInvalid", "Paused"], Health::Warning, summary);
+    scene.flags(&status.conditions, &["OptionsInvalid", "Paused", "WriteRefused"], Health::Warning, summary);
     let overdue = status.next_schedule_time.filter(|next| scene.seconds_since(*next) > OPERATOR_PATIENCE);
     if let Some(due) = overdue.filter(|_| summary.findings.is_empty() && summary.health != Health::Idle) {
         summary.add(scene.operator_is_silent(format!("the job that was due at {due} has not been made")));

@@ -46,6 +46,7 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
     if !has_ended(&status) {
         scene.flags(&status.added.conditions, &["SpecInvalid", "OptionsInvalid", "Paused"], Health::Warning, summary);
     }
+    scene.flags(&status.added.conditions, &["WriteRefused"], Health::Warning, summary);
 }
 
 fn state(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary) {

@@ -44,7 +44,12 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
         scene.flags(conditions, &["Blocked", "Degraded"], health, summary);
     }
     scene.flags(conditions, &["SpecInvalid", "ServeConfigInvalid"], health, summary);
-    scene.flags(conditions, &["UpgradeAbandoned", "Outdated", "OptionsInvalid", "Paused"], Health::Warning, summary);
+    scene.flags(
+        conditions,
+        &["UpgradeAbandoned", "Outdated", "OptionsInvalid", "Paused", "WriteRefused"],
+        Health::Warning,
+        summary,
+    );
     let is_final = |reason: &str| matches!(reason, "InitializingTimeout" | "ValidationFailed" | "ZeroServeEndpoints");
     if let Some(ready) = conditions.get("Ready").filter(|it| is_final(&it.reason) && summary.findings.is_empty())
         && summary.health != Health::Idle

@@ -62,7 +62,7 @@ fn suits(next: &Attempt, spec: &RayJobSpec) -> bool {
     next.mode == spec.submission_mode && selected_cluster(spec) == next.shared.then_some(&next.cluster)
 }
 
-fn prepare(pass: &mut Pass, job: &Job, spec: &RayJobSpec, cause: &str, not_before: Option<Timestamp>) {
+fn prepare(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, cause: &str, not_before: Option<Timestamp>) {
     let meta = &pass.resource.meta;
     let generated = || {
         let seed = hash::of(&[meta.uid.as_bytes(), &meta.version.to_be_bytes()]);
@@ -72,7 +72,7 @@ fn prepare(pass: &mut Pass, job: &Job, spec: &RayJobSpec, cause: &str, not_befor
     let mut record = job.record.clone();
     record.whole_entrypoint |= record.starts == 0;
     (record.terms, record.restored) = (Some(Terms::of(pass, spec)), None);
-    record.attempt = Some(Attempt {
+    let next = Attempt {
         cluster: selected_cluster(spec).cloned().unwrap_or_else(generated),
         shared: selected_cluster(spec).is_some(),
         mode: spec.submission_mode,
@@ -81,8 +81,14 @@ fn prepare(pass: &mut Pass, job: &Job, spec: &RayJobSpec, cause: &str, not_befor
         not_before,
         resubmissions: lost.filter(|_| job.is_restarting()).map_or(0, |attempt| attempt.resubmissions),
         ..Attempt::default()
-    });
-    crate::record::write(pass, &record, format!("prepare an attempt ({cause})"));
+    };
+    record.attempt = Some(next.clone());
+    if not_before.is_some() {
+        crate::record::write(pass, &record, format!("prepare an attempt ({cause})"));
+    } else {
+        crate::record::write_with_status(pass, &record);
+        enter(pass, job, spec, &next);
+    }
 }
 
 fn enter(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt) {

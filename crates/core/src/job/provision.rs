@@ -83,7 +83,14 @@ pub fn authorise_when_reachable(pass: &mut Pass, job: &mut Job, attempt: &Attemp
             );
             ending::fail(pass, job, attempt, None, Failure::submission(message));
         }
-        None | Some(Reachability::Answered(_)) => job.authorise(pass, cause, site.head, Some(session.clone())),
+        None | Some(Reachability::Answered(_)) if job.stored.job_deployment_status == DeploymentStatus::Running => {
+            job.authorise(pass, cause, site.head, Some(session.clone()));
+        }
+        None | Some(Reachability::Answered(_)) => {
+            let record = job.authorised(pass, cause, site.head, Some(session.clone()));
+            crate::record::write_with_status(pass, &record);
+            enter_running(pass, job, record.attempt.as_ref().unwrap_or(attempt), Some(site));
+        }
         Some(Reachability::Unreachable(cause)) => ending::endure_silence(pass, job, attempt, cause),
         Some(Reachability::Pending) => {}
     }

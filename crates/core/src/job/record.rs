@@ -182,18 +182,21 @@ impl Job<'_> {
         self.amend(pass, why, |record| change(record.attempt.get_or_insert_default()));
     }
 
-    /// The one place where a start of the driver is authorised.
     pub fn authorise(&self, pass: &mut Pass, cause: String, head: Option<Member>, session: Option<String>) {
-        let number = self.record.starts.saturating_add(1);
-        let why = format!("authorise start {number} of the driver ({cause})");
-        let head = head.map(HeadMark::of);
+        let why = format!("authorise start {} of the driver ({cause})", self.record.starts.saturating_add(1));
+        crate::record::write(pass, &self.authorised(pass, cause, head, session), why);
+    }
+
+    /// The one place where a start of the driver is authorised.
+    pub fn authorised(&self, pass: &Pass, cause: String, head: Option<Member>, session: Option<String>) -> Record {
+        let mut record = self.record.clone();
+        record.starts = record.starts.saturating_add(1);
+        let (number, head) = (record.starts, head.map(HeadMark::of));
         let start = Start { number, cause, time: pass.now(), session, head, failed_submitters: Vec::new() };
-        self.amend(pass, why, |record| {
-            record.starts = number;
-            if let Some(attempt) = &mut record.attempt {
-                (attempt.start, attempt.loss, attempt.disruption) = (Some(start), None, None);
-            }
-        });
+        if let Some(attempt) = &mut record.attempt {
+            (attempt.start, attempt.loss, attempt.disruption) = (Some(start), None, None);
+        }
+        record
     }
 }
 

@@ -32,7 +32,7 @@ struct Note {
 enum Backup {
     UnderWay,
     Ended(Box<RayJobStatus>),
-    /// KubeRay or release 0.1 had begun it, and they left no note.
+    /// KubeRay or the first release had begun it, and they left no note.
     Unknown,
 }
 

@@ -198,7 +198,9 @@ impl Job<'_> {
             return;
         }
         report::note_blockage(pass, &self.status.added.conditions, &[BLOCKED, RAY_UNREACHABLE]);
-        let is_first_start = self.record.starts <= 1 && self.record.disruptions == 0 && self.status.failed == 0;
+        let is_first_start = self.record.starts <= u32::from(pass.next_record.is_none())
+            && self.record.disruptions == 0
+            && self.status.failed == 0;
         let milestone = match (self.stored.job_deployment_status, self.status.job_deployment_status) {
             (Initializing, Running | Waiting) if is_first_start => {
                 self.status.start_time.map(|since| Milestone::Ready { since })

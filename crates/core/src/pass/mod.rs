@@ -23,6 +23,8 @@ use crate::{Config, Kind, Object};
 pub struct Pass<'a> {
     pub resource: &'a Object,
     pub config: &'a Config,
+    /// See [`record::write_with_status`](crate::record::write_with_status).
+    pub(crate) next_record: Option<String>,
     now: Timestamp,
     facts: &'a dyn Facts,
     plan: Plan,
@@ -37,6 +39,7 @@ impl<'a> Pass<'a> {
         Self {
             resource,
             config,
+            next_record: None,
             now,
             facts,
             plan: Plan::default(),

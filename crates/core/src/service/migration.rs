@@ -1,4 +1,4 @@
-//! Reads what release 0.1 stored: a record with whole configurations in it, and shapes that were hashed another way.
+//! Reads what the first release stored: a record with whole configurations in it, and shapes that were hashed another way.
 
 use rayward_api::Quantity;
 use serde_json::Value;

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::api::{self, Kind, MERGE_PATCH, must};
 use crate::json::Json;
+use crate::manifest::Manifest;
 use crate::test::Test;
 
 #[derive(Clone)]
@@ -96,6 +97,13 @@ impl<'t> Resource<'t> {
     #[track_caller]
     pub fn delete(&self) {
         must(self.test.api.delete(&self.path()));
+    }
+
+    /// As `kubectl replace` does, and Argo CD with `Replace=true`.
+    pub fn replace(&self, manifest: &Manifest) {
+        self.test.until("the replacement meets no conflict", || {
+            self.test.kubectl_with_input(&["replace", "-f", "-"], &manifest.json().to_string()).succeeded
+        });
     }
 
     /// Deletes a pod without a grace period.

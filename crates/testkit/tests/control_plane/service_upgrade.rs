@@ -106,7 +106,9 @@ fn a_take_over_upgrades_and_deploys_nothing() {
     });
     cluster.merge(json!({"metadata": {"annotations": kuberays}}));
     cluster.set("/spec/workerGroupSpecs/0/maxReplicas", 5);
-    service.merge(json!({"metadata": {"annotations": {"state.rayward/record": null}}}));
+    let mut conditions = service.get().items("/status/conditions").to_vec();
+    conditions.retain(|condition| condition["type"] != "state.rayward/record");
+    service.merge_status(json!({"conditions": conditions}));
     let before = cluster.get();
 
     t.operator().start();

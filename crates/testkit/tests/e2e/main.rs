@@ -6,12 +6,14 @@ mod command_line;
 mod eviction;
 mod failures;
 mod fault_tolerance;
+mod limits;
 mod modes;
 mod operator_pod;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
 mod ports;
 mod resilience;
+mod restores;
 mod security;
 mod serve;
 mod stand_ins;

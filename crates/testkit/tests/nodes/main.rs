@@ -158,6 +158,15 @@ fn a_taint_evicts_the_pods_that_do_not_tolerate_it() {
 }
 
 #[test]
+fn a_job_runs_where_every_node_has_a_taint_that_its_head_tolerates() {
+    let t = Test::end_to_end();
+    let _taint = Undo(vec!["taint", "nodes", "--all", "pool-"]);
+    t.kubectl(&["taint", "nodes", "--all", "pool=ml:NoSchedule"]).ok();
+    let tolerations = json!([{"key": "pool", "value": "ml", "effect": "NoSchedule"}]);
+    t.create(job("demo").entrypoint("true").in_head("/tolerations", tolerations)).wait_succeeded();
+}
+
+#[test]
 fn a_lost_nodes_pod_dies_unreported_and_is_replaced_and_goes_when_the_node_is_back() {
     let t = start();
     deploy(&t);

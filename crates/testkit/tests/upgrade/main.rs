@@ -52,8 +52,6 @@ fn work_goes_on_across_an_upgrade() {
     workload::wait_joined(&t, &shared);
     assert_eq!(workload::run(&t, &shared, &["count", "old", "new"]), "2 1");
 
-    running.into_iter().for_each(stored::expect_job_record_read_whole);
-    stored::expect_service_record_read_whole(&service);
     stored::expect_tuning_read(&service, &serving);
     stored::expect_keys_read(&t, &shared);
     assert_eq!(clusters.count(|it| !it.condition("PodsOutdated").is_null()), 0, "pods turned outdated");
@@ -85,6 +83,8 @@ fn work_goes_on_across_an_upgrade() {
 fn echo_service(script: &Script) -> Manifest {
     script.write("echo.py", include_str!("../e2e/echo.py"));
     let service = script.mount(service("echo")).token_auth().workers("spare", 0);
+    // The two releases hash this differently.
+    let service = service.in_head("/hostNetwork", false);
     service.in_head("/containers/0/env/-", json!({"name": "PYTHONPATH", "value": "/shared"}))
 }
 

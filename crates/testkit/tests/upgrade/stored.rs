@@ -71,33 +71,33 @@ pub fn expect_annotations_kept(t: &Test, before: &Annotations) {
     // A release may want more of a Service, which it then updates in place.
     for (place, value) in before.iter().filter(|((kind, _, key), _)| (*kind, key.as_str()) != ("Service", "hash")) {
         if place.2 == "record" {
-            // A release may note more in a record.
-            let read = |text: &Value| text.text("").parse::<Value>().expect("a record is JSON");
-            assert_eq!(lost(&read(value), &read(&now[place])), [""; 0], "{place:?}");
+            expect_record_moved_whole(t, place.0, &place.1, parse(value.text("")));
         } else {
             assert_eq!(now.get(place), Some(value), "{place:?}");
         }
     }
 }
 
-pub fn expect_job_record_read_whole(job: &Resource) {
-    expect_written_back(job, json!({"spec": {"activeDeadlineSeconds": 3600}}));
+fn parse(record: &str) -> Value {
+    record.parse().expect("a record is JSON")
 }
 
-/// The record is written along with the finalizer.
-pub fn expect_service_record_read_whole(service: &Resource) {
-    expect_written_back(service, json!({"metadata": {"finalizers": null}}));
-}
-
-/// Adds a field that no release reads. Its loss shows that the record was written anew, and it must be the only one.
-fn expect_written_back(resource: &Resource, mut edit: Value) {
-    let record = |object: &Value| object.annotation(RECORD).parse::<Value>().expect("a record is JSON");
-    let mut stored = record(&resource.get());
-    stored["unread"] = true.into();
-    edit["metadata"]["annotations"][RECORD] = stored.to_string().into();
-    resource.merge(edit);
-    let written = record(&resource.wait("has its record written", |it| record(it) != stored));
-    assert_eq!(lost(&stored, &written), ["/unread"], "{resource} had {stored}, and has {written}");
+/// The new operator writes it to the status from its own types. It may note more, and has a Secret for a configuration.
+fn expect_record_moved_whole(t: &Test, kind: &str, name: &str, mut stored: Value) {
+    let resource = t.resource(Kind::RAY_KINDS.into_iter().find(|it| it.name == kind).expect("a resource"), name);
+    let place = if kind == "RayJob" { "/status/rayClusterStatus/conditions" } else { "/status/conditions" };
+    let record = |object: &Value| {
+        object.items(place).iter().find(|it| it["type"] == RECORD).map(|it| parse(it.text("/message")))
+    };
+    let written = t.wait(&format!("{resource} has its record in its status"), || record(&resource.get()));
+    for (cluster, entry) in stored.get_mut("clusters").and_then(Value::as_object_mut).into_iter().flatten() {
+        let config = entry.as_object_mut().and_then(|entry| entry.remove("config")).expect("it has a configuration");
+        let copy = format!("{cluster}-serve-config-{}", written["clusters"][cluster].text("/accepted"));
+        let copy = t.resource(Kind::SECRET, &copy).wait_exists();
+        assert_eq!(pod::secret_value(&copy, "serveConfigV2").as_deref(), config.as_str());
+        resource.wait("has lost the annotation", |it| it.annotation(RECORD).is_empty());
+    }
+    assert_eq!(lost(&stored, &written), [""; 0], "{resource} had {stored}, and has {written}");
 }
 
 /// Only what differs from the stored tuning is patched into the cluster.
