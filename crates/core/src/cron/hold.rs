@@ -5,11 +5,11 @@
 
 use std::time::Duration;
 
-use rayward_api::RayCronJobStatus;
+use rayward_api::{RayCronJobStatus, RayJobStatus};
 
 use super::run;
-use crate::Kind;
-use crate::pass::Pass;
+use crate::pass::{Pass, Urgency};
+use crate::{Kind, Object, report};
 
 /// The wait is one write long, unless that write fails.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -18,12 +18,22 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub fn holds_back(pass: &mut Pass) -> bool {
     let Some(cron) = unaware_owner(pass) else { return false };
     if pass.has_watched_for(PATIENCE) {
-        pass.warn("WaitingForRayCronJob", format!("RayCronJob {cron} has yet to store this job in lastScheduleTime"));
+        let mut message = format!("RayCronJob {} has yet to store this job in lastScheduleTime", cron.meta.name);
+        pass.warn("WaitingForRayCronJob", &message);
+        if let Some(refusal) = pass.refusals(cron).first() {
+            message += &format!(": {}", refusal.words);
+        }
+        let stored: RayJobStatus = pass.resource.field("status").unwrap_or_default();
+        let status =
+            RayJobStatus { message, observed_generation: Some(pass.resource.meta.generation), ..stored.clone() };
+        if status != stored {
+            report::write(pass, &status, Urgency::Now, None, Vec::new());
+        }
     }
     true
 }
 
-fn unaware_owner<'a>(pass: &mut Pass<'a>) -> Option<&'a str> {
+fn unaware_owner<'a>(pass: &mut Pass<'a>) -> Option<&'a Object> {
     let job = pass.resource;
     let (Kind::RayCronJob, name) = job.parent()? else { return None };
     let is_new = job.meta.deleted.is_none() && run::is_new(job);
@@ -31,5 +41,5 @@ fn unaware_owner<'a>(pass: &mut Pass<'a>) -> Option<&'a str> {
     let cron = pass.get(Kind::RayCronJob, name)?;
     let stored = cron.field::<RayCronJobStatus>("status").ok()?.last_schedule_time;
     let is_unaware = stored < Some(tick) || run::is_unclaimed(job);
-    (job.meta.is_owned_by(&cron.meta) && cron.meta.deleted.is_none() && is_unaware).then_some(name)
+    (job.meta.is_owned_by(&cron.meta) && cron.meta.deleted.is_none() && is_unaware).then_some(cron)
 }

@@ -74,7 +74,7 @@ fn observe(job: &Object, now: Timestamp) -> Run<'_> {
 
 /// Whether no operator has begun the job.
 pub fn is_new(job: &Object) -> bool {
-    job.raw("status").is_none_or(|status| status == "{}")
+    job.meta.record.is_none() && job.raw("status").is_none_or(|status| !status.contains("\"jobDeploymentStatus\""))
 }
 
 /// KubeRay begins a job whatever its annotations say.

@@ -9,13 +9,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::record::Terms;
+use super::submitter::Submitter;
 use super::{Job, teardown};
-use crate::pass::{Event, Pass};
+use crate::member::STARTING;
+use crate::pass::{Event, Found, Lookup, Pass};
 use crate::{Cause, Kind, Meta, json, keys, record};
 
 pub const CAUSE: &str = "Restored";
 /// A cluster whose status cannot be written has adopted its children by then.
 const ADOPTION_TIME: Duration = Duration::from_secs(20);
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 /// This is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -26,12 +29,17 @@ struct Note {
     restore: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ended: Option<RayJobStatus>,
+    /// Its own cluster, which a cache may have yet to show when the job is back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
+    /// Of a job that has ended. Its clean-up must run even if its spec is invalid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    terms: Option<Terms>,
 }
 
 /// How the job was when the backup was taken.
 enum Backup {
-    UnderWay,
-    Ended(Box<RayJobStatus>),
+    Noted(Box<Note>),
     /// KubeRay or the first release had begun it, and they left no note.
     Unknown,
 }
@@ -42,19 +50,24 @@ fn backup(meta: &Meta) -> Option<Backup> {
         return meta.has_finalizer(keys::JOB_FINALIZER).then_some(Backup::Unknown);
     };
     let is_restored = note.name == meta.name && note.restore.as_deref() != Some(restore);
-    is_restored.then(|| note.ended.map_or(Backup::UnderWay, |status| Backup::Ended(status.into())))
+    is_restored.then(|| Backup::Noted(note.into()))
 }
 
 /// For a job that has no state. Returns whether it must not begin now.
 pub fn plan(pass: &mut Pass, job: &mut Job) -> bool {
     let backup = backup(&pass.resource.meta);
     if job.record.terms.is_none() {
-        let clusters: Vec<String> = pass.owned(Kind::RayCluster).iter().map(|it| it.meta.name.clone()).collect();
+        let mut clusters: Vec<String> = pass.owned(Kind::RayCluster).iter().map(|it| it.meta.name.clone()).collect();
         match backup {
-            None if clusters.is_empty() => return false,
+            None if clusters.is_empty() => return awaits_predecessor(pass, job),
             Some(Backup::Unknown) if !job.options.adopt => hold(pass, job),
             _ => {
-                let terms = job.valid_spec().map(|spec| Terms::of(pass, spec)).unwrap_or_default();
+                let (cluster, terms) = match backup {
+                    Some(Backup::Noted(note)) => (note.cluster, note.terms),
+                    _ => (None, None),
+                };
+                clusters.extend(cluster.filter(|name| !clusters.contains(name)));
+                let terms = job.valid_spec().map(|spec| Terms::of(pass, spec)).or(terms).unwrap_or_default();
                 job.amend(pass, "it was restored", |record| {
                     (record.terms, record.restored) = (Some(terms), Some(clusters))
                 });
@@ -62,22 +75,46 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> bool {
         }
         return true;
     }
-    if let Some(Backup::Ended(ended)) = backup {
+    if let Some(Backup::Noted(note)) = backup
+        && let Some(ended) = note.ended
+    {
         let message = "the job had ended before it was restored from a backup";
         job.events.push(Event::normal(CAUSE, message));
-        job.status = RayJobStatus { message: message.into(), added: std::mem::take(&mut job.status.added), ..*ended };
+        job.status = RayJobStatus { message: message.into(), added: std::mem::take(&mut job.status.added), ..ended };
         job.clear_obstacles();
         return true;
     }
     let Some(clusters) = job.record.restored.clone() else { return false };
     pass.notify(CAUSE, "the job was restored before it had ended, and starts again");
     teardown::remove_strays(pass, job);
-    let remains = clusters.iter().find_map(|cluster| teardown::remains_of(pass, cluster));
+    let submitter = Submitter::observe(pass);
+    let remains = clusters.iter().find_map(|it| teardown::remains_of(pass, it).or_else(|| unseen(pass, it)));
+    let remains = remains.or_else(|| (submitter.exists() || submitter.has_pods(pass)).then(|| submitter.remains()));
     let is_waiting = remains.is_some();
     if let Some(Cause { reason, message }) = remains {
         job.wait_for(pass, Cause::new(reason, format!("the job was restored, and starts again: {message}")));
     }
     is_waiting
+}
+
+/// The cluster of an earlier job of this name is about to be deleted, or to become an orphan with a running driver.
+fn awaits_predecessor(pass: &mut Pass, job: &mut Job) -> bool {
+    let meta = &pass.resource.meta;
+    let clusters = pass.children_of(Kind::RayCluster, Kind::RayJob, &meta.name);
+    let Some(earlier) = clusters.iter().find(|it| it.meta.owner.is_some() && it.meta.deleted.is_none()) else {
+        return false;
+    };
+    let waiting = format!("waiting for RayCluster {}, of an earlier job of this name, to go", earlier.meta.name);
+    job.wait_for(pass, Cause::new(STARTING, waiting));
+    true
+}
+
+/// For a cluster that is not in the cache. It may have been restored only just before the job.
+fn unseen(pass: &mut Pass, cluster: &str) -> Option<Cause> {
+    let lookup = Lookup::Object { kind: Kind::RayCluster, name: cluster.to_owned() };
+    let is_there = |found: Option<&Found>| matches!(found, None | Some(Found::Object(_) | Found::Error(_)));
+    let found = pass.look_up(&format!("restored {cluster}"), lookup, |found| is_there(found).then_some(LOOK_AGAIN));
+    is_there(found).then(|| Cause::new(STARTING, format!("waiting for RayCluster {cluster} to go")))
 }
 
 fn hold(pass: &mut Pass, job: &mut Job) {
@@ -94,7 +131,13 @@ pub fn keep_note(pass: &mut Pass, job: &Job) {
         return;
     }
     let restore = meta.label(keys::RESTORE).map(str::to_owned);
-    let note = Note { name: meta.name.clone(), restore, ended: job.has_ended().then(|| outcome(job.stored)) };
+    let note = Note {
+        name: meta.name.clone(),
+        restore,
+        ended: job.has_ended().then(|| outcome(job.stored)),
+        cluster: job.attempt().filter(|it| !it.shared && !job.has_ended()).map(|it| it.cluster.clone()),
+        terms: job.record.terms.clone().filter(|_| job.has_ended()),
+    };
     let text = record::encode(meta, &note);
     let lacks_finalizer = !job.has_ended() && !meta.has_finalizer(keys::JOB_FINALIZER);
     if lacks_finalizer || meta.annotation(keys::RECORD) != Some(&text) {

@@ -113,7 +113,7 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
 }
 
 impl Submitter<'_> {
-    fn remains(&self) -> Cause {
+    pub(super) fn remains(&self) -> Cause {
         Cause::new(REASON, format!("waiting for {} to go", self.title()))
     }
 }

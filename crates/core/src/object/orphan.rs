@@ -51,6 +51,8 @@ fn parent(kind: Kind, meta: &Wire) -> Option<(Kind, &str)> {
     match kind {
         Kind::Pod => cluster.filter(|_| matches!(label(keys::NODE_TYPE), Some("head" | "worker"))),
         Kind::Secret => cluster,
+        Kind::ServiceAccount | Kind::Role | Kind::RoleBinding => cluster.filter(|(_, name)| *name == meta.name),
+        Kind::PodDisruptionBudget => cluster.filter(|(_, name)| named(name, |rest| rest == "-head")),
         Kind::SubmitterPod => origin,
         Kind::Job => origin.filter(|(kind, name)| *kind == Kind::RayJob && *name == meta.name),
         Kind::Service => {

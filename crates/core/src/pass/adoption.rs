@@ -11,7 +11,15 @@ impl<'a> Pass<'a> {
     pub fn claim_orphans(&mut self, takes_leaks: bool) {
         let Object { kind: own_kind, meta, .. } = self.resource;
         let kinds: &[Kind] = match own_kind {
-            Kind::RayCluster => &[Kind::Pod, Kind::Service, Kind::Secret],
+            Kind::RayCluster => &[
+                Kind::Pod,
+                Kind::Service,
+                Kind::Secret,
+                Kind::ServiceAccount,
+                Kind::Role,
+                Kind::RoleBinding,
+                Kind::PodDisruptionBudget,
+            ],
             Kind::RayJob => &[Kind::RayCluster, Kind::Service, Kind::Job, Kind::SubmitterPod],
             Kind::RayService => &[Kind::RayCluster, Kind::Service],
             _ => &[Kind::RayJob],
@@ -34,6 +42,19 @@ impl<'a> Pass<'a> {
     /// Whether an adoption is under way. Deleting the resource now would leave that child behind.
     pub fn is_adopting(&self) -> bool {
         self.orphans.iter().any(|orphan| self.refusal(Verb::Update, orphan.kind, &subject(orphan.kind)).is_none())
+    }
+
+    /// For a resource that is being deleted: whether its children go with it, or `None` until that is known.
+    ///
+    /// The garbage collector removes the `orphan` finalizer once every child has lost its owner. A cache may show that
+    /// before it shows the children, so one of them is read afresh.
+    pub fn takes_along(&mut self, child: &Object) -> Option<bool> {
+        let (owner, itself) = (&self.resource.meta, Lookup::Object { kind: child.kind, name: child.meta.name.clone() });
+        match self.look_up(&format!("owner {}", child.meta.uid), itself, |_| None)? {
+            Found::Object(now) => Some(now.meta.uid != child.meta.uid || now.meta.is_owned_by(owner)),
+            Found::Error(_) => None,
+            _ => Some(true),
+        }
     }
 
     pub(super) fn note_orphan(&mut self, child: &'a Object) {

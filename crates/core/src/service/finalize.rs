@@ -17,7 +17,9 @@ pub fn plan(pass: &mut Pass) {
     }
     let clusters = pass.owned(Kind::RayCluster);
     for cluster in clusters.iter().filter(|cluster| cluster.meta.deleted.is_none()) {
-        pass.delete(cluster, "the service is being deleted").event("RayCluster");
+        if pass.takes_along(cluster) == Some(true) {
+            pass.delete(cluster, "the service is being deleted").event("RayCluster");
+        }
     }
     match clusters.first() {
         None => pass.release_finalizer(FINALIZER, "its clusters are gone"),

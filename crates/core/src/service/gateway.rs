@@ -55,6 +55,15 @@ pub fn shares(pass: &mut Pass) -> Vec<(String, i32)> {
     json::items(&route.unwrap_or_default(), "/rules/0/backendRefs").iter().filter_map(share).collect()
 }
 
+/// Whether the route's controller still reports on an earlier version of it, whose shares may be in force.
+pub fn is_behind(pass: &mut Pass) -> bool {
+    pass.get(Kind::HttpRoute, &route_name(pass)).is_some_and(|route| {
+        let status: Value = route.field("status").unwrap_or_default();
+        let conditions = json::items(&status, "/parents").iter().flat_map(|parent| json::items(parent, "/conditions"));
+        conditions.filter_map(|it| it["observedGeneration"].as_i64()).any(|observed| observed < route.meta.generation)
+    })
+}
+
 fn route_name(pass: &Pass) -> String {
     format!("{}-httproute", pass.resource.meta.name)
 }

@@ -38,13 +38,14 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     let mut named = shares.into_iter();
     let (active, pending) = (named.next(), named.next().or(successor.map(|it| (it.meta.name.clone(), 0))));
     let is_incremental = service.steps(pass).is_some();
+    let is_share_unknown = is_incremental && gateway::is_behind(pass);
     let share = pending.as_ref().map_or(0, |(_, share)| *share);
     let status = |cluster: Option<(String, i32)>, share: i32| {
         let share = cluster.is_some().then_some(share).filter(|_| is_incremental);
         let ray_cluster_name = cluster.map(|(name, _)| name).unwrap_or_default();
         ServeClusterStatus {
             ray_cluster_name,
-            target_capacity: share,
+            target_capacity: share.map(|share| if is_share_unknown { FULL } else { share }),
             traffic_routed_percent: share,
             ..Default::default()
         }

@@ -60,7 +60,7 @@ pub fn start(world: &mut World, process: Process) {
     let address = env("RAY_DASHBOARD_ADDRESS").filter(|_| pod.role != Role::Head);
     if address.is_none() && pod.object.is_restored() {
         world.reach(Rare::RestoredSidecarHoldsBack);
-        return world.within(10..=1000, move |world| kubelet::exit(world, process, WRONG_HEAD));
+        return world.within(10..=1000, move |world| kubelet::exit(world, process, 0));
     }
     let is_blocking = address.is_none() && container.get("restartPolicy").is_none();
     let (token, session) = (kubelet::token(world, pod, process.container), env("RAYWARD_SESSION"));

@@ -76,7 +76,12 @@ fn create_once_gone(world: &mut World, old: Rc<Stored>) {
         if world.api.find(old.uid).is_some() {
             return create_once_gone(world, old);
         }
-        if let Ok(new) = world.api.create(Author::User, old.kind, manifest_of(&old)) {
+        let mut manifest = manifest_of(&old);
+        if manifest["spec"]["submissionMode"] == "InteractiveMode" {
+            // Whoever submitted the job wrote this, and to keep it would be to ask for that very run.
+            json::take(&mut manifest["spec"], "jobId");
+        }
+        if let Ok(new) = world.api.create(Author::User, old.kind, manifest) {
             world.lineage.note_successor(new.uid, old);
         }
         if world.faults.stopped {

@@ -157,7 +157,7 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
         causes.extend(job.shared_cluster().map(|name| [name, ""]));
         causes.extend(is_exhausted(Kind::RayCluster).then_some([QUOTA, ""]));
     }
-    let is_ready = job.clusters(world).any(|cluster| world.is_whole(cluster.uid));
+    let is_ready = job.clusters(world).any(|it| world.is_whole(it.uid) && it.status()["state"] == "ready");
     // A cluster that is up serves its jobs, whatever its spec says.
     if is_ready && causes.iter().all(|cause| *cause == INVALID) {
         causes.clear();
@@ -186,7 +186,9 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     if !causes.is_empty() && record_of(&job.object).contains("\"loss\"") {
         causes.extend(world.pods.values().map(|pod| [pod.name(), "the last driver may still run"]));
     }
-    if world.is_refused(uid) && !causes.is_empty() {
+    // Its cluster cannot tell it more while that one's status is refused.
+    let is_cluster_mute = world.admission.refuses_until(&[(Access::UpdateStatus, Kind::RayCluster)]) > world.now;
+    if (world.is_refused(uid) || is_cluster_mute) && !causes.is_empty() {
         causes.push([REFUSAL, ""]);
     }
     if !job.is_valid && !causes.is_empty() {

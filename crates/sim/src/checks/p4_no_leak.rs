@@ -11,8 +11,8 @@ use super::ledger::{JobHistory, is_tended};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::kubelet::{Pod, Role};
 use crate::actors::policy::Access::{Delete, Update, UpdateStatus};
-use crate::actors::ray::Sender;
-use crate::api::{Change, Stored, Uid};
+use crate::actors::ray::{self, Sender};
+use crate::api::{Change, Stored};
 use crate::clock::{self, Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
@@ -31,13 +31,13 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     if let Some(job) = ledger.jobs.get(&object.uid)
         && object.status()["jobDeploymentStatus"] == "Suspended"
         && job.phase() != DeploymentStatus::Suspended
-        && let Some(pod) = pods_holding_quota(world, object.uid).find(|pod| !is_stillborn(world, pod))
+        && let Some(pod) = pods_holding_quota(world, job).find(|pod| !is_stillborn(world, pod))
     {
         return Err(format!("{object} is Suspended while pod {} remains", pod.name()));
     }
     if object.kind == Kind::Pod
         && change.old.is_none()
-        && let Some(job) = object.owner.and_then(|cluster| world.api.find(cluster)?.owner)
+        && let Some(job) = object.owner.and_then(|cluster| ledger.jobs.get(&world.api.find(cluster)?.owner?))
         && let Some(old) =
             pods_holding_quota(world, job).find(|pod| pod.role != Role::Submitter && is_earlier(&pod.object, object))
     {
@@ -59,12 +59,10 @@ fn is_stillborn(world: &World, pod: &Pod) -> bool {
     pod.role == Role::Submitter && has_lost_its_job && is_unseen
 }
 
-fn pods_holding_quota(world: &World, job: Uid) -> impl Iterator<Item = &Pod> {
+fn pods_holding_quota<'a>(world: &'a World, job: &JobHistory) -> impl Iterator<Item = &'a Pod> {
     world.pods.values().filter(move |pod| {
         let is_given_up = pod.object.deleted.is_some_and(|grace_end| grace_end + POD_GIVEN_UP_AFTER <= world.now);
-        world.lineage.is_or_was(job, pod.job)
-            && !is_given_up
-            && !matches!(pod.object.status()["phase"].text(), "Succeeded" | "Failed")
+        job.has(pod) && !is_given_up && !matches!(pod.object.status()["phase"].text(), "Succeeded" | "Failed")
     })
 }
 
@@ -72,7 +70,8 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     for driver in world.ray.drivers.iter().filter(|driver| driver.end.is_none()) {
         let job = &ledger.jobs[&driver.job];
         let is_over = job.is_gone || job.object.deleted.is_some() || job.has_ended() || job.wants_suspension();
-        let is_excused = job.left_without_a_chance || job.was_rerun_by_user;
+        let is_to_stay = job.leaves_orphans && job.shared_cluster().is_none();
+        let is_excused = is_to_stay || job.left_without_a_chance || job.was_rerun_by_user;
         if job.shared_cluster().is_some() && !job.was_held && driver.sender != Sender::User {
             return Err(format!("{} starts a driver on a shared cluster, and has no finalizer", job.object));
         }
@@ -126,6 +125,17 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
                 0,
                 REDIS_FINALIZER_WITHIN,
             )?;
+            if ledger.clusters[&cluster.uid].leaves_orphans
+                && ray::head_of(world, &cluster.name).is_some_and(|head| head.object.deleted.is_none())
+            {
+                debts.owe_write(
+                    &[(Update, Kind::RayCluster)],
+                    cluster,
+                    "waits for a head that is to stay",
+                    0,
+                    ACT_WITHIN,
+                )?;
+            }
             // A mesh's proxy keeps the pod, and so its Job, from ever completing.
             let is_its = |pod: &&Pod| pod.role == Role::RedisCleanup && pod.object.label(keys::CLUSTER) == cluster.name;
             if world

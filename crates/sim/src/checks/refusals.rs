@@ -10,8 +10,9 @@ use super::ledger::{JobHistory, is_tended, messages};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::policy::REFUSAL;
 use crate::actors::{dashboard, ray, serve};
-use crate::api::Install;
+use crate::api::{Install, Stored};
 use crate::clock::{Millis, SECOND};
+use crate::json::Json;
 use crate::world::World;
 
 const WITHIN: Millis = 10 * SECOND;
@@ -29,7 +30,7 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         if world.is_refused(resource.uid) && can_say && !says_so {
             debts.owe(resource, "does not say that a write is refused", 0, WITHIN)?;
         }
-        if is_over && says_so {
+        if is_over && says_so && !is_history(ledger, resource) {
             debts.owe(resource, "still tells of a refusal that is over", 0, WITHIN)?;
         }
     }
@@ -39,6 +40,17 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     }
     ledger.tended_jobs().try_for_each(|job| audit_job(world, job, debts))?;
     audit_services(world, ledger, debts)
+}
+
+/// Whether the words are only in the account of a failure that the refusal caused.
+fn is_history(ledger: &Ledger, resource: &Stored) -> bool {
+    let status = resource.status();
+    let has_failed = match ledger.services.get(&resource.uid) {
+        Some(service) => service.has_timed_out() || service.holds("UpgradeAbandoned"),
+        None => matches!(status["jobDeploymentStatus"].text(), "Failed" | "Retrying"),
+    };
+    let warning = status["message"].text().split_once(" -- warning: ").map_or("", |(_, warning)| warning);
+    has_failed && !warning.contains(REFUSAL) && status["conditions"].item_with("type", "WriteRefused").is_null()
 }
 
 /// A job on a cluster of its own needs no finalizer.

@@ -7,7 +7,6 @@ use rayward_core::{Kind, keys};
 
 use super::ledger::{JobHistory, has_ended, is_tended};
 use super::{Debts, Ledger, Verdict};
-use crate::actors::kubelet::Role;
 use crate::actors::policy::Access;
 use crate::actors::ray::{Driver, Sender};
 use crate::api::{Change, Stored};
@@ -53,11 +52,8 @@ pub fn check_adoption(world: &World, _: &Ledger, change: &Change) -> Verdict {
 
 /// P2.
 pub fn check_start(world: &World, job: &JobHistory, driver: &Driver) -> Verdict {
-    let Some(predecessor) = world.lineage.predecessor(driver.job) else { return Ok(()) };
-    let is_old = |pod: &&crate::actors::kubelet::Pod| {
-        pod.job == Some(predecessor.uid) && pod.role != Role::Submitter && pod.main_process().is_some()
-    };
-    match world.pods.values().find(is_old) {
+    let mut old = world.pods.values().filter(|pod| job.has(pod) && pod.job != Some(driver.job));
+    match old.find(|pod| pod.main_process().is_some()) {
         _ if !matches!(driver.sender, Sender::Operator | Sender::OurSubmitter) => Ok(()),
         _ if ended_original(world, &job.object).is_some() => Err(format!("{} had ended, and runs again", job.object)),
         Some(pod) => Err(format!("{} starts again while pod {} of its old cluster runs", job.object, pod.name())),

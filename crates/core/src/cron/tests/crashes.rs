@@ -42,7 +42,9 @@ fn the_tick_is_stored_before_anything_else_happens() {
 fn a_job_starts_only_once_its_tick_is_stored_and_is_then_never_made_again() {
     let mut world = crashed();
     let held = world.plan(Kind::RayJob, FIRST);
-    assert_eq!((held.actions, held.status), (vec![], None));
+    let status = held.status.unwrap().status;
+    assert_eq!((held.actions, status.get("jobDeploymentStatus")), (vec![], None));
+    assert!(status["message"].to_string().contains("has yet to store this job"), "{status}");
     assert_eq!(held.warnings[0].reason, "WaitingForRayCronJob");
 
     settle(&mut world);

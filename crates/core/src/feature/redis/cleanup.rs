@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{FINALIZER, is_used, storage_namespace};
 use crate::pass::{Child, Pass, Presence, Upkeep};
 use crate::pod::container::{fixed_resources, literal, set_env};
-use crate::{Blueprint, Config, Kind, Meta, Object, Role, hash, json, keys, names, pod, time};
+use crate::{Blueprint, Config, Kind, Member, Meta, Object, Role, hash, json, keys, names, pod, time};
 
 const SCRIPT: &str = include_str!("cleanup.py");
 const TIMEOUT_ANNOTATION: &str = "ray.io/gcs-ft-deletion-timeout";
@@ -21,6 +21,11 @@ pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object
     };
     if !is_used(blueprint) || !blueprint.config.redis_cleanup || meta.has_finalizer("orphan") {
         pass.release_finalizer(FINALIZER, "nothing is to be removed from Redis");
+        return None;
+    }
+    let labelled = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &meta.name));
+    if labelled.iter().any(|pod| pod.role == Role::Head && pod.meta().orphan.is_some() && pod.is_live()) {
+        pass.release_finalizer(FINALIZER, "its head runs on as an orphan, and needs the keys in Redis");
         return None;
     }
     if let Some(sibling) = sharer(pass, blueprint) {
@@ -61,7 +66,11 @@ enum Progress {
 }
 
 fn progress(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> Progress {
-    for pod in pods.iter().filter(|pod| pod.meta.deleted.is_none()) {
+    let mut live = pods.iter().filter(|pod| pod.meta.deleted.is_none()).peekable();
+    if let Some(pod) = live.peek().filter(|pod| pass.takes_along(pod) != Some(true)) {
+        return Progress::Waiting(format!("pod {} is still there", pod.meta.name));
+    }
+    for pod in live {
         pass.delete(pod, "the cluster is being deleted").event("Pod");
     }
     // A GCS that still runs would write its keys again, even in a pod that the cluster no longer owns.
@@ -74,7 +83,12 @@ fn progress(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> Progress
         Presence::Present(job) => match job.batch_job().filter(|job| job.finished.is_some()).map(|job| &job.failure) {
             Some(None) => Progress::Done,
             Some(Some(failure)) => Progress::Failed(format!("Job {name} failed: {failure}")),
-            None => Progress::Waiting(format!("Job {name} has not finished")),
+            // A mesh's proxy keeps the pod running, and so the Job from finishing.
+            None => match exit_code(&labelled, job) {
+                Some(0) => Progress::Done,
+                Some(code) => Progress::Failed(format!("the pod of Job {name} exited with code {code}")),
+                None => Progress::Waiting(format!("Job {name} has not finished")),
+            },
         },
         // Nothing can be created in a namespace that is being deleted, and it waits for this cluster.
         Presence::Blocked(cause) if cause.message.contains("because it is being terminated") => {
@@ -84,6 +98,12 @@ fn progress(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> Progress
         Presence::Blocked(_) => Progress::Waiting(format!("Job {name} cannot be created")),
         _ => Progress::Waiting(job.problem().map_or_else(|| format!("Job {name} does not exist"), |it| it.message)),
     }
+}
+
+/// Of the clean-up's container, in a pod that runs on without it.
+fn exit_code(pods: &[&Object], job: &Object) -> Option<i32> {
+    let mut own = pods.iter().filter(|pod| pod.meta.is_owned_by(&job.meta)).filter_map(|pod| pod.pod());
+    own.find(|pod| pod.outlives_main)?.main.exit.as_ref().map(|exit| exit.code)
 }
 
 fn ensure_job<'a>(pass: &mut Pass<'a>, blueprint: Blueprint) -> (Presence<'a>, String) {

@@ -135,8 +135,6 @@ def session() -> str:
 
 def is_new() -> bool:
     """Whether the job is to be submitted. Only the operator may start it on another head than its own."""
-    if ENV.get("RAYWARD_RESTORE"):
-        leave(OTHER_HEAD, "This pod was restored from a backup; leaving the job to the operator.")
     deadline, expected = time.monotonic() + PATIENCE, ENV.get("RAYWARD_SESSION")
     while job() is None:
         try:

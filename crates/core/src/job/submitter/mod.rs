@@ -70,6 +70,8 @@ impl<'a> Submitter<'a> {
         let job = named.filter(|job| job.meta.is_owned_by(meta));
         let mut pods = Member::all(pass.children_of(Kind::SubmitterPod, Kind::Job, &meta.name));
         pods.retain(|pod| named.is_none_or(|named| job.is_some() || !pod.meta().is_owned_by(&named.meta)));
+        // A restored pod has lost its Job for good, and the RayJob adopts it.
+        pods.extend(Member::all(pass.owned(Kind::SubmitterPod)));
         pods.sort_by_key(|pod| pod.meta().created);
         Self { job, pods, host: None }
     }
@@ -101,7 +103,8 @@ impl<'a> Submitter<'a> {
 
     /// The newest pod of the present Job.
     fn pod(&self) -> Option<Member<'a>> {
-        self.pods.iter().copied().rfind(|pod| self.job.is_some_and(|job| pod.meta().is_owned_by(&job.meta)))
+        let is_its = |pod: &Member| self.job.is_some_and(|job| pod.meta().is_owned_by(&job.meta));
+        self.pods.iter().copied().filter(|pod| pod.meta().orphan.is_none()).rfind(is_its)
     }
 
     fn container(&self) -> Option<&'a Container> {

@@ -18,8 +18,10 @@ pub const HELPER_VARIABLE: &str = "RAYWARD_SUBMITTER";
 pub const EXPANDER: &str = include_str!("expand.py");
 pub const EXPANDER_VARIABLE: &str = "RAYWARD_EXPANDER";
 
-/// The helper runs in the background so that the trap can fire: as process 1, bash would ignore SIGTERM.
+/// The helper runs in the background so that the trap can fire: as process 1, bash would ignore SIGTERM. A restored
+/// sidecar exits with 0, or the kubelet might restart it for as long as its cluster is kept.
 const PRELUDE: &str = r#"trap 'exit 143' TERM
+[ -z "$RAYWARD_RESTORE" ] || { echo 'This pod was restored from a backup; leaving the job to the operator.'; exit 0; }
 helper() { python -c "$RAYWARD_SUBMITTER" "$@" & wait $!; }
 is_new() { helper await && return 1; code=$?; [ $code = 10 ] || exit $code; }
 "#;

@@ -18,6 +18,7 @@ const UPDATE_STRATEGY: &str = "rayward/update-strategy";
 pub struct ClusterHistory {
     /// Its latest state.
     pub object: Rc<Stored>,
+    pub created: Millis,
     pub is_gone: bool,
     /// It is being deleted, or has been, and its pods are to stay.
     pub leaves_orphans: bool,
@@ -52,9 +53,10 @@ fn shape(cluster: &Stored) -> Value {
 
 impl ClusterHistory {
     /// What its predecessor had leave to do, and had yet to do, is left to it.
-    pub(super) fn new(object: &Rc<Stored>, predecessor: Option<&Self>) -> Self {
+    pub(super) fn new(object: &Rc<Stored>, created: Millis, predecessor: Option<&Self>) -> Self {
         Self {
             object: object.clone(),
+            created,
             is_gone: false,
             is_valid: true,
             leaves_orphans: false,

@@ -7,8 +7,9 @@ use rayward_core::options::Options;
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
+use crate::actors::kubelet::Pod;
 use crate::actors::ray::{Driver, Sender};
-use crate::api::{Author, Change, Stored};
+use crate::api::{Author, Change, ORPHAN_FINALIZER, Stored};
 use crate::clock::{self, Millis, SECOND};
 use crate::json::Json;
 use crate::world::World;
@@ -21,6 +22,10 @@ pub struct JobHistory {
     /// Its latest state.
     pub object: Rc<Stored>,
     pub is_gone: bool,
+    /// It is being deleted, or has been, and its children are to stay.
+    pub leaves_orphans: bool,
+    /// The clusters that its predecessor has left to it, by name.
+    pub inherited: Vec<String>,
     /// As created. Scenarios edit none of the limits and policies that promises depend on.
     pub spec: RayJobSpec,
     pub options: Options,
@@ -43,11 +48,16 @@ pub struct JobHistory {
 }
 
 impl JobHistory {
-    pub(super) fn new(object: &Rc<Stored>) -> Self {
+    pub(super) fn new(object: &Rc<Stored>, predecessor: Option<&Self>) -> Self {
         Self {
             object: object.clone(),
             is_gone: false,
-            spec: super::valid_spec(object, |_, _| true).unwrap_or_default(),
+            inherited: Vec::new(),
+            leaves_orphans: false,
+            spec: predecessor
+                .map(|it| it.spec.clone())
+                .or_else(|| super::valid_spec(object, |_, _| true))
+                .unwrap_or_default(),
             options: super::options(object),
             is_valid: true,
             is_readable: true,
@@ -65,6 +75,7 @@ impl JobHistory {
         self.observe(world);
         let (old, new) = (std::mem::replace(&mut self.object, change.object.clone()), &change.object);
         self.is_gone = change.removed;
+        self.leaves_orphans |= new.has_finalizer(ORPHAN_FINALIZER);
         self.was_held |= new.has_finalizer(keys::JOB_FINALIZER);
         if super::has_new_spec(change) {
             let gates = &world.operator.config.gates;
@@ -132,6 +143,11 @@ impl JobHistory {
     pub fn clusters<'a>(&self, world: &'a World) -> impl Iterator<Item = &'a Rc<Stored>> + use<'a> {
         let shared = self.shared_cluster().and_then(|name| world.api.get(Kind::RayCluster, name));
         world.api.children(self.object.uid, Kind::RayCluster).chain(shared)
+    }
+
+    /// Whether a pod was made for it, or belongs to a cluster that it has inherited.
+    pub fn has(&self, pod: &Pod) -> bool {
+        pod.job == Some(self.object.uid) || self.inherited.iter().any(|name| name == pod.object.label(keys::CLUSTER))
     }
 
     /// What its status claims.

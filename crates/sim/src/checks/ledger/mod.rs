@@ -53,11 +53,16 @@ impl Ledger {
         }
         match object.kind {
             Kind::RayJob => {
-                self.jobs.entry(object.uid).or_insert_with(|| JobHistory::new(object)).record(world, change)
+                if change.old.is_none() {
+                    let mut history = JobHistory::new(object, predecessor.map(|it| &self.jobs[&it]));
+                    history.inherited = self.inheritance(world, object);
+                    self.jobs.insert(object.uid, history);
+                }
+                self.jobs.entry(object.uid).and_modify(|job| job.record(world, change));
             }
             Kind::RayCluster => {
                 if change.old.is_none() {
-                    let history = ClusterHistory::new(object, predecessor.map(|it| &self.clusters[&it]));
+                    let history = ClusterHistory::new(object, world.now, predecessor.map(|it| &self.clusters[&it]));
                     self.clusters.insert(object.uid, history);
                 }
                 self.clusters.entry(object.uid).and_modify(|cluster| cluster.record(world, change));
@@ -87,6 +92,17 @@ impl Ledger {
             let created = Some(world.now).filter(|now| change.old.is_none() && *now > world.operator.healthy_from());
             self.scheduled.entry(cron).or_default().push(ScheduledJob { uid: object.uid, tick, created });
         }
+    }
+
+    /// The names of the clusters that a new job finds there, of those that the operator can know of.
+    fn inheritance(&self, world: &World, job: &Stored) -> Vec<String> {
+        let is_known = |cluster: &Stored| {
+            let seen = self.clusters[&cluster.uid].created + world.faults.longest_lag(world.now);
+            world.now > seen.max(world.operator.healthy_from()) || job.annotation(keys::RECORD).contains(&cluster.name)
+        };
+        let orphans =
+            world.api.all(Kind::RayCluster).filter(|it| it.deleted.is_none() && world.lineage.belongs_to(it, job));
+        orphans.filter(|cluster| is_known(cluster)).map(|cluster| cluster.name.clone()).collect()
     }
 
     pub fn record_start(&mut self, driver: &Driver) {
