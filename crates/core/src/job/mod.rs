@@ -93,6 +93,7 @@ pub fn plan(pass: &mut Pass) {
     } else if !record::refresh(pass, &job) {
         pass.claim_orphans(options.adopt);
         restore::keep_note(pass, &job);
+        restore::remove_orphans(pass, &job);
         advance(pass, &mut job);
     }
     job.write_status(pass);

@@ -34,6 +34,9 @@ pub struct Record {
     /// From a restore until the next attempt: the clusters that came back with the job.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored: Option<Vec<String>>,
+    /// The same clusters, for good. Their children may come back, or into view, after they have gone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub former_clusters: Vec<String>,
 }
 
 /// What the last valid spec said about the job's end. It holds while the spec is invalid.

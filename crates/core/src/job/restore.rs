@@ -12,7 +12,7 @@ use super::record::Terms;
 use super::submitter::Submitter;
 use super::{Job, teardown};
 use crate::member::STARTING;
-use crate::pass::{Event, Found, Lookup, Pass};
+use crate::pass::{CLUSTER_CHILDREN, Event, Found, Lookup, Pass};
 use crate::{Cause, Kind, Meta, json, keys, record};
 
 pub const CAUSE: &str = "Restored";
@@ -69,7 +69,8 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> bool {
                 clusters.extend(cluster.filter(|name| !clusters.contains(name)));
                 let terms = job.valid_spec().map(|spec| Terms::of(pass, spec)).or(terms).unwrap_or_default();
                 job.amend(pass, "it was restored", |record| {
-                    (record.terms, record.restored) = (Some(terms), Some(clusters))
+                    record.former_clusters.clone_from(&clusters);
+(record.terms, record.restored) = (Some(terms), Some(clusters));
                 });
             }
         }
@@ -115,6 +116,21 @@ fn unseen(pass: &mut Pass, cluster: &str) -> Option<Cause> {
     let is_there = |found: Option<&Found>| matches!(found, None | Some(Found::Object(_) | Found::Error(_)));
     let found = pass.look_up(&format!("restored {cluster}"), lookup, |found| is_there(found).then_some(LOOK_AGAIN));
     is_there(found).then(|| Cause::new(STARTING, format!("waiting for RayCluster {cluster} to go")))
+}
+
+/// No garbage collector takes a child that its cluster never adopted.
+pub fn remove_orphans(pass: &mut Pass, job: &Job) {
+    for cluster in &job.record.former_clusters {
+        if pass.get(Kind::RayCluster, cluster).is_some() {
+            continue;
+        }
+        for kind in CLUSTER_CHILDREN {
+            let children = pass.children_of(kind, Kind::RayCluster, cluster);
+            for orphan in children.into_iter().filter(|it| it.meta.orphan.is_some() && it.meta.deleted.is_none()) {
+                pass.delete(orphan, "its cluster is gone").event(kind.name());
+            }
+        }
+    }
 }
 
 fn hold(pass: &mut Pass, job: &mut Job) {

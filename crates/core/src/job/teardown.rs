@@ -62,13 +62,6 @@ pub fn remove_strays(pass: &mut Pass, job: &Job) {
 /// What is left of a cluster that is being removed.
 pub fn remains_of(pass: &mut Pass, name: &str) -> Option<Cause> {
     let cluster = pass.get(Kind::RayCluster, name);
-    if cluster.is_none() {
-        // No garbage collector takes a pod that the cluster never adopted.
-        let pods = pass.children_of(Kind::Pod, Kind::RayCluster, name);
-        for pod in pods.into_iter().filter(|pod| pod.meta.orphan.is_some() && pod.meta.deleted.is_none()) {
-            pass.delete(pod, "its cluster is gone").event("Pod");
-        }
-    }
     if let Some(pod) = site::remaining_pod(pass, name) {
         return Some(Cause::new(REASON, format!("waiting for {} to go", pod.title())));
     }

@@ -5,13 +5,8 @@ use serde_json::{Value, json};
 use super::{Action, Found, Lookup, Pass, Verb, Write};
 use crate::{Kind, Object, hash, json, keys, leftover};
 
-impl<'a> Pass<'a> {
-    /// Adopts the orphans that planners find by their labels. [`Pass::ensure`] adopts the rest, by their names.
-    /// `takes_leaks` also adopts what KubeRay had left behind, which the planner will then delete.
-    pub fn claim_orphans(&mut self, takes_leaks: bool) {
-        let Object { kind: own_kind, meta, .. } = self.resource;
-        let kinds: &[Kind] = match own_kind {
-            Kind::RayCluster => &[
+/// The kinds of a cluster's children that their labels and names give away as orphans.
+pub const CLUSTER_CHILDREN: [Kind; 7] = [
                 Kind::Pod,
                 Kind::Service,
                 Kind::Secret,
@@ -19,7 +14,15 @@ impl<'a> Pass<'a> {
                 Kind::Role,
                 Kind::RoleBinding,
                 Kind::PodDisruptionBudget,
-            ],
+            ];
+
+impl<'a> Pass<'a> {
+    /// Adopts the orphans that planners find by their labels. [`Pass::ensure`] adopts the rest, by their names.
+    /// `takes_leaks` also adopts what KubeRay had left behind, which the planner will then delete.
+    pub fn claim_orphans(&mut self, takes_leaks: bool) {
+        let Object { kind: own_kind, meta, .. } = self.resource;
+        let kinds: &[Kind] = match own_kind {
+            Kind::RayCluster => &CLUSTER_CHILDREN,
             Kind::RayJob => &[Kind::RayCluster, Kind::Service, Kind::Job, Kind::SubmitterPod],
             Kind::RayService => &[Kind::RayCluster, Kind::Service],
             _ => &[Kind::RayJob],

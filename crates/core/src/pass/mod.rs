@@ -11,6 +11,7 @@ mod write;
 
 use std::time::Duration;
 
+pub use self::adoption::CLUSTER_CHILDREN;
 pub use self::child::{Child, Presence, Upkeep};
 pub use self::facts::{Answer, Departed, Facts, Found, Key, Lookup, Query, Refusal, Request};
 pub use self::plan::{

@@ -62,7 +62,7 @@ fn is_stillborn(world: &World, pod: &Pod) -> bool {
 fn pods_holding_quota<'a>(world: &'a World, job: &JobHistory) -> impl Iterator<Item = &'a Pod> {
     world.pods.values().filter(move |pod| {
         let is_given_up = pod.object.deleted.is_some_and(|grace_end| grace_end + POD_GIVEN_UP_AFTER <= world.now);
-        job.has(pod) && !is_given_up && !matches!(pod.object.status()["phase"].text(), "Succeeded" | "Failed")
+        job.has(world, pod) && !is_given_up && !matches!(pod.object.status()["phase"].text(), "Succeeded" | "Failed")
     })
 }
 

@@ -1,7 +1,10 @@
 //! What the promises mean after a restore, and for the orphans of a resource that is made again.
 //!
 //! A job stays ended only if the snapshot tells of its end: a restore drops the status, so that takes the annotation.
-//! An orphan may stay without an owner if no resource of its owner's name is there to take it.
+//! An orphan may stay without an owner if no resource of its owner's name is there to take it, nor the
+//! RayJob of its cluster.
+
+use std::rc::Rc;
 
 use rayward_core::{Kind, keys};
 
@@ -52,7 +55,7 @@ pub fn check_adoption(world: &World, _: &Ledger, change: &Change) -> Verdict {
 
 /// P2.
 pub fn check_start(world: &World, job: &JobHistory, driver: &Driver) -> Verdict {
-    let mut old = world.pods.values().filter(|pod| job.has(pod) && pod.job != Some(driver.job));
+    let mut old = world.pods.values().filter(|pod| job.has(world, pod) && pod.job != Some(driver.job));
     match old.find(|pod| pod.main_process().is_some()) {
         _ if !matches!(driver.sender, Sender::Operator | Sender::OurSubmitter) => Ok(()),
         _ if ended_original(world, &job.object).is_some() => Err(format!("{} had ended, and runs again", job.object)),
@@ -70,11 +73,19 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         }
     }
     for orphan in world.api.everything().filter(|it| it.deleted.is_none() && has_heir(world, it)) {
-        debts.owe_write(&[], orphan, "is not adopted", 0, WITHIN)?;
+        debts.owe_write(&[(Access::Update, orphan.kind)], orphan, "is not adopted", 0, WITHIN)?;
+    }
+    for job in ledger.tended_jobs().filter(|job| job.object.deleted.is_none()) {
+        for cluster in job.inherited.iter().filter(|name| world.api.get(Kind::RayCluster, name).is_none()) {
+            let was_its = |orphan: &&Rc<Stored>| world.lineage.former_owner(orphan).is_some_and(|it| it.name == *cluster);
+            for orphan in world.api.everything().filter(was_its).filter(|orphan| orphan.deleted.is_none()) {
+                debts.owe_write(&[(Access::Delete, orphan.kind)], orphan, "outlives its cluster", 0, WITHIN)?;
+            }
+        }
     }
     Ok(())
 }
 
-pub fn has_heir(world: &World, orphan: &Stored) -> bool {
+fn has_heir(world: &World, orphan: &Stored) -> bool {
     world.lineage.heir(&world.api, orphan).is_some_and(|heir| is_tended(heir) && heir.deleted.is_none())
 }

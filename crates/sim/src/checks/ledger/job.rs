@@ -21,6 +21,7 @@ const LAST_TRY: Millis = 5 * SECOND;
 pub struct JobHistory {
     /// Its latest state.
     pub object: Rc<Stored>,
+    created: Millis,
     pub is_gone: bool,
     /// It is being deleted, or has been, and its children are to stay.
     pub leaves_orphans: bool,
@@ -48,10 +49,10 @@ pub struct JobHistory {
 }
 
 impl JobHistory {
-    pub(super) fn new(object: &Rc<Stored>, predecessor: Option<&Self>) -> Self {
+    pub(super) fn new(object: &Rc<Stored>, created: Millis, predecessor: Option<&Self>) -> Self {
         Self {
             object: object.clone(),
-            is_gone: false,
+created, is_gone: false,
             inherited: Vec::new(),
             leaves_orphans: false,
             spec: predecessor
@@ -146,8 +147,11 @@ impl JobHistory {
     }
 
     /// Whether a pod was made for it, or belongs to a cluster that it has inherited.
-    pub fn has(&self, pod: &Pod) -> bool {
-        pod.job == Some(self.object.uid) || self.inherited.iter().any(|name| name == pod.object.label(keys::CLUSTER))
+    pub fn has(&self, world: &World, pod: &Pod) -> bool {
+        // A cache that was behind may not have shown a restored pod.
+        let is_known = pod.object.owner.is_some() || world.operator.healthy_from() < self.created;
+        let is_inherited = self.inherited.iter().any(|name| name == pod.object.label(keys::CLUSTER));
+        pod.job == Some(self.object.uid) || (is_inherited && is_known)
     }
 
     /// What its status claims.

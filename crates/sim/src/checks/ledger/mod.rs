@@ -54,7 +54,7 @@ impl Ledger {
         match object.kind {
             Kind::RayJob => {
                 if change.old.is_none() {
-                    let mut history = JobHistory::new(object, predecessor.map(|it| &self.jobs[&it]));
+                    let mut history = JobHistory::new(object, world.now, predecessor.map(|it| &self.jobs[&it]));
                     history.inherited = self.inheritance(world, object);
                     self.jobs.insert(object.uid, history);
                 }
