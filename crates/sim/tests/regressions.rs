@@ -5,7 +5,7 @@ use std::time::Duration;
 use rayward_core::Kind;
 use rayward_sim::api::{Deletion, Install};
 use rayward_sim::scenario::{Scenario, When, manifest};
-use rayward_sim::{Act, Death, Fault, Role, SECOND, Simulation, sweep};
+use rayward_sim::{Access, Act, CacheFault, Policy, Death, Fault, Role, SECOND, Simulation, sweep};
 use serde_json::{Value, json};
 
 /// Runs it with many different timings.
@@ -170,4 +170,113 @@ fn a_reply_in_the_last_moment_of_a_silence_saves_the_job() {
     let mut scenario = with_job("HTTPMode", "run 100 0", json!({}));
     scenario.config.status_check_timeout = Duration::from_secs(5);
     assert_holds(scenario.fault(When::DriverStart(SECOND), Fault::BadRay { percent: 100, span: 50 * SECOND }));
+}
+
+fn at(seconds: u64) -> When {
+    When::At(seconds * SECOND)
+}
+
+fn with_resource(kind: Kind, mut manifest: Value, fields: Value) -> Scenario {
+    let mut scenario = Scenario::default();
+    json_patch::merge(&mut manifest["spec"], &fields);
+    scenario.act(When::At(0), Act::Create(kind, manifest));
+    scenario
+}
+
+fn with_service() -> Scenario {
+    with_resource(Kind::RayService, manifest::service("service", 0), json!({}))
+}
+
+fn over_orphans(kind: Kind, name: &str) -> Act {
+    Act::RecreateOverOrphans(kind, name.into())
+}
+
+#[test]
+fn a_proxy_does_not_hold_up_the_redis_clean_up() {
+    for how in [Deletion::Background, Deletion::Foreground] {
+        let mut scenario = with_resource(Kind::RayCluster, manifest::cluster("cluster", 0), fault_tolerance());
+        scenario.has_mesh = true;
+        assert_holds(scenario.act(at(10), Act::Delete(Kind::RayCluster, "cluster", how)));
+    }
+}
+
+#[test]
+fn a_cluster_that_missed_its_orphan_finalizer_keeps_its_pods_and_its_keys() {
+    let mut scenario = with_resource(Kind::RayCluster, manifest::cluster("cluster", 1), fault_tolerance());
+    scenario.fault(at(10), Fault::Cache(Kind::RayCluster, CacheFault::Miss(2 * SECOND)));
+    scenario.fault(at(10), Fault::Cache(Kind::Pod, CacheFault::Stall(5 * SECOND)));
+    assert_holds(scenario.act(at(10), over_orphans(Kind::RayCluster, "cluster")));
+}
+
+#[test]
+fn a_service_that_missed_its_orphan_finalizer_keeps_its_cluster() {
+    let mut scenario = with_service();
+    scenario.fault(at(15), Fault::Cache(Kind::RayService, CacheFault::Miss(2 * SECOND)));
+    scenario.fault(at(15), Fault::Cache(Kind::RayCluster, CacheFault::Stall(5 * SECOND)));
+    assert_holds(scenario.act(at(15), over_orphans(Kind::RayService, "service")));
+}
+
+#[test]
+fn a_service_waits_to_see_the_orphan_that_serves() {
+    let mut scenario = with_service();
+    scenario.fault(at(15), Fault::Cache(Kind::RayCluster, CacheFault::Stall(20 * SECOND)));
+    assert_holds(scenario.act(at(15), over_orphans(Kind::RayService, "service")));
+}
+
+#[test]
+fn a_service_that_is_made_again_knows_which_of_two_configurations_was_accepted() {
+    let mut scenario = with_service();
+    let version = |image| Act::Patch(Kind::RayService, "service", manifest::version(image, "invalid"));
+    // The operator is away before it can delete the copy of the one that Ray rejects.
+    scenario.fault(at(14), Fault::BadRay { percent: 100, span: 2 * SECOND }).act(at(14), version("ray"));
+    scenario.fault(at(15), Fault::Crash(10 * SECOND)).act(at(16), version("missing"));
+    scenario.act(at(17), Act::Patch(Kind::RayService, "service", json!({"metadata": {"finalizers": null}})));
+    scenario.act(at(17), over_orphans(Kind::RayService, "service"));
+    assert_holds(scenario.fault(at(30), Fault::Death(Role::Head, Death::Evicted)));
+}
+
+#[test]
+fn a_job_goes_on_while_its_shared_cluster_is_made_again_over_its_orphans() {
+    let mut scenario = on_shared_cluster(json!({"submitterConfig": {"backoffLimit": 0}}), json!({}));
+    assert_holds(scenario.act(When::DriverStart(3 * SECOND), over_orphans(Kind::RayCluster, "shared")));
+}
+
+#[test]
+fn a_new_job_waits_for_the_cluster_of_the_last_one_of_its_name() {
+    let mut scenario = with_job("HTTPMode", "run 30 0", json!({}));
+    scenario.fault(at(10), Fault::Cache(Kind::RayCluster, CacheFault::Stall(10 * SECOND)));
+    assert_holds(scenario.act(at(10), over_orphans(Kind::RayJob, "job")));
+}
+
+#[test]
+fn a_restored_job_leaves_nothing_of_a_cluster_that_it_saw_before_its_pods() {
+    let mut scenario = with_job("HTTPMode", "run 30 0", json!({}));
+    scenario.act(at(10), Act::Restore(1));
+    assert_holds(scenario.fault(at(10), Fault::Lag(20 * SECOND)));
+}
+
+#[test]
+fn a_restored_job_that_had_ended_is_cleaned_up_though_its_spec_is_invalid() {
+    let clean_up = json!({"shutdownAfterJobFinishes": true, "ttlSecondsAfterFinished": 20});
+    let mut scenario = with_job("HTTPMode", "run 2 0", clean_up);
+    let edit = json!({"spec": {"runtimeEnvYAML": "- a"}});
+    scenario.act(When::DriverStart(SECOND), Act::Patch(Kind::RayJob, "job", edit));
+    assert_holds(scenario.act(When::DriverEnd(5 * SECOND), Act::Restore(1)));
+}
+
+#[test]
+fn a_restored_cluster_adopts_its_permissions_though_its_spec_is_invalid() {
+    let autoscaling = json!({"enableInTreeAutoscaling": true});
+    let mut scenario = with_resource(Kind::RayCluster, manifest::cluster("cluster", 1), autoscaling);
+    let edit = json!([{"op": "add", "path": "/spec/workerGroupSpecs/0/minReplicas", "value": 9}]);
+    scenario.act(at(8), Act::Patch(Kind::RayCluster, "cluster", edit));
+    assert_holds(scenario.act(at(10), Act::Restore(1)));
+}
+
+#[test]
+fn a_job_that_its_cron_job_cannot_record_says_so() {
+    let template = manifest::job("job", "HTTPMode", "run 2 0")["spec"].take();
+    let cron = manifest::object(Kind::RayCronJob, "cron", json!({"schedule": "* * * * *", "jobTemplate": template}));
+    let policy = Policy { refuses: (Access::UpdateStatus, Kind::RayCronJob), is_dead_webhook: false };
+    assert_holds(with_resource(Kind::RayCronJob, cron, json!({})).fault(at(5), Fault::Policy(policy, 40 * SECOND)));
 }

@@ -67,6 +67,9 @@ pub fn detect(
         // The user may yet submit to the next head.
         return None;
     }
+    if reply.is_none() && is_between_owners(pass, attempt, site) {
+        return None;
+    }
     let start = attempt.start.as_ref()?;
     let is_lost = match (reply, site) {
         (Some(RayReply::NoJob { session }), _) => match &start.session {
@@ -81,6 +84,14 @@ pub fn detect(
         _ => is_head_down(attempt, site),
     };
     is_lost.then(|| describe(pass, attempt, site))
+}
+
+/// A shared cluster may be deleted with `--cascade=orphan`, and made again. Its head, and the driver, run on.
+fn is_between_owners(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> bool {
+    let has_head = site.is_some_and(|site| site.head.is_some() && site.object.meta.deleted.is_none());
+    let Some(mark) = attempt.head().filter(|_| attempt.shared && !has_head) else { return false };
+    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
+    pods.into_iter().any(|pod| pod.is_live() && pod.main.exit.is_none() && HeadMark::of(pod) == *mark)
 }
 
 /// A silent node may come back with the driver still running, so it gets as long as a silent dashboard.

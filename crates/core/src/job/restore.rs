@@ -12,13 +12,12 @@ use super::record::Terms;
 use super::submitter::Submitter;
 use super::{Job, teardown};
 use crate::member::STARTING;
-use crate::pass::{CLUSTER_CHILDREN, Event, Found, Lookup, Pass};
+use crate::pass::{CLUSTER_CHILDREN, Event, Pass};
 use crate::{Cause, Kind, Meta, json, keys, record};
 
 pub const CAUSE: &str = "Restored";
 /// A cluster whose status cannot be written has adopted its children by then.
 const ADOPTION_TIME: Duration = Duration::from_secs(20);
-const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 /// This is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -70,7 +69,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> bool {
                 let terms = job.valid_spec().map(|spec| Terms::of(pass, spec)).or(terms).unwrap_or_default();
                 job.amend(pass, "it was restored", |record| {
                     record.former_clusters.clone_from(&clusters);
-(record.terms, record.restored) = (Some(terms), Some(clusters));
+                    (record.terms, record.restored) = (Some(terms), Some(clusters));
                 });
             }
         }
@@ -112,10 +111,7 @@ fn awaits_predecessor(pass: &mut Pass, job: &mut Job) -> bool {
 
 /// For a cluster that is not in the cache. It may have been restored only just before the job.
 fn unseen(pass: &mut Pass, cluster: &str) -> Option<Cause> {
-    let lookup = Lookup::Object { kind: Kind::RayCluster, name: cluster.to_owned() };
-    let is_there = |found: Option<&Found>| matches!(found, None | Some(Found::Object(_) | Found::Error(_)));
-    let found = pass.look_up(&format!("restored {cluster}"), lookup, |found| is_there(found).then_some(LOOK_AGAIN));
-    is_there(found).then(|| Cause::new(STARTING, format!("waiting for RayCluster {cluster} to go")))
+    pass.may_have_orphan(Kind::RayCluster, cluster).then(|| Cause::new(STARTING, format!("waiting for RayCluster {cluster} to go")))
 }
 
 /// No garbage collector takes a child that its cluster never adopted.

@@ -1,20 +1,24 @@
 //! Makes the resource the owner of its [orphans](crate::object::Orphan).
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{Action, Found, Lookup, Pass, Verb, Write};
 use crate::{Kind, Object, hash, json, keys, leftover};
 
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
+
 /// The kinds of a cluster's children that their labels and names give away as orphans.
 pub const CLUSTER_CHILDREN: [Kind; 7] = [
-                Kind::Pod,
-                Kind::Service,
-                Kind::Secret,
-                Kind::ServiceAccount,
-                Kind::Role,
-                Kind::RoleBinding,
-                Kind::PodDisruptionBudget,
-            ];
+    Kind::Pod,
+    Kind::Service,
+    Kind::Secret,
+    Kind::ServiceAccount,
+    Kind::Role,
+    Kind::RoleBinding,
+    Kind::PodDisruptionBudget,
+];
 
 impl<'a> Pass<'a> {
     /// Adopts the orphans that planners find by their labels. [`Pass::ensure`] adopts the rest, by their names.
@@ -58,6 +62,18 @@ impl<'a> Pass<'a> {
             Found::Error(_) => None,
             _ => Some(true),
         }
+    }
+
+    /// Whether an orphan of that name may be there, which the cache has yet to show. It is looked for until it is gone.
+    pub fn may_have_orphan(&mut self, kind: Kind, name: &str) -> bool {
+        let owner = &self.resource.meta;
+        let may_be = |found: Option<&Found>| match found {
+            Some(Found::Object(object)) => object.meta.is_owned_by(owner) && object.meta.deleted.is_none(),
+            None | Some(Found::Error(_)) => true,
+            Some(_) => false,
+        };
+        let lookup = Lookup::Object { kind, name: name.to_owned() };
+        may_be(self.look_up(&format!("orphan {kind} {name}"), lookup, |found| may_be(found).then_some(LOOK_AGAIN)))
     }
 
     pub(super) fn note_orphan(&mut self, child: &'a Object) {

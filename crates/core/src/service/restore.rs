@@ -11,7 +11,7 @@ use super::{Service, accepted, front, gateway, migration};
 use crate::pass::{Event, Pass};
 use crate::{Kind, Object};
 
-/// Returns whether it has named a cluster, which must be stored before anything else.
+/// Returns whether it has named a cluster, which must be stored before anything else, or waits to see one.
 pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     if service.stored.conditions.get(READY).is_some()
         || !(service.active_name().is_empty() && service.pending_name().is_empty())
@@ -20,14 +20,20 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     }
     let mut clusters = pass.owned(Kind::RayCluster);
     clusters.retain(|cluster| cluster.meta.deleted.is_none());
-    if clusters.is_empty() {
-        return false;
-    }
     let mut shares = if service.steps(pass).is_some() { gateway::shares(pass) } else { Vec::new() };
     if shares.is_empty() {
         shares.extend(front::selected_by_name(pass, service).map(|cluster| (cluster, FULL)));
     }
-    shares.retain(|(name, _)| clusters.iter().any(|cluster| cluster.meta.name == *name));
+    let is_known = |name: &str| clusters.iter().any(|cluster| cluster.meta.name == name);
+    // The cache may be behind, and a new cluster would take the place of the one that serves.
+    if shares.iter().any(|(name, _)| !is_known(name) && pass.may_have_orphan(Kind::RayCluster, name)) {
+        service.next.awaits_adoption = true;
+        return true;
+    }
+    if clusters.is_empty() {
+        return false;
+    }
+    shares.retain(|(name, _)| is_known(name));
     let fit = |cluster: &Object| {
         let basis = Basis::stamped_on(&cluster.meta).zip(service.goal);
         basis.map_or(Fit::Differs, |(basis, goal)| goal.fit(&migration::rehashed(basis, goal)))
@@ -53,7 +59,9 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     (service.next.active, service.next.pending) = (status(active, FULL - share), status(pending, share));
     let names = [&service.next.active, &service.next.pending].map(|it| it.ray_cluster_name.clone());
     for cluster in clusters.iter().filter(|cluster| names.contains(&cluster.meta.name)) {
-        if let [(digest, _)] = accepted::copies(pass, cluster)[..] {
+        // A newer copy is of a configuration that was being tried, and that Ray may have rejected.
+        let copies = accepted::copies(pass, cluster);
+        if let Some((digest, _)) = copies.into_iter().min_by_key(|(_, it)| (it.meta.created, it.meta.version)) {
             service.entry(&cluster.meta.name).accepted = Some(digest.to_owned());
         }
         let note = format!("RayCluster {} was made for this service, and goes on", cluster.meta.name);

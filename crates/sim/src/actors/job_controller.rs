@@ -29,6 +29,10 @@ pub fn on_change(world: &mut World, change: &Change) {
     let job = match (object.kind, object.owner) {
         (Kind::Job, _) if change.old.is_none() => {
             world.job_controller.0.insert(object.uid, Tally::default());
+            if let Some(seconds) = object.spec()["activeDeadlineSeconds"].as_u64() {
+                let uid = object.uid;
+                world.after(seconds * SECOND, move |world| reconcile(world, uid));
+            }
             object.uid
         }
         (Kind::Pod, Some(job)) => {

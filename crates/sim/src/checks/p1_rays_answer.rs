@@ -64,7 +64,7 @@ fn may_fail(world: &World, ledger: &Ledger, job: &JobHistory, driver: &Driver) -
     let timed_out = contact.map_or(0, |it| it.last_answer) + timeout;
     let is_out_of_time =
         [job.deadline(), pre_running_deadline, Some(timed_out)].into_iter().any(|it| has_passed(it, world.now));
-    has_lost_its_head(world, driver) || (is_silent && is_out_of_time)
+    has_lost_its_head(world, ledger, driver) || (is_silent && is_out_of_time)
 }
 
 /// A sidecar's driver starts without the workers, but its job counts as running only once they have been reported up.
@@ -81,8 +81,8 @@ fn running_from(world: &World, ledger: &Ledger, job: &JobHistory, driver: &Drive
     }
 }
 
-fn has_lost_its_head(world: &World, driver: &Driver) -> bool {
+fn has_lost_its_head(world: &World, ledger: &Ledger, driver: &Driver) -> bool {
     let is_going = |uid| world.api.find(uid).is_none_or(|object| object.deleted.is_some());
     let head = world.ray.head_in(driver.session).map(|(pod, _)| pod);
-    head.is_none_or(is_going) || driver.cluster.is_some_and(is_going)
+    head.is_none_or(is_going) || driver.cluster.is_some_and(|it| is_going(it) && !ledger.clusters[&it].leaves_orphans)
 }

@@ -99,8 +99,9 @@ fn judge(world: &World, object: &Stored, causes: &[Cause], debts: &mut Debts) ->
 
 fn cause_of<'a>(world: &World, pod: &'a Pod) -> Option<Cause<'a>> {
     let is_past_grace = pod.object.deleted.is_some_and(|grace_end| grace_end < world.now);
+    let is_its_twin = |it: &Pod| it.role == Role::Head && it.is_beside(pod) && it.object.deleted.is_none();
     match pod.obstacle {
-        _ if is_past_grace => (pod.role == Role::Head).then_some([pod.name(), ""]),
+        _ if is_past_grace => (pod.role == Role::Head && !world.pods.values().any(is_its_twin)).then_some([pod.name(), ""]),
         _ if pod.object.deleted.is_some() => None,
         Some(Obstacle::Mount) if world.api.install == Install::KubeRay => Some([pod.name(), ""]),
         obstacle => Some([pod.name(), obstacle?.reason()]),
@@ -125,6 +126,7 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
     causes.extend((!cluster.is_valid).then_some(INVALID));
     let is_short = |group: &Value| cluster.pods(world, group["groupName"].text()).count() < wanted_pods(group);
     let lacks = |kind: &Kind| match kind {
+        _ if !cluster.is_valid => false,
         Kind::Pod if cluster.pods(world, keys::HEAD_GROUP).next().is_none() => {
             cluster.object.annotation(keys::DISABLE_HEAD_RESTART).is_empty()
         }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::ledger::{ClusterHistory, JobHistory, wanted_pods};
 use super::{Debts, Ledger, Verdict};
+use crate::actors::policy::Access;
 use crate::actors::ray::{Driver, Ending};
 use crate::api::{Change, Stored};
 use crate::clock::{Millis, SECOND};
@@ -68,7 +69,10 @@ fn audit_cluster(world: &World, cluster: &ClusterHistory, debts: &mut Debts) -> 
         && cluster.groups().iter().all(|group| ready(group["groupName"].text()) >= wanted_pods(group))
         && pods.all(|pod| holds(pod.status(), "Ready"));
     if holds(status, "Ready") != is_ready {
-        debts.owe(object, "has the wrong Ready condition", is_ready.into(), WITHIN)?;
+        // A suspension that has begun is finished, even if it is called off.
+        let needs = [(Access::UpdateStatus, Kind::RayCluster), (Access::Delete, Kind::Pod)];
+        let needs = &needs[..if holds(status, "RayClusterSuspending") { 2 } else { 1 }];
+        debts.owe_write(needs, object, "has the wrong Ready condition", is_ready.into(), WITHIN)?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use rayward_api::{DeletionPolicy, DeploymentStatus};
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
-use super::ledger::{JobHistory, is_managed_elsewhere};
+use super::ledger::{ClusterHistory, JobHistory, is_managed_elsewhere};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::ray::{self, Sender};
 use crate::api::{Change, Stored, Uid};
@@ -20,7 +20,7 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     let Some(old) = &change.old else { return check_creation(world, &change.object) };
     let is_users = ledger.made_by_users.contains(&old.uid);
     let is_strangers = !old.kind.is_resource()
-        && world.lineage.last_owner(old).is_none_or(|owner| is_users_batch_job(world, ledger, owner));
+        && world.lineage.last_owner(old).map_or(is_users, |owner| is_users_batch_job(world, ledger, owner));
     let complaint = if is_strangers || is_managed_elsewhere(old) {
         "touches an object that is not its own"
     } else if change.is_deletion() && !may_delete(world, ledger, old) {
@@ -81,12 +81,14 @@ fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
 }
 
 fn may_delete_pod(world: &World, ledger: &Ledger, pod: &Stored) -> bool {
-    let Some(cluster) = world.lineage.last_owner(pod).and_then(|owner| ledger.clusters.get(&owner)) else {
-        return true;
+    let has_leave = |cluster: &ClusterHistory| {
+        cluster.may_lose_all
+            || (cluster.is_gone && !cluster.leaves_orphans)
+            || [pod.label(keys::GROUP), &pod.name].into_iter().any(|name| cluster.may_lose.contains(name))
     };
-    cluster.may_lose_all
-        || (cluster.is_gone && !cluster.leaves_orphans)
-        || [pod.label(keys::GROUP), &pod.name].into_iter().any(|name| cluster.may_lose.contains(name))
+    let heir = world.lineage.heir(&world.api, pod).and_then(|heir| ledger.clusters.get(&heir.uid));
+    world.lineage.last_owner(pod).and_then(|owner| ledger.clusters.get(&owner)).is_none_or(has_leave)
+        || heir.is_some_and(has_leave)
         || world.pods.get(&pod.uid).is_none_or(|pod| !pod.is_viable())
 }
 

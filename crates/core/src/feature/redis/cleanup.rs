@@ -85,7 +85,12 @@ fn progress(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> Progress
             Some(Some(failure)) => Progress::Failed(format!("Job {name} failed: {failure}")),
             // A mesh's proxy keeps the pod running, and so the Job from finishing.
             None => match exit_code(&labelled, job) {
-                Some(0) => Progress::Done,
+                Some(0) => {
+                    if job.meta.owner.is_none() && job.meta.deleted.is_none() {
+                        pass.delete(job, "it has done its work, and would run until its deadline");
+                    }
+                    Progress::Done
+                }
                 Some(code) => Progress::Failed(format!("the pod of Job {name} exited with code {code}")),
                 None => Progress::Waiting(format!("Job {name} has not finished")),
             },

@@ -14,6 +14,8 @@ fn deleted(sample: Sample) -> Scene {
     assert!(scene.pass(crate::feature::reconcile).0.hold_pods);
     assert_eq!(scene.settle(), Outcome::default());
     scene.start(Role::Head, "head", "10.0.0.1");
+    let owner = scene.world.all(Kind::RayCluster)[0].as_controller();
+    scene.world.patch(Kind::Pod, "head", json!({"metadata": {"ownerReferences": [owner]}}));
     scene.edit(json!({"metadata": {"deletionTimestamp": scene.world.now}}));
     scene
 }
@@ -39,8 +41,9 @@ impl Scene {
 fn redis_is_cleaned_after_the_head_has_gone() {
     let sample = Sample::new().with("enableInTreeAutoscaling", json!(true)).with("authOptions.mode", json!("token"));
     let mut scene = deleted(sample);
-    let (_, plan) = scene.pass(|pass, cluster, pods| crate::feature::finalize(pass, Some(cluster), pods));
-    assert_eq!(plan.actions.iter().map(|action| &*action.name).collect::<Vec<_>>(), ["head"]);
+    scene.world.refusals.push((crate::pass::Verb::Delete, Kind::Pod, "head".into(), "not yet".into()));
+    assert!(scene.finalize().0 && scene.world.all(Kind::Job).is_empty());
+    scene.world.refusals.clear();
     assert_eq!(scene.finalize(), (true, String::new()));
 
     let pod = &scene.world.json(Kind::Job, JOB)["spec"]["template"];

@@ -130,6 +130,7 @@ fn a_restored_job_that_was_running_starts_again_when_its_old_cluster_has_gone() 
     says(&bench.status()["message"], &["was restored", "waiting for", "pod"]);
     assert!(bench.world.all(Kind::Pod).iter().all(|pod| pod.meta.owner.is_some()));
     bench.collect_pods();
+    bench.adopt();
     bench.start_pods();
     assert_eq!((bench.starts, &bench.status()["attempts"][0]["cause"]), (2, &json!("Restored")));
     assert_eq!(bench.world.all(Kind::RayCluster)[0].meta.label(keys::RESTORE), None);
@@ -145,6 +146,7 @@ fn a_restored_job_with_no_note_waits_for_the_user() {
     bench.world.patch(Kind::RayJob, NAME, json!({"metadata": {"annotations": {"rayward/adopt": "Now"}}}));
     bench.run();
     bench.collect_pods();
+    bench.adopt();
     assert_eq!(bench.state(), "Initializing");
 }
 

@@ -139,7 +139,9 @@ impl ClusterHistory {
         let group = self.object.spec()["workerGroupSpecs"].item_with("groupName", name);
         let wanted = if name == keys::HEAD_GROUP { 1 } else { wanted_pods(group) };
         self.was_disrupted |= !pod.status()["conditions"].item_with("type", "DisruptionTarget").is_null();
-        let is_surplus = change.old.is_none() && self.pods(world, name).count() > wanted;
+        let with_orphans = world.api.all(Kind::Pod).filter(|it| world.lineage.belongs_to(it, &self.object));
+        let in_group = with_orphans.filter(|it| it.deleted.is_none() && it.label(keys::GROUP) == name);
+        let is_surplus = change.old.is_none() && in_group.count() > wanted;
         let is_lost = pod.deleted.is_some() || world.pods.get(&pod.uid).is_some_and(|pod| !pod.is_viable());
         let breaks_replica = group["numOfHosts"].count() > 1 && is_lost && change.author != Author::Operator;
         if is_surplus || breaks_replica {
