@@ -85,7 +85,9 @@ impl World {
     /// Answers a read of an object, or of a key that a planner has stored.
     pub fn look_up(&self, lookup: &Lookup) -> Option<Answer> {
         let found = match lookup {
-            Lookup::Object { kind, name } => self.object(*kind, name).map_or(Found::Nothing, |it| Found::Object(it.clone().into())),
+            Lookup::Object { kind, name } => {
+                self.object(*kind, name).map_or(Found::Nothing, |it| Found::Object(it.clone().into()))
+            }
             Lookup::Text(key) => Found::Text(self.json(key.kind, &key.object)["stringData"][&key.key].as_str()?.into()),
             _ => return None,
         };

@@ -70,7 +70,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> bool {
                 let terms = job.valid_spec().map(|spec| Terms::of(pass, spec)).or(terms).unwrap_or_default();
                 job.amend(pass, "it was restored", |record| {
                     record.former_clusters.clone_from(&clusters);
-(record.terms, record.restored) = (Some(terms), Some(clusters));
+                    (record.terms, record.restored) = (Some(terms), Some(clusters));
                 });
             }
         }

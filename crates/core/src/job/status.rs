@@ -174,7 +174,8 @@ impl Job<'_> {
         let state = status.job_deployment_status;
         // The message may quote the spec or the driver's log, so it stays out of events and the operator's log.
         let summary = (state != stored.job_deployment_status).then(|| {
-            let exit_code = exit_code_in(&status.message).map(|code| format!("the driver's exit code was {code}"));
+            let exit_code =
+                exit_code_in(&status.message).map(|code| format!("the driver failed with exit code {code}"));
             let detail = exit_code.unwrap_or_else(|| "status.message says why".into());
             if status.reason.is_empty() { state.to_string() } else { format!("{state}: {}: {detail}", status.reason) }
         });

@@ -7,14 +7,14 @@ use crate::{Kind, Object, hash, json, keys, leftover};
 
 /// The kinds of a cluster's children that their labels and names give away as orphans.
 pub const CLUSTER_CHILDREN: [Kind; 7] = [
-                Kind::Pod,
-                Kind::Service,
-                Kind::Secret,
-                Kind::ServiceAccount,
-                Kind::Role,
-                Kind::RoleBinding,
-                Kind::PodDisruptionBudget,
-            ];
+    Kind::Pod,
+    Kind::Service,
+    Kind::Secret,
+    Kind::ServiceAccount,
+    Kind::Role,
+    Kind::RoleBinding,
+    Kind::PodDisruptionBudget,
+];
 
 impl<'a> Pass<'a> {
     /// Adopts the orphans that planners find by their labels. [`Pass::ensure`] adopts the rest, by their names.

@@ -107,6 +107,11 @@ impl<'a> Pass<'a> {
         self.facts.unavailable(kind).map_or(Ok(()), Err)
     }
 
+    /// Like [`Pass::require`], for a kind that the resource can do without.
+    pub fn is_watchable(&self, kind: Kind) -> bool {
+        self.facts.unavailable(kind).is_none()
+    }
+
     /// See [`Facts::is_writing`].
     pub fn is_writing(&mut self, kind: Kind, name: &str) -> bool {
         self.get(kind, name);

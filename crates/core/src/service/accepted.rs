@@ -53,7 +53,7 @@ pub fn keep(pass: &mut Pass, service: &Service, site: &Site, config: &str) -> bo
     for (_, secret) in copies.iter().filter(|(it, _)| *it != wanted && Some(*it) != accepted(service, site)) {
         pass.delete(secret, "Serve runs another configuration");
     }
-    if copies.iter().any(|(digest, _)| *digest == wanted) {
+    if copies.iter().any(|(digest, _)| *digest == wanted) || !pass.is_watchable(Kind::Secret) {
         return true;
     }
     let metadata = json!({

@@ -90,7 +90,6 @@ struct Order<'a> {
     body: Body,
     /// It is the spec's configuration, and not an earlier one.
     is_specs: bool,
-    /// It has its copy, so it may be sent.
     is_kept: bool,
 }
 
@@ -183,7 +182,8 @@ fn deploy(
         return None;
     }
     let topic = deploy_topic(site);
-    if !order.is_kept {
+    // The first copy is made while the head starts. That of an edit must not lose the race with the next edit.
+    if !order.is_kept && entry.accepted.is_some() {
         pass.recall_ray(&topic);
         return None;
     }

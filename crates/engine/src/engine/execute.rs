@@ -289,7 +289,11 @@ impl Engine {
             // Validation and policies quote the user's values, so their words go in the status alone, if there is one.
             let is_harmless = failure == Failure::Passing || IMPERSONAL.iter().any(|sign| message.contains(sign));
             let has_no_status = subject.name == STATUS || asker.key.kind() == Kind::RayCronJob;
-            let words = if is_harmless || has_no_status { message } else { "it was refused; the status says why" };
+            let words = match failure {
+                _ if is_harmless || has_no_status => message,
+                Failure::Invalid => "it is invalid; the status says why",
+                _ => "it was refused; the status says why",
+            };
             let note = format!("cannot {} {} {name}: {words}", subject.verb.as_str(), subject.kind);
             tracing::warn!(resource = %asker.key, "{note}");
             if let Some(noun) = write.noun.or((failure == Failure::Refused).then(|| subject.kind.name())) {

@@ -62,7 +62,7 @@ pub const RULES: &[Rule] = &[
     // The operator resizes nothing, but Kubernetes lets it grant only what it holds.
     rule(Autoscaler, "", "pods/resize", &["patch"], "the autoscaler of a cluster with ray.io/ippr gets no Role"),
 
-    rule(TokenAuth, "", "secrets", MAKE, "no token or TLS Secret is made, so Ray 2.61 and later do not start, and a dashboard that wants a token cannot be called"),
+    rule(TokenAuth, "", "secrets", MAKE, "no token or TLS Secret is made, so Ray 2.61 and later do not start; a dashboard that wants a token cannot be called; and no Serve configuration is kept"),
     added(TokenAuth, "", "configmaps", &["get"], "a head whose own token is named by a ConfigMap cannot be called"),
 
     rule(Ingress, NETWORKING, "ingresses", MANAGE, "enableIngress makes no Ingress"),

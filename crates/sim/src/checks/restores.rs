@@ -77,7 +77,8 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
     }
     for job in ledger.tended_jobs().filter(|job| job.object.deleted.is_none()) {
         for cluster in job.inherited.iter().filter(|name| world.api.get(Kind::RayCluster, name).is_none()) {
-            let was_its = |orphan: &&Rc<Stored>| world.lineage.former_owner(orphan).is_some_and(|it| it.name == *cluster);
+            let was_its =
+                |orphan: &&Rc<Stored>| world.lineage.former_owner(orphan).is_some_and(|it| it.name == *cluster);
             for orphan in world.api.everything().filter(was_its).filter(|orphan| orphan.deleted.is_none()) {
                 debts.owe_write(&[(Access::Delete, orphan.kind)], orphan, "outlives its cluster", 0, WITHIN)?;
             }

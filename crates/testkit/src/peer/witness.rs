@@ -43,11 +43,17 @@ fn is_rays(object: &serde_json::Value) -> bool {
 }
 
 impl Test {
-    /// Fails if the operator has deleted anything, or made or changed anything but Ray's resources and events.
+    /// Fails if the operator has deleted anything, or made or changed anything but Ray's resources, events and its
+    /// copies of Serve configurations.
     #[track_caller]
     pub fn expect_no_child_written(&self) {
+        let creates =
+            self.operator().requests().into_iter().filter(|it| it.verb == "create" && it.resource == "secrets");
+        let copies = self.list(Kind::SECRET).into_iter().filter(|secret| secret.name().contains("-serve-config-"));
+        let are_copies = creates.count() == copies.count();
         let is_harmful = |request: &Request| match request.verb.as_str() {
             "get" | "list" | "watch" => false,
+            "create" if request.resource == "secrets" => !are_copies,
             "patch" => !request.resource.starts_with("ray"),
             _ => request.resource != "events" && !request.resource.ends_with("reviews"),
         };

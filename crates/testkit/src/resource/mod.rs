@@ -148,6 +148,18 @@ impl<'t> Resource<'t> {
         self.wait(&format!("has {kind}={status} mentioning {words:?}"), matches).condition(kind).clone()
     }
 
+    /// Waits until the operator has stored its record, and returns that.
+    #[track_caller]
+    pub fn wait_for_record(&self) -> Value {
+        self.test.wait(&format!("{self} has a record"), || {
+            let object = self.try_get()?;
+            let places = ["/status/conditions", "/status/rayClusterStatus/conditions"];
+            let record =
+                places.into_iter().flat_map(|it| object.items(it)).find(|it| it["type"] == "state.rayward/record");
+            record?.text("/message").parse().ok()
+        })
+    }
+
     #[track_caller]
     pub fn wait_for_no_condition(&self, kind: &str) {
         self.wait(&format!("has no condition {kind}"), |object| object.condition(kind).is_null());

@@ -198,7 +198,7 @@ crate::cases!(the_finalizer_is_released_despite:
 );
 
 fn the_finalizer_is_released_despite(obstacle: Obstacle) {
-    let t = Test::control_plane();
+    let t = Setup::control_plane().env("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", "20").start();
     let secret = t.create(object(Kind::SECRET, "mine").set("/stringData/auth_token", "sesame"));
     let shared = t.create(cluster("shared").token_auth().set("/spec/authOptions/secretName", "mine"));
     let job = t.create(job("demo").on_cluster("shared").mode("HTTPMode"));

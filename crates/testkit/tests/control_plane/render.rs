@@ -73,7 +73,7 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
         words.push((object.controller().text("/uid").into(), "UID".into()));
         match object.text("/kind") {
             "Pod" => words.push((object.name().into(), format!("{}-{slot}", object.label("ray.io/group")))),
-            "Secret" if object["immutable"] == true => words.push((object.name().into(), "DEFAULT-TOKEN".into())),
+            "Secret" if object.name().contains("-token-") => words.push((object.name().into(), "DEFAULT-TOKEN".into())),
             kind @ ("RayCluster" | "RayJob") => words.push((object.name().into(), kind.to_uppercase())),
             _ => {}
         }

@@ -17,5 +17,5 @@ fn doctor(t: &Test, flags: &[&str]) -> Output {
 }
 
 fn wait_adopted(resource: &Resource) {
-    resource.wait_for_text("/metadata/annotations/state.rayward~1record");
+    resource.wait_for_record();
 }

@@ -85,11 +85,7 @@ fn parse(record: &str) -> Value {
 /// The new operator writes it to the status from its own types. It may note more, and has a Secret for a configuration.
 fn expect_record_moved_whole(t: &Test, kind: &str, name: &str, mut stored: Value) {
     let resource = t.resource(Kind::RAY_KINDS.into_iter().find(|it| it.name == kind).expect("a resource"), name);
-    let place = if kind == "RayJob" { "/status/rayClusterStatus/conditions" } else { "/status/conditions" };
-    let record = |object: &Value| {
-        object.items(place).iter().find(|it| it["type"] == RECORD).map(|it| parse(it.text("/message")))
-    };
-    let written = t.wait(&format!("{resource} has its record in its status"), || record(&resource.get()));
+    let written = resource.wait_for_record();
     for (cluster, entry) in stored.get_mut("clusters").and_then(Value::as_object_mut).into_iter().flatten() {
         let config = entry.as_object_mut().and_then(|entry| entry.remove("config")).expect("it has a configuration");
         let copy = format!("{cluster}-serve-config-{}", written["clusters"][cluster].text("/accepted"));

@@ -52,7 +52,8 @@ impl JobHistory {
     pub(super) fn new(object: &Rc<Stored>, created: Millis, predecessor: Option<&Self>) -> Self {
         Self {
             object: object.clone(),
-created, is_gone: false,
+            created,
+            is_gone: false,
             inherited: Vec::new(),
             leaves_orphans: false,
             spec: predecessor

@@ -45,7 +45,7 @@ fn running_jobs_run_on() {
     let (jobs, witness) = (left_running(&t), Witness::of(&t));
     t.operator().start();
 
-    jobs.iter().for_each(|job| _ = job.wait_for_text("/metadata/annotations/state.rayward~1record"));
+    jobs.iter().for_each(|job| _ = job.wait_for_record());
     t.expect_silence();
     witness.expect_no_harm();
     t.expect_no_child_written();
@@ -241,7 +241,7 @@ fn a_cron_job_repeats_no_tick() {
     let (job, witness) = (t.resource(Kind::RAY_JOB, t.list(Kind::RAY_JOB)[0].name()), Witness::of(&t));
     t.operator().start();
 
-    job.wait_for_text("/metadata/annotations/state.rayward~1record");
+    job.wait_for_record();
     t.expect_silence();
     witness.expect_no_harm();
     t.driver_of(&job).succeed();

@@ -28,7 +28,7 @@ fn a_service_is_left_as_it_is() {
     let (service, witness) = (left_serving(&t), Witness::of(&t));
     t.operator().start();
 
-    service.wait_for_text("/metadata/annotations/state.rayward~1record");
+    service.wait_for_record();
     t.expect_silence();
     witness.expect_no_harm();
     t.expect_no_child_written();
@@ -112,7 +112,7 @@ fn an_upgrade_goes_on_and_switches_only_to_a_ready_cluster(is_edited: bool) {
     }
     t.operator().start();
 
-    service.wait_for_text("/metadata/annotations/state.rayward~1record");
+    service.wait_for_record();
     t.steadily("the old cluster serves", || front.field(SELECTED) == old.name());
     witness.expect_no_harm();
     t.expect_no_child_written();
@@ -152,7 +152,7 @@ fn an_incremental_upgrade_goes_on_from_its_step() {
     let (routes, clusters) = (t.record(HTTP_ROUTE), t.record(Kind::RAY_CLUSTER));
     t.operator().start();
 
-    service.wait_for_text("/metadata/annotations/state.rayward~1record");
+    service.wait_for_record();
     t.steadily("the step's interval holds", || service.get().number(SHARE) == 25);
     witness.expect_no_harm();
 
