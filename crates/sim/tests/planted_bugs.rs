@@ -29,10 +29,6 @@ fn ray_request(question: &Question) -> Option<&RayRequest> {
     }
 }
 
-fn is_adoption(write: &Write) -> bool {
-    matches!(write, Write::Patch(patch) if patch["metadata"].get("ownerReferences").is_some())
-}
-
 fn without_actions(pass: Pass, verb: Verb, kind: Kind, noun: &str) -> Plan {
     let mut plan = plan(pass);
     plan.actions.retain(|action| (action.write.verb(), action.kind, action.noun) != (verb, kind, Some(noun)));
@@ -98,7 +94,7 @@ fn p3_catches_a_status_that_leaves_out_a_refusal() {
 fn p4_catches_an_orphan_that_is_never_adopted() {
     assert_caught(Promise::NoLeak, "is not adopted", |pass| {
         let mut plan = plan(pass);
-        plan.actions.retain(|action| !is_adoption(&action.write));
+        plan.actions.retain(|action| !matches!(action.write, Write::Adopt(_)));
         plan
     });
 }
@@ -147,9 +143,11 @@ fn p6_catches_the_deletion_of_a_pod_that_only_has_the_label() {
 fn p5_catches_a_restored_job_that_forgets_its_end() {
     assert_caught(Promise::StatusIsCurrent, "is restored with", |pass| {
         let is_restored = pass.resource.meta.label("velero.io/restore-name").is_some();
-        let is_new = pass.resource.kind == Kind::RayJob && pass.resource.raw("status").is_none();
+        let is_new = status_of(pass.resource)["jobDeploymentStatus"].is_null();
         let mut plan = plan(pass);
-        if let Some(write) = plan.status.as_mut().filter(|_| is_restored && is_new) {
+        if let Some(write) =
+            plan.status.as_mut().filter(|it| is_restored && is_new && it.status.get("endTime").is_some())
+        {
             write.status["jobDeploymentStatus"] = "Initializing".into();
         }
         plan

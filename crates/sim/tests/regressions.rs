@@ -5,7 +5,7 @@ use std::time::Duration;
 use rayward_core::Kind;
 use rayward_sim::api::{Deletion, Install};
 use rayward_sim::scenario::{Scenario, When, manifest};
-use rayward_sim::{Access, Act, CacheFault, Policy, Death, Fault, Role, SECOND, Simulation, sweep};
+use rayward_sim::{Access, Act, CacheFault, Death, Fault, Policy, Role, SECOND, Simulation, sweep};
 use serde_json::{Value, json};
 
 /// Runs it with many different timings.

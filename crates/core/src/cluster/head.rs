@@ -14,6 +14,8 @@ use crate::{Cause, Kind, Meta, Role, json, keys, leftover, pod, start_gate};
 
 /// Time for the kubelet to report a head that it has killed.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
+/// Time for the cache to show a head that was restored just before its cluster.
+const RESTORED_HEAD_SEEN_WITHIN: Duration = Duration::from_secs(5);
 
 /// Returns the live head, if there is one.
 pub fn plan<'a>(
@@ -45,6 +47,8 @@ pub fn plan<'a>(
     if live.is_none()
         && is_vacant(pass, cluster, &heads, pods, report)
         && may_create
+        && (cluster.meta.label(keys::RESTORE).is_none()
+            || pass.elapsed(cluster.meta.created, RESTORED_HEAD_SEEN_WITHIN))
         && !is_stray(pass, report)
         && let Some(crashes) =
             backoff::admit(pass, |pod| pod.role == Role::Head, &pod::TemplateHash::of_head(cluster.spec), report)

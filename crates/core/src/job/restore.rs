@@ -111,7 +111,8 @@ fn awaits_predecessor(pass: &mut Pass, job: &mut Job) -> bool {
 
 /// For a cluster that is not in the cache. It may have been restored only just before the job.
 fn unseen(pass: &mut Pass, cluster: &str) -> Option<Cause> {
-    pass.may_have_orphan(Kind::RayCluster, cluster).then(|| Cause::new(STARTING, format!("waiting for RayCluster {cluster} to go")))
+    pass.may_have_orphan(Kind::RayCluster, cluster)
+        .then(|| Cause::new(STARTING, format!("waiting for RayCluster {cluster} to go")))
 }
 
 /// No garbage collector takes a child that its cluster never adopted.

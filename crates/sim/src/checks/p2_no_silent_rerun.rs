@@ -4,7 +4,8 @@
 //!
 //! It assumes that a driver whose end the operator learnt, and lost in a crash before it could be stored, may count as
 //! lost with its head. A user's own submitter command is outside the promise. A head whose create lands after the
-//! operator has given up on it may run beside another until it is seen.
+//! operator has given up on it may run beside another until it is seen, and so may one that is made while a stalled
+//! watch hides a restored head.
 
 use rayward_core::options::OnHeadLoss;
 use rayward_core::{Kind, keys};

@@ -101,7 +101,9 @@ fn cause_of<'a>(world: &World, pod: &'a Pod) -> Option<Cause<'a>> {
     let is_past_grace = pod.object.deleted.is_some_and(|grace_end| grace_end < world.now);
     let is_its_twin = |it: &Pod| it.role == Role::Head && it.is_beside(pod) && it.object.deleted.is_none();
     match pod.obstacle {
-        _ if is_past_grace => (pod.role == Role::Head && !world.pods.values().any(is_its_twin)).then_some([pod.name(), ""]),
+        _ if is_past_grace => {
+            (pod.role == Role::Head && !world.pods.values().any(is_its_twin)).then_some([pod.name(), ""])
+        }
         _ if pod.object.deleted.is_some() => None,
         Some(Obstacle::Mount) if world.api.install == Install::KubeRay => Some([pod.name(), ""]),
         obstacle => Some([pod.name(), obstacle?.reason()]),

@@ -31,7 +31,7 @@ pub struct Operator {
     pub life: u32,
     /// When it last sent a request to the API server.
     pub last_request: Millis,
-    /// What its requests created after it had given up on them.
+    /// What its requests created after it had given up on them, or while it could not see a restored pod.
     pub latecomers: Vec<Uid>,
     /// The lives up to this one were in a cluster that has been lost, and so were their requests.
     lost_lives: u32,

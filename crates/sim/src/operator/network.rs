@@ -85,7 +85,8 @@ fn land(world: &mut World, request: ApiRequest, life: u32, mishap: Option<Mishap
     if code >= 300 {
         note!(world, "api", "{code} to {} {path}: {body}", method.http());
     }
-    if code == 201 && (matches!(mishap, Some(Mishap::Late)) || world.operator.engine_of(life).is_none()) {
+    let is_late = matches!(mishap, Some(Mishap::Late)) || world.operator.engine_of(life).is_none();
+    if code == 201 && (is_late || super::watch::misses_restored_pod(world)) {
         let created = world.api.history().last().map(|change| change.object.uid);
         world.operator.latecomers.extend(created);
     }

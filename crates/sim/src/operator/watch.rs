@@ -1,9 +1,9 @@
 //! Lists and watches, and the ways in which they fall behind.
 
-use rayward_core::Object;
+use rayward_core::{Kind, Object};
 use rayward_engine::{Feed, WatchEvent};
 
-use crate::api::{Change, Stored};
+use crate::api::{Author, Change, Stored};
 use crate::clock::{self, Millis};
 use crate::coverage::Rare;
 use crate::trace::note;
@@ -53,7 +53,18 @@ pub fn on_change(world: &mut World, change: &Change) {
     }
 }
 
-pub fn upset_cache(world: &mut World, kind: rayward_core::Kind, fault: CacheFault) {
+/// Whether a stall keeps a restored pod out of the cache.
+pub(super) fn misses_restored_pod(world: &World) -> bool {
+    let Some(watch) = world.operator.watches.iter().find(|watch| watch.feed.kind == Kind::Pod) else {
+        return false;
+    };
+    watch.stalled_until > 0
+        && world.api.history()[watch.version.unwrap_or(0)..]
+            .iter()
+            .any(|it| it.author == Author::Backup && it.object.kind == Kind::Pod)
+}
+
+pub fn upset_cache(world: &mut World, kind: Kind, fault: CacheFault) {
     let (now, life) = (world.now, world.operator.life);
     let mut watches = world.operator.watches.iter_mut().enumerate();
     let Some((at, watch)) = watches.find(|(_, watch)| watch.feed.kind == kind) else { return };
