@@ -18,7 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub fn holds_back(pass: &mut Pass) -> bool {
     let Some(cron) = unaware_owner(pass) else { return false };
     if pass.has_watched_for(PATIENCE) {
-        let mut message = format!("RayCronJob {} has yet to store this job in lastScheduleTime", cron.meta.name);
+        let mut message =
+            format!("RayCronJob {} has yet to claim this job, and store it in lastScheduleTime", cron.meta.name);
         pass.warn("WaitingForRayCronJob", &message);
         if let Some(refusal) = pass.refusals(cron).first() {
             message += &format!(": {}", refusal.words);

@@ -131,6 +131,9 @@ pub fn remove_orphans(pass: &mut Pass, job: &Job) {
 }
 
 fn hold(pass: &mut Pass, job: &mut Job) {
+    if job.wants_suspension() && !is_adopting(pass) {
+        pass.prune(Kind::RayCluster, "RayCluster", |_| false);
+    }
     let message = "it was restored from a backup that does not say whether it had ended; \
                    the annotation rayward/adopt: Now runs it again";
     pass.warn(CAUSE, message);
@@ -140,7 +143,9 @@ fn hold(pass: &mut Pass, job: &mut Job) {
 /// Keeps the note and the finalizer on a job that has begun. Tools such as `kubectl replace` drop both.
 pub fn keep_note(pass: &mut Pass, job: &Job) {
     let meta = &pass.resource.meta;
-    if job.record.terms.is_none() || job.stored.job_deployment_status == DeploymentStatus::New {
+    // KubeRay may have had the job back, and ended it.
+    let is_outdated = job.has_ended() && record::read_annotation::<Note>(meta).is_some();
+    if (job.record.terms.is_none() && !is_outdated) || job.stored.job_deployment_status == DeploymentStatus::New {
         return;
     }
     let restore = meta.label(keys::RESTORE).map(str::to_owned);

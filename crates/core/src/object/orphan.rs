@@ -1,7 +1,8 @@
 //! Recognises a child that has lost its owner, to a restore or to `kubectl delete --cascade=orphan`.
 
 use super::meta::Wire;
-use crate::{Kind, hash, keys, rival};
+use crate::time::Timestamp;
+use crate::{Kind, hash, keys, names, rival};
 
 /// An object that an operator made, and that nothing controls.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,26 +48,69 @@ fn parent(kind: Kind, meta: &Wire) -> Option<(Kind, &str)> {
     let origin_kind = Kind::RESOURCES.into_iter().find(|kind| Some(kind.name()) == label(keys::ORIGIN_KIND));
     let origin = origin_kind.zip(label(keys::ORIGIN_NAME));
     let cluster = label(keys::CLUSTER).or(label(keys::HEADLESS_SERVICE)).map(|name| (Kind::RayCluster, name));
-    let named = |parent: &str, fits: fn(&str) -> bool| meta.name.strip_prefix(parent).is_some_and(fits);
-    match kind {
-        Kind::Pod => cluster.filter(|_| matches!(label(keys::NODE_TYPE), Some("head" | "worker"))),
-        Kind::Secret => cluster,
-        Kind::ServiceAccount | Kind::Role | Kind::RoleBinding => cluster.filter(|(_, name)| *name == meta.name),
-        Kind::PodDisruptionBudget => cluster.filter(|(_, name)| named(name, |rest| rest == "-head")),
-        Kind::SubmitterPod => origin,
-        Kind::Job => origin.filter(|(kind, name)| *kind == Kind::RayJob && *name == meta.name),
-        Kind::Service => {
-            let is_usual = |rest: &str| ["-head-svc", "-serve-svc", "-headless"].contains(&rest);
-            cluster.into_iter().chain(origin).find(|(_, name)| named(name, is_usual))
+    let is = |name: String| meta.name == name;
+    let is_generated = |prefix: String| meta.name.strip_prefix(&prefix).is_some_and(hash::is_suffix);
+    let candidates = match kind {
+        Kind::RayCluster => [origin.filter(|(kind, _)| *kind != Kind::RayCluster), None],
+        Kind::Job | Kind::SubmitterPod => [origin.filter(|(kind, _)| *kind == Kind::RayJob), None],
+        Kind::RayJob => [label(keys::CRON_JOB).map(|name| (Kind::RayCronJob, name)), None],
+        Kind::Service => [cluster, origin],
+        _ => [cluster, None],
+    };
+    candidates.into_iter().flatten().find(|(_, parent)| match kind {
+        Kind::Pod => match label(keys::NODE_TYPE) {
+            Some("head") => is_generated(names::head_pod_prefix(parent)) || is(format!("{parent}-head")),
+            Some("worker") => is_generated(names::worker_pod_prefix(parent, label(keys::GROUP).unwrap_or_default())),
+            _ => false,
+        },
+        Kind::Secret => {
+            let is_tls = ["head", "worker"].into_iter().any(|role| is(format!("ray-{role}-secret-{parent}")));
+            let has_tail = |infix: &str| {
+                let tail = meta.name.strip_prefix(&format!("{parent}-{infix}-"));
+                tail.is_some_and(|tail| tail.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            };
+            let is_token = is(names::clip(parent)) || is_generated(format!("{}-token-", names::clip(parent)));
+            is_token || is_tls || has_tail("ca-secret") || has_tail("serve-config")
         }
-        Kind::RayCluster => {
-            let is_generated = |rest: &str| rest.strip_prefix('-').is_some_and(hash::is_suffix);
-            origin.filter(|(kind, name)| *kind != Kind::RayCluster && named(name, is_generated))
+        Kind::ServiceAccount | Kind::Role | Kind::RoleBinding | Kind::Job => meta.name == *parent,
+        Kind::PodDisruptionBudget => is(format!("{parent}-head")),
+        Kind::Service => ["head-svc", "serve-svc", "headless"].into_iter().any(|it| is(format!("{parent}-{it}"))),
+        Kind::RayCluster | Kind::SubmitterPod => is_generated(format!("{parent}-")),
+        Kind::RayJob => {
+            let tick = meta.annotations.get(keys::CRON_TICK).and_then(|tick| tick.parse::<Timestamp>().ok());
+            tick.is_some_and(|tick| [1, 60].into_iter().any(|unit| is(format!("{parent}-{}", tick.as_second() / unit))))
         }
-        Kind::RayJob if meta.annotations.contains_key(keys::CRON_TICK) => {
-            let is_tick = |rest: &str| rest.strip_prefix('-').is_some_and(|tick| tick.parse::<u64>().is_ok());
-            label(keys::CRON_JOB).filter(|name| named(name, is_tick)).map(|name| (Kind::RayCronJob, name))
+        _ => false,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{Kind, Object, keys};
+
+    #[test]
+    fn a_users_copy_of_a_child_has_no_parent() {
+        let labels = json!({
+            keys::CLUSTER: "demo", keys::NODE_TYPE: "head", keys::CREATED_BY: keys::CREATED_BY_VALUE,
+            keys::ORIGIN_KIND: "RayJob", keys::ORIGIN_NAME: "demo", keys::CRON_JOB: "demo",
+        });
+        let annotations = json!({keys::CONTENT_HASH: "0", keys::CRON_TICK: "1970-01-01T01:00:00Z"});
+        for (kind, child, copy) in [
+            (Kind::Pod, "demo-head-x7k2p", "demo-head-debug"),
+            (Kind::SubmitterPod, "demo-x7k2p", "demo-debug"),
+            (Kind::Secret, "demo-token-x7k2p", "my-token"),
+            (Kind::Secret, "demo-serve-config-00245548852b7335", "demo-serve-config-backup"),
+            (Kind::Service, "demo-head-svc", "demo-public"),
+            (Kind::RayCluster, "demo-x7k2p", "demo-debug"),
+            (Kind::RayJob, "demo-60", "demo-2"),
+        ] {
+            let has_parent = |name: &str| {
+                let object = json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}});
+                Object::decode(kind, &object.to_string()).unwrap().meta.orphan.is_some_and(|it| it.parent.is_some())
+            };
+            assert!(has_parent(child) && !has_parent(copy), "{child}");
         }
-        _ => None,
     }
 }

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use super::{Action, Found, Lookup, Pass, Verb, Write};
 use crate::{Kind, Object, hash, json, keys, leftover};
 
+/// The [noun](Action::noun) of an adoption.
+pub const OWNER: &str = "Owner";
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 /// The kinds of a cluster's children that their labels and names give away as orphans.
@@ -32,6 +34,9 @@ impl<'a> Pass<'a> {
             _ => &[Kind::RayJob],
         };
         for child in kinds.iter().flat_map(|kind| self.children_of(*kind, *own_kind, &meta.name)).collect::<Vec<_>>() {
+            if self.is_selected(child) {
+                continue;
+            }
             if child.meta.is_owned_by(meta) || takes_leaks {
                 self.note_orphan(child);
             } else if child.kind == Kind::RayCluster && child.meta.orphan.is_some() {
@@ -44,6 +49,12 @@ impl<'a> Pass<'a> {
             let backend = self.get(Kind::Service, &format!("{}-serve-svc", meta.name));
             backend.into_iter().filter(|it| it.meta.is_owned_by(meta)).for_each(|it| self.note_orphan(it));
         }
+    }
+
+    /// A user may keep a job's cluster, and run the next job of that name on it.
+    pub(super) fn is_selected(&self, child: &Object) -> bool {
+        let selects = |spec: Value| spec["clusterSelector"][keys::CLUSTER] == *child.meta.name;
+        child.kind == Kind::RayCluster && child.meta.orphan.is_some() && self.resource.field("spec").is_ok_and(selects)
     }
 
     /// Whether an adoption is under way. Deleting the resource now would leave that child behind.
@@ -103,7 +114,7 @@ impl<'a> Pass<'a> {
             let write = Write::Adopt(adoption(resource, orphan));
             let action =
                 Action::new(orphan.kind, &orphan.meta.name, write, "it was made for this resource, and had no owner");
-            self.act(action).subject(subject(orphan.kind)).event("Owner");
+            self.act(action).subject(subject(orphan.kind)).event(OWNER);
         }
     }
 }

@@ -11,7 +11,7 @@ mod write;
 
 use std::time::Duration;
 
-pub use self::adoption::CLUSTER_CHILDREN;
+pub use self::adoption::{CLUSTER_CHILDREN, OWNER};
 pub use self::child::{Child, Presence, Upkeep};
 pub use self::facts::{Answer, Departed, Facts, Found, Key, Lookup, Query, Refusal, Request};
 pub use self::plan::{
@@ -92,7 +92,7 @@ impl<'a> Pass<'a> {
     pub fn owned(&mut self, kind: Kind) -> Vec<&'a Object> {
         let resource = self.resource;
         let mut children = self.children_of(kind, resource.kind, &resource.meta.name);
-        children.retain(|child| child.meta.is_owned_by(&resource.meta));
+        children.retain(|child| child.meta.is_owned_by(&resource.meta) && !self.is_selected(child));
         children
     }
 

@@ -20,7 +20,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     }
     let mut clusters = pass.owned(Kind::RayCluster);
     clusters.retain(|cluster| cluster.meta.deleted.is_none());
-    let mut shares = if service.steps(pass).is_some() { gateway::shares(pass) } else { Vec::new() };
+    let is_incremental = service.steps(pass).is_some();
+    let mut shares = if is_incremental { gateway::shares(pass) } else { Vec::new() };
     if shares.is_empty() {
         shares.extend(front::selected_by_name(pass, service).map(|cluster| (cluster, FULL)));
     }
@@ -43,7 +44,6 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     let successor = best.filter(|it| fit(it) > Fit::Differs && shares.iter().all(|(name, _)| *name != it.meta.name));
     let mut named = shares.into_iter();
     let (active, pending) = (named.next(), named.next().or(successor.map(|it| (it.meta.name.clone(), 0))));
-    let is_incremental = service.steps(pass).is_some();
     let is_share_unknown = is_incremental && gateway::is_behind(pass);
     let share = pending.as_ref().map_or(0, |(_, share)| *share);
     let status = |cluster: Option<(String, i32)>, share: i32| {

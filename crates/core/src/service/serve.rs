@@ -131,6 +131,10 @@ fn converse<'a>(
     let is_deployed = |order: &Order| entry.deployed.as_ref().is_some_and(|it| it.body == digest(&order.body.text));
     let undone = order.as_ref().filter(|order| service.acts && !is_deployed(order));
     let failure = undone.and_then(|order| deploy(pass, service, site, dashboard, entry, order));
+    if let Some(order) = order.as_ref().filter(|order| entry.accepted.is_none() && is_deployed(order)) {
+        // The first release kept no large configuration.
+        service.entry(site.name()).accept(order.config);
+    }
     site.has_capacity = undone.is_none() || failure.is_some();
     if undone.is_none() && service.entry(site.name()).rejected.is_some() {
         try_again(pass, service, site, dashboard, entry);

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use rayward_core::feature::auth::TOKEN_PLACEHOLDER;
-use rayward_core::pass::{Action, Answer, Event, Lookup, STATUS, StatusWrite, Verb, Write};
+use rayward_core::pass::{Action, Answer, Event, Lookup, OWNER, STATUS, StatusWrite, Verb, Write};
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object, hash, json};
 use serde_json::{Value, json};
@@ -20,7 +20,8 @@ use crate::subscriptions::topic;
 const FIRST_REREAD_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_REREAD_DELAY: Duration = Duration::from_secs(4);
 /// In the refusals of a quota and of RBAC.
-const IMPERSONAL: [&str; 2] = ["exceeded quota", "in API group"];
+const IMPERSONAL: [&str; 2] = ["exceeded quota", RBAC];
+const RBAC: &str = "in API group";
 
 pub(super) struct Task {
     pub request: ApiRequest,
@@ -178,6 +179,8 @@ impl Engine {
                 }
                 return self.reread(write, io::error_message(response), 0, now);
             }
+            // A role seldom changes, and the resource works without an adoption.
+            (_, Ok((403, body))) if write.noun == Some(OWNER) && body.contains(RBAC) => Failure::Invalid,
             (_, Ok((401 | 429, _))) => Failure::Passing,
             (_, Ok((413 | 422, _))) => Failure::Invalid,
             _ => Failure::Refused,

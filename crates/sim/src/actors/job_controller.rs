@@ -83,7 +83,8 @@ fn reconcile(world: &mut World, uid: Uid) {
 fn launch(world: &mut World, job: &Stored) {
     let uid = job.uid;
     let mut pod: Value = job.spec()["template"].clone();
-    pod["metadata"]["name"] = format!("{}-{}", job.name, world.api.version()).into();
+    pod["metadata"]["name"] =
+        format!("{}-{}", job.name, rayward_core::hash::suffix(world.api.version() as u64, "pod")).into();
     let owner = json!({"kind": "Job", "name": job.name, "uid": uid.to_string(), "controller": true});
     pod["metadata"]["ownerReferences"] = json!([owner]);
     match world.api.create(Author::JobController, Kind::Pod, pod) {

@@ -44,7 +44,7 @@ fn a_job_starts_only_once_its_tick_is_stored_and_is_then_never_made_again() {
     let held = world.plan(Kind::RayJob, FIRST);
     let status = held.status.unwrap().status;
     assert_eq!((held.actions, status.get("jobDeploymentStatus")), (vec![], None));
-    assert!(status["message"].to_string().contains("has yet to store this job"), "{status}");
+    assert!(status["message"].to_string().contains("has yet to claim this job"), "{status}");
     assert_eq!(held.warnings[0].reason, "WaitingForRayCronJob");
 
     settle(&mut world);

@@ -151,6 +151,30 @@ fn a_restored_job_with_no_note_waits_for_the_user() {
 }
 
 #[test]
+fn a_job_does_not_take_an_orphaned_cluster_that_it_selects() {
+    let mut bench = Bench::running(json!({}), json!({}));
+    let cluster = bench.clusters().remove(0);
+    bench.world.patch(Kind::RayCluster, &cluster, json!({"metadata": {"ownerReferences": null}}));
+    let spec = json!({"entrypoint": "a", "submissionMode": "HTTPMode", "clusterSelector": {keys::CLUSTER: cluster}});
+    bench.world.put(Kind::RayJob, json!({"metadata": {"name": NAME}, "spec": spec}));
+    bench.driver = None;
+    bench.world.answers.clear();
+    bench.adopt();
+    assert_eq!((bench.state().as_str(), bench.starts), ("Running/RUNNING", 2));
+    assert_eq!(bench.world.all(Kind::RayCluster)[0].meta.owner, None);
+}
+
+#[test]
+fn a_job_that_kuberay_has_had_back_and_ended_gets_that_in_its_note() {
+    let mut bench = Bench::running(json!({}), json!({}));
+    let status = json!({"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED", "rayClusterStatus": null});
+    bench.world.patch(Kind::RayJob, NAME, json!({"status": status}));
+    bench.run();
+    bench.restore("first");
+    assert_eq!((bench.state().as_str(), bench.starts), ("Complete/SUCCEEDED", 1));
+}
+
+#[test]
 fn an_earlier_job_of_the_same_id_does_not_pass_for_this_one() {
     let mut bench = Bench::new(json!({"jobId": "nightly"}), json!({}));
     bench.exit(0);

@@ -69,6 +69,16 @@ fn what_the_first_release_stored_is_read_whole() {
 }
 
 #[test]
+fn a_configuration_that_the_first_release_did_not_keep_is_kept_now() {
+    let mut rig = Rig::serving(json!({}));
+    let mut record = rig.world.record(Kind::RayService, NAME).unwrap();
+    record["clusters"][rig.active()].as_object_mut().unwrap().remove("accepted").unwrap();
+    rig.world.set_record(Kind::RayService, NAME, Some(&record));
+    rig.run(2);
+    assert_eq!(runs_after_head_loss(&mut rig), "one");
+}
+
+#[test]
 fn a_large_configuration_is_kept_in_a_secret_alone() {
     let mut rig = Rig::serving(json!({}));
     rig.edit(json!({"serveConfigV2": format!("  {}\n  # {}", config("large"), "x".repeat(400 << 10))}));
