@@ -236,6 +236,15 @@ fn a_service_that_is_made_again_knows_which_of_two_configurations_was_accepted()
 }
 
 #[test]
+fn a_service_that_is_made_again_does_not_upgrade_to_a_cluster_that_it_had_retired() {
+    let delay = json!({"rayClusterDeletionDelaySeconds": 60});
+    let mut scenario = with_resource(Kind::RayService, manifest::service("service", 0), delay);
+    let version = |image| Act::Patch(Kind::RayService, "service", manifest::version(image, "one"));
+    scenario.fault(at(20), Fault::StrandedCluster).act(at(20), version("ray:2")).act(at(45), version("ray"));
+    assert_holds(scenario.act(at(45), over_orphans(Kind::RayService, "service")));
+}
+
+#[test]
 fn a_job_goes_on_while_its_shared_cluster_is_made_again_over_its_orphans() {
     let mut scenario = on_shared_cluster(json!({"submitterConfig": {"backoffLimit": 0}}), json!({}));
     assert_holds(scenario.act(When::DriverStart(3 * SECOND), over_orphans(Kind::RayCluster, "shared")));

@@ -9,7 +9,7 @@ use super::shift::FULL;
 use super::status::READY;
 use super::{Service, accepted, front, gateway, migration};
 use crate::pass::{Event, Pass};
-use crate::{Kind, Object};
+use crate::{Kind, Object, keys};
 
 /// Returns whether it has named a cluster, which must be stored before anything else, or waits to see one.
 pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
@@ -40,8 +40,12 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
         basis.map_or(Fit::Differs, |(basis, goal)| goal.fit(&migration::rehashed(basis, goal)))
     };
     // Without a share, only a cluster that is nearer to the spec than the active one was about to take over.
-    let best = clusters.iter().max_by_key(|it| (fit(it), shares.iter().any(|(name, _)| *name == it.meta.name)));
-    let successor = best.filter(|it| fit(it) > Fit::Differs && shares.iter().all(|(name, _)| *name != it.meta.name));
+    // An older one has been retired. A restore gives every cluster a new age, so there the fit alone decides.
+    let has_share = |cluster: &Object| shares.iter().any(|(name, _)| *name == cluster.meta.name);
+    let active_since = clusters.iter().filter(|it| has_share(it)).map(|it| it.meta.created).min();
+    let is_retired = |it: &Object| it.meta.label(keys::RESTORE).is_none() && Some(it.meta.created) < active_since;
+    let best = clusters.iter().filter(|it| !is_retired(it)).max_by_key(|it| (fit(it), has_share(it), it.meta.created));
+    let successor = best.filter(|it| fit(it) > Fit::Differs && !has_share(it));
     let mut named = shares.into_iter();
     let (active, pending) = (named.next(), named.next().or(successor.map(|it| (it.meta.name.clone(), 0))));
     let is_share_unknown = is_incremental && gateway::is_behind(pass);
