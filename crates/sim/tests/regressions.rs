@@ -245,6 +245,24 @@ fn a_service_that_is_made_again_does_not_upgrade_to_a_cluster_that_it_had_retire
 }
 
 #[test]
+fn a_suspended_service_removes_the_gateway_that_it_finds_orphaned() {
+    let mut scenario = with_resource(Kind::RayService, manifest::service("service", 0), manifest::incremental(50, 1));
+    scenario.fault(at(20), Fault::Crash(5 * SECOND));
+    let edit = json!({"metadata": {"finalizers": null}, "spec": {"suspend": true}});
+    scenario.act(at(20), Act::Patch(Kind::RayService, "service", edit));
+    assert_holds(scenario.act(at(20), over_orphans(Kind::RayService, "service")));
+}
+
+#[test]
+fn a_retired_cluster_outlasts_endpoints_that_a_stalled_watch_hides() {
+    let no_delay = json!({"rayClusterDeletionDelaySeconds": 0});
+    let mut scenario = with_resource(Kind::RayService, manifest::service("service", 0), no_delay);
+    let version = |image| Act::Patch(Kind::RayService, "service", manifest::version(image, "one"));
+    scenario.fault(at(15), Fault::Cache(Kind::EndpointSlice, CacheFault::Stall(50 * SECOND)));
+    assert_holds(scenario.act(at(15), version("ray:2")).act(at(35), version("ray:3")));
+}
+
+#[test]
 fn a_job_goes_on_while_its_shared_cluster_is_made_again_over_its_orphans() {
     let mut scenario = on_shared_cluster(json!({"submitterConfig": {"backoffLimit": 0}}), json!({}));
     assert_holds(scenario.act(When::DriverStart(3 * SECOND), over_orphans(Kind::RayCluster, "shared")));

@@ -55,6 +55,9 @@ fn parent(kind: Kind, meta: &Wire) -> Option<(Kind, &str)> {
         Kind::Job | Kind::SubmitterPod => [origin.filter(|(kind, _)| *kind == Kind::RayJob), None],
         Kind::RayJob => [label(keys::CRON_JOB).map(|name| (Kind::RayCronJob, name)), None],
         Kind::Service => [cluster, origin],
+        // These have no labels.
+        Kind::Gateway => [meta.name.strip_suffix("-gateway").map(|name| (Kind::RayService, name)), None],
+        Kind::HttpRoute => [meta.name.strip_suffix("-httproute").map(|name| (Kind::RayService, name)), None],
         _ => [cluster, None],
     };
     candidates.into_iter().flatten().find(|(_, parent)| match kind {
@@ -80,6 +83,7 @@ fn parent(kind: Kind, meta: &Wire) -> Option<(Kind, &str)> {
             let tick = meta.annotations.get(keys::CRON_TICK).and_then(|tick| tick.parse::<Timestamp>().ok());
             tick.is_some_and(|tick| [1, 60].into_iter().any(|unit| is(format!("{parent}-{}", tick.as_second() / unit))))
         }
+        Kind::Gateway | Kind::HttpRoute => true,
         _ => false,
     })
 }

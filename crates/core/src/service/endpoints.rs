@@ -1,13 +1,16 @@
 //! The pods that Kubernetes really sends requests to.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::site::Sites;
 use super::{Service, front};
-use crate::pass::Pass;
-use crate::{Kind, json};
+use crate::pass::{Found, Lookup, Pass};
+use crate::{Kind, Object, json};
+
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 /// `numServeEndpoints`.
 pub fn count(pass: &mut Pass, service: &Service, sites: &Sites) -> usize {
@@ -25,13 +28,35 @@ pub fn count(pass: &mut Pass, service: &Service, sites: &Sites) -> usize {
 
 /// The UIDs of the ready pods behind the Services that the resource owns.
 pub fn of_own_services(pass: &mut Pass) -> BTreeSet<String> {
+    own_slices(pass).into_iter().flat_map(listed).collect()
+}
+
+/// Whether those may still lead to a cluster. They are read afresh, because a deletion must not rest on a stalled watch.
+pub fn may_lead_to(pass: &mut Pass, cluster: &str) -> bool {
+    let pods = pass.children_of(Kind::Pod, Kind::RayCluster, cluster);
+    let may_lead = |found: Option<&Found>| match found {
+        Some(Found::Object(slice)) => listed(slice).iter().any(|uid| pods.iter().any(|pod| pod.meta.uid == *uid)),
+        None | Some(Found::Error(_)) => true,
+        Some(_) => false,
+    };
+    own_slices(pass).into_iter().fold(false, |any, slice| {
+        let topic = format!("endpoints {} {cluster}", slice.meta.name);
+        let lookup = Lookup::Object { kind: Kind::EndpointSlice, name: slice.meta.name.clone() };
+        may_lead(pass.look_up(&topic, lookup, |found| may_lead(found).then_some(LOOK_AGAIN))) || any
+    })
+}
+
+fn own_slices<'a>(pass: &mut Pass<'a>) -> Vec<&'a Object> {
     let services = pass.owned(Kind::Service).into_iter().filter(|it| it.meta.label(crate::keys::SERVE).is_some());
-    services.flat_map(|service| ready_pods(pass, &service.meta.name)).collect()
+    services.flat_map(|service| pass.children_of(Kind::EndpointSlice, Kind::Service, &service.meta.name)).collect()
 }
 
 fn ready_pods(pass: &mut Pass, service: &str) -> Vec<String> {
-    let slices = pass.children_of(Kind::EndpointSlice, Kind::Service, service);
-    let endpoints = slices.into_iter().flat_map(|slice| slice.field::<Vec<Value>>("endpoints").unwrap_or_default());
+    pass.children_of(Kind::EndpointSlice, Kind::Service, service).into_iter().flat_map(listed).collect()
+}
+
+fn listed(slice: &Object) -> Vec<String> {
+    let endpoints = slice.field::<Vec<Value>>("endpoints").unwrap_or_default().into_iter();
     let ready = endpoints.filter(|endpoint| endpoint.pointer("/conditions/ready") != Some(&Value::Bool(false)));
     ready.map(|endpoint| json::text(&endpoint, "/targetRef/uid").to_owned()).collect()
 }

@@ -45,6 +45,9 @@ fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
         Some(since) if pass.elapsed(since, delay) => "it no longer serves, and its delay is over",
         _ => return,
     };
+    if !stored.unused && !service.has_timed_out() && endpoints::may_lead_to(pass, name) {
+        return;
+    }
     pass.delete(cluster, why).event("RayCluster");
     let refusal = pass.refusal(Verb::Delete, Kind::RayCluster, name);
     let refusal = refusal.map(|words| format!("cannot delete RayCluster {name}: {words}"));

@@ -231,6 +231,10 @@ impl Engine {
         }
         // If the write did land, it is not planned again, and this is forgotten.
         self.fail(&write, Failure::Passing, &failure, now);
+        // The reads have backed off already, and the server answers again.
+        if let Some(worker) = self.worker_of(&write.asker).filter(|_| tries > 0) {
+            worker.refusals.retry_now();
+        }
     }
 
     fn succeed(&mut self, write: Writing, body: &str, now: Timestamp) {

@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use rayward_core::Kind;
+use rayward_core::{Kind, keys};
 use serde_json::json;
 
 use super::user;
@@ -49,7 +49,9 @@ fn is_saved(api: &Server, object: &Stored) -> bool {
         Kind::Job => !object.status()["conditions"].item_with("type", "Complete").is_null(),
         kind => kind == Kind::EndpointSlice,
     };
-    is_selected && !is_skipped && !is_going(api, object)
+    // A clean-up that has no owner is for a cluster that is going.
+    let is_clean_up = object.label(keys::NODE_TYPE) == "redis-cleanup";
+    is_selected && !is_skipped && !is_clean_up && !is_going(api, object)
 }
 
 fn is_going(api: &Server, object: &Stored) -> bool {

@@ -124,6 +124,11 @@ fn causes_in<'a>(world: &'a World, cluster: &'a ClusterHistory) -> Vec<Cause<'a>
             |pod: &Pod| world.ray.heads.get(&pod.object.uid).is_some_and(|it| !dashboard::is_open(world, it.session));
         causes.extend(pods.clone().filter(|pod| is_locked_out(pod)).map(|head| [head.name(), "token"]));
         causes.extend(pods.clone().filter(|pod| pod.has_dead_sidecar()).map(|pod| [pod.name(), "OOMKilled"]));
+        causes.extend(
+            pods.clone()
+                .filter(|pod| !pod.is_serving())
+                .map(|pod| [pod.name(), "CrashLoopBackOff: container ray ended"]),
+        );
     }
     causes.extend((!cluster.is_valid).then_some(INVALID));
     let is_short = |group: &Value| cluster.pods(world, group["groupName"].text()).count() < wanted_pods(group);

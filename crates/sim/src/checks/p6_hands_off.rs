@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::ledger::{ClusterHistory, JobHistory, is_managed_elsewhere};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::ray::{self, Sender};
-use crate::api::{Change, Stored, Uid};
+use crate::api::{Change, ORPHAN_FINALIZER, Stored, Uid};
 use crate::clock::SECOND;
 use crate::json::{self, Json};
 use crate::world::World;
@@ -84,6 +84,8 @@ fn may_delete_pod(world: &World, ledger: &Ledger, pod: &Stored) -> bool {
     let has_leave = |cluster: &ClusterHistory| {
         cluster.may_lose_all
             || (cluster.is_gone && !cluster.leaves_orphans)
+            // One that was made too late to become an orphan goes with its owner.
+            || (cluster.leaves_orphans && pod.owner == Some(cluster.object.uid) && !cluster.object.has_finalizer(ORPHAN_FINALIZER))
             || [pod.label(keys::GROUP), &pod.name].into_iter().any(|name| cluster.may_lose.contains(name))
     };
     let heir = world.lineage.heir(&world.api, pod).and_then(|heir| ledger.clusters.get(&heir.uid));

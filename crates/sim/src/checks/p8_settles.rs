@@ -116,7 +116,16 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
         return demand(pods().next().is_none() && object.status()["state"] == "suspended", "is not suspended");
     }
     let heads = pods().filter(|pod| pod.role == Role::Head && pod.is_viable()).count();
-    if heads == 0 && object.annotation(keys::DISABLE_HEAD_RESTART) == "true" {
+    // A restored job that is paused has yet to remove its old cluster.
+    let is_unused = |job: &JobHistory| !is_tended(&job.object) && job.object.status()["rayClusterName"] != *object.name;
+    let is_unused = world
+        .lineage
+        .heir(&world.api, object)
+        .map(|job| job.uid)
+        .or(object.owner)
+        .and_then(|it| ledger.jobs.get(&it))
+        .is_some_and(is_unused);
+    if heads == 0 && (is_unused || object.annotation(keys::DISABLE_HEAD_RESTART) == "true") {
         return Ok(());
     }
     demand(heads == 1, "does not have exactly one head")?;

@@ -69,7 +69,8 @@ impl Ledger {
             }
             Kind::RayService => {
                 if change.old.is_none() {
-                    let history = ServiceHistory::new(object, predecessor.map(|it| &self.services[&it]));
+                    let history =
+                        ServiceHistory::new(object, self.services.values().rfind(|it| it.object.name == object.name));
                     self.services.insert(object.uid, history);
                 }
                 self.services.entry(object.uid).and_modify(|service| service.record(change));

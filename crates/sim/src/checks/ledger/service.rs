@@ -45,6 +45,7 @@ pub fn image_of(cluster_spec: &Value) -> &str {
 }
 
 impl ServiceHistory {
+    /// It may adopt clusters from the last service of its name, and from any before that.
     pub(super) fn new(object: &Rc<Stored>, predecessor: Option<&Self>) -> Self {
         Self {
             object: object.clone(),
