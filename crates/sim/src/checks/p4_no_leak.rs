@@ -2,7 +2,8 @@
 //! are gone before the next one's come and before `Suspended` frees their quota, and every finalizer has a deadline.
 //!
 //! It assumes that a driver can be stopped only while Ray answers and its RayJob exists, and that a pod which is still
-//! there 30 s after its grace period is on a dead node. Times count only while the operator is healthy.
+//! there 30 s after its grace period is on a dead node. A job that is deleted with `--cascade=orphan` may leave its
+//! driver on its own cluster. Times count only while the operator is healthy.
 
 use rayward_api::{DeletionPolicy, DeploymentStatus};
 use rayward_core::{Kind, keys};
