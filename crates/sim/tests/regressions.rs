@@ -5,7 +5,7 @@ use std::time::Duration;
 use rayward_core::Kind;
 use rayward_sim::api::{Deletion, Install};
 use rayward_sim::scenario::{Scenario, When, manifest};
-use rayward_sim::{Access, Act, CacheFault, Death, Fault, Policy, Role, SECOND, Simulation, sweep};
+use rayward_sim::{Access, Act, CacheFault, Death, Fault, Obstacle, Policy, Role, SECOND, Simulation, sweep};
 use serde_json::{Value, json};
 
 /// Runs it with many different timings.
@@ -306,4 +306,60 @@ fn a_job_that_its_cron_job_cannot_record_says_so() {
     let cron = manifest::object(Kind::RayCronJob, "cron", json!({"schedule": "* * * * *", "jobTemplate": template}));
     let policy = Policy { refuses: (Access::UpdateStatus, Kind::RayCronJob), is_dead_webhook: false };
     assert_holds(with_resource(Kind::RayCronJob, cron, json!({})).fault(at(5), Fault::Policy(policy, 40 * SECOND)));
+}
+
+#[test]
+fn a_deleted_job_stops_its_driver_on_a_shared_cluster_that_is_being_made_again() {
+    let mut scenario = on_shared_cluster(json!({"entrypoint": "run 100 0"}), json!({}));
+    scenario.act(at(10), over_orphans(Kind::RayCluster, "shared"));
+    assert_holds(scenario.act(When::At(10_200), Act::Delete(Kind::RayJob, "job", Deletion::Background)));
+}
+
+#[test]
+fn a_cluster_is_not_idle_for_longer_because_a_stalled_watch_hides_its_restart() {
+    let idle = json!({"idleTerminationOptions": {"timeoutSeconds": 20}});
+    let mut scenario = on_shared_cluster(json!({"entrypoint": "run 10 0"}), idle);
+    scenario.fault(When::DriverEnd(SECOND), Fault::Cache(Kind::Pod, CacheFault::Stall(30 * SECOND)));
+    assert_holds(scenario.fault(When::DriverEnd(2 * SECOND), Fault::Death(Role::Head, Death::OutOfMemory)));
+}
+
+fn named_front(name: &str) -> Value {
+    json!({"serveService": {"metadata": {"name": name}}})
+}
+
+#[test]
+fn a_restored_service_finds_its_cluster_though_its_serve_service_was_to_be_renamed() {
+    let mut scenario = with_resource(Kind::RayService, manifest::service("service", 0), named_front("old"));
+    let mut edit = manifest::version("missing", "two");
+    json_patch::merge(&mut edit["spec"], &named_front("new"));
+    scenario.fault(at(15), Fault::Crash(3 * SECOND)).act(at(15), Act::Patch(Kind::RayService, "service", edit));
+    assert_holds(scenario.act(at(16), Act::Restore(1)));
+}
+
+#[test]
+fn a_restored_service_waits_to_see_its_serve_service() {
+    let mut scenario = with_service();
+    scenario.act(at(15), Act::Patch(Kind::RayService, "service", manifest::version("missing", "two")));
+    assert_holds(scenario.act(at(20), Act::Restore(1)).fault(at(20), Fault::Lag(20 * SECOND)));
+}
+
+#[test]
+fn a_suspended_service_removes_an_orphaned_serve_service_that_its_user_named() {
+    let mut scenario = with_resource(Kind::RayService, manifest::service("service", 0), named_front("front"));
+    scenario.fault(at(20), Fault::Crash(5 * SECOND));
+    let edit = json!({"metadata": {"finalizers": null}, "spec": {"suspend": true}});
+    scenario.act(at(20), Act::Patch(Kind::RayService, "service", edit));
+    assert_holds(scenario.act(at(20), over_orphans(Kind::RayService, "service")));
+}
+
+#[test]
+fn a_service_that_is_being_deleted_drops_a_refusal_that_is_over() {
+    let mut service = manifest::service("service", 0);
+    service["spec"]["rayClusterConfig"]["gcsFaultToleranceOptions"] = json!({"redisAddress": "redis:6379"});
+    let mut scenario = with_resource(Kind::RayService, service, json!({}));
+    let policy = Policy { refuses: (Access::Delete, Kind::RayCluster), is_dead_webhook: false };
+    scenario.fault(at(0), Fault::Policy(policy, 45 * SECOND));
+    scenario.act(at(10), Act::Patch(Kind::RayService, "service", manifest::version("ray:2", "one")));
+    scenario.fault(at(40), Fault::Obstacle(Role::RedisCleanup, Obstacle::Image, 30 * SECOND));
+    assert_holds(scenario.act(at(40), Act::Delete(Kind::RayService, "service", Deletion::Background)));
 }

@@ -11,7 +11,7 @@ use super::status::{PROVISIONED, Report};
 use crate::blueprint::Blueprint;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::member::Member;
-use crate::pass::Pass;
+use crate::pass::{Found, Lookup, Pass};
 use crate::ray::{RayCall, RayError, RayReply};
 use crate::{Cause, Kind, offspring, time};
 
@@ -58,12 +58,26 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head
     if due.is_none() || idle_since(reply) != due || !pass.has_watched_for(timeout.min(SETTLING_IN)) {
         return;
     }
+    if may_have_restarted(pass, head) {
+        return;
+    }
     let why = format!("no driver has run for {}s", timeout.as_secs());
     match options.policy {
         IdleTerminationPolicy::Suspend => pass.patch(pass.resource, json!({"spec": {"idleSuspend": true}}), why),
         IdleTerminationPolicy::Delete => pass.delete(pass.resource, why),
     }
     .event("IdleRayCluster");
+}
+
+/// A Ray that has restarted knows of no earlier driver. The head is read afresh, because a stalled watch would hide that.
+fn may_have_restarted(pass: &mut Pass, head: Member) -> bool {
+    let since = head.main.running_since;
+    let is_same = |found: Option<&Found>| match found {
+        Some(Found::Object(now)) => now.pod().is_some_and(|pod| pod.main.running_since == since),
+        _ => false,
+    };
+    let itself = Lookup::Object { kind: Kind::Pod, name: head.name().to_owned() };
+    !is_same(pass.look_up("idle head", itself, |found| (!is_same(found)).then_some(SHORTEST_POLL)))
 }
 
 /// Ray sees nothing of a job whose submitter is still starting, and the result of one that has ended is yet to be read.

@@ -9,10 +9,10 @@ use super::record::Attempt;
 use super::site::Site;
 use super::submitter::{Submitter, has_own_command};
 use crate::dashboard::{Dashboard, Unreached};
-use crate::member::STARTING;
+use crate::member::{Member, STARTING};
 use crate::pass::Pass;
 use crate::ray::{Host, JobInfo, RayCall, RayError, RayReply};
-use crate::{Cause, text, time};
+use crate::{Cause, Kind, text, time};
 
 pub const SUBMIT: &str = "submit";
 /// How long after the end a submission that got no answer may still land.
@@ -188,8 +188,11 @@ pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopp
     let may_start = may_submit && (submitter.withdraw(pass) | pass.is_asking(SUBMIT));
     let id = job.stored.job_id.clone();
     let site = Site::find(pass, attempt).filter(|site| site.head.is_some() || site.keeps_jobs(attempt));
-    let Some(site) = site.filter(|_| !id.is_empty() && !job.has_driver_ended()) else {
+    if id.is_empty() || job.has_driver_ended() {
         return Stopping::Done;
+    }
+    let Some(site) = site else {
+        return if outlives_its_cluster(pass, attempt) { Stopping::Unreachable } else { Stopping::Done };
     };
     let every = match pass.recall_ray(&topic("job", attempt)) {
         Some(Ok(RayReply::Job(info))) if is_ours_and_running(job, info) => Some(POLL),
@@ -219,6 +222,13 @@ pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopp
         Reachability::Unreachable(_) => Stopping::Unreachable,
         Reachability::Pending => Stopping::Asking,
     }
+}
+
+/// Whether the driver's head runs on as an orphan. It can be reached again once its shared cluster is made anew.
+fn outlives_its_cluster(pass: &mut Pass, attempt: &Attempt) -> bool {
+    let Some(mark) = attempt.head().filter(|_| attempt.shared) else { return false };
+    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
+    pods.iter().any(|pod| pod.meta().uid == mark.uid && pod.is_live())
 }
 
 /// A job that was submitted well after this one's end only shares its id.

@@ -121,11 +121,13 @@ pub fn remove_orphans(pass: &mut Pass, job: &Job) {
         if pass.get(Kind::RayCluster, cluster).is_some() {
             continue;
         }
-        for kind in CLUSTER_CHILDREN {
-            let children = pass.children_of(kind, Kind::RayCluster, cluster);
-            for orphan in children.into_iter().filter(|it| it.meta.orphan.is_some() && it.meta.deleted.is_none()) {
-                pass.delete(orphan, "its cluster is gone").event(kind.name());
-            }
+        let children = CLUSTER_CHILDREN.into_iter().flat_map(|kind| pass.children_of(kind, Kind::RayCluster, cluster));
+        let orphans: Vec<_> = children.filter(|it| it.meta.orphan.is_some() && it.meta.deleted.is_none()).collect();
+        if orphans.is_empty() || pass.may_have_orphan(Kind::RayCluster, cluster) {
+            continue;
+        }
+        for orphan in orphans {
+            pass.delete(orphan, "its cluster is gone").event(orphan.kind.name());
         }
     }
 }
@@ -153,7 +155,7 @@ pub fn keep_note(pass: &mut Pass, job: &Job) {
         name: meta.name.clone(),
         restore,
         ended: job.has_ended().then(|| outcome(job.stored)),
-        cluster: job.attempt().filter(|it| !it.shared && !job.has_ended()).map(|it| it.cluster.clone()),
+        cluster: job.attempt().filter(|it| !it.shared).map(|it| it.cluster.clone()),
         terms: job.record.terms.clone().filter(|_| job.has_ended()),
     };
     let text = record::encode(meta, &note);

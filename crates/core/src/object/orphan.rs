@@ -77,6 +77,7 @@ fn parent(kind: Kind, meta: &Wire) -> Option<(Kind, &str)> {
         }
         Kind::ServiceAccount | Kind::Role | Kind::RoleBinding | Kind::Job => meta.name == *parent,
         Kind::PodDisruptionBudget => is(format!("{parent}-head")),
+        Kind::Service if meta.annotations.get(keys::MADE_AS) == Some(&meta.name) => true,
         Kind::Service => ["head-svc", "serve-svc", "headless"].into_iter().any(|it| is(format!("{parent}-{it}"))),
         Kind::RayCluster | Kind::SubmitterPod => is_generated(format!("{parent}-")),
         Kind::RayJob => {
@@ -100,13 +101,15 @@ mod tests {
             keys::CLUSTER: "demo", keys::NODE_TYPE: "head", keys::CREATED_BY: keys::CREATED_BY_VALUE,
             keys::ORIGIN_KIND: "RayJob", keys::ORIGIN_NAME: "demo", keys::CRON_JOB: "demo",
         });
-        let annotations = json!({keys::CONTENT_HASH: "0", keys::CRON_TICK: "1970-01-01T01:00:00Z"});
+        let annotations =
+            json!({keys::CONTENT_HASH: "0", keys::MADE_AS: "front", keys::CRON_TICK: "1970-01-01T01:00:00Z"});
         for (kind, child, copy) in [
             (Kind::Pod, "demo-head-x7k2p", "demo-head-debug"),
             (Kind::SubmitterPod, "demo-x7k2p", "demo-debug"),
             (Kind::Secret, "demo-token-x7k2p", "my-token"),
             (Kind::Secret, "demo-serve-config-00245548852b7335", "demo-serve-config-backup"),
             (Kind::Service, "demo-head-svc", "demo-public"),
+            (Kind::Service, "front", "front-copy"),
             (Kind::RayCluster, "demo-x7k2p", "demo-debug"),
             (Kind::RayJob, "demo-60", "demo-2"),
         ] {

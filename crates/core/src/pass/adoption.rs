@@ -30,7 +30,7 @@ impl<'a> Pass<'a> {
         let kinds: &[Kind] = match own_kind {
             Kind::RayCluster => &CLUSTER_CHILDREN,
             Kind::RayJob => &[Kind::RayCluster, Kind::Service, Kind::Job, Kind::SubmitterPod],
-            Kind::RayService => &[Kind::RayCluster, Kind::Service],
+            Kind::RayService => &[Kind::RayCluster, Kind::Service, Kind::Gateway, Kind::HttpRoute],
             _ => &[Kind::RayJob],
         };
         for child in kinds.iter().flat_map(|kind| self.children_of(*kind, *own_kind, &meta.name)).collect::<Vec<_>>() {

@@ -107,10 +107,11 @@ pub fn target(pass: &mut Pass, service: &Service) -> Option<String> {
     pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta)).and_then(selected)
 }
 
-/// The same for a serve Service that has yet to be adopted.
-pub fn selected_by_name(pass: &mut Pass, service: &Service) -> Option<String> {
+/// The same for a serve Service that has yet to be adopted, or renamed.
+pub fn found_target(pass: &mut Pass, service: &Service) -> Option<String> {
     let name = name(pass, service);
-    pass.get(Kind::Service, &name).and_then(selected)
+    let earlier = pass.owned(Kind::Service).into_iter().find(|it| it.meta.label(keys::SERVE).is_some());
+    pass.get(Kind::Service, &name).or(earlier).and_then(selected)
 }
 
 /// Whether any of the resource's own Services sends requests to a cluster.
@@ -141,6 +142,9 @@ pub fn manifest(owner: &str, site: &Site, custom: Option<&Value>) -> Result<Valu
         "annotations": part("/metadata/annotations"),
     });
     let mut object = json!({"metadata": metadata, "spec": part("/spec")});
+    if name_of(owner, custom) != name_of(owner, None) {
+        json::set(&mut object, &["metadata", "annotations", keys::MADE_AS], name_of(owner, custom).into());
+    }
     let labels = json::object_at(&mut object, &["metadata", "labels"]);
     labels.insert(keys::ORIGIN_NAME.into(), owner.into());
     labels.insert(keys::ORIGIN_KIND.into(), Kind::RayService.name().into());

@@ -37,7 +37,7 @@ use self::record::Record;
 use self::site::{Health, Sites};
 use self::succession::Course;
 use crate::options::Options;
-use crate::pass::{Event, Pass, Urgency};
+use crate::pass::{Event, Pass};
 use crate::proxies::Location;
 use crate::{Cause, report};
 
@@ -99,10 +99,7 @@ pub fn plan(pass: &mut Pass) {
     let options = report::options(pass, &mut status.conditions);
     if meta.deleted.is_some() {
         finalize::plan(pass);
-        if status != stored && report::concerns_refusal(&stored.conditions, &status.conditions) {
-            report::write(pass, &status, Urgency::Now, None, Vec::new());
-        }
-        return;
+        return status::write_refusal(pass, &stored, status);
     }
     let decoded = pass.resource.field::<RayServiceSpec>("spec");
     let error = match &decoded {

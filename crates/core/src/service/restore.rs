@@ -23,11 +23,15 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     let is_incremental = service.steps(pass).is_some();
     let mut shares = if is_incremental { gateway::shares(pass) } else { Vec::new() };
     if shares.is_empty() {
-        shares.extend(front::selected_by_name(pass, service).map(|cluster| (cluster, FULL)));
+        shares.extend(front::found_target(pass, service).map(|cluster| (cluster, FULL)));
     }
     let is_known = |name: &str| clusters.iter().any(|cluster| cluster.meta.name == name);
     // The cache may be behind, and a new cluster would take the place of the one that serves.
-    if shares.iter().any(|(name, _)| !is_known(name) && pass.may_have_orphan(Kind::RayCluster, name)) {
+    let has_a_past = !clusters.is_empty() || pass.resource.meta.label(keys::RESTORE).is_some();
+    let serve_service = front::name(pass, service);
+    if (shares.is_empty() && has_a_past && pass.may_have_orphan(Kind::Service, &serve_service))
+        || shares.iter().any(|(name, _)| !is_known(name) && pass.may_have_orphan(Kind::RayCluster, name))
+    {
         service.next.awaits_adoption = true;
         return true;
     }

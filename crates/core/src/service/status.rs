@@ -1,8 +1,9 @@
 //! A service's conditions, the initializing timeout, and the write of its status.
 
-use rayward_api::{ConditionStatus, Conditions, ServeClusterStatus, initializing_timeout};
+use rayward_api::{ConditionStatus, Conditions, RayServiceStatus, ServeClusterStatus, initializing_timeout};
 
 use super::site::{Health, Site};
+use super::suspend::SUSPENDING;
 use super::{Service, deadline};
 use crate::pass::{Event, Milestone, Pass, Urgency};
 use crate::{Cause, report};
@@ -15,6 +16,9 @@ const DEGRADED: &str = "Degraded";
 const OUTDATED: &str = "Outdated";
 const SERVE_CONFIG_INVALID: &str = "ServeConfigInvalid";
 const UPGRADE_ABANDONED: &str = "UpgradeAbandoned";
+const PROBLEMS: [&str; 5] = [BLOCKED, DEGRADED, OUTDATED, SERVE_CONFIG_INVALID, UPGRADE_ABANDONED];
+/// Their messages tell what is being waited for.
+const PROGRESS: [&str; 4] = [READY, UPGRADE_IN_PROGRESS, ROLLBACK_IN_PROGRESS, SUSPENDING];
 
 pub const INITIALIZING: &str = "Initializing";
 const TIMED_OUT: &str = "InitializingTimeout";
@@ -34,7 +38,7 @@ impl Service<'_> {
     }
 
     pub fn clear_problems(&mut self) {
-        for kind in [BLOCKED, DEGRADED, OUTDATED, SERVE_CONFIG_INVALID, UPGRADE_ABANDONED] {
+        for kind in PROBLEMS {
             self.next.status.conditions.remove(kind);
         }
     }
@@ -167,6 +171,20 @@ impl Service<'_> {
     }
 }
 
+/// For a service that is being deleted. Its other conditions may quote a refusal too, and would never drop it.
+pub fn write_refusal(pass: &mut Pass, stored: &RayServiceStatus, mut status: RayServiceStatus) {
+    if !report::concerns_refusal(&stored.conditions, &status.conditions) {
+        return;
+    }
+    PROBLEMS.into_iter().for_each(|kind| status.conditions.remove(kind));
+    for condition in status.conditions.0.iter_mut().filter(|it| PROGRESS.contains(&it.type_.as_str())) {
+        condition.message = "the service is being deleted".into();
+    }
+    if status != *stored {
+        report::write(pass, &status, Urgency::Now, None, Vec::new());
+    }
+}
+
 fn note_progress(pass: &mut Pass, stored: &Conditions, conditions: &Conditions) {
     let is_blocked = report::note_blockage(pass, conditions, &[SERVE_CONFIG_INVALID, BLOCKED, DEGRADED]);
     match (stored.get(READY), conditions.get(READY).map_or("", |ready| &ready.reason)) {
@@ -186,7 +204,7 @@ fn explained(conditions: &Conditions, kind: &str, reason: &str, headline: &str, 
 }
 
 /// The parts of a status that the next pass, or a user, waits for.
-fn outline(status: &rayward_api::RayServiceStatus) -> String {
+fn outline(status: &RayServiceStatus) -> String {
     let holding = status.conditions.iter().filter(|it| it.type_ == READY || it.status == ConditionStatus::True);
     let mut parts: Vec<String> = holding.map(|it| format!("{}={:?} ({})", it.type_, it.status, it.reason)).collect();
     for (role, cluster) in [("active", &status.active_service_status), ("pending", &status.pending_service_status)] {

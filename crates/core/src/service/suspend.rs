@@ -9,7 +9,7 @@ use crate::member::{GIVE_UP_AFTER, Member};
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind, report};
 
-const SUSPENDING: &str = "Suspending";
+pub const SUSPENDING: &str = "Suspending";
 const SUSPENDED: &str = "Suspended";
 const IN_PROGRESS: &str = "SuspendInProgress";
 const COMPLETE: &str = "SuspendComplete";

@@ -187,8 +187,8 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
         causes.extend(heads.map(|head| [head.name(), ""]));
     }
     // These need not hold the job up, but may.
-    let is_silent =
-        world.now < world.faults.ray.until || world.ray.heads.values().any(|head| world.now < head.hung_until);
+    let is_silent = world.now < world.faults.ray.until
+        || world.ray.heads.values().any(|head| world.now < head.hung_until || !dashboard::is_open(world, head.session));
     if is_silent && !causes.is_empty() {
         causes.push(["dashboard", ""]);
     }

@@ -123,7 +123,10 @@ impl JobHistory {
 
     /// Whether a question from the operator about that driver would be answered now.
     pub fn can_ask_about(&self, world: &World, driver: &Driver) -> bool {
-        world.now > world.faults.ray.until + 2 * SECOND && crate::actors::dashboard::is_open(world, driver.session)
+        // Only a RayCluster tells how to reach its head.
+        self.shared_cluster().is_none_or(|name| world.api.get(Kind::RayCluster, name).is_some())
+            && world.now > world.faults.ray.until + 2 * SECOND
+            && crate::actors::dashboard::is_open(world, driver.session)
     }
 
     /// The latest driver of the current attempt, or on a shared cluster an earlier one that has the attempt's ID.

@@ -62,6 +62,8 @@ impl Ledger {
             }
             Kind::RayCluster => {
                 if change.old.is_none() {
+                    let mut orphans = world.api.all(Kind::Pod).filter(|pod| world.lineage.belongs_to(pod, object));
+                    let predecessor = predecessor.or_else(|| world.lineage.last_owner(orphans.next()?));
                     let history = ClusterHistory::new(object, world.now, predecessor.map(|it| &self.clusters[&it]));
                     self.clusters.insert(object.uid, history);
                 }
