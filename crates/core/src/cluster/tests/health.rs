@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::pass::Answer;
+use crate::pass::{Answer, Found, Request};
 use crate::ray::{Activity, RayError, RayReply};
 
 #[test]
@@ -111,6 +111,9 @@ fn only_an_idle_answer_from_after_the_timeout_suspends() {
         world.wait(60);
         assert_eq!(world.settle(Kind::RayCluster, NAME), []);
         world.answer(Kind::RayCluster, NAME, |_| Some(Answer::Ray(last_word.clone())));
+        let head = world.all(Kind::Pod)[0].clone();
+        let read = Answer::Kubernetes(Found::Object(head.into()));
+        world.answer(Kind::RayCluster, NAME, |it| matches!(it.request, Request::Kubernetes(_)).then(|| read.clone()));
         world.settle(Kind::RayCluster, NAME);
         assert_eq!(world.status()["state"] == "suspended", suspends, "{last_word:?}");
     }

@@ -375,7 +375,9 @@ fn a_driver_that_a_suspension_stopped_does_not_complete_the_resumed_job() {
 #[test]
 fn a_suspension_does_not_wait_for_the_pods_of_a_shared_cluster_that_is_gone() {
     let mut bench = on_shared_cluster(json!({}));
+    let (head, now) = (bench.world.pods(Role::Head).remove(0), bench.world.now);
     bench.world.remove(Kind::RayCluster, "shared");
+    bench.world.patch(Kind::Pod, &head, json!({"metadata": {"deletionTimestamp": now}}));
     bench.edit(json!({"suspend": true}));
     assert_eq!(bench.state(), "Suspended");
 }
