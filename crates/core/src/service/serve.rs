@@ -148,9 +148,13 @@ fn converse<'a>(
         _ => return Err(failure.map_or(Unreached::Pending, Unreached::Because)),
     };
     site.is_empty = serve.applications.is_empty();
+    // A request that had timed out has landed after a later one.
+    let is_overwritten = order.is_some() && undone.is_none() && shortfall(site, serve).is_some();
     site.health = match failure {
         Some(failure) => Health::Lacking(failure),
-        None if undone.is_some() => Health::Lacking(site.cause(STARTING, "sending the Serve configuration")),
+        None if undone.is_some() || is_overwritten => {
+            Health::Lacking(site.cause(STARTING, "sending the Serve configuration"))
+        }
         None if order.is_none()
             && let Some(short) = shortfall(site, serve) =>
         {
@@ -160,7 +164,9 @@ fn converse<'a>(
     };
     // A head without fault tolerance forgets its applications when it restarts.
     let has_forgotten = site.is_empty && undone.is_none() && order.is_some_and(|order| order.body.has_applications);
-    if has_forgotten && entry.deployed.as_ref().is_some_and(|deployed| pass.elapsed(deployed.time, REDEPLOY_AFTER)) {
+    if (has_forgotten || is_overwritten)
+        && entry.deployed.as_ref().is_some_and(|deployed| pass.elapsed(deployed.time, REDEPLOY_AFTER))
+    {
         begin_round(service.entry(site.name()));
     }
     let doubt = entry.unanswered.as_ref().filter(|_| entry.deployed.is_some());

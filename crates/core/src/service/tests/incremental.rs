@@ -121,6 +121,16 @@ fn a_fix_is_not_held_up_by_a_rollback_to_a_dead_cluster() {
 }
 
 #[test]
+fn no_traffic_moves_to_a_cluster_whose_capacity_a_late_request_has_cut() {
+    let mut rig = upgraded_to(75);
+    let pending = rig.pending();
+    rig.running.get_mut(&pending).unwrap()["target_capacity"] = 50.into();
+    rig.run_until(|rig| rig.running[&pending]["target_capacity"] == 100);
+    assert_eq!(weights(&rig), [25, 75]);
+    rig.run_until(|rig| rig.active() == pending);
+}
+
+#[test]
 fn edited_weights_are_restored() {
     let mut rig = Rig::serving(incremental(50, 25));
     let mut route = rig.world.json(Kind::HttpRoute, "demo-httproute").clone();

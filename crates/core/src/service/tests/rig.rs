@@ -234,7 +234,7 @@ impl Rig {
                 });
                 Ok(RayReply::Serve(ServeStatus {
                     applications: application.into_iter().collect(),
-                    target_capacity: None,
+                    target_capacity: self.running.get(&cluster).and_then(|body| body["target_capacity"].as_f64()),
                 }))
             }
         }
