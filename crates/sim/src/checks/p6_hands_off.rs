@@ -76,8 +76,22 @@ fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
                 || job.clean_up_due(world, world.now) == DeletionPolicy::DeleteSelf
         }
         Kind::RayCronJob | Kind::RayService => false,
-        _ => true,
+        // The other promises judge a submitter by its driver, and a service's children by its traffic.
+        _ => owner.and_then(|owner| ledger.clusters.get(&owner)).is_none_or(|cluster| !needs(cluster, object)),
     }
+}
+
+/// Whether a cluster that goes on cannot do without a child.
+fn needs(cluster: &ClusterHistory, child: &Stored) -> bool {
+    let is_needed = match child.kind {
+        Kind::Secret => !child.name.contains("-serve-config-"),
+        Kind::Service => !child.name.ends_with("-headless"),
+        Kind::ServiceAccount | Kind::Role | Kind::RoleBinding => {
+            cluster.object.spec()["enableInTreeAutoscaling"].is_true()
+        }
+        _ => false,
+    };
+    is_needed && !cluster.is_gone && !cluster.may_lose_all
 }
 
 fn may_delete_pod(world: &World, ledger: &Ledger, pod: &Stored) -> bool {
