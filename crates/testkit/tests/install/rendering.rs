@@ -92,7 +92,9 @@ fn the_roles_grant_little_that_kuberays_do_not() {
         }
     }
     beyond.retain(|grant| !grant.ends_with(" poddisruptionbudgets"));
-    assert_eq!(beyond, ["list events", "update rolebindings", "get configmaps", "create pods/proxy"]);
+    let to_adopt_orphans = ["update rolebindings", "update serviceaccounts", "update issuers"];
+    beyond.retain(|grant| !to_adopt_orphans.contains(&grant.as_str()));
+    assert_eq!(beyond, ["list events", "get configmaps", "create pods/proxy"]);
 }
 
 #[test]
