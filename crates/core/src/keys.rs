@@ -42,6 +42,8 @@ pub const CONTENT_HASH: &str = "state.rayward/hash";
 pub const CONTENT_KEYS: &str = "state.rayward/keys";
 /// On a TLS Secret, which has no controller: the UID of its cluster.
 pub const OWNER: &str = "state.rayward/owner";
+/// On a copy of a Serve configuration: when it was made. A restore gives the Secret a new age.
+pub const MADE_AT: &str = "state.rayward/time";
 /// On a serve Service that its user has named: that name. A copy of it has another.
 pub const MADE_AS: &str = "state.rayward/name";
 /// On a submitter Job: the start of the driver that it was made for.

@@ -363,3 +363,10 @@ fn a_service_that_is_being_deleted_drops_a_refusal_that_is_over() {
     scenario.fault(at(40), Fault::Obstacle(Role::RedisCleanup, Obstacle::Image, 30 * SECOND));
     assert_holds(scenario.act(at(40), Act::Delete(Kind::RayService, "service", Deletion::Background)));
 }
+
+#[test]
+fn a_restored_service_knows_which_of_two_configurations_was_accepted() {
+    let mut scenario = with_service();
+    scenario.act(at(15), Act::Patch(Kind::RayService, "service", manifest::version("ray", "invalid")));
+    assert_holds(scenario.act(When::At(15_030), Act::Restore(1)));
+}

@@ -9,6 +9,7 @@ use super::record::digest;
 use super::site::Site;
 use super::{Service, migration};
 use crate::pass::{Child, Found, Key, Lookup, Pass, Presence, Upkeep};
+use crate::time::Timestamp;
 use crate::{Kind, Object, keys};
 
 const KEY: &str = "serveConfigV2";
@@ -21,11 +22,17 @@ fn prefix(cluster: &str) -> String {
 }
 
 /// The cluster's copies, each with its digest.
-pub fn copies<'a>(pass: &mut Pass<'a>, cluster: &Object) -> Vec<(&'a str, &'a Object)> {
+fn copies<'a>(pass: &mut Pass<'a>, cluster: &Object) -> Vec<(&'a str, &'a Object)> {
     let (prefix, secrets) =
         (prefix(&cluster.meta.name), pass.children_of(Kind::Secret, Kind::RayCluster, &cluster.meta.name));
     let own = secrets.into_iter().filter(|it| it.meta.is_owned_by(&cluster.meta) && it.meta.deleted.is_none());
     own.filter_map(|secret| Some((secret.meta.name.strip_prefix(&prefix)?, secret))).collect()
+}
+
+/// The digest of the oldest copy. A newer one is of a configuration that was being tried, which Ray may have rejected.
+pub fn oldest<'a>(pass: &mut Pass<'a>, cluster: &Object) -> Option<&'a str> {
+    let made = |copy: &Object| copy.meta.annotation(keys::MADE_AT)?.parse::<Timestamp>().ok();
+    copies(pass, cluster).into_iter().min_by_key(|(_, copy)| (made(copy), copy.meta.version)).map(|(digest, _)| digest)
 }
 
 /// The last configuration that the cluster's Ray accepted, if it is known.
@@ -59,6 +66,7 @@ pub fn keep(pass: &mut Pass, service: &Service, site: &Site, config: &str) -> bo
     let metadata = json!({
         "name": prefix(site.name()) + &wanted,
         "labels": {keys::CLUSTER: site.name()},
+        "annotations": {keys::MADE_AT: pass.now()},
         "ownerReferences": [site.object.as_controller()],
     });
     let object = json!({"metadata": metadata, "immutable": true, "stringData": {KEY: config}});

@@ -67,9 +67,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     (service.next.active, service.next.pending) = (status(active, FULL - share), status(pending, share));
     let names = [&service.next.active, &service.next.pending].map(|it| it.ray_cluster_name.clone());
     for cluster in clusters.iter().filter(|cluster| names.contains(&cluster.meta.name)) {
-        // A newer copy is of a configuration that was being tried, and that Ray may have rejected.
-        let copies = accepted::copies(pass, cluster);
-        if let Some((digest, _)) = copies.into_iter().min_by_key(|(_, it)| (it.meta.created, it.meta.version)) {
+        if let Some(digest) = accepted::oldest(pass, cluster) {
             service.entry(&cluster.meta.name).accepted = Some(digest.to_owned());
         }
         let note = format!("RayCluster {} was made for this service, and goes on", cluster.meta.name);

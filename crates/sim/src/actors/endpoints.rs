@@ -34,7 +34,8 @@ pub fn selected(service: &Stored) -> &str {
 
 /// The pods that a Service which selects this cluster leads to, once its slice is current.
 pub fn ready_pods(world: &World, cluster: Uid) -> impl Iterator<Item = &Pod> {
-    let own = world.pods.values().filter(move |pod| pod.object.owner == Some(cluster) && pod.object.deleted.is_none());
+    let owner = |pod: &Pod| pod.object.owner.or_else(|| Some(world.lineage.heir(&world.api, &pod.object)?.uid));
+    let own = world.pods.values().filter(move |pod| owner(pod) == Some(cluster) && pod.object.deleted.is_none());
     own.filter(|pod| {
         let ready = pod.object.status()["conditions"].item_with("type", "Ready");
         pod.object.label(keys::SERVE) == "true" && ready["status"] == "True"
