@@ -370,3 +370,10 @@ fn a_restored_service_knows_which_of_two_configurations_was_accepted() {
     scenario.act(at(15), Act::Patch(Kind::RayService, "service", manifest::version("ray", "invalid")));
     assert_holds(scenario.act(When::At(15_030), Act::Restore(1)));
 }
+
+#[test]
+fn a_job_ends_whose_head_was_lost_before_the_operator_saw_its_driver() {
+    let mut scenario = with_job("InteractiveMode", "run 30 0", json!({"rayClusterSpec": fault_tolerance()}));
+    scenario.fault(at(3), Fault::Cache(Kind::RayJob, CacheFault::Stall(20 * SECOND)));
+    assert_holds(scenario.fault(When::DriverStart(1), Fault::Death(Role::Head, Death::Deleted)));
+}

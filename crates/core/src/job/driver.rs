@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use rayward_api::JobStatus;
 
-use super::Job;
 use super::record::Attempt;
 use super::site::Site;
 use super::submitter::{Submitter, has_own_command};
+use super::{Job, head_loss};
 use crate::dashboard::{Dashboard, Unreached};
-use crate::member::{Member, STARTING};
+use crate::member::STARTING;
 use crate::pass::Pass;
 use crate::ray::{Host, JobInfo, RayCall, RayError, RayReply};
-use crate::{Cause, Kind, text, time};
+use crate::{Cause, text, time};
 
 pub const SUBMIT: &str = "submit";
 /// How long after the end a submission that got no answer may still land.
@@ -192,7 +192,7 @@ pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopp
         return Stopping::Done;
     }
     let Some(site) = site else {
-        return if outlives_its_cluster(pass, attempt) { Stopping::Unreachable } else { Stopping::Done };
+        return if head_loss::is_between_owners(pass, attempt, None) { Stopping::Unreachable } else { Stopping::Done };
     };
     let every = match pass.recall_ray(&topic("job", attempt)) {
         Some(Ok(RayReply::Job(info))) if is_ours_and_running(job, info) => Some(POLL),
@@ -222,13 +222,6 @@ pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopp
         Reachability::Unreachable(_) => Stopping::Unreachable,
         Reachability::Pending => Stopping::Asking,
     }
-}
-
-/// Whether the driver's head runs on as an orphan. It can be reached again once its shared cluster is made anew.
-fn outlives_its_cluster(pass: &mut Pass, attempt: &Attempt) -> bool {
-    let Some(mark) = attempt.head().filter(|_| attempt.shared) else { return false };
-    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
-    pods.iter().any(|pod| pod.meta().uid == mark.uid && pod.is_live())
 }
 
 /// A job that was submitted well after this one's end only shares its id.

@@ -87,11 +87,15 @@ pub fn detect(
 }
 
 /// A shared cluster may be deleted with `--cascade=orphan`, and made again. Its head, and the driver, run on.
-fn is_between_owners(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> bool {
+pub fn is_between_owners(pass: &mut Pass, attempt: &Attempt, site: Option<&Site>) -> bool {
     let has_head = site.is_some_and(|site| site.head.is_some() && site.object.meta.deleted.is_none());
-    let Some(mark) = attempt.head().filter(|_| attempt.shared && !has_head) else { return false };
+    if has_head || !attempt.shared {
+        return false;
+    }
+    // A start that was recorded during that time has no head on record.
+    let is_its = |pod: Member| attempt.head().map_or(pod.role == Role::Head, |mark| *mark == HeadMark::of(pod));
     let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
-    pods.into_iter().any(|pod| pod.is_live() && pod.main.exit.is_none() && HeadMark::of(pod) == *mark)
+    pods.into_iter().any(|pod| pod.is_live() && pod.main.exit.is_none() && is_its(pod))
 }
 
 /// A silent node may come back with the driver still running, so it gets as long as a silent dashboard.
@@ -185,7 +189,9 @@ pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site, info: &
     let (Some(head), Some(start)) = (site.head, &attempt.start) else { return };
     // Without fault tolerance, Ray's having the job shows that the mark came from a cache that was behind.
     let mut is_drivers_head = start.head.as_ref() != Some(&HeadMark::of(head)) && head.is_up();
-    if site.keeps_jobs(attempt) && is_other_head(attempt, head) {
+    // The head that is on record may itself have inherited the job.
+    let is_inherited = info.start_time.zip(head.main.running_since).is_some_and(|(began, since)| began < since);
+    if site.keeps_jobs(attempt) && (is_other_head(attempt, head) || is_inherited) {
         // A new head watches old jobs only once a submission has reached it. It rejects this one as a duplicate.
         let body = json!({"entrypoint": "false", "submission_id": job.stored.job_id}).to_string();
         let session = start.session.as_ref().or_else(|| driver::session(pass, job, site).answer());

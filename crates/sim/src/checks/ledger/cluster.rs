@@ -54,7 +54,7 @@ fn shape(cluster: &Stored) -> Value {
 impl ClusterHistory {
     /// What its predecessor had leave to do, and had yet to do, is left to it.
     pub(super) fn new(object: &Rc<Stored>, created: Millis, predecessor: Option<&Self>) -> Self {
-        Self {
+        let mut history = Self {
             object: object.clone(),
             created,
             is_gone: false,
@@ -64,7 +64,9 @@ impl ClusterHistory {
             may_lose: predecessor.map(|it| it.may_lose.clone()).unwrap_or_default(),
             was_disrupted: false,
             first_whole: None,
-        }
+        };
+        predecessor.into_iter().for_each(|it| history.compare_groups(&it.object));
+        history
     }
 
     pub fn groups(&self) -> &[Value] {
@@ -110,7 +112,13 @@ impl ClusterHistory {
             self.object.spec()["upgradeStrategy"]["type"] == "Recreate" && shape(&old) != shape(&self.object);
         let is_deleted = self.object.deleted.is_some() && !self.leaves_orphans;
         self.may_lose_all |= self.is_suspended() || is_deleted || is_recreated;
-        let groups = &change.object.spec()["workerGroupSpecs"];
+        self.compare_groups(&old);
+    }
+
+    /// Notes the leave that its spec gives, compared with an earlier one.
+    fn compare_groups(&mut self, old: &Stored) {
+        let object = self.object.clone();
+        let groups = &object.spec()["workerGroupSpecs"];
         for before in old.spec()["workerGroupSpecs"].items() {
             let name = before["groupName"].text();
             let group = groups.item_with("groupName", name);
