@@ -63,8 +63,10 @@ impl Settling {
         {
             (self.restless_at, self.unfinished) = (world.now, unfinished);
         }
-        if self.restless_at > calm_from + SETTLES_WITHIN {
-            return Err(format!("{} s after the last fault, {}", SETTLES_WITHIN / SECOND, self.unfinished));
+        // A service may wait out one Redis clean-up to resume, and another when it then times out.
+        let within = SETTLES_WITHIN * (1 + u64::from(ledger.services.values().any(|it| it.has_timed_out())));
+        if self.restless_at > calm_from + within {
+            return Err(format!("{} s after the last fault, {}", within / SECOND, self.unfinished));
         }
         if world.operator.last_request > self.restless_at + LAST_WORDS_WITHIN
             && !world.api.all(Kind::RayCluster).any(|it| is_locked_out(world, it))
@@ -142,7 +144,9 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
     demand(object.status()["state"] == "ready", "does not say that it is ready")?;
     demand(cluster.has_head_service(world), "has no head Service")?;
     // Ray goes on listing a dead driver as running until somebody asks, and its RayJob may be gone.
-    let is_abandoned = |driver: &Driver| !driver.record.is_terminal() && ledger.jobs[&driver.job].is_gone;
+    let is_abandoned = |driver: &Driver| {
+        !driver.record.is_terminal() && ledger.jobs[&driver.job].is_gone && world.ray.head_in(driver.session).is_some()
+    };
     demand(
         spec.get("idleTerminationOptions").is_none()
             || world.ray.drivers.iter().any(is_abandoned)

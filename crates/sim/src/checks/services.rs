@@ -131,6 +131,8 @@ pub fn check_settled(world: &World, service: &ServiceHistory) -> Result<(), &'st
     if service.has_timed_out() {
         return demand(clusters == 0, "has timed out, and has a cluster");
     }
+    let has_timeout = !object.annotation("ray.io/initializing-timeout").is_empty();
+    demand(!has_timeout || service.condition("Ready")["reason"] != "Initializing", "has yet to time out")?;
     let (active, pending) = (service.active(world), service.pending(world));
     demand(clusters == active.iter().chain(&pending).count(), "keeps a retired cluster")?;
     if service.clusters(world).any(|cluster| has_dead_sidecar(world, cluster.uid)) {

@@ -68,6 +68,10 @@ impl Ledger {
                     self.clusters.insert(object.uid, history);
                 }
                 self.clusters.entry(object.uid).and_modify(|cluster| cluster.record(world, change));
+                // An adoption by an earlier job of that name may land late. The cluster then goes with that job.
+                for job in self.jobs.values_mut().filter(|job| object.owner.is_some_and(|it| it < job.object.uid)) {
+                    job.inherited.retain(|name| *name != object.name);
+                }
             }
             Kind::RayService => {
                 if change.old.is_none() {
