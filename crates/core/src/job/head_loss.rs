@@ -13,7 +13,7 @@ use crate::member::Member;
 use crate::options::OnHeadLoss;
 use crate::pass::{Event, Milestone, Pass};
 use crate::ray::{JobInfo, RayReply};
-use crate::{Cause, Kind, Role};
+use crate::{Cause, Kind, Role, time};
 
 pub const EVENT: &str = "HeadLost";
 /// How long the kubelet gets to report why Ray was restarted.
@@ -189,8 +189,9 @@ pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site, info: &
     let (Some(head), Some(start)) = (site.head, &attempt.start) else { return };
     // Without fault tolerance, Ray's having the job shows that the mark came from a cache that was behind.
     let mut is_drivers_head = start.head.as_ref() != Some(&HeadMark::of(head)) && head.is_up();
-    // The head that is on record may itself have inherited the job.
-    let is_inherited = info.start_time.zip(head.main.running_since).is_some_and(|(began, since)| began < since);
+    // The head that is on record may itself have inherited the job. The kubelet rounds its start down.
+    let since = head.main.running_since.map(|since| time::after(since, Duration::from_secs(1)));
+    let is_inherited = info.start_time.zip(since).is_some_and(|(began, since)| began < since);
     if site.keeps_jobs(attempt) && (is_other_head(attempt, head) || is_inherited) {
         // A new head watches old jobs only once a submission has reached it. It rejects this one as a duplicate.
         let body = json!({"entrypoint": "false", "submission_id": job.stored.job_id}).to_string();
