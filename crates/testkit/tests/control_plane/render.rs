@@ -70,6 +70,7 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
         }
         words.push((object.label("ray.io/worker-group-replica-name").into(), "REPLICA".into()));
         words.push((object.annotation("ray.io/cronjob-scheduled-timestamp").into(), "TICK".into()));
+        words.push((object.annotation("state.rayward/time").into(), "TIME".into()));
         words.push((object.controller().text("/uid").into(), "UID".into()));
         match object.text("/kind") {
             "Pod" => words.push((object.name().into(), format!("{}-{slot}", object.label("ray.io/group")))),
