@@ -158,10 +158,11 @@ pub fn log_tail(pass: &mut Pass, job: &Job, attempt: &Attempt, site: Option<&Sit
 /// Ray begins the log with the entrypoint, in which a submitter may have put the value of a Secret.
 pub fn without_entrypoint(job: &Job, log: &str) -> String {
     let entrypoint = job.spec.filter(|spec| spec.submitter_pod_template.is_some()).map_or("", |spec| &spec.entrypoint);
+    if !entrypoint.contains('$') {
+        return log.to_owned();
+    }
     let mut lines: Vec<&str> = log.split_inclusive('\n').collect();
-    if let Some(at) = lines.iter().position(|line| line.starts_with("Running entrypoint for job"))
-        && entrypoint.contains('$')
-    {
+    if let Some(at) = lines.iter().position(|line| line.starts_with("Running entrypoint for job")) {
         lines.drain(at..lines.len().min(at + entrypoint.trim().lines().count()));
     }
     lines.concat()

@@ -136,14 +136,15 @@ pub fn serve_port(site: &Site) -> u16 {
 /// A Service for the serving pods of one cluster, named and labelled after `owner`.
 pub fn manifest(owner: &str, site: &Site, custom: Option<&Value>) -> Result<Value, Cause> {
     let part = |pointer| custom.and_then(|custom| custom.pointer(pointer)).cloned().unwrap_or_else(|| json!({}));
+    let name = name_of(owner, custom);
     let metadata = json!({
-        "name": name_of(owner, custom),
+        "name": name,
         "labels": part("/metadata/labels"),
         "annotations": part("/metadata/annotations"),
     });
     let mut object = json!({"metadata": metadata, "spec": part("/spec")});
-    if name_of(owner, custom) != name_of(owner, None) {
-        json::set(&mut object, &["metadata", "annotations", keys::MADE_AS], name_of(owner, custom).into());
+    if name != name_of(owner, None) {
+        json::set(&mut object, &["metadata", "annotations", keys::MADE_AS], name.into());
     }
     let labels = json::object_at(&mut object, &["metadata", "labels"]);
     labels.insert(keys::ORIGIN_NAME.into(), owner.into());
