@@ -119,14 +119,16 @@ impl Dashboard {
     }
 }
 
-/// Secrets are not cached. A key is read once, and again only while Ray rejects the token. The inner error is why it has
-/// no value.
+/// Secrets' data is not cached. A key is read once, and `again` only while Ray rejects the token. The inner error is why
+/// it has no value.
 fn read(pass: &mut Pass, key: Key, again: bool) -> Result<Result<Token, String>, Unreached> {
     let Key { kind, object, key: name } = &key;
-    match pass
-        .look_up(&format!("token {kind} {object} {name}"), Lookup::Token(key.clone()), |_| again.then_some(TOKEN_RETRY))
-    {
-        Some(Found::Token(token)) => Ok(Ok(token.clone())),
+    // A watch shows when one of our own Secrets changes, so only a user's is polled.
+    let watched = (again && *kind == Kind::Secret).then(|| pass.get(*kind, object)).flatten();
+    let is_current = |found: Option<&Found>| matches!((found, watched), (Some(Found::Token(_, read)), Some(secret)) if *read >= secret.meta.version);
+    let repeat = |found: Option<&Found>| (again && !is_current(found)).then_some(TOKEN_RETRY);
+    match pass.look_up(&format!("token {kind} {object} {name}"), Lookup::Token(key.clone()), repeat) {
+        Some(Found::Token(token, _)) => Ok(Ok(token.clone())),
         None | Some(Found::Error(_)) => Err(Unreached::Pending),
         Some(Found::Forbidden(words)) => Ok(Err(format!("cannot read {kind} {object}: {words}"))),
         Some(_) => Ok(Err(format!("{kind} {object} does not exist, or has no key {name}"))),

@@ -24,6 +24,7 @@ pub const CRON_TICK: &str = "ray.io/cronjob-scheduled-timestamp";
 pub const KUBERAY_VERSION: &str = "ray.io/kuberay-version";
 pub const OVERWRITE_COMMAND: &str = "ray.io/overwrite-container-cmd";
 pub const ENABLE_SERVE_SERVICE: &str = "ray.io/enable-serve-service";
+pub const STORAGE_NAMESPACE: &str = "ray.io/external-storage-namespace";
 pub const DISABLE_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart";
 
 /// Annotations under this prefix are the operator's own state, and are never copied to a child.
@@ -36,6 +37,8 @@ pub const TEMPLATE_HASH: &str = "state.rayward/template-hash";
 pub const CRASHES: &str = "state.rayward/crashes";
 /// On a head: the Secret that holds its default token. Workers and submitters get the same.
 pub const TOKEN_SECRET: &str = "state.rayward/token-secret";
+/// On a head that uses Redis: the Kubernetes namespace that it was made in. A restore can put it into another.
+pub const MADE_IN: &str = "state.rayward/namespace";
 /// On any other child: the hash of what was last written to it.
 pub const CONTENT_HASH: &str = "state.rayward/hash";
 /// Beside it: the keys of the user's labels and annotations that were written.

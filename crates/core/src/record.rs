@@ -5,7 +5,7 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::pass::{Action, Pass, STATUS, Write};
 use crate::{Meta, keys};
@@ -59,6 +59,15 @@ pub fn write<'p, T: Serialize>(pass: &'p mut Pass, record: &T, why: impl Into<St
     let stored = resource.field("status").unwrap_or_default();
     let status = resource.status_with(stored, Some(&encode(&resource.meta, record)));
     pass.act(Action::new(resource.kind, &resource.meta.name, Write::Status(status), why)).subject(STATUS)
+}
+
+/// Like [`write`], for some of the record's fields. The others stay.
+pub fn merge<T: Serialize>(pass: &mut Pass, fields: &T, why: &str) {
+    let mut record: Map<String, Value> = read(&pass.resource.meta).unwrap_or_default();
+    if let Value::Object(fields) = json!(fields) {
+        record.extend(fields);
+    }
+    write(pass, &record, why);
 }
 
 /// Stores the record along with this pass's status, which must be one that is written.

@@ -187,6 +187,10 @@ impl Table {
 
 /// Most pod updates touch nothing that a record holds.
 fn looks_the_same(old: &Object, new: &mut Object) -> bool {
+    // Only its version shows that a Secret's data has changed.
+    if new.kind == Kind::Secret {
+        return old == new;
+    }
     let version = std::mem::replace(&mut new.meta.version, old.meta.version);
     let same = old == new;
     new.meta.version = version;

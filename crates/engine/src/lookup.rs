@@ -23,7 +23,10 @@ pub(crate) fn read(lookup: &Lookup, response: &ApiResponse) -> Found {
         _ => return Found::Error(io::error_message(response)),
     };
     let found = match lookup {
-        Lookup::Token(key) => serde_json::from_str(body).ok().and_then(|object| key.read(&object)).map(Found::Token),
+        Lookup::Token(key) => serde_json::from_str(body).ok().and_then(|object| {
+            let version = json::text(&object, "/metadata/resourceVersion").parse().unwrap_or(0);
+            Some(Found::Token(key.read(&object)?, version))
+        }),
         Lookup::Text(key) => serde_json::from_str(body).ok().and_then(|object| key.text(&object)).map(Found::Text),
         Lookup::Object { kind, .. } => Object::decode(*kind, body).ok().map(|object| Found::Object(object.into())),
         Lookup::Warning { .. } => latest_warning(body).map(Found::Warning),

@@ -377,3 +377,12 @@ fn a_job_ends_whose_head_was_lost_before_the_operator_saw_its_driver() {
     scenario.fault(at(3), Fault::Cache(Kind::RayJob, CacheFault::Stall(20 * SECOND)));
     assert_holds(scenario.fault(When::DriverStart(1), Fault::Death(Role::Head, Death::Deleted)));
 }
+
+#[test]
+fn the_next_head_of_a_restored_cluster_goes_on_with_its_keys_in_redis() {
+    let mut service = manifest::service("service", 1);
+    service["spec"]["rayClusterConfig"]["gcsFaultToleranceOptions"] = json!({"redisAddress": "redis:6379"});
+    let mut scenario = with_resource(Kind::RayService, service, json!({}));
+    scenario.act(at(20), Act::Restore(1));
+    assert_holds(scenario.fault(at(30), Fault::Death(Role::Head, Death::Deleted)));
+}

@@ -61,7 +61,7 @@ impl Inheritance {
             parts: parts(cluster).into_iter().map(|(name, hash, _)| (name.to_owned(), hash)).collect(),
             ..Self::default()
         };
-        record::write(pass, &inheritance, "its pods were inherited, and count as current");
+        record::merge(pass, &inheritance, "its pods were inherited, and count as current");
         true
     }
 

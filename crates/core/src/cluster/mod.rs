@@ -68,6 +68,9 @@ pub fn plan(pass: &mut Pass) {
     if options.paused {
         report.problems.push(report::paused(pass));
     } else {
+        if valid.as_ref().is_ok_and(|cluster| feature::redis::adopt_keys(pass, *cluster, &pods.objects())) {
+            return;
+        }
         pass.claim_orphans(options.adopt);
         // Suspension frees quota, so it does not wait for the spec to be valid.
         report.suspension = suspend::plan(pass, decoded.as_ref().ok(), &stored, &pods.own, &mut report.replica_failure);

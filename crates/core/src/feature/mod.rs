@@ -7,7 +7,7 @@ mod disruption_budget;
 pub mod fault_tolerance;
 mod ingress;
 mod network_policy;
-mod redis;
+pub mod redis;
 mod rocksdb;
 pub mod scheduler;
 #[cfg(test)]

@@ -85,7 +85,7 @@ impl Meta {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Wire {
     pub name: String,
-    namespace: String,
+    pub namespace: String,
     uid: String,
     resource_version: String,
     generation: i64,

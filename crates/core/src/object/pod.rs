@@ -24,6 +24,8 @@ pub struct Pod {
     pub recreate_hash: Option<Box<str>>,
     /// The Secret that holds a head's default token.
     pub token_secret: Option<Box<str>>,
+    /// The name of a head's keys in Redis, unless it is a copy of a head that may still use them.
+    pub storage_namespace: Option<Box<str>>,
     /// How many of its predecessors in a row died young.
     pub crashes: u32,
     /// Over all its containers.

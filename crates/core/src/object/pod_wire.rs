@@ -145,6 +145,7 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
     };
     let hashed_by_us = annotation(keys::KUBERAY_VERSION) == Some(keys::KUBERAY_VERSION_VALUE);
     let is_inherited = role != Role::Other && annotation(keys::TEMPLATE_HASH).is_none();
+    let may_be_copy = annotation(keys::MADE_IN).map_or(label(keys::RESTORE).is_some(), |it| it != metadata.namespace);
     let gated_with = spec.gates_beside_ours();
     // Our own gate is no trouble, and the condition outlasts it until the scheduler has had its turn.
     let has_other_gate = spec.scheduling_gates.iter().any(|gate| gate.name != keys::START_GATE);
@@ -160,6 +161,7 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
         imprint: is_inherited.then(|| Imprint::of(&serde_json::from_str(json).unwrap_or_default())),
         recreate_hash: annotation(keys::RECREATE_HASH).filter(|_| hashed_by_us).map(Into::into),
         token_secret: annotation(keys::TOKEN_SECRET).map(Into::into),
+        storage_namespace: annotation(keys::STORAGE_NAMESPACE).filter(|_| !may_be_copy).map(Into::into),
         crashes: annotation(keys::CRASHES).and_then(|count| count.parse().ok()).unwrap_or(0),
         gpus: spec.gpus(),
         phase: status.phase(),

@@ -118,7 +118,8 @@ pub enum Answer {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Found {
-    Token(Token),
+    /// With the `resourceVersion` of the object that held it.
+    Token(Token, u64),
     Text(String),
     Object(Box<Object>),
     Warning(Cause),

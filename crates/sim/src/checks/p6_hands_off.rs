@@ -76,7 +76,8 @@ fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
                 || job.clean_up_due(world, world.now) == DeletionPolicy::DeleteSelf
         }
         Kind::RayCronJob | Kind::RayService => false,
-        // The other promises judge a submitter by its driver, and a service's children by its traffic.
+        Kind::Job if let Some(job) = owning_job => !job.needs_submitter(world, object),
+        // P7 judges a service's children by its traffic.
         _ => owner.and_then(|owner| ledger.clusters.get(&owner)).is_none_or(|cluster| !needs(cluster, object)),
     }
 }

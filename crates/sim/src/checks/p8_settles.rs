@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::ledger::{ClusterHistory, JobHistory, is_tended, record_of, wanted_pods};
 use super::{Ledger, Verdict, clusters, p4_no_leak, services};
-use crate::actors::kubelet::Role;
+use crate::actors::kubelet::{self, Role};
 use crate::actors::ray::{Driver, Ending};
 use crate::actors::{dashboard, mesh};
 use crate::api::{Author, Change, Stored, Uid};
@@ -69,7 +69,7 @@ impl Settling {
             return Err(format!("{} s after the last fault, {}", within / SECOND, self.unfinished));
         }
         if world.operator.last_request > self.restless_at + LAST_WORDS_WITHIN
-            && !world.api.all(Kind::RayCluster).any(|it| is_locked_out(world, it))
+            && !world.api.all(Kind::RayCluster).any(|it| is_locked_out(world, it) && has_lost_secret(world, it))
         {
             return Err("everything has settled, and the operator still sends requests".into());
         }
@@ -211,7 +211,13 @@ fn can_only_wait(world: &World, ledger: &Ledger, job: &JobHistory) -> bool {
     (lacks_cluster || lacks_spec) && !has_deadline
 }
 
-/// A cluster that is to end when idle, and whose Secret no longer holds its head's token, keeps looking for that.
+/// The user may put the Secret back without our label, and no watch would show that.
+fn has_lost_secret(world: &World, cluster: &Stored) -> bool {
+    let mut heads = world.pods.values().filter(|pod| pod.role == Role::Head && pod.object.owner == Some(cluster.uid));
+    heads.any(|head| kubelet::token(world, head, head.main).is_none())
+}
+
+/// Nobody can tell whether a cluster is idle once its Secret no longer holds its head's token.
 fn is_locked_out(world: &World, cluster: &Stored) -> bool {
     let mut heads = world.ray.heads.iter().filter(|(pod, _)| world.pods[pod].object.owner == Some(cluster.uid));
     cluster.spec().get("idleTerminationOptions").is_some()

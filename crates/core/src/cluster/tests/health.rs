@@ -185,3 +185,26 @@ fn ray_is_found_behind_a_meshs_proxy() {
         assert_eq!(deleted_after("ray", "proxy"), [name.as_str()]);
     }
 }
+
+#[test]
+fn a_restored_cluster_keeps_its_keys_in_redis_unless_it_is_in_another_namespace() {
+    use crate::keys::{MADE_IN, STORAGE_NAMESPACE};
+    for (made_in, keeps) in [("ml", true), ("production", false)] {
+        let mut world = pending(&[]);
+        world.edit(json!({"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}));
+        let next_head = |world: &mut World| {
+            world.remove(Kind::Pod, &world.pods(Role::Head)[0]);
+            world.wait(600);
+            world.settle(Kind::RayCluster, NAME);
+            world.json(Kind::Pod, &world.pods(Role::Head)[0])["metadata"]["annotations"][STORAGE_NAMESPACE].clone()
+        };
+        let before = next_head(&mut world);
+        world.patch(Kind::Pod, &world.pods(Role::Head)[0], json!({"metadata": {"annotations": {MADE_IN: made_in}}}));
+
+        world.restore("backup");
+        world.settle(Kind::RayCluster, NAME);
+
+        assert!(before.is_string());
+        assert_eq!(next_head(&mut world) == before, keeps, "{made_in}");
+    }
+}

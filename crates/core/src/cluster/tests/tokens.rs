@@ -89,7 +89,7 @@ fn call(world: &mut World, objects: &[(&str, &str)], wanted: Option<&str>) -> (R
         for (topic, query) in plan.questions.into_iter().filter_map(|it| Some((it.topic, it.query?))) {
             let answer = match &query.request {
                 Request::Kubernetes(Lookup::Token(key)) => {
-                    Answer::Kubernetes(read(objects, key).map_or(Found::Nothing, Found::Token))
+                    Answer::Kubernetes(read(objects, key).map_or(Found::Nothing, |token| Found::Token(token, 0)))
                 }
                 Request::Ray(it) if it.endpoint.token.as_ref().map(Token::expose) == wanted => {
                     Answer::Ray(Ok(RayReply::Done))

@@ -32,7 +32,8 @@ pub(super) fn run(pass: &mut Pass, blueprint: Option<Blueprint>, pods: &[&Object
         pass.release_finalizer(FINALIZER, &format!("RayCluster {sibling} uses the same keys in Redis"));
         return None;
     }
-    let namespace = Some(storage_namespace(blueprint));
+    let namespace = storage_namespace(blueprint);
+    let namespace = Some(namespace.as_str());
     match progress(pass, blueprint, pods) {
         Progress::Done => pass.release_finalizer(FINALIZER, "the cluster's keys are gone from Redis"),
         Progress::Failed(why) => give_up(pass, "RedisCleanupFailed", &why, namespace),

@@ -3,16 +3,16 @@
 mod cleanup;
 
 use rayward_api::GcsBackend;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Feature, Outcome, fault_tolerance};
 use crate::pass::Pass;
 use crate::pod::Draft;
 use crate::pod::container::{default_env, literal, set_env};
-use crate::{Blueprint, Object, json};
+use crate::{Blueprint, Object, json, keys, record};
 
 const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
-const NAMESPACE_ANNOTATION: &str = "ray.io/external-storage-namespace";
 
 pub(super) struct Redis;
 
@@ -21,8 +21,9 @@ impl Feature for Redis {
         if !draft.group.is_head() || !is_used(blueprint) {
             return;
         }
-        let namespace = storage_namespace(blueprint);
-        draft.annotate(NAMESPACE_ANNOTATION, namespace);
+        let namespace = &storage_namespace(blueprint);
+        draft.annotate(keys::STORAGE_NAMESPACE, namespace);
+        draft.annotate(keys::MADE_IN, &blueprint.meta.namespace);
         default_env(draft.ray(), [literal("RAY_external_storage_namespace", namespace)]);
         let Some(options) = &blueprint.spec.gcs_fault_tolerance_options else {
             // Set up by annotation, the password is an option of `ray start`, which the clean-up Job does not run.
@@ -62,9 +63,33 @@ fn is_used(blueprint: Blueprint) -> bool {
     fault_tolerance::is_enabled(blueprint) && backend != Some(GcsBackend::RocksDb)
 }
 
-fn storage_namespace(blueprint: Blueprint<'_>) -> &str {
+/// Our part of the cluster's [record](record). This is a stored format.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AdoptedKeys {
+    storage_namespace: String,
+}
+
+/// A restored cluster has another UID, and goes on with the keys of the head that it adopts. Returns whether their name
+/// is being recorded, which comes before the adoption.
+pub fn adopt_keys(pass: &mut Pass, blueprint: Blueprint, pods: &[&Object]) -> bool {
+    let orphans = pods.iter().filter(|pod| pod.meta.orphan.is_some());
+    let Some(name) = orphans.filter_map(|pod| pod.pod()?.storage_namespace.as_deref()).next() else { return false };
+    let is_new = name != blueprint.meta.uid && is_used(blueprint) && chosen_namespace(blueprint).is_none();
+    if is_new {
+        record::merge(pass, &AdoptedKeys { storage_namespace: name.to_owned() }, "keep its head's keys in Redis");
+    }
+    is_new
+}
+
+fn storage_namespace(blueprint: Blueprint) -> String {
+    chosen_namespace(blueprint).unwrap_or_else(|| blueprint.meta.uid.clone())
+}
+
+fn chosen_namespace(blueprint: Blueprint) -> Option<String> {
     let option =
         blueprint.spec.gcs_fault_tolerance_options.as_ref().map(|options| &*options.external_storage_namespace);
-    let mut named = [option, blueprint.meta.annotation(NAMESPACE_ANNOTATION)].into_iter().flatten();
-    named.find(|name| !name.is_empty()).unwrap_or(&blueprint.meta.uid)
+    let mut named = [option, blueprint.meta.annotation(keys::STORAGE_NAMESPACE)].into_iter().flatten();
+    let adopted = || record::read(blueprint.meta).map(|keys: AdoptedKeys| keys.storage_namespace);
+    named.find(|name| !name.is_empty()).map(str::to_owned).or_else(adopted)
 }

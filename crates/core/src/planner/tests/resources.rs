@@ -157,7 +157,7 @@ fn judge(world: &World, kind: Kind, name: &str, plan: &Plan) {
 
 fn answer(random: &mut Rng, query: &Query, now: Timestamp) -> Answer {
     let Request::Ray(request) = &query.request else {
-        return Answer::Kubernetes(pick(random, &[Found::Nothing, Found::Token(Token::new("t"))]).clone());
+        return Answer::Kubernetes(pick(random, &[Found::Nothing, Found::Token(Token::new("t"), 0)]).clone());
     };
     let time = |random: &mut Rng| *pick(random, &[None, Some(now), Some(now), Some(Timestamp::MAX)]);
     let session = pick(random, &["a", "a", "a", "b"]).to_string();

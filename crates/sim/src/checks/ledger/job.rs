@@ -115,6 +115,20 @@ impl JobHistory {
         self.stored_record()["starts"].count() > self.authorised_at_last_start
     }
 
+    /// Whether a submitter Job was made for the start that is going on, and has had no failure.
+    pub fn needs_submitter(&self, world: &World, submitter: &Stored) -> bool {
+        let mut pods = world.pods.values().filter(|pod| pod.object.owner == Some(submitter.uid));
+        let record = self.stored_record();
+        self.phase() == DeploymentStatus::Running
+            && self.object.deleted.is_none()
+            && !self.is_gone
+            && submitter.owner == Some(self.object.uid)
+            && submitter.annotation(keys::START) == record["starts"].to_string()
+            && record["attempt"]["loss"].is_null()
+            && submitter.status()["conditions"].item_with("type", "Failed").is_null()
+            && pods.all(Pod::is_viable)
+    }
+
     pub(super) fn observe(&mut self, world: &World) {
         if world.ray.drivers_of(self.object.uid).next_back().is_some_and(|driver| !self.can_ask_about(world, driver)) {
             self.ray_troubled_at = Some(world.now);
