@@ -1,5 +1,6 @@
 //! How a planner reaches the head of a cluster.
 
+use std::hash::Hash;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -83,7 +84,7 @@ impl Dashboard {
         pass: &mut Pass<'a>,
         topic: &str,
         call: RayCall,
-        occasion: u64,
+        newer_than: impl Hash,
         every: Option<Duration>,
     ) -> Option<&'a Result<RayReply, RayError>> {
         let mut endpoint = self.endpoint.clone();
@@ -102,7 +103,7 @@ impl Dashboard {
             }
             _ => {}
         }
-        pass.ask_ray(topic, RayRequest { endpoint, call }, self.incarnation.wrapping_add(occasion), every)
+        pass.ask_ray(topic, RayRequest { endpoint, call }, (self.incarnation, newer_than), every)
     }
 
     /// Why a call failed.

@@ -62,7 +62,7 @@ fn p2_catches_a_job_that_is_submitted_again_whenever_ray_lacks_it() {
             && status["jobStatus"] == "RUNNING"
         {
             let call = RayCall::Submit { session, body: json!({"submission_id": status["jobId"]}).to_string().into() };
-            let query = Query { request: Request::Ray(RayRequest { endpoint, call }), occasion: 0 };
+            let query = Query { request: Request::Ray(RayRequest { endpoint, call }), newer_than: 0 };
             plan.questions.push(Question { topic: "again".into(), query: Some(query), every: None });
         }
         plan
@@ -242,7 +242,7 @@ fn p7_catches_a_new_configuration_that_goes_to_both_clusters() {
         let first = requests.iter().find(|request| request.call == RayCall::ServeStatus);
         if let Some((deployment, first)) = deployment.zip(first) {
             let request = RayRequest { endpoint: first.endpoint.clone(), call: deployment.call.clone() };
-            let query = Query { request: Request::Ray(request), occasion: 0 };
+            let query = Query { request: Request::Ray(request), newer_than: 0 };
             plan.questions.push(Question { topic: "both".into(), query: Some(query), every: None });
         }
         plan

@@ -123,13 +123,13 @@ pub struct RayJobStatusAdditions {
     pub conditions: Conditions,
     /// The latest starts of the job, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<AttemptStatus>,
 }
 
 /// One start of a job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Attempt {
+pub struct AttemptStatus {
     /// Which start this was, counting from 1.
     pub number: i32,
     /// Ray's submission ID.

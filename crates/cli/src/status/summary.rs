@@ -1,6 +1,6 @@
 //! What `status` says about one resource. `-o json` prints exactly this.
 
-use rayward_api::{Attempt, Conditions};
+use rayward_api::{AttemptStatus, Conditions};
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Cause, Kind, keys};
 use serde::Serialize;
@@ -48,7 +48,7 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Span>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<AttemptStatus>,
     /// The end of a failed driver's log.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub log_tail: String,

@@ -1,6 +1,6 @@
 //! Draws summaries: one on a screen, or many in a table.
 
-use rayward_api::Attempt;
+use rayward_api::AttemptStatus;
 use rayward_core::text;
 use rayward_core::time::{self, Timestamp};
 
@@ -125,7 +125,7 @@ fn timeline(summary: &Summary, width: usize) -> Vec<Line> {
 }
 
 /// A single attempt says nothing that the rest of the screen does not.
-fn attempts(attempts: &[Attempt], now: Timestamp, width: usize) -> Vec<Line> {
+fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Line> {
     if attempts.len() == 1 && !matches!(&*attempts[0].outcome, "HeadLost" | "Disrupted" | "Suspended") {
         return Vec::new();
     }

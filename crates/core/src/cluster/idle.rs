@@ -50,7 +50,7 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head
     // Only an answer from after the deadline counts, and no answer never does.
     let due = idle_since(pass.recall_ray(TOPIC)).filter(|since| pass.elapsed(*since, timeout));
     let every = (timeout / 4).clamp(SHORTEST_POLL, LONGEST_POLL);
-    let reply = dashboard.ask(pass, TOPIC, RayCall::Activity, u64::from(due.is_some()), Some(every));
+    let reply = dashboard.ask(pass, TOPIC, RayCall::Activity, due.is_some(), Some(every));
     if let Some(Err(refusal @ RayError::Refused { status: 401 | 403, .. })) = reply {
         let message = format!("idleTerminationOptions has no effect: {} refuses the token: {refusal}", head.title());
         report.advise(Cause::new("AuthTokenRejected", message));

@@ -61,7 +61,7 @@ fn idle_nodes<'a>(pass: &mut Pass<'a>, group: &Group) -> Option<&'a [Host]> {
         Err(Unreached::Pending) => return None,
         Err(Unreached::Because(_)) => return Some(&[]),
     };
-    match dashboard.ask(pass, "idle nodes", RayCall::IdleNodes, 0, None)? {
+    match dashboard.ask(pass, "idle nodes", RayCall::IdleNodes, (), None)? {
         Ok(RayReply::IdleNodes(nodes)) => Some(nodes),
         _ => Some(&[]),
     }

@@ -1,14 +1,16 @@
 //! Jobs from KubeRay. One that is under way goes on. What KubeRay had given up on, a rejected job or what an ended one
 //! left behind, is reported and waits for an edit of that part of the spec, or for `rayward/adopt: Now`.
 
-use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec, SubmissionMode};
+use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec};
 use serde_json::json;
 
-use super::begin::{selected_cluster, start_or_rest};
-use super::record::{Attempt, HeadMark, Record, Start, Terms};
-use super::site::Site;
-use super::status::WARNING;
-use super::{Job, cleanup};
+use super::cluster::{JobCluster, selected_cluster};
+use super::message::WARNING;
+use super::mode;
+use super::policy::{self, RunPolicy};
+use super::record::{Attempt, HeadMark, Record, Start};
+use super::state::{Job, Starter};
+use super::verdict::Verdict;
 use crate::pass::Pass;
 use crate::time::Timestamp;
 use crate::{Kind, json, leftover, pod};
@@ -16,13 +18,16 @@ use crate::{Kind, json, leftover, pod};
 const CAUSE: &str = "Adopted";
 
 /// Takes up an attempt that KubeRay began.
-pub fn attempt(pass: &mut Pass, job: &mut Job) {
-    let Some(spec) = job.spec else { return job.report_invalid() };
-    if job.stored.ray_cluster_name.is_empty() {
-        return start_or_rest(pass, job, "Initial", None);
+pub fn attempt(pass: &mut Pass, job: &mut Job) -> Verdict {
+    match job.spec {
+        None => job.status.message = job.invalid.as_ref().map(|it| it.message.clone()).unwrap_or_default(),
+        Some(_) if job.stored.ray_cluster_name.is_empty() => return Verdict::begin("Initial"),
+        Some(spec) => {
+            let record = adopted(pass, job, spec);
+            crate::record::write(pass, &record, "adopt the attempt under way");
+        }
     }
-    let record = adopted(pass, job, spec);
-    crate::record::write(pass, &record, "adopt the attempt under way");
+    Verdict::Stay
 }
 
 fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
@@ -30,11 +35,11 @@ fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
     let shared = selected_cluster(spec) == Some(&cluster);
     let mut attempt =
         Attempt { cluster, shared, mode: spec.submission_mode, cause: CAUSE.into(), ..Attempt::default() };
-    let site = Site::find(pass, &attempt);
-    let has_started = match job.stored.job_deployment_status {
+    let cluster = JobCluster::find(pass, &attempt);
+    let has_started = match job.state() {
         DeploymentStatus::Running => true,
         // A sidecar submits while KubeRay still waits for the workers.
-        DeploymentStatus::Initializing => attempt.mode == SubmissionMode::Sidecar && site.is_some(),
+        DeploymentStatus::Initializing => mode::of(attempt.mode).starter() == Starter::Head && cluster.is_some(),
         _ => job.has_ended() && !job.stored.dashboard_url.is_empty(),
     };
     let mut record = job.record.clone();
@@ -46,17 +51,17 @@ fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
             number: record.starts,
             cause: attempt.cause.clone(),
             time: job.stored.ray_job_info.start_time.unwrap_or(pass.now()),
-            head: site.and_then(|site| site.head).map(HeadMark::of),
+            head: cluster.and_then(|cluster| cluster.head).map(HeadMark::of),
             ..Start::default()
         });
     }
-    Record { terms: Some(Terms::of(pass, spec)), attempt: Some(attempt), ..record }
+    Record { run_policy: Some(RunPolicy::of(pass, spec)), attempt: Some(attempt), ..record }
 }
 
-/// KubeRay never looks at a rejected job again, even once it is valid. Returns whether the job must not begin or go on.
-pub fn holds_rejected(pass: &mut Pass, job: &mut Job) -> bool {
-    let Some(spec) = job.valid_spec() else { return false };
-    let state = job.stored.job_deployment_status;
+/// KubeRay never looks at a rejected job again, even once it is valid. Returns what keeps it from going on.
+pub fn rejected(pass: &mut Pass, job: &Job) -> Option<Verdict> {
+    let spec = job.valid_spec()?;
+    let state = job.state();
     let Some(left) = &job.record.left else {
         // KubeRay sets no `observedGeneration` on a job, and we always do.
         let is_kuberays = state == DeploymentStatus::ValidationFailed && job.stored.observed_generation.is_none();
@@ -64,23 +69,23 @@ pub fn holds_rejected(pass: &mut Pass, job: &mut Job) -> bool {
         if holds {
             job.amend(pass, "KubeRay had rejected it", |record| record.left = Some(work_hash(spec)));
         }
-        return holds;
+        return holds.then_some(Verdict::Stay);
     };
     if job.options.adopt || *left != work_hash(spec) {
         job.amend(pass, "it no longer waits for the user", |record| record.left = None);
+        Some(Verdict::Stay)
     } else if job.wants_suspension() && state == DeploymentStatus::Suspended {
-        return false;
+        None
     } else if job.wants_suspension() && !job.stored.ray_cluster_name.is_empty() {
-        job.enter(DeploymentStatus::Suspending, "", "");
+        Some(Verdict::Suspend)
     } else {
         let cause = leftover::cause(&match job.stored.ray_cluster_name.as_str() {
             "" => "this job rejected, though its spec is valid".to_owned(),
             cluster => format!("this job rejected, with RayCluster {cluster}, though its spec is valid"),
         });
         pass.warn(&cause.reason, &cause.message);
-        job.wait_for(pass, cause);
+        Some(Verdict::Wait(cause))
     }
-    true
 }
 
 /// The spec, apart from its size and its suspension.
@@ -100,7 +105,7 @@ pub fn report_remains(pass: &mut Pass, job: &mut Job, ended: Timestamp) -> bool 
         job.clear_obstacles();
         job.status.message.clone_from(&verdict);
     }
-    let Some(spec) = job.valid_spec().filter(|_| job.record.terms.is_none()) else { return false };
+    let Some(spec) = job.valid_spec().filter(|_| job.record.run_policy.is_none()) else { return false };
     let Some(remains) = remains(pass, job, spec, ended) else { return false };
     let asked = pod::canonical_hash(&json!([
         spec.shutdown_after_job_finishes,
@@ -126,8 +131,8 @@ pub fn report_remains(pass: &mut Pass, job: &mut Job, ended: Timestamp) -> bool 
 fn remains(pass: &mut Pass, job: &Job, spec: &RayJobSpec, ended: Timestamp) -> Option<String> {
     let name = &job.stored.ray_cluster_name;
     let cluster = pass.get(Kind::RayCluster, name).filter(|cluster| cluster.meta.deleted.is_none());
-    let theirs = cleanup::due_under_kuberay(pass, job, ended);
-    let ours = cleanup::due(pass, job, &cleanup::rules(spec, pass.config), ended);
+    let theirs = policy::due_under_kuberay(pass, job.stored, job.valid_spec(), ended);
+    let ours = policy::due(pass, job.stored, &policy::rules(spec, pass.config), ended);
     let owned = cluster.filter(|cluster| cluster.meta.is_owned_by(&pass.resource.meta));
     match ours {
         _ if ours <= theirs => {}
@@ -135,7 +140,7 @@ fn remains(pass: &mut Pass, job: &Job, spec: &RayJobSpec, ended: Timestamp) -> O
         DeletionPolicy::DeleteCluster if owned.is_some() => {
             return Some(format!("RayCluster {name} running, though its clean-up is due"));
         }
-        DeletionPolicy::DeleteWorkers if owned.is_some_and(|it| cleanup::with_workers_suspended(it).is_some()) => {
+        DeletionPolicy::DeleteWorkers if owned.is_some_and(|it| policy::with_workers_suspended(it).is_some()) => {
             return Some(format!("the workers of RayCluster {name} running, though their clean-up is due"));
         }
         _ => {}

@@ -1,104 +1,122 @@
 //! What the planner asks Ray about the driver.
 
+use std::hash::Hash;
 use std::time::Duration;
 
 use rayward_api::JobStatus;
 
+use super::cluster::JobCluster;
+use super::deadline;
 use super::record::Attempt;
-use super::site::Site;
-use super::submitter::{Submitter, has_own_command};
-use super::{Job, head_loss};
+use super::state::Job;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::member::STARTING;
 use crate::pass::Pass;
-use crate::ray::{Host, JobInfo, RayCall, RayError, RayReply};
-use crate::{Cause, text, time};
+use crate::ray::{Host, JobInfo, RayCall, RayReply};
+use crate::{Cause, report, text, time};
 
 pub const SUBMIT: &str = "submit";
-/// How long after the end a submission that got no answer may still land.
-pub const LATE_SUBMISSION: Duration = Duration::from_secs(30);
-const POLL: Duration = Duration::from_secs(1);
+pub const POLL: Duration = Duration::from_secs(1);
 /// A dashboard that is only a moment late is caught quickly.
 const SESSION_POLL: Duration = Duration::from_millis(500);
-const CALL_RETRY: Duration = Duration::from_secs(2);
-/// For a job that has ended, whose dashboard may never come back.
-const SLOW_POLL: Duration = Duration::from_secs(5);
+pub const CALL_RETRY: Duration = Duration::from_secs(2);
 const LOG_TAIL_BYTES: usize = 4096;
 
-pub enum Reachability<T> {
+pub enum Reply<T> {
     Answered(T),
     Unreachable(Cause),
     /// The answer will cause a pass.
     Pending,
 }
 
-impl<T> Reachability<T> {
-    pub fn answer(self) -> Option<T> {
-        if let Self::Answered(answer) = self { Some(answer) } else { None }
+/// What has happened that an answer about the job must be newer than. Ray is asked again whenever this changes.
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
+pub struct NewerThan {
+    pub deadline: bool,
+    pub suspension: bool,
+    pub submission: bool,
+    pub submitter_end: bool,
+    pub head_end: bool,
+    pub decision_to_stop: bool,
+}
+
+impl<T: Copy> Reply<T> {
+    pub fn answer(&self) -> Option<T> {
+        if let Self::Answered(answer) = self { Some(*answer) } else { None }
     }
 }
 
 /// Each start has its own topic, so that no answer about an earlier one is taken for it.
-fn topic(name: &str, attempt: &Attempt) -> String {
+pub fn topic(name: &str, attempt: &Attempt) -> String {
     format!("{name} {}", attempt.start.as_ref().map_or(0, |start| start.number))
 }
 
-fn ask<'a>(
+/// See [`Pass::ask_ray`].
+pub fn ask<'a>(
     pass: &mut Pass<'a>,
     job: &Job,
-    site: &Site,
-    question: impl FnOnce(&mut Pass<'a>, &Dashboard) -> Option<&'a Result<RayReply, RayError>>,
-) -> Reachability<&'a RayReply> {
-    let dashboard = match site.dashboard(pass, job) {
+    cluster: &JobCluster,
+    (topic, call): (&str, RayCall),
+    newer_than: impl Hash,
+    every: Option<Duration>,
+) -> Reply<&'a RayReply> {
+    let dashboard = match Dashboard::of(pass, cluster.config(pass, job), cluster.head) {
         Ok(dashboard) => dashboard,
-        Err(Unreached::Pending) => return Reachability::Pending,
-        Err(Unreached::Because(_)) if super::ending::is_silence_too_long(pass, job) && site.may_have_address(pass) => {
-            return Reachability::Pending;
+        Err(Unreached::Pending) => return Reply::Pending,
+        Err(Unreached::Because(_)) if deadline::is_silence_too_long(pass, job) && cluster.may_have_address(pass) => {
+            return Reply::Pending;
         }
         Err(Unreached::Because(cause)) => {
             // Only the cluster knows why it has no head.
             let obstacle =
-                site.obstacle().filter(|it| site.head.is_none_or(|head| head.is_dead()) && it.reason != STARTING);
-            return Reachability::Unreachable(obstacle.unwrap_or(cause));
+                cluster.obstacle().filter(|it| cluster.head.is_none_or(|head| head.is_dead()) && it.reason != STARTING);
+            return Reply::Unreachable(obstacle.unwrap_or(cause));
         }
     };
-    match question(pass, &dashboard) {
-        None => Reachability::Pending,
-        Some(Ok(reply)) => Reachability::Answered(reply),
+    match dashboard.ask(pass, topic, call, newer_than, every) {
+        None => Reply::Pending,
+        Some(Ok(reply)) => Reply::Answered(reply),
         Some(Err(error)) => {
-            let head = site.head.filter(|head| head.trouble.is_some() || head.disruption.is_some());
+            let head = cluster.head.filter(|head| head.trouble.is_some() || head.disruption.is_some());
             let trouble = head.map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();
             let Cause { reason, message } = dashboard.explain(error);
-            Reachability::Unreachable(Cause::new(reason, message + &trouble))
+            Reply::Unreachable(Cause::new(reason, message + &trouble))
         }
     }
 }
 
-/// A verdict that Ray is lost needs an answer from after its time is up.
-fn silence_occasion(pass: &mut Pass, job: &Job) -> u64 {
-    u64::from(super::ending::is_silence_too_long(pass, job)) << 32
+/// As [`ask`], for a call whose failure can end the job. That verdict needs an answer from after Ray's time is up.
+fn ask_until_silent<'a>(
+    pass: &mut Pass<'a>,
+    job: &Job,
+    cluster: &JobCluster,
+    question: (&str, RayCall),
+    newer_than: NewerThan,
+    every: Option<Duration>,
+) -> Reply<&'a RayReply> {
+    let time_out = deadline::is_silence_too_long(pass, job);
+    ask(pass, job, cluster, question, (newer_than, time_out), every)
 }
 
-pub fn session<'a>(pass: &mut Pass<'a>, job: &Job, site: &Site) -> Reachability<&'a String> {
-    let occasion = silence_occasion(pass, job);
-    match ask(pass, job, site, |pass, ray| ray.ask(pass, "session", RayCall::Session, occasion, Some(SESSION_POLL))) {
-        Reachability::Answered(RayReply::Session(session)) => Reachability::Answered(session),
-        Reachability::Unreachable(cause) => Reachability::Unreachable(cause),
-        Reachability::Answered(_) | Reachability::Pending => Reachability::Pending,
+pub fn session<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster) -> Reply<&'a String> {
+    match ask_until_silent(pass, job, cluster, ("session", RayCall::Session), NewerThan::default(), Some(SESSION_POLL))
+    {
+        Reply::Answered(RayReply::Session(session)) => Reply::Answered(session),
+        Reply::Unreachable(cause) => Reply::Unreachable(cause),
+        Reply::Answered(_) | Reply::Pending => Reply::Pending,
     }
 }
 
-/// Polls the job. The reply is [`RayReply::Job`] or [`RayReply::NoJob`], and newer than any change of `occasion`.
+/// Polls the job. The reply is [`RayReply::Job`] or [`RayReply::NoJob`].
 pub fn look<'a>(
     pass: &mut Pass<'a>,
     job: &Job,
     attempt: &Attempt,
-    site: &Site,
-    occasion: u64,
-) -> Reachability<&'a RayReply> {
-    let occasion = occasion | silence_occasion(pass, job);
+    cluster: &JobCluster,
+    newer_than: NewerThan,
+) -> Reply<&'a RayReply> {
     let call = RayCall::Job { id: job.stored.job_id.clone() };
-    ask(pass, job, site, |pass, ray| ray.ask(pass, &topic("job", attempt), call, occasion, Some(POLL)))
+    ask_until_silent(pass, job, cluster, (&topic("job", attempt), call), newer_than, Some(POLL))
 }
 
 pub fn is_looking(pass: &Pass, attempt: &Attempt) -> bool {
@@ -114,12 +132,12 @@ pub fn reported_end<'a>(pass: &mut Pass<'a>, attempt: &Attempt) -> Option<&'a Jo
 }
 
 /// Where the driver runs, or `None` until that is known.
-pub fn host(pass: &mut Pass, job: &Job, site: &Site, info: &JobInfo) -> Option<Host> {
+pub fn host(pass: &mut Pass, job: &Job, cluster: &JobCluster, info: &JobInfo) -> Option<Host> {
     const TOPIC: &str = "driver's pod";
     let address = info.driver_ip.map(Host::Address);
     let Some(node) = info.driver_node.clone() else { return address };
     let every = (!matches!(pass.recall_ray(TOPIC), Some(Ok(_)))).then_some(CALL_RETRY);
-    match ask(pass, job, site, |pass, ray| ray.ask(pass, TOPIC, RayCall::PodOf { node }, 0, every)).answer()? {
+    match ask(pass, job, cluster, (TOPIC, RayCall::PodOf { node }), (), every).answer()? {
         RayReply::Text(pod) if !pod.is_empty() => Some(Host::Pod(pod.clone())),
         _ => address,
     }
@@ -129,34 +147,33 @@ pub fn host(pass: &mut Pass, job: &Job, site: &Site, info: &JobInfo) -> Option<H
 pub fn submit<'a>(
     pass: &mut Pass<'a>,
     job: &Job,
-    site: &Site,
+    cluster: &JobCluster,
     session: &str,
     body: &str,
-) -> Reachability<&'a RayReply> {
+) -> Reply<&'a RayReply> {
     let call = RayCall::Submit { session: session.to_owned(), body: body.into() };
     let every = (!matches!(pass.recall_ray(SUBMIT), Some(Ok(_)))).then_some(CALL_RETRY);
-    let occasion = silence_occasion(pass, job);
-    ask(pass, job, site, |pass, ray| ray.ask(pass, SUBMIT, call, occasion, every))
+    ask_until_silent(pass, job, cluster, (SUBMIT, call), NewerThan::default(), every)
 }
 
 /// The end of the driver's log, or `None` until Ray has answered. It is empty if it cannot be had.
-pub fn log_tail(pass: &mut Pass, job: &Job, attempt: &Attempt, site: Option<&Site>) -> Option<String> {
+pub fn log_tail(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobCluster>) -> Option<String> {
     let lines = job.options.log_tail_lines;
-    let Some(site) = site.filter(|_| lines > 0 && job.status.job_status != JobStatus::New) else {
+    let Some(cluster) = cluster.filter(|_| lines > 0 && job.status.job_status != JobStatus::New) else {
         return Some(String::new());
     };
     let call = RayCall::LogTail { id: job.stored.job_id.clone(), bytes: LOG_TAIL_BYTES };
-    match ask(pass, job, site, |pass, ray| ray.ask(pass, &topic("log", attempt), call, 0, None)) {
-        Reachability::Answered(RayReply::Text(log)) => {
+    match ask(pass, job, cluster, (&topic("log", attempt), call), (), None) {
+        Reply::Answered(RayReply::Text(log)) => {
             Some(text::tail(&without_entrypoint(job, log), lines, LOG_TAIL_BYTES).to_owned())
         }
-        Reachability::Pending => None,
+        Reply::Pending => None,
         _ => Some(String::new()),
     }
 }
 
 /// Ray begins the log with the entrypoint, in which a submitter may have put the value of a Secret.
-pub fn without_entrypoint(job: &Job, log: &str) -> String {
+fn without_entrypoint(job: &Job, log: &str) -> String {
     let entrypoint = job.spec.filter(|spec| spec.submitter_pod_template.is_some()).map_or("", |spec| &spec.entrypoint);
     if !entrypoint.contains('$') {
         return log.to_owned();
@@ -168,74 +185,14 @@ pub fn without_entrypoint(job: &Job, log: &str) -> String {
     lines.concat()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stopping {
-    /// No driver runs, and none can start.
-    Done,
-    /// Ray has yet to answer.
-    Asking,
-    /// Ray has been told, or a submitter has yet to go.
-    Waiting,
-    Unreachable,
-}
-
-/// Stops the driver, and whatever could still start it. While `watch` holds, a driver that is absent is looked for
-/// again, since a submission that timed out can still land.
-pub fn stop(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopping {
-    let unseen = job.stored.job_status == JobStatus::New;
-    let submitter = Submitter::observe(pass);
-    // A user's own command submits again when it is retried, on whichever head there is.
-    let may_submit = unseen || !(submitter.is_ours() || job.has_driver_ended());
-    let may_start = may_submit && (submitter.withdraw(pass) | pass.is_asking(SUBMIT));
-    let id = job.stored.job_id.clone();
-    let site = Site::find(pass, attempt).filter(|site| site.head.is_some() || site.keeps_jobs(attempt));
-    if id.is_empty() || job.has_driver_ended() {
-        return Stopping::Done;
+/// Takes what Ray says into the status.
+pub fn copy_to_status(pass: &Pass, job: &mut Job, info: &JobInfo) {
+    job.clear_obstacles();
+    job.status.job_status = info.status;
+    job.status.message = text::head(&without_entrypoint(job, &info.message), report::MESSAGE_LIMIT);
+    job.status.ray_job_info.start_time = info.start_time.map(time::whole_seconds);
+    if info.status.is_terminal() && job.status.ray_job_info.end_time.is_none() {
+        // Waits are counted from it, so it is never absent or in the future.
+        job.status.ray_job_info.end_time = Some(info.end_time.map_or(pass.now(), time::whole_seconds).min(pass.now()));
     }
-    let Some(site) = site else {
-        return if head_loss::is_between_owners(pass, attempt, None) { Stopping::Unreachable } else { Stopping::Done };
-    };
-    let every = match pass.recall_ray(&topic("job", attempt)) {
-        Some(Ok(RayReply::Job(info))) if is_ours_and_running(job, info) => Some(POLL),
-        Some(Ok(RayReply::NoJob { .. })) if may_start || (unseen && watch) => Some(POLL),
-        Some(Ok(_)) => None,
-        Some(Err(_)) | None => Some(if watch { POLL } else { SLOW_POLL }),
-    };
-    let every = every.filter(|_| !matches!(pass.recall_ray("stop"), Some(Ok(RayReply::Session(_)))));
-    let (call, occasion) = (RayCall::Job { id: id.clone() }, u64::MAX - u64::from(may_start));
-    match ask(pass, job, &site, |pass, ray| ray.ask(pass, &topic("job", attempt), call, occasion, every)) {
-        Reachability::Answered(RayReply::Job(info)) if is_ours_and_running(job, info) => {}
-        Reachability::Answered(_) if may_start => return Stopping::Waiting,
-        Reachability::Answered(_) => return Stopping::Done,
-        Reachability::Unreachable(_) => return Stopping::Unreachable,
-        Reachability::Pending => return Stopping::Asking,
-    }
-    // On a shared cluster, a job of this id on a later head is somebody else's, unless a user's command put it there.
-    let session = attempt
-        .start
-        .as_ref()
-        .and_then(|start| start.session.clone())
-        .filter(|_| attempt.shared && !job.spec.is_some_and(has_own_command));
-    let call = RayCall::Stop { id, session };
-    match ask(pass, job, &site, |pass, ray| ray.ask(pass, "stop", call, 0, every.map(|_| CALL_RETRY))) {
-        Reachability::Answered(RayReply::Session(_)) => Stopping::Done,
-        Reachability::Answered(_) => Stopping::Waiting,
-        Reachability::Unreachable(_) => Stopping::Unreachable,
-        Reachability::Pending => Stopping::Asking,
-    }
-}
-
-/// A job that was submitted well after this one's end only shares its id.
-fn is_ours_and_running(job: &Job, info: &JobInfo) -> bool {
-    let too_late = job
-        .stored
-        .end_time
-        .zip(info.start_time)
-        .is_some_and(|(end, start)| time::between(end, start) > LATE_SUBMISSION);
-    !info.status.is_terminal() && !too_late
-}
-
-pub fn warn_not_stopped(pass: &mut Pass, job: &Job, attempt: &Attempt) {
-    let note = format!("job {} may still be running on RayCluster {}", job.stored.job_id, attempt.cluster);
-    pass.warn("DriverNotStopped", note);
 }

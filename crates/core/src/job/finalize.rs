@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Job;
-use super::driver::{self, Stopping};
+use super::cluster::JobCluster;
 use super::record::Attempt;
-use super::site::Site;
+use super::state::Job;
+use super::stop::{self, Stopping};
 use crate::keys;
 use crate::pass::Pass;
 
@@ -23,16 +23,16 @@ pub fn plan(pass: &mut Pass, job: &Job) {
     });
     // A job that has not begun must not stop another's that has its id.
     let has_started = job.attempt().map_or(!job.stored.dashboard_url.is_empty(), |attempt| attempt.start.is_some());
-    let stopping = if has_started { driver::stop(pass, job, &attempt, true) } else { Stopping::Done };
+    let stopping = if has_started { stop::driver(pass, job, &attempt, true) } else { Stopping::Done };
     // Nothing else will ever stop a driver on a shared cluster, so its head gets as long as any silent one.
-    let is_head_live = Site::find(pass, &attempt).and_then(|site| site.head).is_some_and(|head| head.is_live());
-    let patience = if attempt.shared && is_head_live { pass.config.status_check_timeout } else { PATIENCE };
+    let head = attempt.shared.then(|| JobCluster::find(pass, &attempt)?.head).flatten();
+    let patience = if head.is_some_and(|head| head.is_live()) { pass.config.status_check_timeout } else { PATIENCE };
     let why = match stopping {
         Stopping::Done => "no driver is running",
         Stopping::Unreachable if !attempt.shared => "the driver ends with its cluster",
         _ if !(pass.elapsed(deleted, patience) && pass.has_watched_for(ONE_TRY)) => return,
         _ => {
-            driver::warn_not_stopped(pass, job, &attempt);
+            stop::warn_not_stopped(pass, job, &attempt);
             "the driver could not be stopped in time"
         }
     };

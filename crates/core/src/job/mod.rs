@@ -1,51 +1,48 @@
-//! The RayJob planner.
+//! The RayJob planner. [`advance`] is one pass, from top to bottom.
 //!
-//! A pass acts only on the state that is *stored*, in the status and in the [record](record). A transition is written
-//! first, and the next pass does what it permits.
+//! A pass acts only on what is *stored*, in the status and in the [record](record). A transition is written first, and
+//! the next pass does what it permits.
 //!
 //! An *attempt* is one cluster's life, and counts against `backoffLimit`. Within it the driver has one *start*, or
 //! more if the head is lost.
 
+mod act;
 mod adopt;
-mod begin;
 mod cleanup;
+mod cluster;
+mod deadline;
 mod disruption;
 mod driver;
-mod ending;
 mod finalize;
 mod head_loss;
+mod history;
+mod judge;
+mod message;
+mod mode;
+mod observe;
+mod observed;
+mod policy;
 mod provision;
 mod record;
 mod recovery;
 mod restore;
-mod run;
-mod site;
+mod state;
 mod status;
+mod stop;
 mod submitter;
 mod teardown;
 #[cfg(test)]
 mod tests;
+mod transition;
+mod verdict;
 
-use rayward_api::{DeploymentStatus, RayJobSpec, RayJobStatus, validate};
+use rayward_api::{RayJobSpec, RayJobStatus, validate};
 
-use self::record::{Record, Terms};
+use self::record::Record;
+use self::state::{Job, Phase};
 pub use self::submitter::{has_own_command, submission};
-use crate::options::Options;
-use crate::pass::{Event, Pass};
-use crate::{Cause, keys, report};
-
-/// One RayJob during one pass.
-struct Job<'a> {
-    /// `None` if it cannot be decoded.
-    spec: Option<&'a RayJobSpec>,
-    invalid: Option<Cause>,
-    options: &'a Options,
-    stored: &'a RayJobStatus,
-    record: Record,
-    /// The status to store.
-    status: RayJobStatus,
-    events: Vec<Event>,
-}
+use crate::pass::Pass;
+use crate::{keys, report};
 
 pub fn plan(pass: &mut Pass) {
     if report::is_managed_elsewhere(pass) {
@@ -64,83 +61,62 @@ pub fn plan(pass: &mut Pass) {
         }
     };
     let mut status = stored.clone();
-    status.message = status::without_warnings(&stored).to_owned();
+    status.message = message::without_warnings(&stored).to_owned();
     let options = report::options(pass, &mut status.added.conditions);
     let decoded = pass.resource.field::<RayJobSpec>("spec");
     let error = match &decoded {
         Ok(spec) => validate::job(&meta.for_validation(), spec, &pass.config.gates).err(),
         Err(error) => Some(error.clone()),
     };
+    let record: Record = crate::record::read(meta).unwrap_or_default();
     let mut job = Job {
         spec: decoded.as_ref().ok(),
         invalid: report::validity(pass, &mut status.added.conditions, error.as_ref()),
         options: &options,
         stored: &stored,
-        record: crate::record::read(meta).unwrap_or_default(),
+        record: &record,
+        starter: mode::of(record.attempt.as_ref().map(|attempt| attempt.mode).unwrap_or_default()).starter(),
         status,
         events: Vec::new(),
     };
     if meta.deleted.is_some() {
         finalize::plan(pass, &job);
-        return job.write_refusal(pass);
+        return status::write_refusal(pass, job);
     }
     if options.paused {
         if !job.has_ended() {
             job.status.message = report::paused(pass).message;
         }
-        // A result that is on its way must outlast the pause, which its head may not.
+        // Keep Ray's last answer while paused: the head may be gone by the time we resume.
         job.attempt().and_then(|attempt| driver::reported_end(pass, attempt));
-    } else if !record::refresh(pass, &job) {
+    } else if !job.refresh_record(pass) {
         pass.claim_orphans(options.adopt);
         restore::keep_note(pass, &job);
         restore::remove_orphans(pass, &job);
         advance(pass, &mut job);
     }
-    job.write_status(pass);
+    status::write(pass, job);
 }
 
 fn advance(pass: &mut Pass, job: &mut Job) {
-    use DeploymentStatus as State;
-    if job.stored.job_deployment_status == State::New && restore::plan(pass, job) {
-        return;
+    if let Some(verdict) = restore::plan(pass, job) {
+        return transition::apply(pass, job, None, verdict);
     }
     teardown::remove_strays(pass, job);
-    match job.stored.job_deployment_status {
-        State::New | State::ValidationFailed | State::Suspended => begin::from_rest(pass, job),
-        State::Suspending | State::Retrying => teardown::plan(pass, job),
-        State::Complete | State::Failed => cleanup::plan(pass, job),
-        State::Initializing if job.is_restarting() => teardown::plan(pass, job),
-        state @ (State::Initializing | State::Waiting | State::Running) => match job.attempt().cloned() {
-            None => adopt::attempt(pass, job),
-            Some(attempt) if state == State::Running => run::plan(pass, job, &attempt),
-            Some(attempt) => provision::plan(pass, job, &attempt),
-        },
-    }
-}
-
-impl<'a> Job<'a> {
-    fn valid_spec(&self) -> Option<&'a RayJobSpec> {
-        self.spec.filter(|_| self.invalid.is_none())
-    }
-
-    /// The terms of the last valid spec.
-    fn terms(&self) -> Terms {
-        self.record.terms.clone().unwrap_or_default()
-    }
-
-    /// Suspension frees quota, so it does not wait for the rest of the spec to be valid. A job on a shared cluster
-    /// cannot begin suspended, as in KubeRay, but once it runs it can be stopped this way.
-    fn wants_suspension(&self) -> bool {
-        let may_suspend = |spec: &RayJobSpec| spec.shutdown_after_job_finishes || !spec.cluster_selector.is_empty();
-        self.spec.is_some_and(|spec| spec.suspend && may_suspend(spec))
-    }
-
-    /// Whether Ray has reported the driver's end. A `jobStatus` of `FAILED` may also be our verdict on a lost head.
-    fn has_driver_ended(&self) -> bool {
-        self.stored.job_status.is_terminal() && self.stored.ray_job_info.end_time.is_some()
-    }
-
-    fn has_ended(&self) -> bool {
-        matches!(self.stored.job_deployment_status, DeploymentStatus::Complete | DeploymentStatus::Failed)
-    }
+    let verdict = match job.phase() {
+        Phase::AtRest => adopt::rejected(pass, job).unwrap_or_else(|| judge::at_rest(job)),
+        Phase::Unrecorded => adopt::attempt(pass, job),
+        Phase::UnderWay(attempt) => {
+            let mode = mode::of(attempt.mode);
+            // Observe: the cluster, the submitter and Ray's answer.
+            let seen = observe::attempt(pass, job, mode, attempt);
+            // Judge: the first rule that applies decides. Act: if none does, make the writes that the stage permits.
+            let verdict =
+                judge::attempt(pass, job, mode, &seen).unwrap_or_else(|| act::carry_on(pass, job, mode, &seen));
+            return transition::apply(pass, job, seen.cluster.as_ref(), verdict);
+        }
+        Phase::TearingDown => teardown::plan(pass, job),
+        Phase::Ended => return cleanup::plan(pass, job),
+    };
+    transition::apply(pass, job, None, verdict);
 }

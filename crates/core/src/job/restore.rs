@@ -2,22 +2,20 @@
 //!
 //! A restore keeps annotations and drops the status. So each job carries a note of how it ended.
 
-use std::time::Duration;
-
 use rayward_api::{DeploymentStatus, RayJobStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::record::Terms;
+use super::policy::RunPolicy;
+use super::state::Job;
 use super::submitter::Submitter;
-use super::{Job, teardown};
+use super::teardown;
+use super::verdict::Verdict;
 use crate::member::STARTING;
 use crate::pass::{CLUSTER_CHILDREN, Event, Pass};
 use crate::{Cause, Kind, Meta, json, keys, record};
 
 pub const CAUSE: &str = "Restored";
-/// A cluster whose status cannot be written has adopted its children by then.
-const ADOPTION_TIME: Duration = Duration::from_secs(20);
 
 /// This is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -32,8 +30,8 @@ struct Note {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cluster: Option<String>,
     /// Of a job that has ended. Its clean-up must run even if its spec is invalid.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    terms: Option<Terms>,
+    #[serde(default, rename = "terms", skip_serializing_if = "Option::is_none")]
+    run_policy: Option<RunPolicy>,
 }
 
 /// How the job was when the backup was taken.
@@ -52,61 +50,58 @@ fn backup(meta: &Meta) -> Option<Backup> {
     is_restored.then(|| Backup::Noted(note.into()))
 }
 
-/// For a job that has no state. Returns whether it must not begin now.
-pub fn plan(pass: &mut Pass, job: &mut Job) -> bool {
+/// Returns what keeps a job that has no state from beginning now.
+pub fn plan(pass: &mut Pass, job: &mut Job) -> Option<Verdict> {
+    if job.state() != DeploymentStatus::New {
+        return None;
+    }
     let backup = backup(&pass.resource.meta);
-    if job.record.terms.is_none() {
+    if job.record.run_policy.is_none() {
         let mut clusters: Vec<String> = pass.owned(Kind::RayCluster).iter().map(|it| it.meta.name.clone()).collect();
         match backup {
-            None if clusters.is_empty() => return awaits_predecessor(pass, job),
-            Some(Backup::Unknown) if !job.options.adopt => hold(pass, job),
+            None if clusters.is_empty() => return await_predecessor(pass),
+            Some(Backup::Unknown) if !job.options.adopt => return Some(hold(pass, job)),
             _ => {
-                let (cluster, terms) = match backup {
-                    Some(Backup::Noted(note)) => (note.cluster, note.terms),
+                let (cluster, run_policy) = match backup {
+                    Some(Backup::Noted(note)) => (note.cluster, note.run_policy),
                     _ => (None, None),
                 };
                 clusters.extend(cluster.filter(|name| !clusters.contains(name)));
-                let terms = job.valid_spec().map(|spec| Terms::of(pass, spec)).or(terms).unwrap_or_default();
+                let run_policy =
+                    job.valid_spec().map(|spec| RunPolicy::of(pass, spec)).or(run_policy).unwrap_or_default();
                 job.amend(pass, "it was restored", |record| {
                     record.former_clusters.clone_from(&clusters);
-                    (record.terms, record.restored) = (Some(terms), Some(clusters));
+                    (record.run_policy, record.restored) = (Some(run_policy), Some(clusters));
                 });
             }
         }
-        return true;
+        return Some(Verdict::Stay);
     }
     if let Some(Backup::Noted(note)) = backup
         && let Some(ended) = note.ended
     {
         let message = "the job had ended before it was restored from a backup";
         job.events.push(Event::normal(CAUSE, message));
-        job.status = RayJobStatus { message: message.into(), added: std::mem::take(&mut job.status.added), ..ended };
-        job.clear_obstacles();
-        return true;
+        return Some(Verdict::EndAs(RayJobStatus { message: message.into(), ..ended }.into()));
     }
-    let Some(clusters) = job.record.restored.clone() else { return false };
+    let clusters = job.record.restored.as_ref()?;
     pass.notify(CAUSE, "the job was restored before it had ended, and starts again");
     teardown::remove_strays(pass, job);
     let submitter = Submitter::observe(pass);
     let remains = clusters.iter().find_map(|it| teardown::remains_of(pass, it).or_else(|| unseen(pass, it)));
     let remains = remains.or_else(|| (submitter.exists() || submitter.has_pods(pass)).then(|| submitter.remains()));
-    let is_waiting = remains.is_some();
-    if let Some(Cause { reason, message }) = remains {
-        job.wait_for(pass, Cause::new(reason, format!("the job was restored, and starts again: {message}")));
-    }
-    is_waiting
+    let Cause { reason, message } = remains?;
+    Some(Verdict::Wait(Cause::new(reason, format!("the job was restored, and starts again: {message}"))))
 }
 
 /// The cluster of an earlier job of this name is about to be deleted, or to become an orphan with a running driver.
-fn awaits_predecessor(pass: &mut Pass, job: &mut Job) -> bool {
-    let meta = &pass.resource.meta;
-    let clusters = pass.children_of(Kind::RayCluster, Kind::RayJob, &meta.name);
-    let Some(earlier) = clusters.iter().find(|it| it.meta.owner.is_some() && it.meta.deleted.is_none()) else {
-        return false;
-    };
-    let waiting = format!("waiting for RayCluster {}, of an earlier job of this name, to go", earlier.meta.name);
-    job.wait_for(pass, Cause::new(STARTING, waiting));
-    true
+fn await_predecessor(pass: &mut Pass) -> Option<Verdict> {
+    let clusters = pass.children_of(Kind::RayCluster, Kind::RayJob, &pass.resource.meta.name);
+    let earlier = clusters.iter().find(|it| it.meta.owner.is_some() && it.meta.deleted.is_none())?;
+    Some(Verdict::starting(format!(
+        "waiting for RayCluster {}, of an earlier job of this name, to go",
+        earlier.meta.name
+    )))
 }
 
 /// For a cluster that is not in the cache. It may have been restored only just before the job.
@@ -132,14 +127,14 @@ pub fn remove_orphans(pass: &mut Pass, job: &Job) {
     }
 }
 
-fn hold(pass: &mut Pass, job: &mut Job) {
-    if job.wants_suspension() && !is_adopting(pass) {
+fn hold(pass: &mut Pass, job: &Job) -> Verdict {
+    if job.wants_suspension() && !teardown::is_adopting(pass) {
         pass.prune(Kind::RayCluster, "RayCluster", |_| false);
     }
     let message = "it was restored from a backup that does not say whether it had ended; \
                    the annotation rayward/adopt: Now runs it again";
     pass.warn(CAUSE, message);
-    job.wait_for(pass, Cause::new(CAUSE, message));
+    Verdict::Wait(Cause::new(CAUSE, message))
 }
 
 /// Keeps the note and the finalizer on a job that has begun. Tools such as `kubectl replace` drop both.
@@ -147,7 +142,7 @@ pub fn keep_note(pass: &mut Pass, job: &Job) {
     let meta = &pass.resource.meta;
     // KubeRay may have had the job back, and ended it.
     let is_outdated = job.has_ended() && record::read_annotation::<Note>(meta).is_some();
-    if (job.record.terms.is_none() && !is_outdated) || job.stored.job_deployment_status == DeploymentStatus::New {
+    if (job.record.run_policy.is_none() && !is_outdated) || job.state() == DeploymentStatus::New {
         return;
     }
     let restore = meta.label(keys::RESTORE).map(str::to_owned);
@@ -156,7 +151,7 @@ pub fn keep_note(pass: &mut Pass, job: &Job) {
         restore,
         ended: job.has_ended().then(|| outcome(job.stored)),
         cluster: job.attempt().filter(|it| !it.shared).map(|it| it.cluster.clone()),
-        terms: job.record.terms.clone().filter(|_| job.has_ended()),
+        run_policy: job.record.run_policy.clone().filter(|_| job.has_ended()),
     };
     let text = record::encode(meta, &note);
     let lacks_finalizer = !job.has_ended() && !meta.has_finalizer(keys::JOB_FINALIZER);
@@ -181,11 +176,4 @@ fn outcome(status: &RayJobStatus) -> RayJobStatus {
         added: Default::default(),
         ..status.clone()
     }
-}
-
-/// Whether a child has yet to get its owner. Deleting a cluster before it owns its pods would leave those running.
-pub fn is_adopting(pass: &mut Pass) -> bool {
-    let clusters = pass.owned(Kind::RayCluster);
-    let mut restored = clusters.iter().filter(|it| it.meta.label(keys::RESTORE).is_some() && it.meta.deleted.is_none());
-    pass.is_adopting() || restored.any(|it| !it.is_observed() && !pass.has_watched_for(ADOPTION_TIME))
 }

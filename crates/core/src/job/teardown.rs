@@ -1,54 +1,69 @@
 //! Clears an attempt away, for a suspension, a retry or a restart. Its pods are gone before anything else happens.
 
+use std::time::Duration;
+
 use rayward_api::DeploymentStatus;
 
-use super::driver::{self, Stopping};
 use super::record::Attempt;
+use super::state::Job;
+use super::stop::{self, Stopping};
 use super::submitter::Submitter;
-use super::{Job, begin, ending, restore, site};
+use super::verdict::Verdict;
+use super::{cluster, deadline, history};
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind, feature, keys, time};
 
 const REASON: &str = "TearingDown";
+/// A cluster whose status cannot be written has adopted its children by then.
+const ADOPTION_TIME: Duration = Duration::from_secs(20);
 
-pub fn plan(pass: &mut Pass, job: &mut Job) {
-    let attempt = job.attempt().cloned();
-    let loss = attempt.as_ref().and_then(|attempt| attempt.loss.as_ref()).filter(|_| job.is_restarting());
-    if let Some((attempt, loss)) = attempt.as_ref().zip(loss) {
-        job.note_loss(pass, attempt, loss);
+pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
+    let attempt = job.attempt();
+    let loss = attempt.and_then(|attempt| attempt.loss.as_ref()).filter(|_| job.is_changing_cluster());
+    if let Some((attempt, loss)) = attempt.zip(loss) {
+        history::note_loss(pass, job, attempt, loss);
     }
-    if job.stored.job_deployment_status == DeploymentStatus::Initializing
-        && let Some((failure, attempt)) = ending::missed_deadline(pass, job, false).zip(job.record.attempt.clone())
+    if job.state() == DeploymentStatus::Initializing
+        && let Some(failure) = deadline::missed(pass, job, false)
     {
-        return ending::fail(pass, job, &attempt, None, failure);
+        return Verdict::Fail(failure);
     }
     feature::scheduler::release_job(pass);
-    if let Some(attempt) = attempt.as_ref().filter(|attempt| attempt.shared && attempt.start.is_some())
-        && !has_stopped_driver(pass, job, attempt)
-    {
-        return;
+    let on_shared_cluster = attempt.filter(|attempt| attempt.shared && attempt.start.is_some());
+    if let Some(waiting) = on_shared_cluster.and_then(|attempt| stop_driver(pass, job, attempt)) {
+        return waiting;
     }
     if let Some(remains) = clear(pass, job) {
-        return job.report_remains(pass, remains);
+        return Verdict::WaitForRemains(remains);
     }
-    match (job.stored.job_deployment_status, loss) {
-        (DeploymentStatus::Suspending, _) => begin::rest(pass, job),
-        (DeploymentStatus::Initializing, _) if job.wants_suspension() => ending::suspend(pass, job),
+    match (job.state(), loss) {
+        (DeploymentStatus::Suspending, _) => Verdict::Rest,
+        (DeploymentStatus::Initializing, _) if job.wants_suspension() => Verdict::Suspend,
         (DeploymentStatus::Initializing, _) if let Some(invalid) = job.invalid.clone() => {
-            job.report_remains(pass, invalid)
+            Verdict::WaitForRemains(invalid)
         }
-        (DeploymentStatus::Initializing, Some(loss)) => begin::start_or_rest(pass, job, &loss.cause(), None),
+        (DeploymentStatus::Initializing, Some(loss)) => Verdict::begin(loss.cause()),
         _ => {
             let failures = job.stored.failed.try_into().unwrap_or(0);
             let delay = time::doubling(job.options.retry_delay, job.options.retry_delay_max, failures);
-            begin::start_or_rest(pass, job, "Retry", (!delay.is_zero()).then(|| time::after(pass.now(), delay)));
+            Verdict::Begin {
+                cause: "Retry".into(),
+                not_before: (!delay.is_zero()).then(|| time::after(pass.now(), delay)),
+            }
         }
     }
 }
 
+/// Whether a child has yet to get its owner. Deleting a cluster before it owns its pods would leave those running.
+pub fn is_adopting(pass: &mut Pass) -> bool {
+    let clusters = pass.owned(Kind::RayCluster);
+    let mut restored = clusters.iter().filter(|it| it.meta.label(keys::RESTORE).is_some() && it.meta.deleted.is_none());
+    pass.is_adopting() || restored.any(|it| !it.is_observed() && !pass.has_watched_for(ADOPTION_TIME))
+}
+
 /// A create that timed out can land after its attempt is over, and a restore brings back the children of an earlier one.
 pub fn remove_strays(pass: &mut Pass, job: &Job) {
-    if job.record.terms.is_none() || restore::is_adopting(pass) {
+    if job.record.run_policy.is_none() || is_adopting(pass) {
         return;
     }
     pass.prune(Kind::RayCluster, "RayCluster", |cluster| cluster.meta.name == job.stored.ray_cluster_name);
@@ -62,7 +77,7 @@ pub fn remove_strays(pass: &mut Pass, job: &Job) {
 /// What is left of a cluster that is being removed.
 pub fn remains_of(pass: &mut Pass, name: &str) -> Option<Cause> {
     let cluster = pass.get(Kind::RayCluster, name);
-    if let Some(pod) = site::remaining_pod(pass, name) {
+    if let Some(pod) = cluster::remaining_pod(pass, name) {
         return Some(Cause::new(REASON, format!("waiting for {} to go", pod.title())));
     }
     // A pod whose create is in flight is in no cache yet.
@@ -70,19 +85,18 @@ pub fn remains_of(pass: &mut Pass, name: &str) -> Option<Cause> {
     remains.then(|| Cause::new(REASON, format!("waiting for RayCluster {name} to go")))
 }
 
-/// A shared cluster stays, so its driver must be stopped by asking.
-fn has_stopped_driver(pass: &mut Pass, job: &mut Job, attempt: &Attempt) -> bool {
-    match driver::stop(pass, job, attempt, true) {
-        Stopping::Done => return true,
-        Stopping::Unreachable if ending::is_silence_too_long(pass, job) => {
-            driver::warn_not_stopped(pass, job, attempt);
-            return true;
+/// A shared cluster stays, so its driver must be stopped by asking. Returns `None` once that is over.
+fn stop_driver(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Option<Verdict> {
+    match stop::driver(pass, job, attempt, true) {
+        Stopping::Done => None,
+        Stopping::Unreachable if deadline::is_silence_too_long(pass, job) => {
+            stop::warn_not_stopped(pass, job, attempt);
+            None
         }
-        Stopping::Unreachable => job.report_unreachable(pass, Cause::new("DriverNotStopped", "cannot stop the driver")),
-        Stopping::Waiting => job.report_remains(pass, Cause::new(REASON, "waiting for the driver to stop")),
-        Stopping::Asking => {}
+        Stopping::Unreachable => Some(Verdict::Unreachable(Cause::new("DriverNotStopped", "cannot stop the driver"))),
+        Stopping::Waiting => Some(Verdict::WaitForRemains(Cause::new(REASON, "waiting for the driver to stop"))),
+        Stopping::Asking => Some(Verdict::Stay),
     }
-    false
 }
 
 /// Returns what is still there.
@@ -91,7 +105,7 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
     let submitter = Submitter::observe(pass);
     let submitter_remains = submitter.remove(pass, "its attempt is over");
     let cluster = pass.get(Kind::RayCluster, name);
-    let is_selected = job.spec.is_some_and(|spec| spec.cluster_selector.get(keys::CLUSTER) == Some(name));
+    let is_selected = job.spec.and_then(cluster::selected_cluster) == Some(name);
     let is_shared = job.attempt().map_or(is_selected, |attempt| attempt.shared);
     if is_shared || cluster.is_some_and(|cluster| !cluster.meta.is_owned_by(&pass.resource.meta)) {
         return submitter_remains.then(|| submitter.remains());
@@ -103,10 +117,4 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
         }
     }
     remains_of(pass, name).or_else(|| submitter_remains.then(|| submitter.remains()))
-}
-
-impl Submitter<'_> {
-    pub(super) fn remains(&self) -> Cause {
-        Cause::new(REASON, format!("waiting for {} to go", self.title()))
-    }
 }

@@ -66,8 +66,8 @@ pub struct Departed {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {
     pub request: Request,
-    /// A planner changes this to get an answer that is newer than something it has just observed.
-    pub occasion: u64,
+    /// See [`Pass::ask_ray`](crate::pass::Pass::ask_ray).
+    pub newer_than: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -9,6 +9,7 @@ mod facts;
 mod plan;
 mod write;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 pub use self::adoption::{CLUSTER_CHILDREN, OWNER};
@@ -135,15 +136,18 @@ impl<'a> Pass<'a> {
         crate::hash::suffix(self.facts.name_seed(), purpose)
     }
 
-    /// Asks Ray, and returns its answer to exactly this request and occasion once there is one.
+    /// Asks Ray, and returns its answer to exactly this request once there is one. `newer_than` is what the planner has
+    /// seen happen: when that changes, earlier answers no longer count.
     pub fn ask_ray(
         &mut self,
         topic: &str,
         request: RayRequest,
-        occasion: u64,
+        newer_than: impl Hash,
         every: Option<Duration>,
     ) -> Option<&'a Result<RayReply, RayError>> {
-        match self.ask(topic, Query { request: Request::Ray(request), occasion }, every)? {
+        let mut hasher = DefaultHasher::new();
+        newer_than.hash(&mut hasher);
+        match self.ask(topic, Query { request: Request::Ray(request), newer_than: hasher.finish() }, every)? {
             Answer::Ray(reply) => Some(reply),
             Answer::Kubernetes(_) => None,
         }
@@ -185,7 +189,7 @@ impl<'a> Pass<'a> {
         lookup: Lookup,
         every: impl FnOnce(Option<&Found>) -> Option<Duration>,
     ) -> Option<&'a Found> {
-        let query = Query { request: Request::Kubernetes(lookup), occasion: 0 };
+        let query = Query { request: Request::Kubernetes(lookup), newer_than: 0 };
         let found = match self.answer_to(topic, &query) {
             Some(Answer::Kubernetes(found)) => Some(found),
             _ => None,

@@ -48,8 +48,8 @@ fn proxy_is_healthy(pass: &mut Pass, service: &mut Service, site: &Site, head: M
     let applications = &site.stored.application_statuses;
     let all_run = !applications.is_empty() && applications.values().all(|it| it.status == "RUNNING");
     // Nothing listens before Serve starts, so a refusal from then says nothing once the applications run.
-    let occasion = hash::of(&[head.meta().uid.as_bytes(), &head.main.restarts.to_be_bytes(), &[all_run.into()]]);
-    match pass.ask_ray(&format!("proxy {}", site.name()), request, occasion, Some(serve::POLL))? {
+    let newer_than = hash::of(&[head.meta().uid.as_bytes(), &head.main.restarts.to_be_bytes(), &[all_run.into()]]);
+    match pass.ask_ray(&format!("proxy {}", site.name()), request, newer_than, Some(serve::POLL))? {
         Ok(_) => Some(true),
         // The fault may be on the operator's side, and requests have nowhere else to go.
         Err(RayError::Unreachable(error)) if !site.has_serving_worker() && !site.is_empty => {

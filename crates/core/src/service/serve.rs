@@ -140,9 +140,9 @@ fn converse<'a>(
         try_again(pass, service, site, dashboard, entry);
     }
 
-    // Storing an accepted request changes the occasion, so an answer from before it never counts as readiness.
-    let occasion = entry.round.wrapping_mul(2) | u64::from(entry.deployed.is_some());
-    let serve = match dashboard.ask(pass, &status_topic(site), RayCall::ServeStatus, occasion, Some(POLL)) {
+    // An answer from before the last accepted request never counts as readiness.
+    let last_request = (entry.round, entry.deployed.is_some());
+    let serve = match dashboard.ask(pass, &status_topic(site), RayCall::ServeStatus, last_request, Some(POLL)) {
         Some(Ok(RayReply::Serve(serve))) => serve,
         Some(Err(error)) => return Err(Unreached::Because(failure.unwrap_or_else(|| trouble(site, "read", error)))),
         _ => return Err(failure.map_or(Unreached::Pending, Unreached::Because)),

@@ -11,14 +11,12 @@ mod tests;
 
 use std::time::Duration;
 
-use rayward_api::SubmissionMode;
-
 pub use self::request::{request_body, submission};
-pub use self::template::{has_own_command, pod_template, sidecar};
-use super::Job;
-use super::ending::Failure;
+pub use self::template::{has_own_command, pod_template, runs_our_script, sidecar};
+use super::cluster::JobCluster;
 use super::record::Attempt;
-use super::site::Site;
+use super::state::Job;
+use super::verdict::Failure;
 use crate::member::{GIVE_UP_AFTER, Member, STARTING};
 use crate::pass::{Child, Pass, Upkeep};
 use crate::time::Timestamp;
@@ -49,13 +47,13 @@ pub struct End {
     pub time: Timestamp,
     /// It was killed, or could not reach Ray. Nothing is wrong with the job.
     pub is_innocent: bool,
-    failure: Option<String>,
+    pub failure: Option<String>,
 }
 
 impl End {
     /// For a submitter that has ended while Ray has no job.
-    pub fn into_failure(self) -> Failure {
-        match self.failure {
+    pub fn as_failure(&self) -> Failure {
+        match &self.failure {
             Some(why) => Failure::submission(format!("the job was never submitted: {why}")),
             None => Failure::app("the submitter finished without submitting a job under RAY_JOB_SUBMISSION_ID"),
         }
@@ -76,25 +74,28 @@ impl<'a> Submitter<'a> {
         Self { job, pods, host: None }
     }
 
-    pub fn of(pass: &mut Pass<'a>, attempt: &Attempt, site: Option<&Site<'a>>) -> Self {
-        match attempt.mode {
-            SubmissionMode::K8sJob => {
-                let submitter = Self::observe(pass);
-                let number = attempt.start.as_ref().map(|start| start.number.to_string());
-                // One without a number was made by KubeRay, for the attempt that we adopted.
-                let is_stale = |job: &Object| {
-                    job.meta.annotation(keys::START).is_some_and(|it| Some(it) != number.as_deref())
-                        || job.meta.created < pass.resource.meta.created
-                };
-                if submitter.job.is_some_and(is_stale) || submitter.is_restored() {
-                    submitter.remove(pass, "it was made for an earlier start");
-                    return Self::default();
-                }
-                submitter
-            }
-            SubmissionMode::Sidecar => Self { host: site.and_then(|site| site.head), ..Self::default() },
-            SubmissionMode::Http | SubmissionMode::Interactive => Self::default(),
+    /// The Job of the attempt's current start. One of an earlier start is removed.
+    pub fn of_start(pass: &mut Pass<'a>, attempt: &Attempt) -> Self {
+        let submitter = Self::observe(pass);
+        let number = attempt.start.as_ref().map(|start| start.number.to_string());
+        // One without a number was made by KubeRay, for the attempt that we adopted.
+        let is_stale = |job: &Object| {
+            job.meta.annotation(keys::START).is_some_and(|it| Some(it) != number.as_deref())
+                || job.meta.created < pass.resource.meta.created
+        };
+        if submitter.job.is_some_and(is_stale) || submitter.is_restored() {
+            submitter.remove(pass, "it was made for an earlier start");
+            return Self::default();
         }
+        submitter
+    }
+
+    pub fn in_head(host: Option<Member<'a>>) -> Self {
+        Self { host, ..Self::default() }
+    }
+
+    pub fn remains(&self) -> Cause {
+        Cause::new("TearingDown", format!("waiting for {} to go", self.title()))
     }
 
     pub fn title(&self) -> String {
@@ -164,7 +165,7 @@ impl<'a> Submitter<'a> {
     }
 
     /// Makes the Job if there is none. Returns what the RayJob waits for.
-    pub fn ensure(&self, pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Cause {
+    pub fn ensure(&self, pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster) -> Cause {
         if self.job.is_some() {
             return self.progress(pass);
         }
@@ -172,7 +173,7 @@ impl<'a> Submitter<'a> {
         if !template::runs_our_script(job) && self.has_pods(pass) {
             return Cause::new(STARTING, format!("waiting for {} to go", self.title()));
         }
-        let created = template::batch_job(pass, job, attempt, site).map(|object| {
+        let created = template::batch_job(pass, job, attempt, cluster).map(|object| {
             pass.ensure(Child { kind: Kind::Job, noun: "RayJobSubmitter", object, upkeep: Upkeep::Keep }).problem()
         });
         created.unwrap_or_else(Some).unwrap_or_else(|| Cause::new(STARTING, "creating the submitter Job"))
@@ -196,20 +197,6 @@ impl<'a> Submitter<'a> {
             }
             (None, None) => Cause::new(STARTING, "waiting for the submitter"),
         }
-    }
-
-    /// While the driver runs, replaces a submitter of ours that is lost, so that `kubectl logs` goes on working. The
-    /// new one finds the job in Ray, and only reattaches. Returns its trouble, if it has any.
-    pub fn keep_following(&self, pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Option<Cause> {
-        if attempt.mode != SubmissionMode::K8sJob || !template::runs_our_script(job) || job.invalid.is_some() {
-            return None;
-        }
-        match self.end() {
-            None => return Some(self.ensure(pass, job, attempt, site)),
-            Some(end) if end.failure.is_some() => _ = self.replace(pass, job, attempt),
-            Some(_) => {}
-        }
-        None
     }
 
     /// Clears a failed Job of ours away for a new one, which is safe at any time. Returns whether it may still.

@@ -1,15 +1,16 @@
 //! Builds the submitter Job, and the submitter sidecar.
 
-use rayward_api::{JobStatus, RayClusterSpec, RayJobSpec, SubmissionMode};
+use rayward_api::{JobStatus, RayClusterSpec, RayJobSpec};
 use serde_json::{Value, json};
 
 use super::request::{self, request_body};
 use super::script::{self, Style};
 use super::shell;
 use crate::blueprint::Blueprint;
-use crate::job::Job;
-use crate::job::record::{Attempt, DEFAULT_RESUBMISSIONS};
-use crate::job::site::Site;
+use crate::job::cluster::JobCluster;
+use crate::job::policy;
+use crate::job::record::Attempt;
+use crate::job::state::{Job, Starter};
 use crate::options::Entrypoint;
 use crate::pass::Pass;
 use crate::{Cause, feature, json, keys, offspring, pod};
@@ -49,10 +50,11 @@ fn default_template(cluster: &RayClusterSpec) -> Value {
     json!({"spec": spec})
 }
 
-pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> Result<Value, Cause> {
+pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster) -> Result<Value, Cause> {
     let spec = request::readable_spec(job)?;
-    let mut template =
-        pod_template(spec, &site.spec).ok_or_else(|| request::invalid("submitterPodTemplate", "has no container"))?;
+    let mut template = pod_template(spec, &cluster.spec)
+        .ok_or_else(|| request::invalid("submitterPodTemplate", "has no container"))?;
+    let (cluster, head) = (cluster.config(pass, job), cluster.head);
     let (resource, address) = (pass.resource, &job.stored.dashboard_url);
     let start = attempt.start.clone().unwrap_or_default();
     let mut annotations = json!({keys::START: start.number.to_string()});
@@ -64,24 +66,21 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, site: &Site) -> 
             start.session.filter(|_| job.status.job_status == JobStatus::New).unwrap_or_default(),
         ));
         env.push(("RAYWARD_PATIENCE", PATIENCE_SECONDS.to_string()));
-        let cluster = site.blueprint(pass, job);
         env.extend(install_script(&mut template, job, spec, cluster, address, Style::Detached)?);
         let is_compound = reading(job, spec) == Entrypoint::Shell && shell::is_compound(&spec.entrypoint);
         json::set(&mut annotations, &[keys::SCRIPT], if is_compound { "compound" } else { PLAIN }.into());
     }
     set_env(&mut template, env);
-    let cluster = site.blueprint(pass, job);
-    feature::auth::complete_submitter(pass, cluster, site.head, &mut template);
+    feature::auth::complete_submitter(pass, cluster, head, &mut template);
     if !attempt.shared {
         feature::scheduler::decorate_submitter(Blueprint { meta: &resource.meta, ..cluster }, &mut template);
     }
     let mut labels = offspring::origin_labels(resource);
     labels.insert(keys::CREATED_BY.into(), keys::CREATED_BY_VALUE.into());
     json::object_at(&mut template, &["metadata", "labels"]).extend(labels.clone());
-    let backoff_limit = spec.submitter_config.as_ref().and_then(|it| it.backoff_limit).unwrap_or(DEFAULT_RESUBMISSIONS);
     Ok(json!({
         "metadata": {"name": resource.meta.name, "labels": labels, "annotations": annotations},
-        "spec": {"backoffLimit": backoff_limit, "template": template},
+        "spec": {"backoffLimit": policy::resubmission_limit(spec), "template": template},
     }))
 }
 
@@ -129,7 +128,7 @@ fn own_variables(template: &Value, job: &Job, cluster: &RayClusterSpec) -> Strin
     let container = pod::ray_container(template);
     let has_own_image = container["image"] != json!(pod::ray_image(&cluster.head_group_spec.template));
     let has_unseen = has_own_image || !json::items(container, "/envFrom").is_empty();
-    let is_apart = job.spec.is_some_and(|spec| spec.submission_mode != SubmissionMode::Sidecar);
+    let is_apart = job.starter != Starter::Head;
     let listed = json::items(container, "/env").iter().map(|variable| json::text(variable, "/name"));
     let others =
         [Some("RAY_JOB_SUBMISSION_ID"), is_apart.then_some("RAY_DASHBOARD_ADDRESS"), has_unseen.then_some("*")];

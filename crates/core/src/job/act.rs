@@ -1,0 +1,52 @@
+//! What an attempt does while no rule ends or interrupts it.
+
+use super::cluster::JobCluster;
+use super::driver::{self, Reply};
+use super::mode::{Mode, Unsubmitted};
+use super::observed::{Observed, Stage};
+use super::state::{Job, Starter};
+use super::verdict::Verdict;
+use super::{head_loss, provision, recovery};
+use crate::Cause;
+use crate::member::STARTING;
+use crate::pass::Pass;
+use crate::ray::RayReply;
+
+pub fn carry_on(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
+    let attempt = seen.attempt;
+    match (&seen.stage, &seen.cluster) {
+        (Stage::Provisioning, _) => provision::plan(pass, job, mode, seen),
+        (Stage::Recovering(loss), _) => recovery::plan(pass, job, mode, seen, loss),
+        (Stage::Running { ray: Reply::Answered(RayReply::NoJob { session }), start, submitter, .. }, Some(cluster)) => {
+            submit(pass, job, mode, Unsubmitted { attempt, start, cluster, submitter }, session)
+        }
+        (Stage::Running { ray: Reply::Answered(RayReply::Job(info)), submitter, .. }, Some(cluster)) => {
+            driver::copy_to_status(pass, job, info);
+            let submitters_trouble = mode.follow(pass, job, attempt, cluster, submitter);
+            let trouble = trouble(pass, cluster, submitters_trouble);
+            head_loss::watch(pass, job, attempt, cluster, info);
+            trouble.map_or(Verdict::Stay, Verdict::Wait)
+        }
+        _ => Verdict::Stay,
+    }
+}
+
+fn submit(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, unsubmitted: Unsubmitted, session: &str) -> Verdict {
+    if job.starter == Starter::Operator && unsubmitted.start.session.is_none() {
+        job.amend_attempt(pass, "tie the start to this head", |attempt| {
+            attempt.start.get_or_insert_default().session = Some(session.to_owned());
+        });
+        return Verdict::Stay;
+    }
+    let obstacle = unsubmitted.cluster.obstacle().filter(|it| it.reason != STARTING);
+    match (mode.submit(pass, job, unsubmitted), obstacle) {
+        (Verdict::Wait(waiting), Some(obstacle)) if waiting.reason == STARTING => Verdict::Wait(obstacle),
+        (verdict, _) => verdict,
+    }
+}
+
+/// What is wrong around a driver that runs.
+fn trouble(pass: &mut Pass, cluster: &JobCluster, submitters: Option<Cause>) -> Option<Cause> {
+    let known = [cluster.obstacle(), submitters].into_iter().flatten().find(|cause| cause.reason != STARTING);
+    known.or_else(|| cluster.obstacle().filter(|_| cluster.has_lingering_worker(pass)))
+}

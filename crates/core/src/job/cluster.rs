@@ -1,0 +1,139 @@
+//! The cluster that an attempt runs on.
+
+use std::time::Duration;
+
+use rayward_api::{ClusterState, RayClusterSpec, RayClusterStatus, RayJobSpec};
+
+use super::record::{Attempt, HeadMark};
+use super::state::{Job, Starter};
+use crate::blueprint::Blueprint;
+use crate::member::{GIVE_UP_AFTER, Member, STARTING};
+use crate::options::Options;
+use crate::pass::{Child, Found, Lookup, Pass, Upkeep};
+use crate::report::Extended;
+use crate::{Cause, Kind, Object, Role, cluster, dashboard, feature, keys, offspring};
+
+const LINGERING: Duration = Duration::from_secs(5);
+
+pub struct JobCluster<'a> {
+    pub object: &'a Object,
+    /// The default if it cannot be decoded, which the cluster's own status reports.
+    pub spec: RayClusterSpec,
+    pub status: RayClusterStatus,
+    pub head: Option<Member<'a>>,
+    is_fault_tolerant: bool,
+}
+
+impl<'a> JobCluster<'a> {
+    /// `None` if the cluster does not exist, or is somebody else's under the name of ours.
+    pub fn find(pass: &mut Pass<'a>, attempt: &Attempt) -> Option<Self> {
+        let object = pass.get(Kind::RayCluster, &attempt.cluster)?;
+        if !attempt.shared && !object.meta.is_owned_by(&pass.resource.meta) {
+            return None;
+        }
+        let spec = object.field("spec").unwrap_or_default();
+        let cluster = Blueprint { meta: &object.meta, spec: &spec, config: pass.config, options: &Options::default() };
+        let is_fault_tolerant = feature::fault_tolerance::is_enabled(cluster);
+        let (status, head) = (object.field("status").unwrap_or_default(), dashboard::head(pass, &object.meta));
+        Some(Self { object, spec, status, head, is_fault_tolerant })
+    }
+
+    pub fn config<'b>(&'b self, pass: &Pass<'b>, job: &Job<'b>) -> Blueprint<'b> {
+        Blueprint { meta: &self.object.meta, spec: &self.spec, config: pass.config, options: job.options }
+    }
+
+    /// Whether Ray's job records, and perhaps the driver, outlive the head.
+    pub fn keeps_jobs(&self, job: &Job) -> bool {
+        job.starter != Starter::Head && self.is_fault_tolerant
+    }
+
+    pub fn workers<'p>(&self, pass: &mut Pass<'p>) -> Vec<Member<'p>> {
+        let mut pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &self.object.meta.name));
+        pods.retain(|pod| pod.role == Role::Worker && pod.meta().is_owned_by(&self.object.meta));
+        pods
+    }
+
+    /// Whether a driver can start on it.
+    pub fn is_ready(&self) -> bool {
+        self.object.meta.deleted.is_none()
+            && self.status.state == ClusterState::Ready
+            && self.head.is_some_and(|head| head.is_up())
+    }
+
+    /// Whether a head with no address in the cache may have one by now. A verdict must not rest on a stalled watch.
+    pub fn may_have_address(&self, pass: &mut Pass) -> bool {
+        let Some(head) = self.head.filter(|head| head.ip.is_none() && head.is_live()) else { return false };
+        match pass.look_up("head pod", Lookup::Object { kind: Kind::Pod, name: head.name().to_owned() }, |_| None) {
+            Some(Found::Object(now)) => now.pod().is_some_and(|pod| pod.ip.is_some()),
+            Some(Found::Error(_)) | None => true,
+            Some(_) => false,
+        }
+    }
+
+    /// Whether its pods have yet to be all up. The stored state alone would be behind after the operator was away.
+    pub fn is_starting(&self, pass: &mut Pass) -> bool {
+        let wanted = self.status.desired_worker_replicas.unwrap_or(0).try_into().unwrap_or(0);
+        self.status.state != ClusterState::Ready
+            && (!self.head.is_some_and(|head| head.is_up())
+                || self.workers(pass).iter().filter(|it| it.is_up()).count() < wanted)
+    }
+
+    /// Whether a worker has long been without its volumes or images. Without leave to read events, no more is known.
+    pub fn has_lingering_worker(&self, pass: &mut Pass) -> bool {
+        self.workers(pass)
+            .iter()
+            .any(|worker| worker.awaits_sandbox() && pass.elapsed(worker.meta().created, LINGERING))
+    }
+
+    /// Why the cluster is not ready, in its own words.
+    pub fn obstacle(&self) -> Option<Cause> {
+        let name = &self.object.meta.name;
+        if self.object.meta.deleted.is_some() {
+            return Some(Cause::new("RayClusterDeleted", format!("RayCluster {name} is being deleted")));
+        }
+        let ready =
+            self.status.conditions.get(cluster::READY).filter(|_| !self.status.conditions.is_true(cluster::READY))?;
+        Some(Cause::new(&ready.reason, format!("RayCluster {name}: {}", ready.message)))
+    }
+
+    pub fn waiting(&self) -> Cause {
+        self.obstacle().unwrap_or_else(|| starting(&self.object.meta.name))
+    }
+
+    /// For the job's `rayClusterStatus`.
+    pub fn mirrored_status(&self) -> Option<RayClusterStatus> {
+        Some(self.status.clone().pruned()).filter(|status| *status != RayClusterStatus::default())
+    }
+
+    /// Keeps `<job>-head-svc`, the address that outlives a retry. The job does not depend on it.
+    pub fn expose(&self, pass: &mut Pass, job: &Job) {
+        let object = offspring::head_service(pass.resource, self.config(pass, job));
+        pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Update });
+    }
+}
+
+pub fn selected_cluster(spec: &RayJobSpec) -> Option<&String> {
+    spec.cluster_selector.get(keys::CLUSTER)
+}
+
+pub fn starting(cluster: &str) -> Cause {
+    Cause::new(STARTING, format!("waiting for RayCluster {cluster}"))
+}
+
+/// A pod of a deleted cluster that has neither gone nor been given up.
+pub fn remaining_pod<'a>(pass: &mut Pass<'a>, cluster: &str) -> Option<Member<'a>> {
+    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, cluster));
+    pods.into_iter().find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER))
+}
+
+/// A shared cluster may be deleted with `--cascade=orphan`, and made again. Its head, and the driver, run on.
+pub fn is_between_owners(pass: &mut Pass, attempt: &Attempt, cluster: Option<&JobCluster>) -> bool {
+    let has_head = cluster.is_some_and(|cluster| cluster.head.is_some() && cluster.object.meta.deleted.is_none());
+    if has_head || !attempt.shared {
+        return false;
+    }
+    // A start that was recorded during that time has no head on record.
+    let is_its = |pod: Member| attempt.head().map_or(pod.role == Role::Head, |mark| *mark == HeadMark::of(pod));
+    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
+    pods.into_iter().any(|pod| pod.is_live() && pod.main.exit.is_none() && is_its(pod))
+}

@@ -1,0 +1,63 @@
+//! What a submission mode may do its own way.
+
+use rayward_api::{RayClusterSpec, RayJobSpec};
+use serde_json::Value;
+
+use crate::job::cluster::JobCluster;
+use crate::job::observed::Observed;
+use crate::job::record::{Attempt, Start};
+use crate::job::state::{Job, Starter};
+use crate::job::submitter::Submitter;
+use crate::job::verdict::Verdict;
+use crate::pass::Pass;
+use crate::time::Timestamp;
+use crate::{Blueprint, Cause};
+
+/// An authorised start that Ray has yet to see.
+pub struct Unsubmitted<'a> {
+    pub attempt: &'a Attempt,
+    pub start: &'a Start,
+    pub cluster: &'a JobCluster<'a>,
+    pub submitter: &'a Submitter<'a>,
+}
+
+pub trait Mode {
+    fn starter(&self) -> Starter;
+
+    /// The template of the pod that submits, which a batch scheduler counts.
+    fn submitter_template(&self, _: &RayJobSpec, _: &RayClusterSpec) -> Option<Value> {
+        None
+    }
+
+    /// Edits the RayCluster that is about to be made.
+    fn prepare_cluster(&self, _: &Job, _: &RayJobSpec, _: Blueprint, _cluster: &mut Value) -> Result<(), Cause> {
+        Ok(())
+    }
+
+    /// Before `Running`: notices a start that the operator did not make. It comes before every deadline.
+    fn notice_start(&self, _: &mut Pass, _: &mut Job, _: &Observed) -> Option<Verdict> {
+        None
+    }
+
+    /// Before `Running`: takes the place of the usual steps towards a start.
+    fn provision(&self, _: &mut Pass, _: &mut Job, _: &Observed) -> Option<Verdict> {
+        None
+    }
+
+    fn submitter<'a>(&self, _: &mut Pass<'a>, _: &Attempt, _: Option<&JobCluster<'a>>) -> Submitter<'a> {
+        Submitter::default()
+    }
+
+    /// Gets the job to Ray.
+    fn submit(&self, pass: &mut Pass, job: &mut Job, unsubmitted: Unsubmitted) -> Verdict;
+
+    /// While the driver runs. Returns the submitter's trouble, if it has any.
+    fn follow(&self, _: &mut Pass, _: &Job, _: &Attempt, _: &JobCluster, _: &Submitter) -> Option<Cause> {
+        None
+    }
+
+    /// Whether the job's end waits for its cluster, after the driver has ended.
+    fn delays_end(&self, _: &mut Pass, _: &JobCluster, _ended: Timestamp) -> bool {
+        false
+    }
+}

@@ -1,0 +1,67 @@
+//! `K8sJobMode`: the pod of a batch Job submits, and then shows the driver's log.
+
+use rayward_api::{RayClusterSpec, RayJobSpec};
+use serde_json::Value;
+
+use super::{Mode, Unsubmitted};
+use crate::job::cluster::JobCluster;
+use crate::job::record::Attempt;
+use crate::job::state::{Job, Starter};
+use crate::job::submitter::{self, Submitter};
+use crate::job::verdict::Verdict;
+use crate::pass::Pass;
+use crate::{Blueprint, Cause, feature};
+
+pub struct K8sJob;
+
+impl Mode for K8sJob {
+    fn starter(&self) -> Starter {
+        Starter::Operator
+    }
+
+    fn submitter_template(&self, spec: &RayJobSpec, cluster: &RayClusterSpec) -> Option<Value> {
+        submitter::pod_template(spec, cluster)
+    }
+
+    fn prepare_cluster(
+        &self,
+        _: &Job,
+        spec: &RayJobSpec,
+        whole_job: Blueprint,
+        cluster: &mut Value,
+    ) -> Result<(), Cause> {
+        if let Some(template) = submitter::pod_template(spec, whole_job.spec) {
+            feature::scheduler::decorate_job_cluster(whole_job, &template, cluster);
+        }
+        Ok(())
+    }
+
+    fn submitter<'a>(&self, pass: &mut Pass<'a>, attempt: &Attempt, _: Option<&JobCluster<'a>>) -> Submitter<'a> {
+        Submitter::of_start(pass, attempt)
+    }
+
+    fn submit(&self, pass: &mut Pass, job: &mut Job, it: Unsubmitted) -> Verdict {
+        let invalid = job.invalid.clone().filter(|_| !it.submitter.exists());
+        Verdict::Wait(invalid.unwrap_or_else(|| it.submitter.ensure(pass, job, it.attempt, it.cluster)))
+    }
+
+    /// A submitter of ours that is lost is replaced, so that `kubectl logs` goes on working. The new one finds the job in
+    /// Ray, and only reattaches.
+    fn follow(
+        &self,
+        pass: &mut Pass,
+        job: &Job,
+        attempt: &Attempt,
+        cluster: &JobCluster,
+        submitter: &Submitter,
+    ) -> Option<Cause> {
+        if !submitter::runs_our_script(job) || job.invalid.is_some() {
+            return None;
+        }
+        let Some(end) = submitter.end() else { return Some(submitter.ensure(pass, job, attempt, cluster)) };
+        if end.failure.is_some() {
+            submitter.replace(pass, job, attempt);
+        }
+        None
+    }
+}

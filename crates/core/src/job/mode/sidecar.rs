@@ -1,0 +1,142 @@
+//! `SidecarMode`: a container in the head's pod submits as soon as the head is up. So making the cluster is the start.
+
+use std::time::Duration;
+
+use rayward_api::{RayClusterSpec, RayJobSpec};
+use serde_json::Value;
+
+use super::{Mode, Unsubmitted};
+use crate::job::cluster::JobCluster;
+use crate::job::driver::{self, NewerThan, Reply};
+use crate::job::observed::Observed;
+use crate::job::record::{Attempt, HeadMark};
+use crate::job::state::{Job, Starter};
+use crate::job::submitter::{self, Submitter};
+use crate::job::verdict::Verdict;
+use crate::job::{head_loss, history, provision};
+use crate::member::{Member, STARTING};
+use crate::pass::Pass;
+use crate::ray::RayReply;
+use crate::time::Timestamp;
+use crate::{Blueprint, Cause, Container, Meta, json, keys, start_gate};
+
+/// How long a job's end waits for its cluster to be ready, and how long tools then get to see that.
+const CLUSTER_PATIENCE: Duration = Duration::from_secs(30);
+const READY_ON_SHOW: Duration = Duration::from_secs(4);
+
+pub struct Sidecar;
+
+impl Mode for Sidecar {
+    fn starter(&self) -> Starter {
+        Starter::Head
+    }
+
+    fn submitter_template(&self, spec: &RayJobSpec, cluster: &RayClusterSpec) -> Option<Value> {
+        submitter::pod_template(spec, cluster)
+    }
+
+    fn prepare_cluster(
+        &self,
+        job: &Job,
+        spec: &RayJobSpec,
+        whole_job: Blueprint,
+        cluster: &mut Value,
+    ) -> Result<(), Cause> {
+        let meta = Meta { name: json::text(cluster, "/metadata/name").to_owned(), ..whole_job.meta.clone() };
+        let sidecar = submitter::sidecar(job, spec, Blueprint { meta: &meta, ..whole_job })?;
+        let pod = ["spec", "headGroupSpec", "template", "spec"];
+        json::object_at(cluster, &pod).insert("restartPolicy".into(), "Never".into());
+        json::array_at(cluster, &[&pod[..], &["containers"]].concat()).push(sidecar);
+        json::set(cluster, &["metadata", "annotations", keys::DISABLE_HEAD_RESTART], "true".into());
+        Ok(())
+    }
+
+    fn notice_start(&self, pass: &mut Pass, job: &mut Job, seen: &Observed) -> Option<Verdict> {
+        let is_head_live = seen.head().is_some_and(|head| head.is_live());
+        let has_finished =
+            container(seen).and_then(|it| it.exit.as_ref()).is_some_and(|it| it.code == 0 || is_head_live);
+        let is_ready = seen.attempt.start.is_some() && seen.cluster.as_ref().is_some_and(JobCluster::is_ready);
+        // The driver's end stays known even if the head dies before `Running` is stored.
+        if driver::reported_end(pass, seen.attempt).is_some() {
+            return Some(Verdict::Run);
+        }
+        match look(pass, job, seen) {
+            Some(Reply::Answered(RayReply::Job(_))) => Some(Verdict::Run),
+            _ if has_finished || is_ready => Some(Verdict::Run),
+            Some(Reply::Pending) if possible_ends(job, seen) != NewerThan::default() => Some(Verdict::Stay),
+            _ => None,
+        }
+    }
+
+    fn provision(&self, pass: &mut Pass, job: &mut Job, seen: &Observed) -> Option<Verdict> {
+        let (attempt, cluster, head) = (seen.attempt, seen.cluster.as_ref(), seen.head());
+        if attempt.start.is_none() {
+            return Some(Verdict::Authorise { cause: attempt.cause.clone(), head: None, session: None });
+        }
+        history::open(job, attempt);
+        let mark = attempt.head();
+        let had_head = mark.is_some() || cluster.is_some_and(|cluster| !cluster.status.head.pod_name.is_empty());
+        // KubeRay stores an empty status for a cluster that it has yet to make.
+        let had_cluster = job.stored.ray_cluster_status.as_ref().is_some_and(|status| !status.conditions.is_empty());
+        let own_head = head.filter(|head| head.is_live() && mark.is_none_or(|mark| mark.uid == head.meta().uid));
+        let waiting = match (cluster, own_head) {
+            (None, _) if !had_cluster && !had_head => provision::create_cluster(pass, job, self, attempt),
+            (Some(cluster), Some(head)) => let_start(pass, job, attempt, head).unwrap_or_else(|| cluster.waiting()),
+            (Some(cluster), None) if !had_head => cluster.waiting(),
+            _ => return Some(head_loss::judge(pass, job, attempt, cluster)),
+        };
+        // Workers wait for a head that has gone silent, and look as if they were starting.
+        let may_be_silent = waiting.reason == STARTING && head.is_some_and(|it| it.is_up());
+        Some(Verdict::Wait(match look(pass, job, seen) {
+            Some(Reply::Unreachable(silence)) if may_be_silent => silence,
+            _ => waiting,
+        }))
+    }
+
+    fn submitter<'a>(&self, _: &mut Pass<'a>, _: &Attempt, cluster: Option<&JobCluster<'a>>) -> Submitter<'a> {
+        Submitter::in_head(cluster.and_then(|cluster| cluster.head))
+    }
+
+    fn submit(&self, pass: &mut Pass, _: &mut Job, it: Unsubmitted) -> Verdict {
+        Verdict::Wait(it.submitter.progress(pass))
+    }
+
+    /// The driver can end before the workers are up. Tools wait to see the cluster `ready` before it is deleted.
+    fn delays_end(&self, pass: &mut Pass, cluster: &JobCluster, ended: Timestamp) -> bool {
+        let ready = cluster.status.state_transition_times.get("ready");
+        cluster.head.is_some_and(|head| head.is_live())
+            && !pass.elapsed(ended, CLUSTER_PATIENCE)
+            && ready.is_none_or(|ready| !pass.elapsed(*ready, READY_ON_SHOW))
+    }
+}
+
+fn container<'a>(seen: &Observed<'a>) -> Option<&'a Container> {
+    seen.head()?.pod().submitter.as_deref().filter(|_| seen.attempt.start.is_some())
+}
+
+fn possible_ends(job: &Job, seen: &Observed) -> NewerThan {
+    let head_end = seen.head().is_some_and(|head| !head.is_live());
+    NewerThan {
+        deadline: seen.deadline.is_some(),
+        suspension: job.wants_suspension(),
+        head_end,
+        ..NewerThan::default()
+    }
+}
+
+/// Asks Ray about the job, once the sidecar runs.
+fn look<'a>(pass: &mut Pass<'a>, job: &Job, seen: &Observed) -> Option<Reply<&'a RayReply>> {
+    container(seen)?.running_since?;
+    Some(driver::look(pass, job, seen.attempt, seen.cluster.as_ref()?, possible_ends(job, seen)))
+}
+
+/// Records a gated head, and only then opens its gate. Returns what keeps that shut.
+fn let_start(pass: &mut Pass, job: &Job, attempt: &Attempt, head: Member) -> Option<Cause> {
+    if head.gated_with.is_some() && attempt.head().is_none() {
+        job.amend_attempt(pass, "note the driver's head", |attempt| {
+            attempt.start.get_or_insert_default().head = Some(HeadMark::of(head));
+        });
+        return None;
+    }
+    start_gate::open(pass, head, "its start is recorded")
+}

@@ -1,0 +1,84 @@
+//! Observes an attempt that is under way, and copies into the status what needs no verdict.
+
+use std::time::Duration;
+
+use rayward_api::{DeploymentStatus, JobStatus};
+
+use super::cluster::JobCluster;
+use super::driver::{self, NewerThan, Reply};
+use super::mode::Mode;
+use super::observed::{Observed, Stage};
+use super::record::{Attempt, Start};
+use super::state::{Job, Starter};
+use super::verdict::Failure;
+use super::{deadline, head_loss, history};
+use crate::Cause;
+use crate::pass::Pass;
+
+/// A submitter that is killed may leave a request behind that has yet to reach Ray.
+const LAST_REQUEST: Duration = Duration::from_secs(2);
+
+pub fn attempt<'a, 'p: 'a>(pass: &mut Pass<'p>, job: &mut Job, mode: &dyn Mode, attempt: &'a Attempt) -> Observed<'a> {
+    let cluster = JobCluster::find(pass, attempt);
+    if let Some(cluster) = &cluster {
+        job.status.ray_cluster_status = cluster.mirrored_status();
+    }
+    let (stage, deadline) = match (&attempt.start, &attempt.loss) {
+        _ if job.state() != DeploymentStatus::Running => (Stage::Provisioning, deadline::missed(pass, job, true)),
+        (None, _) => (Stage::Unauthorised, None),
+        (_, Some(loss)) if !has_succeeded(pass, job, attempt) => {
+            // A question that was on its way as the head went may yet bring the driver's success.
+            if driver::is_looking(pass, attempt) {
+                (Stage::Unconfirmed, None)
+            } else {
+                history::note_loss(pass, job, attempt, loss);
+                (Stage::Recovering(loss), deadline::missed(pass, job, false))
+            }
+        }
+        (Some(start), _) => started(pass, job, mode, attempt, start, cluster.as_ref()),
+    };
+    Observed { attempt, stage, cluster, deadline }
+}
+
+fn has_succeeded(pass: &mut Pass, job: &Job, attempt: &Attempt) -> bool {
+    driver::reported_end(pass, attempt).is_some_and(|end| end.status == JobStatus::Succeeded)
+        || job.stored.job_status == JobStatus::Succeeded
+}
+
+fn started<'a, 'p: 'a>(
+    pass: &mut Pass<'p>,
+    job: &mut Job,
+    mode: &dyn Mode,
+    attempt: &Attempt,
+    start: &'a Start,
+    cluster: Option<&JobCluster<'p>>,
+) -> (Stage<'a>, Option<Failure>) {
+    history::open(job, attempt);
+    if let Some(cluster) = cluster.filter(|cluster| !attempt.shared && cluster.object.meta.deleted.is_none()) {
+        cluster.expose(pass, job);
+    }
+    let submitter = mode.submitter(pass, attempt, cluster);
+    let end = driver::reported_end(pass, attempt).filter(|end| !head_loss::explains(attempt, cluster, end));
+    if end.is_some() || job.stored.job_status.is_terminal() {
+        return (Stage::Finished { start, end, submitter }, None);
+    }
+    // A head starts the driver without the workers, and KubeRay's deadline waits for those.
+    let is_starting = job.starter == Starter::Head && cluster.is_some_and(|cluster| cluster.is_starting(pass));
+    let deadline = deadline::missed(pass, job, is_starting);
+    let submitter_end = submitter.end().filter(|end| pass.elapsed(end.time, LAST_REQUEST));
+    let newer_than = NewerThan {
+        deadline: deadline.is_some(),
+        suspension: job.wants_suspension(),
+        submitter_end: submitter_end.is_some(),
+        submission: matches!(pass.recall_ray(driver::SUBMIT), Some(Ok(_))),
+        ..NewerThan::default()
+    };
+    let ray = match cluster {
+        Some(cluster) => driver::look(pass, job, attempt, cluster, newer_than),
+        None => Reply::Unreachable(Cause::new(
+            "RayClusterNotFound",
+            format!("RayCluster {} does not exist", attempt.cluster),
+        )),
+    };
+    (Stage::Running { start, ray, submitter, submitter_end }, deadline)
+}

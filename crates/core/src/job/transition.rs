@@ -1,0 +1,236 @@
+//! Every transition of a job. Nothing else sets `jobDeploymentStatus`, or authorises a start of the driver.
+//!
+//! ```text
+//! New, ValidationFailed, Suspended ─Begin─▶ Initializing ─AwaitUser─▶ Waiting
+//! Initializing, Waiting ─Authorise, Run─▶ Running ─Complete─▶ Complete
+//! Running ─Resubmit─▶ Running, or ─ChangeCluster─▶ Initializing
+//! under way ─Fail─▶ Failed, or Retrying ─Begin─▶ Initializing
+//! under way ─Suspend─▶ Suspending ─Rest─▶ Suspended
+//! ```
+
+use rayward_api::{DeploymentStatus as State, JobStatus, RayJobSpec, RayJobStatus};
+
+use super::cluster::{JobCluster, selected_cluster};
+use super::policy::RunPolicy;
+use super::record::{Attempt, DISRUPTED, HEAD_LOST, HeadMark, Loss, Start};
+use super::state::{Job, Starter};
+use super::verdict::{Failure, Verdict};
+use super::{disruption, history, mode};
+use crate::member::STARTING;
+use crate::pass::{Event, Milestone, Pass, Setback};
+use crate::time::Timestamp;
+use crate::{Cause, dashboard, hash, record};
+
+pub fn apply(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, verdict: Verdict) {
+    match verdict {
+        Verdict::Stay => {}
+        Verdict::Wait(cause) => job.wait_for(pass, cause),
+        Verdict::WaitForRemains(cause) => job.report_remains(pass, cause),
+        Verdict::Unreachable(cause) => job.report_unreachable(pass, cause),
+        Verdict::Begin { cause, not_before } => begin(pass, job, cause, not_before),
+        Verdict::Reopen => {
+            let has_run = !job.stored.dashboard_url.is_empty() && !job.stored.job_id.is_empty();
+            enter(job, if has_run { State::Running } else { State::Initializing }, "", "");
+        }
+        Verdict::AwaitUser => {
+            publish_dashboard(pass, job, cluster);
+            enter(job, State::Waiting, "", "submit a job to the dashboard, and set spec.jobId to its id");
+        }
+        Verdict::Authorise { cause, head, session } => authorise(pass, job, cluster, cause, head, session),
+        Verdict::Run => run(pass, job, cluster, job.attempt()),
+        Verdict::Resubmit { loss, cause } => {
+            pass.note_milestone(Milestone::Restarted(disruption::setback(pass, job, cause)));
+            job.amend_attempt(pass, format!("{}; the driver will start again", loss.message), |attempt| {
+                attempt.resubmissions += 1;
+                attempt.loss = Some(loss);
+            });
+        }
+        Verdict::ChangeCluster(why) => enter(job, State::Initializing, "", why),
+        Verdict::Suspend => {
+            history::close(job, pass.now(), "Suspended", "", None, String::new());
+            enter(job, State::Suspending, "", "");
+        }
+        Verdict::Rest => rest(pass, job),
+        Verdict::Complete { exit_code, log } => complete(pass, job, exit_code, log),
+        Verdict::Fail(failure) => fail(pass, job, failure),
+        Verdict::EndAs(ended) => {
+            job.status = RayJobStatus { added: std::mem::take(&mut job.status.added), ..*ended };
+            job.clear_obstacles();
+        }
+    }
+}
+
+/// `reason` is empty, or one of KubeRay's values.
+fn enter(job: &mut Job, state: State, reason: &str, message: impl AsRef<str>) {
+    job.clear_obstacles();
+    job.status.job_deployment_status = state;
+    job.status.reason = reason.to_owned();
+    job.report_progress(message);
+}
+
+/// Clears all but the counters, the start time and the history.
+fn forget_attempt(job: &mut Job) {
+    let RayJobStatus { succeeded, failed, start_time, added, .. } = std::mem::take(&mut job.status);
+    job.status = RayJobStatus { succeeded, failed, start_time, added, ..RayJobStatus::default() };
+}
+
+/// An attempt's names are stored before anything is made, so no crash can lead to a second cluster.
+fn begin(pass: &mut Pass, job: &mut Job, cause: String, not_before: Option<Timestamp>) {
+    let Some(spec) = job.valid_spec().filter(|spec| !spec.suspend) else { return rest(pass, job) };
+    let selected = selected_cluster(spec);
+    // The spec may have been edited since the attempt was prepared.
+    let suits = |next: &&Attempt| next.mode == spec.submission_mode && selected == next.shared.then_some(&next.cluster);
+    if let Some(next) = job.next_attempt().filter(suits) {
+        return initialize(pass, job, spec, next);
+    }
+    let meta = &pass.resource.meta;
+    let seed = hash::of(&[meta.uid.as_bytes(), &meta.version.to_be_bytes()]);
+    let lost = job.attempt().filter(|attempt| attempt.loss.is_some() && job.is_changing_cluster());
+    let next = Attempt {
+        cluster: selected.cloned().unwrap_or_else(|| format!("{}-{}", meta.name, hash::suffix(seed, "cluster"))),
+        shared: selected.is_some(),
+        mode: spec.submission_mode,
+        cause,
+        replaces: job.stored.ray_cluster_name.clone(),
+        not_before,
+        resubmissions: lost.map_or(0, |attempt| attempt.resubmissions),
+        ..Attempt::default()
+    };
+    let mut record = job.record.clone();
+    record.whole_entrypoint |= record.starts == 0;
+    (record.run_policy, record.restored, record.attempt) = (Some(RunPolicy::of(pass, spec)), None, Some(next.clone()));
+    if not_before.is_some() {
+        record::write(pass, &record, format!("prepare an attempt ({})", next.cause));
+    } else {
+        record::write_with_status(pass, &record);
+        initialize(pass, job, spec, &next);
+    }
+}
+
+fn initialize(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt) {
+    if let Some(time) = next.not_before.filter(|time| !pass.reached(*time)) {
+        return job.report_remains(pass, Cause::new(STARTING, format!("the next attempt starts at {time}")));
+    }
+    let meta = &pass.resource.meta;
+    forget_attempt(job);
+    job.status.ray_cluster_name.clone_from(&next.cluster);
+    job.status.start_time = Some(pass.now());
+    job.status.job_id = match spec.job_id.as_str() {
+        _ if mode::of(next.mode).starter() == Starter::User => String::new(),
+        "" => {
+            let seed = hash::of(&[meta.uid.as_bytes(), next.cluster.as_bytes(), &job.record.starts.to_be_bytes()]);
+            format!("{}-{}", meta.name, hash::suffix(seed, "job"))
+        }
+        id => id.to_owned(),
+    };
+    enter(job, State::Initializing, "", "");
+}
+
+fn authorise(
+    pass: &mut Pass,
+    job: &mut Job,
+    cluster: Option<&JobCluster>,
+    cause: String,
+    head: Option<HeadMark>,
+    session: Option<String>,
+) {
+    let mut record = job.record.clone();
+    record.starts = record.starts.saturating_add(1);
+    let why = format!("authorise start {} of the driver ({cause})", record.starts);
+    let runs_now = session.is_some() && job.state() != State::Running;
+    let start = Start { number: record.starts, cause, time: pass.now(), session, head, failed_submitters: Vec::new() };
+    if let Some(attempt) = &mut record.attempt {
+        (attempt.start, attempt.loss, attempt.disruption) = (Some(start), None, None);
+    }
+    if runs_now {
+        record::write_with_status(pass, &record);
+        run(pass, job, cluster, record.attempt.as_ref());
+    } else {
+        record::write(pass, &record, why);
+    }
+}
+
+fn run(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, attempt: Option<&Attempt>) {
+    publish_dashboard(pass, job, cluster);
+    attempt.into_iter().for_each(|attempt| history::open(job, attempt));
+    enter(job, State::Running, "", "");
+}
+
+fn publish_dashboard(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>) {
+    if let Some(cluster) = cluster {
+        job.status.dashboard_url = dashboard::url(pass, cluster.config(pass, job));
+    }
+}
+
+/// The record is cleared first: afterwards the status no longer says which attempt it describes.
+fn rest(pass: &mut Pass, job: &mut Job) {
+    if job.record.attempt.is_some() {
+        return job.amend(pass, "the attempt is over", |record| record.attempt = None);
+    }
+    forget_attempt(job);
+    let is_suspended = job.wants_suspension() || job.state() == State::Suspending;
+    match job.invalid.clone() {
+        Some(invalid) if !is_suspended || job.record.run_policy.is_none() => {
+            enter(job, State::ValidationFailed, "ValidationFailed", invalid.message);
+        }
+        _ => {
+            job.status.start_time.get_or_insert(pass.now());
+            enter(job, State::Suspended, "", "");
+        }
+    }
+}
+
+fn complete(pass: &Pass, job: &mut Job, exit_code: Option<i32>, log: String) {
+    let (succeeded, message) = (job.status.job_status == JobStatus::Succeeded, job.status.message.clone());
+    let ended = job.status.ray_job_info.end_time.unwrap_or(pass.now());
+    job.status.succeeded = job.status.succeeded.saturating_add(succeeded.into());
+    job.status.end_time = Some(pass.now());
+    history::close(job, ended, if succeeded { "Succeeded" } else { "Stopped" }, &message, exit_code, log);
+    enter(job, State::Complete, "", message);
+}
+
+fn fail(pass: &mut Pass, job: &mut Job, failure: Failure) {
+    let Some(attempt) = &job.record.attempt else { return };
+    let Failure { reason, outcome, message, retryable, exit_code, disruption, is_driver_lost, log } = failure;
+    let ended = job.status.ray_job_info.end_time.unwrap_or(pass.now());
+    if let Some(disruption) = disruption.as_ref().filter(|_| disruption::has_budget(job, attempt)) {
+        if outcome != HEAD_LOST {
+            // Store the driver's exit code and log before its cluster is given up.
+            history::close(job, ended, DISRUPTED, &message, exit_code, log);
+            if history::is_unsaved(job) {
+                return;
+            }
+        }
+        return start_over(pass, job, disruption);
+    }
+    if outcome == HEAD_LOST {
+        job.events.push(Event::warning(HEAD_LOST, &message));
+    }
+    if is_driver_lost {
+        job.status.job_status = JobStatus::Failed;
+    }
+    pass.note_milestone(Milestone::Failed(match outcome {
+        _ if disruption.is_some() => disruption::setback(pass, job, DISRUPTED),
+        HEAD_LOST => disruption::setback(pass, job, HEAD_LOST),
+        cause => Setback { cause, lost_gpu_seconds: 0.0 },
+    }));
+    job.status.failed = job.status.failed.saturating_add(1);
+    let retries = retryable && job.can_repeat(attempt) && job.status.failed <= job.run_policy().backoff_limit;
+    if !retries {
+        job.status.end_time = Some(pass.now());
+    }
+    history::close(job, ended, outcome, &message, exit_code, log);
+    enter(job, if retries { State::Retrying } else { State::Failed }, reason, message);
+}
+
+/// An attempt that Kubernetes broke starts over on a new cluster, at no cost to `backoffLimit`.
+fn start_over(pass: &mut Pass, job: &mut Job, disruption: &str) {
+    let loss = Loss { message: disruption.to_owned(), time: pass.now(), new_cluster: true, disruption: true };
+    pass.note_milestone(Milestone::Restarted(disruption::setback(pass, job, DISRUPTED)));
+    job.amend(pass, format!("{disruption}; the job starts over"), |record| {
+        record.disruptions += 1;
+        record.attempt.get_or_insert_default().loss = Some(loss);
+    });
+    // The status changes only once that record is stored.
+    job.status.clone_from(job.stored);
+}
