@@ -2,11 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rayward_api::RayClusterSpec;
-use rayward_core::feature::auth;
+use rayward_core::addons::auth;
+use rayward_core::build::ClusterConfig;
 use rayward_core::options::Options;
 use rayward_core::pass::Key;
 use rayward_core::ray::{Endpoint, JobInfo, RayCall, RayError, RayReply, RayRequest, Token};
-use rayward_core::{Blueprint, Config, Kind};
+use rayward_core::{Config, Kind};
 use serde_json::Value;
 
 use crate::Client;
@@ -25,10 +26,10 @@ impl Dashboard {
     pub async fn of(client: &Client, snapshot: &Snapshot, job: &Item) -> Option<Self> {
         let cluster = snapshot.cluster_of(job)?;
         let pod = snapshot.head(cluster)?;
-        let head = pod.member().filter(|head| head.main.running_since.is_some())?;
+        let head = pod.ray_pod().filter(|head| head.main.running_since.is_some())?;
         let spec: RayClusterSpec = cluster.object.field("spec").unwrap_or_default();
         let (config, options) = (Config::default(), Options::default());
-        let cluster = Blueprint { meta: cluster.meta(), spec: &spec, config: &config, options: &options };
+        let cluster = ClusterConfig { meta: cluster.meta(), spec: &spec, config: &config, options: &options };
         let endpoint = Endpoint {
             namespace: client.namespace.clone(),
             pod: head.name().to_owned(),
@@ -79,7 +80,7 @@ pub fn denial(error: &RayError) -> Option<String> {
 }
 
 /// The token that the head runs with, if the user may read it.
-async fn clusters_token(client: &Client, cluster: Blueprint<'_>, head: &Value) -> Option<Token> {
+async fn clusters_token(client: &Client, cluster: ClusterConfig<'_>, head: &Value) -> Option<Token> {
     let read =
         async |key: &Key| key.read(&client.get(&Client::path(key.kind, &client.namespace, &key.object)).await.ok()??);
     if let Some(secret) = auth::operators_secret(cluster) {

@@ -59,9 +59,9 @@ pub fn newest_job<'a>(snapshot: &'a Snapshot, cron: &Item) -> Option<&'a Item> {
 
 /// Adds the events that may explain something. A job's head may be gone, and its events not yet.
 pub async fn events(client: &Client, snapshot: &mut Snapshot, root: &Item) {
-    let is_down = |item: &&Item| item.member().is_some_and(|pod| pod.is_live() && !pod.is_up());
+    let is_down = |item: &&Item| item.ray_pod().is_some_and(|pod| pod.is_live() && !pod.is_up());
     let mut down: Vec<_> = snapshot.items().filter(is_down).collect();
-    down.sort_by_key(|item| item.member().map(|pod| pod.telling_order()));
+    down.sort_by_key(|item| item.ray_pod().map(|pod| pod.telling_order()));
     let parents = snapshot.items().filter(|item| matches!(item.kind(), Kind::RayCluster | Kind::Job));
     let heads = parents.clone().filter_map(|cluster| snapshot.head(cluster));
     let subjects = parents.chain([root]).chain(heads).chain(down.into_iter().take(PODS_WITH_EVENTS));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayward_core::ray::JobInfo;
 use rayward_core::time::Timestamp;
-use rayward_core::{Cause, Kind, Member, Meta, Object, Role, json};
+use rayward_core::{Cause, Kind, Meta, Object, RayPod, Role, json};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -61,8 +61,8 @@ impl Item {
         self.object.field("status").unwrap_or_default()
     }
 
-    pub fn member(&self) -> Option<Member<'_>> {
-        Member::of(&self.object)
+    pub fn ray_pod(&self) -> Option<RayPod<'_>> {
+        RayPod::of(&self.object)
     }
 }
 
@@ -103,9 +103,9 @@ impl Snapshot {
 
     /// As the operator picks it: the oldest live one, or else any.
     pub fn head(&self, cluster: &Item) -> Option<&Item> {
-        let is_head = |pod: &&Item| pod.member().is_some_and(|pod| pod.role == Role::Head);
+        let is_head = |pod: &&Item| pod.ray_pod().is_some_and(|pod| pod.role == Role::Head);
         let heads = self.children(cluster, Kind::Pod).into_iter().filter(is_head);
-        heads.min_by_key(|head| (!head.member().is_some_and(|it| it.is_live()), head.meta().created))
+        heads.min_by_key(|head| (!head.ray_pod().is_some_and(|it| it.is_live()), head.meta().created))
     }
 
     /// Oldest first.
@@ -124,7 +124,7 @@ impl Snapshot {
     }
 
     /// Why a pod is not up, in the operator's words.
-    pub fn explain(&self, pod: Member) -> Cause {
+    pub fn explain(&self, pod: RayPod) -> Cause {
         pod.explain_with(|| self.warning(pod.meta()).map(|(cause, _)| cause))
     }
 }

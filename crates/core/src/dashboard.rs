@@ -6,24 +6,25 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::blueprint::Blueprint;
-use crate::feature::auth;
-use crate::member::Member;
+use crate::RayPod;
+use crate::addons::auth;
+use crate::build::ClusterConfig;
+use crate::build::pod;
 use crate::pass::{Found, Key, Lookup, Pass};
 use crate::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
-use crate::{Cause, Kind, Role, hash, json, pod};
+use crate::{Cause, Kind, Role, hash, json};
 
 const TOKEN_RETRY: Duration = Duration::from_secs(5);
 
 /// A cluster's own head pod: the oldest live one, or else any.
-pub fn head<'a>(pass: &mut Pass<'a>, cluster: &crate::Meta) -> Option<Member<'a>> {
-    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
+pub fn head<'a>(pass: &mut Pass<'a>, cluster: &crate::Meta) -> Option<RayPod<'a>> {
+    let pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
     let heads = pods.into_iter().filter(|pod| pod.role == Role::Head && pod.meta().is_owned_by(cluster));
     heads.min_by_key(|head| (!head.is_live(), head.meta().created))
 }
 
 /// The dashboard's address in KubeRay's form, with no scheme.
-pub fn url(pass: &mut Pass, cluster: Blueprint) -> String {
+pub fn url(pass: &mut Pass, cluster: ClusterConfig) -> String {
     format!("{}:{}", cluster.head_fqdn(), Route::of(pass, cluster).service_port)
 }
 
@@ -54,7 +55,7 @@ struct Route {
 }
 
 impl Dashboard {
-    pub fn of(pass: &mut Pass, cluster: Blueprint, head: Option<Member>) -> Result<Self, Unreached> {
+    pub fn of(pass: &mut Pass, cluster: ClusterConfig, head: Option<RayPod>) -> Result<Self, Unreached> {
         let missing = |message| Unreached::Because(Cause::new("HeadPodNotFound", message));
         let head = head.ok_or_else(|| missing(format!("RayCluster {} has no head pod", cluster.meta.name)))?;
         let Some(pod_ip) = head.ip.filter(|_| !head.is_dead()) else {
@@ -146,7 +147,7 @@ fn named_token(pass: &mut Pass, secret: &str, is_rejected: bool) -> Result<Token
     found?.map_err(|problem| Unreached::Because(Cause::new("AuthTokenUnavailable", problem)))
 }
 
-fn with_advice(cluster: Blueprint, unreached: Unreached) -> Unreached {
+fn with_advice(cluster: ClusterConfig, unreached: Unreached) -> Unreached {
     match unreached {
         Unreached::Because(Cause { reason, message }) if auth::uses_kubernetes_tokens(cluster) => {
             let advice = "with enableK8sTokenAuth, put there the token of an account that may ray:write the cluster";
@@ -157,7 +158,7 @@ fn with_advice(cluster: Blueprint, unreached: Unreached) -> Unreached {
 }
 
 impl Route {
-    fn of(pass: &mut Pass, cluster: Blueprint) -> Self {
+    fn of(pass: &mut Pass, cluster: ClusterConfig) -> Self {
         let service = pass.get(Kind::Service, &cluster.head_service_name());
         let spec: Value = service.and_then(|service| service.field("spec").ok()).unwrap_or_default();
         let port = json::items(&spec, "/ports").iter().find(|port| json::text(port, "/name") == "dashboard");

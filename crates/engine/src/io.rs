@@ -104,7 +104,7 @@ impl ApiRequest {
             Target::Object { kind, name } => format!("{}/{}", of(kind), escape(name)),
             Target::Status { kind, name } => format!("{}/{}/status", of(kind), escape(name)),
             Target::Events => format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"),
-            Target::Leases => rayward_core::rival::LEASES_PATH.to_owned(),
+            Target::Leases => rayward_core::takeover::lease::LEASES_PATH.to_owned(),
             Target::WarningsAbout { uid } => {
                 let selector = escape(&format!("involvedObject.uid={uid},type=Warning"));
                 format!("/api/v1/namespaces/{namespace}/events?resourceVersion=0&fieldSelector={selector}")

@@ -141,7 +141,8 @@ mod tests {
         let (namespace, pod, host) = Default::default();
         let endpoint =
             Endpoint { namespace, pod, host, ip: [127, 0, 0, 1].into(), port: 8265, pod_port: 8265, token: None };
-        let query = Some(Query { request: Request::Ray(RayRequest { endpoint, call: RayCall::Session }), newer_than: 0 });
+        let query =
+            Some(Query { request: Request::Ray(RayRequest { endpoint, call: RayCall::Session }), newer_than: 0 });
         let question = Question { topic: "topic".into(), query, every: Some(Duration::from_secs(1)) };
         let (mut probes, mut now) = (Probes::default(), Timestamp::UNIX_EPOCH);
         probes.follow(vec![question.clone()]);

@@ -2,7 +2,8 @@
 
 use rayward_api::RayJobStatus;
 use rayward_client::escape;
-use rayward_core::{Kind, json, keys, pod};
+use rayward_core::build::pod;
+use rayward_core::{Kind, json, keys};
 
 use crate::Client;
 use crate::snapshot::{Item, Snapshot};
@@ -20,7 +21,7 @@ pub struct Kept {
 pub async fn copies(client: &Client, snapshot: &Snapshot, job: &Item) -> Vec<Kept> {
     let status: RayJobStatus = job.status();
     let head = snapshot.cluster_of(job).and_then(|cluster| snapshot.head(cluster));
-    let sidecar = head.filter(|head| head.member().is_some_and(|it| it.submitter.is_some()));
+    let sidecar = head.filter(|head| head.ray_pod().is_some_and(|it| it.submitter.is_some()));
     let sidecar = sidecar.map(|head| (head, keys::SUBMITTER_CONTAINER));
     let submitters = snapshot
         .submitters(job)

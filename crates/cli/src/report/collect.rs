@@ -74,7 +74,7 @@ impl Material {
     }
 
     async fn add_pod_logs(&mut self, client: &Client, snapshot: &Snapshot) {
-        let mut pods: Vec<_> = snapshot.items().filter_map(|item| Some((item, item.member()?))).collect();
+        let mut pods: Vec<_> = snapshot.items().filter_map(|item| Some((item, item.ray_pod()?))).collect();
         pods.sort_by_key(|(_, pod)| (pod.role == Role::Worker, pod.is_up(), pod.telling_order()));
         if pods.len() > PODS_WITH_LOGS {
             self.missing.push(format!("the logs of {} more pods", pods.len() - PODS_WITH_LOGS));

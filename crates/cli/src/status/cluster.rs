@@ -1,8 +1,9 @@
 //! A RayCluster: its pods, and what keeps it from being ready.
 
 use rayward_api::{ClusterState, ConditionStatus, RayClusterStatus, Termination};
-use rayward_core::feature::auth;
-use rayward_core::{Cause, Kind, Member, Phase, Role, STARTING, json, pod};
+use rayward_core::addons::auth;
+use rayward_core::build::pod;
+use rayward_core::{Cause, Kind, Phase, RayPod, Role, STARTING, json};
 
 use super::summary::{Finding, Health, Node, OPERATOR_PATIENCE, Scene, Summary, Workers};
 use super::timeline;
@@ -37,12 +38,12 @@ pub fn describe(scene: Scene, cluster: &Item, summary: &mut Summary) {
     add_recent_death(scene, cluster, summary);
 }
 
-fn members<'a>(scene: Scene<'a>, cluster: &Item) -> Vec<Member<'a>> {
-    scene.snapshot.children(cluster, Kind::Pod).into_iter().filter_map(Item::member).collect()
+fn members<'a>(scene: Scene<'a>, cluster: &Item) -> Vec<RayPod<'a>> {
+    scene.snapshot.children(cluster, Kind::Pod).into_iter().filter_map(Item::ray_pod).collect()
 }
 
 fn is_head_up(scene: Scene, cluster: &Item) -> bool {
-    scene.snapshot.head(cluster).and_then(Item::member).is_some_and(|head| head.is_up())
+    scene.snapshot.head(cluster).and_then(Item::ray_pod).is_some_and(|head| head.is_up())
 }
 
 fn is_provisioned(status: &RayClusterStatus) -> bool {
@@ -85,7 +86,7 @@ pub fn obstacle(scene: Scene, cluster: &Item) -> Option<Cause> {
     }
 }
 
-fn slow_start(scene: Scene, pod: Member) -> Option<Cause> {
+fn slow_start(scene: Scene, pod: RayPod) -> Option<Cause> {
     pod.main.running_since.filter(|since| scene.seconds_since(*since) > SLOW_START)?;
     let probe = scene.snapshot.warning(pod.meta()).map(|(warning, _)| format!("; {}", warning.message));
     Some(Cause::new("NotReady", scene.snapshot.explain(pod).message + &probe.unwrap_or_default()))
@@ -132,7 +133,7 @@ pub fn token_command(scene: Scene, item: &Item) -> Option<String> {
         _ => scene.snapshot.get(item, Kind::RayCluster, item.text("/status/activeServiceStatus/rayClusterName"))?,
     };
     let head = scene.snapshot.head(cluster)?;
-    let (ray, member) = (pod::main_container(&head.json), head.member().filter(Member::is_up)?);
+    let (ray, member) = (pod::main_container(&head.json), head.ray_pod().filter(RayPod::is_up)?);
     let variable = |name| pod::container::variable(ray, name);
     let source = variable("RAY_AUTH_TOKEN").map(|variable| &variable["valueFrom"]["secretKeyRef"]);
     let default = member.pod().token_secret.as_deref().filter(|_| json::items(ray, "/envFrom").is_empty());
@@ -180,7 +181,7 @@ pub fn tree(scene: Scene, cluster: &Item) -> Node {
 }
 
 /// The pods of one group. In a large group, those in the same state share a line.
-pub fn pod_nodes(scene: Scene, pods: &[Member]) -> Vec<Node> {
+pub fn pod_nodes(scene: Scene, pods: &[RayPod]) -> Vec<Node> {
     let mut nodes: Vec<(Node, usize)> = Vec::new();
     for node in pods.iter().map(|pod| pod_node(scene, *pod)) {
         match nodes.iter_mut().find(|(known, _)| pods.len() > LISTED && known.state == node.state) {
@@ -195,7 +196,7 @@ pub fn pod_nodes(scene: Scene, pods: &[Member]) -> Vec<Node> {
     nodes.into_iter().map(|(node, _)| node).collect()
 }
 
-fn pod_node(scene: Scene, pod: Member) -> Node {
+fn pod_node(scene: Scene, pod: RayPod) -> Node {
     let cause = scene.snapshot.explain(pod);
     // The phase follows a moment later, or never beside a sidecar.
     let has_done_its_part =

@@ -26,10 +26,10 @@ pub fn has_ended(status: &RayJobStatus) -> bool {
 
 pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
     let status: RayJobStatus = job.status();
-    let site = scene.snapshot.cluster_of(job);
-    let submitters: Vec<_> = scene.snapshot.submitters(job).into_iter().filter_map(Item::member).collect();
-    summary.workers = site.map(|site| cluster::workers(scene, site));
-    summary.children.extend(site.map(|site| cluster::tree(scene, site)));
+    let cluster = scene.snapshot.cluster_of(job);
+    let submitters: Vec<_> = scene.snapshot.submitters(job).into_iter().filter_map(Item::ray_pod).collect();
+    summary.workers = cluster.map(|cluster| cluster::workers(scene, cluster));
+    summary.children.extend(cluster.map(|cluster| cluster::tree(scene, cluster)));
     summary.children.extend(cluster::pod_nodes(scene, &submitters));
     summary.timeline = timeline::of_job(scene, job, &status);
     summary.attempts.clone_from(&status.added.attempts);
@@ -40,8 +40,8 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
         State::Complete | State::Suspended => {}
         _ => obstacles(scene, job, &status, summary),
     }
-    if let Some(site) = site.filter(|_| status.job_deployment_status != State::Complete) {
-        cluster::add_recent_death(scene, site, summary);
+    if let Some(cluster) = cluster.filter(|_| status.job_deployment_status != State::Complete) {
+        cluster::add_recent_death(scene, cluster, summary);
     }
     if !has_ended(&status) {
         scene.flags(&status.added.conditions, &["SpecInvalid", "OptionsInvalid", "Paused"], Health::Warning, summary);
@@ -83,7 +83,7 @@ fn state(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary)
 
 /// What is worth saying of an ended job's own cluster. One that is about to go is not.
 fn leftover(scene: Scene, job: &Item, status: &RayJobStatus) -> String {
-    let is_kept = |site: &Item| site.meta().is_owned_by(job.meta()) && site.meta().deleted.is_none();
+    let is_kept = |cluster: &Item| cluster.meta().is_owned_by(job.meta()) && cluster.meta().deleted.is_none();
     let (spec, ended) = (&job.json["spec"], status.end_time.map_or(0, |time| scene.seconds_since(time)));
     let ttl = (spec["shutdownAfterJobFinishes"] == true).then(|| spec["ttlSecondsAfterFinished"].as_u64().unwrap_or(0));
     match ttl {
@@ -117,12 +117,13 @@ pub fn without_log(message: &str) -> &str {
 }
 
 fn obstacles(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary) {
-    let (site, conditions) = (scene.snapshot.cluster_of(job), &status.added.conditions);
+    let (cluster, conditions) = (scene.snapshot.cluster_of(job), &status.added.conditions);
     let is_running = status.job_status == JobStatus::Running && !conditions.is_true("RayUnreachable");
     let health = if is_running { Health::Warning } else { Health::Blocked };
-    let submitter = scene.snapshot.submitters(job).last().and_then(|pod| pod.member()).filter(|pod| !pod.is_dead());
+    let submitter = scene.snapshot.submitters(job).last().and_then(|pod| pod.ray_pod()).filter(|pod| !pod.is_dead());
     let submitter = submitter.filter(|pod| !pod.is_up()).map(|pod| scene.snapshot.explain(pod));
-    let live = [site.and_then(|site| cluster::obstacle(scene, site)), submitter.filter(|it| it.reason != STARTING)];
+    let live =
+        [cluster.and_then(|cluster| cluster::obstacle(scene, cluster)), submitter.filter(|it| it.reason != STARTING)];
     live.into_iter().flatten().for_each(|cause| summary.add(scene.finding(health, cause)));
     if summary.findings.is_empty() {
         let stored = operators_word(scene, job, status).map(|cause| match conditions.is_true("RayUnreachable") {
@@ -159,8 +160,8 @@ fn operators_word(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Cau
         }
         None => return None,
     };
-    let is_copy = |site: &Item| {
-        cause.message.starts_with(&format!("RayCluster {}: ", site.name())) || cause.message.contains(WILL_RESTART)
+    let is_copy = |cluster: &Item| {
+        cause.message.starts_with(&format!("RayCluster {}: ", cluster.name())) || cause.message.contains(WILL_RESTART)
     };
     let is_told = scene.snapshot.cluster_of(job).is_some_and(is_copy);
     (!is_told && cause.reason != "TearingDown" && !status.job_status.is_terminal()).then_some(cause)
@@ -180,7 +181,7 @@ fn latest_loss(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Cause>
 
 /// What no condition tells of: under KubeRay or its CRDs, with the operator away, or inside Ray.
 fn unreported(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Finding> {
-    let site = scene.snapshot.cluster_of(job);
+    let cluster = scene.snapshot.cluster_of(job);
     if let Some(driver) = &scene.snapshot.driver {
         let is_over = |time: Option<_>, limit| time.is_some_and(|time| scene.seconds_since(time) > limit);
         if driver.status.is_terminal()
@@ -198,18 +199,18 @@ fn unreported(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Finding
         return None;
     }
     let wanted = job.text("/spec/clusterSelector/ray.io~1cluster");
-    if site.is_none() && !wanted.is_empty() && wanted == status.ray_cluster_name && scene.snapshot.gaps.is_empty() {
+    if cluster.is_none() && !wanted.is_empty() && wanted == status.ray_cluster_name && scene.snapshot.gaps.is_empty() {
         let message = format!("clusterSelector names RayCluster {wanted}, which does not exist");
         return Some(scene.finding(Health::Blocked, Cause::new("RayClusterNotFound", message)));
     }
     // An event is about the past, so it counts only while what it failed to make is missing.
     let batch = scene.snapshot.children(job, Kind::Job).pop();
-    let childless = match (site, batch) {
+    let childless = match (cluster, batch) {
         (None, _) => Some(job),
-        (Some(site), _) if scene.snapshot.head(site).is_none() => Some(site),
+        (Some(cluster), _) if scene.snapshot.head(cluster).is_none() => Some(cluster),
         (_, batch) => batch.filter(|_| scene.snapshot.submitters(job).is_empty()),
     };
     let refusal = childless.and_then(|it| scene.snapshot.warning(it.meta())).map(|(cause, _)| cause);
     let refusal = refusal.filter(|it| it.reason.starts_with("Failed") || it.reason.starts_with("Invalid"));
-    refusal.map(|it| scene.finding(Health::Blocked, it)).or_else(|| cluster::unnoticed_readiness(scene, site?))
+    refusal.map(|it| scene.finding(Health::Blocked, it)).or_else(|| cluster::unnoticed_readiness(scene, cluster?))
 }

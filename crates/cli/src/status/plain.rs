@@ -35,7 +35,7 @@ pub fn message(snapshot: &Snapshot, beside: &Item, message: &str) -> String {
 fn figures(pod: &Value, message: &str) -> Option<String> {
     let containers = json::items(pod, "/spec/containers");
     let is_named = |it: &&Value| message.contains(&format!("container {} ", json::text(it, "/name")));
-    let container = containers.iter().find(is_named).unwrap_or_else(|| rayward_core::pod::main_container(pod));
+    let container = containers.iter().find(is_named).unwrap_or_else(|| rayward_core::build::pod::main_container(pod));
     let (name, resources) = (json::text(container, "/name"), &container["resources"]);
     if message.contains("Insufficient ") {
         let requests = resources["requests"].as_object()?.iter();

@@ -24,19 +24,19 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
     }
     let health = if is_serving { Health::Warning } else { Health::Blocked };
     let sides = [("active", &status.active_service_status), ("pending", &status.pending_service_status)];
-    for site in scene.snapshot.children(service, Kind::RayCluster) {
-        let is_its = |side: &&ServeClusterStatus| side.ray_cluster_name == site.name();
+    for cluster in scene.snapshot.children(service, Kind::RayCluster) {
+        let is_its = |side: &&ServeClusterStatus| side.ray_cluster_name == cluster.name();
         let side = sides.iter().find_map(|(role, side)| Some((*role, side.as_ref().filter(is_its)?)));
-        let mut node = cluster::tree(scene, site);
+        let mut node = cluster::tree(scene, cluster);
         let traffic = side.and_then(|(_, side)| side.traffic_routed_percent).map(|it| format!(", {it}% of traffic"));
         node.detail = format!("{}{}; {}", side.map_or("retired", |it| it.0), traffic.unwrap_or_default(), node.detail);
         if let Some((role, side)) = side {
             if role == "active" || summary.workers.is_none() {
-                summary.workers = Some(cluster::workers(scene, site));
+                summary.workers = Some(cluster::workers(scene, cluster));
             }
-            cluster::obstacle(scene, site).into_iter().for_each(|cause| summary.add(scene.finding(health, cause)));
+            cluster::obstacle(scene, cluster).into_iter().for_each(|cause| summary.add(scene.finding(health, cause)));
             node.children.extend(applications(scene, side, health, summary));
-            cluster::add_recent_death(scene, site, summary);
+            cluster::add_recent_death(scene, cluster, summary);
         }
         summary.children.push(node);
     }

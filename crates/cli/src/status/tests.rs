@@ -115,7 +115,7 @@ fn a_submitter_is_complete_as_soon_as_it_exits_with_zero() {
         });
         let pod = Item::new(Kind::SubmitterPod, pod).unwrap();
         let scene = Scene { snapshot: &Snapshot::default(), hints: &Hints::default() };
-        assert_eq!(cluster::pod_nodes(scene, &[pod.member().unwrap()])[0].health, health);
+        assert_eq!(cluster::pod_nodes(scene, &[pod.ray_pod().unwrap()])[0].health, health);
     }
 }
 

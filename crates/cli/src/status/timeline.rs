@@ -42,7 +42,7 @@ pub fn of_job(scene: Scene, job: &Item, status: &RayJobStatus) -> Vec<Span> {
     let retried = status.start_time.filter(|_| status.failed > end.is_some().into());
     let restart = earlier.iter().filter_map(|attempt| attempt.end_time).max().or(retried);
     marks.extend(restart.map(|time| ("earlier attempts", Some(time))));
-    let site = scene.snapshot.cluster_of(job);
+    let cluster = scene.snapshot.cluster_of(job);
     match status.job_deployment_status {
         DeploymentStatus::ValidationFailed => return Vec::new(),
         DeploymentStatus::New | DeploymentStatus::Suspended => marks.push(("queued", None)),
@@ -51,8 +51,8 @@ pub fn of_job(scene: Scene, job: &Item, status: &RayJobStatus) -> Vec<Span> {
             marks.push(("queued", begun));
         }
         _ => {
-            let cluster = site.map(Item::status).or(status.ray_cluster_status.clone()).unwrap_or_default();
-            marks.extend(cluster_marks(scene, site, &cluster, restart.unwrap_or(created), end.is_some()));
+            let cluster_status = cluster.map(Item::status).or(status.ray_cluster_status.clone()).unwrap_or_default();
+            marks.extend(cluster_marks(scene, cluster, &cluster_status, restart.unwrap_or(created), end.is_some()));
         }
     }
     // Until a driver that lost its head starts again, these times are those of its earlier life.
@@ -76,12 +76,12 @@ pub fn of_cluster(scene: Scene, cluster: &Item, status: &RayClusterStatus) -> Ve
 
 fn cluster_marks(
     scene: Scene,
-    site: Option<&Item>,
+    cluster: Option<&Item>,
     status: &RayClusterStatus,
     since: Timestamp,
     is_over: bool,
 ) -> Vec<Mark> {
-    let head = site.and_then(|site| scene.snapshot.head(site));
+    let head = cluster.and_then(|cluster| scene.snapshot.head(cluster));
     let event = |reason: &str| {
         let name = head.map_or(&*status.head.pod_name, Item::name);
         let events =
@@ -89,7 +89,7 @@ fn cluster_marks(
         events.filter_map(|it| time_at(it, "/firstTimestamp").or(event_time(it))).max()
     };
     let scheduled = head.and_then(|head| condition_time(head, "PodScheduled")).or(event("Scheduled"));
-    let started = head.and_then(|head| head.member()?.main.running_since).or(event("Started"));
+    let started = head.and_then(|head| head.ray_pod()?.main.running_since).or(event("Started"));
     let stored = status.conditions.get("HeadPodReady").filter(|_| status.conditions.is_true("HeadPodReady"));
     let head_ready = head.and_then(|head| condition_time(head, "Ready")).or(stored.map(|it| it.last_transition_time));
     let ready = status.state_transition_times.get("ready").copied();

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::status::Report;
-use crate::member::Member;
+use crate::RayPod;
+use crate::build::pod::TemplateHash;
 use crate::pass::Pass;
-use crate::pod::TemplateHash;
 use crate::{Cause, Pod, time};
 
 const FIRST_DELAY: Duration = Duration::from_secs(2);
@@ -22,8 +22,8 @@ pub fn admit(
     report: &mut Report,
 ) -> Option<u32> {
     let cluster = &pass.resource.meta;
-    let departed = pass.departed(&cluster.name).iter().filter_map(|gone| Some((Member::of(&gone.pod)?, gone.time)));
-    let died_young = |(pod, left): &(Member, _)| pod.died && time::between(pod.meta().created, *left) < HEALTHY_AGE;
+    let departed = pass.departed(&cluster.name).iter().filter_map(|gone| Some((RayPod::of(&gone.pod)?, gone.time)));
+    let died_young = |(pod, left): &(RayPod, _)| pod.died && time::between(pod.meta().created, *left) < HEALTHY_AGE;
     let Some((pod, left)) = departed.filter(|(pod, _)| in_slot(pod)).filter(died_young).max_by_key(|(_, left)| *left)
     else {
         return Some(0);

@@ -6,11 +6,13 @@ use rayward_api::{RayClusterStatus, RayJobStatus, SubmissionMode};
 
 use super::status::{PROVISIONED, Report};
 use super::{Pods, backoff, launch};
-use crate::blueprint::Blueprint;
-use crate::feature::{auth, autoscaler};
-use crate::member::Member;
+use crate::RayPod;
+use crate::addons::{auth, autoscaler};
+use crate::build::ClusterConfig;
+use crate::build::{pod, start_gate};
 use crate::pass::Pass;
-use crate::{Cause, Kind, Meta, Role, json, keys, leftover, pod, start_gate};
+use crate::takeover::leftover;
+use crate::{Cause, Kind, Meta, Role, json, keys};
 
 /// Time for the kubelet to report a head that it has killed.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
@@ -20,14 +22,14 @@ const RESTORED_HEAD_SEEN_WITHIN: Duration = Duration::from_secs(5);
 /// Returns the live head, if there is one.
 pub fn plan<'a>(
     pass: &mut Pass,
-    cluster: Blueprint,
+    cluster: ClusterConfig,
     stored: &RayClusterStatus,
     pods: &Pods<'a>,
     may_create: bool,
     report: &mut Report,
-) -> Option<Member<'a>> {
-    let heads: Vec<Member> = pods.with_role(Role::Head).collect();
-    let live = heads.iter().copied().filter(Member::is_live).min_by_key(|head| (!head.ready, head.meta().created));
+) -> Option<RayPod<'a>> {
+    let heads: Vec<RayPod> = pods.with_role(Role::Head).collect();
+    let live = heads.iter().copied().filter(RayPod::is_live).min_by_key(|head| (!head.ready, head.meta().created));
     if live.is_none() && is_irreplaceable(pass, cluster, stored, &heads) {
         // A dead head stays, for its logs.
         let how = heads.first().map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();
@@ -99,11 +101,11 @@ fn is_started_by_job(cluster: &Meta) -> bool {
 /// The name of a head that has gone, for a status that was not stored in time to have it.
 pub fn departed<'a>(pass: &Pass<'a>) -> Option<&'a str> {
     let cluster = &pass.resource.meta;
-    let mut pods = pass.departed(&cluster.name).iter().filter_map(|gone| Member::of(&gone.pod));
+    let mut pods = pass.departed(&cluster.name).iter().filter_map(|gone| RayPod::of(&gone.pod));
     pods.find(|pod| pod.role == Role::Head && pod.meta().is_owned_by(cluster)).map(|head| head.name())
 }
 
-fn is_irreplaceable(pass: &Pass, cluster: Blueprint, stored: &RayClusterStatus, heads: &[Member]) -> bool {
+fn is_irreplaceable(pass: &Pass, cluster: ClusterConfig, stored: &RayClusterStatus, heads: &[RayPod]) -> bool {
     let is_restored = cluster.meta.label(keys::RESTORE).is_some();
     let had_head = is_restored || !stored.head.pod_name.is_empty() || !heads.is_empty() || departed(pass).is_some();
     cluster.meta.annotation(keys::DISABLE_HEAD_RESTART) == Some("true")
@@ -111,7 +113,7 @@ fn is_irreplaceable(pass: &Pass, cluster: Blueprint, stored: &RayClusterStatus, 
 }
 
 /// Whether no other head can be running behind the head Service.
-fn is_vacant(pass: &mut Pass, cluster: Blueprint, heads: &[Member], pods: &Pods, report: &mut Report) -> bool {
+fn is_vacant(pass: &mut Pass, cluster: ClusterConfig, heads: &[RayPod], pods: &Pods, report: &mut Report) -> bool {
     if let Some(stranger) = pods.foreign.iter().find(|pod| pod.role == Role::Head && !pod.is_finished()) {
         let message = format!("{} has this cluster's label but another owner; waiting for it to go", stranger.title());
         report.problems.push(Cause::new("ForeignHeadPod", message));

@@ -8,12 +8,13 @@ use rayward_api::{DeploymentStatus, IdleTerminationPolicy, RayClusterStatus, Ray
 use serde_json::json;
 
 use super::status::{PROVISIONED, Report};
-use crate::blueprint::Blueprint;
+use crate::RayPod;
+use crate::build::ClusterConfig;
+use crate::build::children;
 use crate::dashboard::{Dashboard, Unreached};
-use crate::member::Member;
 use crate::pass::{Found, Lookup, Pass};
 use crate::ray::{RayCall, RayError, RayReply};
-use crate::{Cause, Kind, offspring, time};
+use crate::{Cause, Kind, time};
 
 /// Ray adds it before it deletes an idle cluster, and never removes it.
 const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
@@ -23,15 +24,21 @@ const LONGEST_POLL: Duration = Duration::from_secs(30);
 /// After the operator's absence, jobs on this cluster get to read their results, and to start, before it goes.
 const SETTLING_IN: Duration = Duration::from_secs(10);
 
-pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head: Option<Member>, report: &mut Report) {
-    let from_job = || serde_json::from_str(cluster.meta.annotation(offspring::IDLE_TERMINATION)?).ok();
+pub fn plan(
+    pass: &mut Pass,
+    cluster: ClusterConfig,
+    stored: &RayClusterStatus,
+    head: Option<RayPod>,
+    report: &mut Report,
+) {
+    let from_job = || serde_json::from_str(cluster.meta.annotation(children::IDLE_TERMINATION)?).ok();
     let Some(options) = cluster.spec.idle_termination_options.clone().or_else(from_job) else { return };
     let Some(timeout) = options.timeout_seconds.map(time::seconds) else { return };
     // Ray does not count Serve's actors as activity.
     if cluster.origin() == Kind::RayService || !stored.conditions.is_true(PROVISIONED) || is_needed_by_job(pass) {
         return;
     }
-    let Some(head) = head.filter(Member::is_up) else { return };
+    let Some(head) = head.filter(RayPod::is_up) else { return };
     let dashboard = match Dashboard::of(pass, cluster, Some(head)) {
         Ok(dashboard) => dashboard,
         Err(Unreached::Pending) => return,
@@ -70,7 +77,7 @@ pub fn plan(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, head
 }
 
 /// A Ray that has restarted knows of no earlier driver. The head is read afresh, because a stalled watch would hide that.
-fn may_have_restarted(pass: &mut Pass, head: Member) -> bool {
+fn may_have_restarted(pass: &mut Pass, head: RayPod) -> bool {
     let since = head.main.running_since;
     let is_same = |found: Option<&Found>| match found {
         Some(Found::Object(now)) => now.pod().is_some_and(|pod| pod.main.running_since == since),

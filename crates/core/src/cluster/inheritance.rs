@@ -9,11 +9,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::status::Report;
-use crate::member::Member;
+use crate::RayPod;
+use crate::build::ClusterConfig;
+use crate::build::pod;
+use crate::build::pod::{Group, TemplateFields, TemplateHash};
 use crate::pass::Pass;
-use crate::pod::{self, Demands, Group, TemplateHash};
+use crate::pass::record;
+use crate::takeover::leftover;
 use crate::time::Timestamp;
-use crate::{Blueprint, Kind, Meta, Role, keys, leftover, record};
+use crate::{Kind, Meta, Role, keys};
 
 /// The cluster's [record](record). This is a stored format.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -41,7 +45,7 @@ impl Inheritance {
     }
 
     /// Records the spec when inherited pods are first seen. Returns whether that is under way.
-    pub fn take_stock(pass: &mut Pass, cluster: Blueprint, pods: &[Member]) -> bool {
+    pub fn take_stock(pass: &mut Pass, cluster: ClusterConfig, pods: &[RayPod]) -> bool {
         let newest = pods.iter().filter(|pod| pod.is_inherited()).map(|pod| pod.meta().created).max();
         if record::needs_moving(cluster.meta) {
             record::write(pass, &Self::of(cluster.meta), "move its record to its status");
@@ -66,7 +70,7 @@ impl Inheritance {
     }
 
     /// Finds the edits of a template that KubeRay ignored, or that came after it had stopped.
-    pub fn survey(&mut self, cluster: Blueprint, pods: &[Member], report: &mut Report) {
+    pub fn survey(&mut self, cluster: ClusterConfig, pods: &[RayPod], report: &mut Report) {
         self.is_adopted = cluster.options.adopt;
         if self.parts.is_empty() {
             // An earlier Rayward took these pods as current, and its upgrade must not replace them.
@@ -74,10 +78,10 @@ impl Inheritance {
         }
         let spec = cluster.spec;
         for group in [Group::head(spec)].into_iter().chain(spec.worker_group_specs.iter().map(Group::workers)) {
-            let mut demands = None;
+            let mut wanted = None;
             for pod in pods.iter().filter(|pod| pod.role == group.role && *pod.group == *group.name && pod.is_live()) {
-                let Some(imprint) = &pod.imprint else { continue };
-                let parts = imprint.lacks(demands.get_or_insert_with(|| Demands::of(group)));
+                let Some(fingerprint) = &pod.fingerprint else { continue };
+                let parts = fingerprint.lacks(wanted.get_or_insert_with(|| TemplateFields::of(group)));
                 if parts.is_empty() {
                     continue;
                 }
@@ -91,7 +95,7 @@ impl Inheritance {
         }
     }
 
-    fn is_template_untouched(&self, cluster: Blueprint, pod: &Member) -> bool {
+    fn is_template_untouched(&self, cluster: ClusterConfig, pod: &RayPod) -> bool {
         let spec = cluster.spec;
         let workers = spec.worker_group_specs.iter().find(|it| pod.role != Role::Head && *it.group_name == *pod.group);
         let current = workers.map_or_else(|| TemplateHash::of_head(spec), |it| TemplateHash::of_group(spec, it));
@@ -99,7 +103,7 @@ impl Inheritance {
     }
 
     /// The kinds of children that must stay as KubeRay made them.
-    pub fn spared_kinds(&self, cluster: Blueprint) -> Vec<Kind> {
+    pub fn spared_kinds(&self, cluster: ClusterConfig) -> Vec<Kind> {
         let Some(whole) = self.spec.as_ref().filter(|_| !cluster.options.adopt) else { return Vec::new() };
         let is_untouched = |name: &str, hash: &String| match self.parts.get(name) {
             Some(first_seen) => first_seen == hash,
@@ -110,22 +114,22 @@ impl Inheritance {
     }
 
     /// Whether a pod stays although Rayward would have removed it, and KubeRay did not.
-    pub fn spares(&self, pod: &Member) -> bool {
+    pub fn spares(&self, pod: &RayPod) -> bool {
         !self.is_adopted && pod.is_inherited() && pod.is_live()
     }
 
     /// Whether a worker's group was removed under KubeRay, which left its pods running.
-    pub fn is_left_over(&self, worker: &Member) -> bool {
+    pub fn is_left_over(&self, worker: &RayPod) -> bool {
         self.spares(worker) && !self.groups.contains_key(&*worker.group)
     }
 
     /// Whether the spec, its size aside, is as it was at the take-over.
-    pub fn is_untouched(&self, cluster: Blueprint) -> bool {
+    pub fn is_untouched(&self, cluster: ClusterConfig) -> bool {
         self.spec.as_ref().is_some_and(|spec| *spec == pod::recreate_hash(cluster.spec))
     }
 
     /// The parts in which a pod differs from its template. An edit from before the take-over counts once it is adopted.
-    pub fn differences(&self, pod: &Member, current: &TemplateHash) -> Vec<&'static str> {
+    pub fn differences(&self, pod: &RayPod, current: &TemplateHash) -> Vec<&'static str> {
         let stamp = pod.template_hash.as_deref().or(self.assumed(pod));
         let mut parts = stamp.map(|stamp| current.differences(stamp)).unwrap_or_default();
         let earlier: Vec<_> = self.adopted_edits(pod).iter().filter(|part| !parts.contains(part)).copied().collect();
@@ -134,28 +138,28 @@ impl Inheritance {
     }
 
     /// Whether a head does not run the spec whose [`pod::recreate_hash`] is `wanted`.
-    pub fn is_outdated(&self, head: &Member, wanted: &str) -> bool {
+    pub fn is_outdated(&self, head: &RayPod, wanted: &str) -> bool {
         let runs = head.recreate_hash.as_deref().or(self.spec.as_deref());
         runs.is_some_and(|runs| runs != wanted) || !self.adopted_edits(head).is_empty()
     }
 
-    fn adopted_edits(&self, pod: &Member) -> &[&'static str] {
+    fn adopted_edits(&self, pod: &RayPod) -> &[&'static str] {
         self.behind.get(pod.name()).filter(|_| self.is_adopted).map_or(&[], Vec::as_slice)
     }
 
-    fn assumed(&self, pod: &Member) -> Option<&str> {
+    fn assumed(&self, pod: &RayPod) -> Option<&str> {
         if pod.role == Role::Head { self.head.as_deref() } else { self.groups.get(&*pod.group).map(String::as_str) }
     }
 }
 
-impl Member<'_> {
+impl RayPod<'_> {
     pub(super) fn is_inherited(&self) -> bool {
         self.template_hash.is_none()
     }
 }
 
 /// The parts of a spec that children other than pods come from: a stored name, a hash, and the kinds of those children.
-fn parts(cluster: Blueprint) -> [(&'static str, String, &'static [Kind]); 3] {
+fn parts(cluster: ClusterConfig) -> [(&'static str, String, &'static [Kind]); 3] {
     let (spec, head) = (cluster.spec, &cluster.spec.head_group_spec);
     let services = json!({
         "type": head.service_type,

@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::status::Report;
-use crate::feature::auth;
-use crate::member::Member;
+use crate::RayPod;
+use crate::addons::auth;
+use crate::build::ClusterConfig;
+use crate::build::pod::Group;
 use crate::pass::{Pass, Verb};
-use crate::pod::Group;
-use crate::{Blueprint, Cause, Kind, Role, json, keys};
+use crate::{Cause, Kind, Role, json, keys};
 
 /// Makes a pod from a builder's output. `slot` tells it from the others that the same pass makes.
 pub fn create(pass: &mut Pass, mut pod: Value, role: Role, slot: &str, crashes: u32, report: &mut Report) {
@@ -25,14 +26,14 @@ pub fn create(pass: &mut Pass, mut pod: Value, role: Role, slot: &str, crashes: 
 }
 
 /// Adds what a pod needs to authenticate. A default token is left out if the API server has refused a pod over it.
-pub fn authenticate(pass: &Pass, cluster: Blueprint, group: Group, pod: &mut Value, secret: Option<&str>) {
+pub fn authenticate(pass: &Pass, cluster: ClusterConfig, group: Group, pod: &mut Value, secret: Option<&str>) {
     let refusal = pass.refusal(Verb::Create, Kind::Pod, &subject(group.role, group.name));
     let secret = secret.filter(|secret| !refusal.is_some_and(|words| auth::is_objected_to(words, secret)));
     auth::complete_pod(cluster, group, pod, secret);
 }
 
 /// Deletes a pod with its grace period, unless that has been done.
-pub fn delete(pass: &mut Pass, pod: Member, why: &str, report: &mut Report) {
+pub fn delete(pass: &mut Pass, pod: RayPod, why: &str, report: &mut Report) {
     if !pod.is_terminating() {
         pass.delete(pod.object, why).subject(subject(pod.role, &pod.group)).event(noun(pod.role));
         note_refusal(pass, Verb::Delete, pod.role, &pod.group, report);
@@ -40,7 +41,7 @@ pub fn delete(pass: &mut Pass, pod: Member, why: &str, report: &mut Report) {
 }
 
 /// Deletes a pod that has died, saying how.
-pub fn bury(pass: &mut Pass, pod: Member, report: &mut Report) {
+pub fn bury(pass: &mut Pass, pod: RayPod, report: &mut Report) {
     let end = pod.termination(pass.now()).map(|end| Cause::new(end.reason, end.message).to_string());
     delete(pass, pod, &format!("it has ended ({})", end.unwrap_or_default()), report);
 }

@@ -26,16 +26,17 @@ pub use self::launch::is_head_refused;
 pub use self::status::READY;
 use self::status::Report;
 use self::suspend::Suspension;
-use crate::blueprint::Blueprint;
-use crate::member::Member;
+use crate::RayPod;
+use crate::build::ClusterConfig;
 use crate::pass::Pass;
-use crate::{Kind, Object, Role, feature, report};
+use crate::pass::report;
+use crate::{Kind, Object, Role, addons};
 
 /// The head and worker pods that carry a cluster's label.
 struct Pods<'a> {
-    own: Vec<Member<'a>>,
+    own: Vec<RayPod<'a>>,
     /// Of an earlier cluster of this name, or of nobody. They are never touched.
-    foreign: Vec<Member<'a>>,
+    foreign: Vec<RayPod<'a>>,
     inherited: Inheritance,
 }
 
@@ -50,14 +51,14 @@ pub fn plan(pass: &mut Pass) {
     let decoded = pass.resource.field::<RayClusterSpec>("spec");
     let valid = decoded.as_ref().map_err(Clone::clone).and_then(|spec| {
         validate::cluster(&meta.for_validation(), spec, &config.gates)?;
-        Ok(Blueprint { meta, spec, config, options: &options })
+        Ok(ClusterConfig { meta, spec, config, options: &options })
     });
     let mut pods = Pods::observe(pass);
     if meta.deleted.is_some() {
         idle::release(pass);
         // A fault elsewhere in the spec must not leave the cluster's keys in Redis.
-        let cluster = decoded.as_ref().ok().map(|spec| Blueprint { meta, spec, config, options: &options });
-        report.deletion = feature::finalize(pass, cluster, &pods.objects());
+        let cluster = decoded.as_ref().ok().map(|spec| ClusterConfig { meta, spec, config, options: &options });
+        report.deletion = addons::finalize(pass, cluster, &pods.objects());
         if report.deletion.is_some() || report::concerns_refusal(&stored.conditions, &report.status.conditions) {
             report.write(pass, valid.ok(), &stored, &pods);
         }
@@ -68,7 +69,7 @@ pub fn plan(pass: &mut Pass) {
     if options.paused {
         report.problems.push(report::paused(pass));
     } else {
-        if valid.as_ref().is_ok_and(|cluster| feature::redis::adopt_keys(pass, *cluster, &pods.objects())) {
+        if valid.as_ref().is_ok_and(|cluster| addons::redis::adopt_keys(pass, *cluster, &pods.objects())) {
             return;
         }
         pass.claim_orphans(options.adopt);
@@ -85,10 +86,10 @@ pub fn plan(pass: &mut Pass) {
     report.write(pass, valid.ok(), &stored, &pods);
 }
 
-fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
+fn maintain(pass: &mut Pass, cluster: ClusterConfig, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
     pass.spare_inherited_children(pods.inherited.spared_kinds(cluster));
-    let mut features = feature::reconcile(pass, cluster, &pods.objects());
-    feature::auth::provide_secret(pass, cluster, pods.with_role(Role::Head).find(Member::is_live), &mut features);
+    let mut features = addons::reconcile(pass, cluster, &pods.objects());
+    addons::auth::provide_secret(pass, cluster, pods.with_role(Role::Head).find(RayPod::is_live), &mut features);
     report.problems.extend(features.problems);
     old_ray::lacks(cluster).for_each(|cause| report.advise(cause));
     services::plan(pass, cluster, pods, report);
@@ -108,13 +109,13 @@ fn maintain(pass: &mut Pass, cluster: Blueprint, stored: &RayClusterStatus, pods
 impl<'a> Pods<'a> {
     fn observe(pass: &mut Pass<'a>) -> Self {
         let cluster = &pass.resource.meta;
-        let labelled = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
+        let labelled = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
         let nodes = labelled.into_iter().filter(|pod| pod.role != Role::Other);
         let (own, foreign) = nodes.partition(|pod| pod.meta().is_owned_by(cluster));
         Self { own, foreign, inherited: Inheritance::of(cluster) }
     }
 
-    fn with_role(&self, role: Role) -> impl Iterator<Item = Member<'a>> {
+    fn with_role(&self, role: Role) -> impl Iterator<Item = RayPod<'a>> {
         self.own.iter().copied().filter(move |pod| pod.role == role)
     }
 

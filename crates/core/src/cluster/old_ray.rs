@@ -2,10 +2,11 @@
 
 use rayward_api::{AutoscalerVersion, GcsBackend, RayVersion};
 
-use crate::feature::autoscaler;
-use crate::{Blueprint, Cause};
+use crate::Cause;
+use crate::addons::autoscaler;
+use crate::build::ClusterConfig;
 
-pub fn lacks(cluster: Blueprint) -> impl Iterator<Item = Cause> {
+pub fn lacks(cluster: ClusterConfig) -> impl Iterator<Item = Cause> {
     let spec = cluster.spec;
     let asks_v2 = spec.autoscaler_options.as_ref().and_then(|it| it.version) == Some(AutoscalerVersion::V2);
     let backend = spec.gcs_fault_tolerance_options.as_ref().and_then(|it| it.backend);

@@ -4,18 +4,19 @@ use rayward_api::ClusterUpgradeType;
 
 use super::status::Report;
 use super::{Pods, launch};
-use crate::blueprint::Blueprint;
-use crate::member::{Member, STARTING};
+use crate::build::ClusterConfig;
+use crate::build::pod;
+use crate::build::pod::TemplateHash;
 use crate::pass::Pass;
-use crate::pod::{self, TemplateHash};
 use crate::{Cause, Role};
+use crate::{RayPod, STARTING};
 
 /// Returns whether pods are being replaced, in which case none may be made yet.
-pub fn plan(pass: &mut Pass, cluster: Blueprint, pods: &Pods, report: &mut Report) -> bool {
+pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) -> bool {
     if cluster.spec.upgrade_strategy.as_ref().and_then(|it| it.type_) != Some(ClusterUpgradeType::Recreate) {
         return false;
     }
-    let staying = |role| pods.with_role(role).filter(|pod| !pod.is_terminating()).collect::<Vec<Member>>();
+    let staying = |role| pods.with_role(role).filter(|pod| !pod.is_terminating()).collect::<Vec<RayPod>>();
     let (heads, mut workers) = (staying(Role::Head), staying(Role::Worker));
     let wanted = pod::recreate_hash(cluster.spec);
     let doomed = match heads.iter().find(|head| pods.inherited.is_outdated(head, &wanted)) {

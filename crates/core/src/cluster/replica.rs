@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayward_api::WorkerGroupSpec;
 
 use crate::Config;
-use crate::member::Member;
+use crate::RayPod;
 use crate::time::Timestamp;
 
 /// The size that a group's spec asks for.
@@ -34,15 +34,15 @@ impl Target {
 
 /// Never empty.
 pub struct Replica<'a> {
-    pub pods: Vec<Member<'a>>,
+    pub pods: Vec<RayPod<'a>>,
     /// KubeRay made hosts of its group without saying which belong together. These only count as one replica.
     pub is_loose: bool,
 }
 
 impl<'a> Replica<'a> {
     /// Hosts with no replica name, made with indexing off, are taken in order of age as whole replicas.
-    pub fn gather(pods: impl Iterator<Item = Member<'a>>, hosts: usize, listed: &BTreeSet<&str>) -> Vec<Self> {
-        let mut named: BTreeMap<&str, Vec<Member>> = BTreeMap::new();
+    pub fn gather(pods: impl Iterator<Item = RayPod<'a>>, hosts: usize, listed: &BTreeSet<&str>) -> Vec<Self> {
+        let mut named: BTreeMap<&str, Vec<RayPod>> = BTreeMap::new();
         let mut unnamed = Vec::new();
         for pod in pods {
             match pod.pod().replica_name.as_deref().filter(|_| hosts > 1) {
@@ -54,7 +54,7 @@ impl<'a> Replica<'a> {
         unnamed.sort_by_key(|pod| {
             (!pod.is_live() || listed.contains(pod.name()), (hosts > 1).then_some(pod.meta().created))
         });
-        let is_loose = hosts > 1 && unnamed.iter().any(Member::is_inherited);
+        let is_loose = hosts > 1 && unnamed.iter().any(RayPod::is_inherited);
         let unnamed = unnamed.chunks(hosts.max(1)).map(|pods| Self { pods: pods.to_vec(), is_loose });
         named.into_values().map(|pods| Self { pods, is_loose: false }).chain(unnamed).collect()
     }
@@ -72,6 +72,6 @@ impl<'a> Replica<'a> {
     }
 
     pub fn is_up(&self) -> bool {
-        self.pods.iter().all(Member::is_up)
+        self.pods.iter().all(RayPod::is_up)
     }
 }

@@ -7,13 +7,14 @@ use super::launch;
 use super::replica::Replica;
 use super::scale::Group;
 use super::status::Report;
+use crate::Cause;
+use crate::build::ClusterConfig;
+use crate::build::pod::TemplateHash;
 use crate::options::UpdateStrategy;
 use crate::pass::Pass;
-use crate::pod::TemplateHash;
-use crate::{Blueprint, Cause};
 
 /// Whether the cluster asks for rolling updates, and can have them.
-pub fn is_enabled(cluster: Blueprint, report: &mut Report) -> bool {
+pub fn is_enabled(cluster: ClusterConfig, report: &mut Report) -> bool {
     let asked = cluster.options.update_strategy == UpdateStrategy::RollingUpdate;
     let refused = asked && cluster.is_autoscaling() && !cluster.uses_autoscaler_v2();
     if refused {

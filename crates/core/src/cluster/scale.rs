@@ -10,10 +10,12 @@ use super::inheritance::Inheritance;
 use super::replica::{Replica, Target};
 use super::status::{REPLICA_FAILURE, Report};
 use super::{Pods, backoff, launch, roll, victims};
-use crate::blueprint::Blueprint;
-use crate::member::Member;
+use crate::RayPod;
+use crate::build::ClusterConfig;
+use crate::build::pod;
 use crate::pass::Pass;
-use crate::{Role, json, keys, leftover, pod, text, time};
+use crate::takeover::leftover;
+use crate::{Role, json, keys, text, time};
 
 /// A pass makes about this many pods per group, and then lets other resources have their turn.
 const CREATES_PER_PASS: usize = 64;
@@ -28,15 +30,15 @@ const ASSEMBLY_TIME: Duration = Duration::from_secs(60);
 
 pub fn plan(
     pass: &mut Pass,
-    cluster: Blueprint,
+    cluster: ClusterConfig,
     stored: &RayClusterStatus,
     pods: &Pods,
-    head: Option<Member>,
+    head: Option<RayPod>,
     may_create: bool,
     report: &mut Report,
 ) {
     let specs = &cluster.spec.worker_group_specs;
-    let mut members: BTreeMap<&str, Vec<Member>> = specs.iter().map(|spec| (&*spec.group_name, Vec::new())).collect();
+    let mut members: BTreeMap<&str, Vec<RayPod>> = specs.iter().map(|spec| (&*spec.group_name, Vec::new())).collect();
     for pod in pods.with_role(Role::Worker) {
         if let Some(group) = members.get_mut(&*pod.group) {
             group.push(pod);
@@ -52,7 +54,7 @@ pub fn plan(
     for spec in specs {
         let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head, inherited: &pods.inherited };
         let members = members.remove(&*spec.group_name).into_iter().flatten();
-        let present: Vec<Member> = members.filter(|pod| !pod.is_overdue(pass, REPLACE_AFTER)).collect();
+        let present: Vec<RayPod> = members.filter(|pod| !pod.is_overdue(pass, REPLACE_AFTER)).collect();
         let replicas = Replica::gather(present.into_iter(), group.target.hosts, &listed);
         let was_refused = launch::is_refused(pass, &spec.group_name) || stored.conditions.is_true(REPLICA_FAILURE);
         let kept: Vec<&Replica> =
@@ -69,14 +71,14 @@ pub fn plan(
 }
 
 /// The cluster's own workers that are named in any `workersToDelete`.
-fn listed_workers<'a>(pass: &mut Pass, cluster: Blueprint, pods: &Pods<'a>) -> BTreeSet<&'a str> {
+fn listed_workers<'a>(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods<'a>) -> BTreeSet<&'a str> {
     let strategies = cluster.spec.worker_group_specs.iter().filter_map(|spec| spec.scale_strategy.as_ref());
     let mut names = strategies.flat_map(|strategy| &strategy.workers_to_delete).peekable();
     let (mut listed, mut strangers) = (BTreeSet::new(), Vec::new());
     if names.peek().is_none() {
         return listed;
     }
-    let workers: BTreeMap<&str, Member> = pods.with_role(Role::Worker).map(|pod| (pod.name(), pod)).collect();
+    let workers: BTreeMap<&str, RayPod> = pods.with_role(Role::Worker).map(|pod| (pod.name(), pod)).collect();
     let prefix = |spec: &WorkerGroupSpec| crate::names::worker_pod_prefix(&cluster.meta.name, &spec.group_name);
     let prefixes: Vec<String> = cluster.spec.worker_group_specs.iter().map(prefix).collect();
     for name in names {
@@ -101,10 +103,10 @@ fn was_worker(pass: &mut Pass, prefixes: &[String], name: &str) -> bool {
 }
 
 pub struct Group<'a> {
-    pub cluster: Blueprint<'a>,
+    pub cluster: ClusterConfig<'a>,
     pub spec: &'a WorkerGroupSpec,
     pub target: Target,
-    pub head: Option<Member<'a>>,
+    pub head: Option<RayPod<'a>>,
     pub inherited: &'a Inheritance,
 }
 
@@ -128,7 +130,7 @@ impl Group<'_> {
         }
         let why = if replica.pods.iter().any(|pod| listed.contains(pod.name())) {
             "workersToDelete asks for it"
-        } else if !replica.pods.iter().all(Member::is_live) || self.has_lost_a_host(pass, replica, was_refused) {
+        } else if !replica.pods.iter().all(RayPod::is_live) || self.has_lost_a_host(pass, replica, was_refused) {
             "its replica has lost a host"
         } else if replica.pods.len() <= self.target.hosts {
             return true;

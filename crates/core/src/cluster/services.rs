@@ -4,21 +4,22 @@ use serde_json::Value;
 
 use super::Pods;
 use super::status::Report;
-use crate::blueprint::Blueprint;
-use crate::member::Member;
+use crate::RayPod;
+use crate::build::ClusterConfig;
+use crate::build::pod::TemplateHash;
+use crate::build::services;
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::pod::TemplateHash;
-use crate::{Kind, Object, Role, json, keys, svc};
+use crate::{Kind, Object, Role, json, keys};
 
-pub(super) fn plan(pass: &mut Pass, cluster: Blueprint, pods: &Pods, report: &mut Report) {
+pub(super) fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) {
     let live = pass.get(Kind::Service, &cluster.head_service_name()).filter(|service| service.meta.deleted.is_none());
-    let mut wanted = svc::head(cluster);
+    let mut wanted = services::head(cluster);
     if let Some(selector) = live.filter(|_| has_outdated_labels(cluster, pods)).and_then(selector) {
         // The running head keeps the labels that it was made with.
         json::set(&mut wanted, &["spec", "selector"], selector);
     }
     if let Some(live) = live.filter(|_| has_outdated_start(cluster, pods)) {
-        svc::keep_ports(&mut wanted, &live.field("spec").unwrap_or_default());
+        services::keep_ports(&mut wanted, &live.field("spec").unwrap_or_default());
     }
     let head = ensure(pass, wanted);
     // KubeRay takes a Service that the user made in advance, too.
@@ -27,8 +28,8 @@ pub(super) fn plan(pass: &mut Pass, cluster: Blueprint, pods: &Pods, report: &mu
         report.problems.extend(head.problem());
     }
     // None is ever pruned: after a rename or a change of `numOfHosts`, running pods still use the old one.
-    let serve = svc::serve(cluster).and_then(|serve| serve.map_err(|cause| report.advise(cause)).ok());
-    for service in [svc::headless_workers(cluster), serve].into_iter().flatten() {
+    let serve = services::serve(cluster).and_then(|serve| serve.map_err(|cause| report.advise(cause)).ok());
+    for service in [services::headless_workers(cluster), serve].into_iter().flatten() {
         if let Presence::Blocked(cause) = ensure(pass, service) {
             report.problems.push(cause);
         }
@@ -45,16 +46,16 @@ fn selector(service: &Object) -> Option<Value> {
 }
 
 /// Whether a running head may listen on other ports than the spec says.
-fn has_outdated_start(cluster: Blueprint, pods: &Pods) -> bool {
+fn has_outdated_start(cluster: ClusterConfig, pods: &Pods) -> bool {
     let differences = |head| pods.inherited.differences(&head, &TemplateHash::of_head(cluster.spec));
-    let mut parts = pods.with_role(Role::Head).filter(Member::is_live).flat_map(differences);
+    let mut parts = pods.with_role(Role::Head).filter(RayPod::is_live).flat_map(differences);
     parts.any(|part| matches!(part, "rayStartParams" | "command" | "env"))
 }
 
 /// What labels an inherited head was made from is not known.
-fn has_outdated_labels(cluster: Blueprint, pods: &Pods) -> bool {
+fn has_outdated_labels(cluster: ClusterConfig, pods: &Pods) -> bool {
     let differences = |head| pods.inherited.differences(&head, &TemplateHash::of_head(cluster.spec));
     pods.with_role(Role::Head)
-        .filter(Member::is_live)
+        .filter(RayPod::is_live)
         .any(|head| head.is_inherited() || differences(head).contains(&"metadata"))
 }

@@ -6,11 +6,12 @@ use serde_json::Value;
 use super::head::{self, runs_job};
 use super::suspend::Suspension;
 use super::{Pods, termination, totals};
-use crate::blueprint::Blueprint;
-use crate::member::{Member, STARTING};
+use crate::build::ClusterConfig;
+use crate::pass::report;
+use crate::pass::report::Extended;
 use crate::pass::{Milestone, Pass, Urgency};
-use crate::report::{self, Extended};
 use crate::{Cause, Kind, Role, json, text};
+use crate::{RayPod, STARTING};
 
 pub const READY: &str = "Ready";
 pub const HEAD_POD_READY: &str = "HeadPodReady";
@@ -63,7 +64,7 @@ impl Report {
     }
 
     /// `cluster` is `None` if the spec is invalid. What comes from the spec then stays as it was.
-    pub fn write(mut self, pass: &mut Pass, cluster: Option<Blueprint>, stored: &RayClusterStatus, all: &Pods) {
+    pub fn write(mut self, pass: &mut Pass, cluster: Option<ClusterConfig>, stored: &RayClusterStatus, all: &Pods) {
         let pods = &all.own;
         let heads = pods.iter().copied().filter(|pod| pod.role == Role::Head);
         let head = heads.min_by_key(|head| (!head.is_live(), head.meta().created));
@@ -95,7 +96,7 @@ impl Report {
     }
 
     /// Why the cluster is not ready.
-    fn obstacle(&self, pass: &mut Pass, head: Option<Member>, pods: &[Member]) -> Option<Cause> {
+    fn obstacle(&self, pass: &mut Pass, head: Option<RayPod>, pods: &[RayPod]) -> Option<Cause> {
         match self.suspension {
             Suspension::Suspended => return Some(Cause::new(SUSPENDED, "the cluster is suspended")),
             Suspension::Suspending => {
@@ -106,7 +107,7 @@ impl Report {
             Suspension::Active | Suspension::Resuming => {}
         }
         let short = self.status.added.worker_groups.iter().find(|group| group.ready < group.desired);
-        let mut down: Vec<Member> = pods.iter().copied().filter(|pod| pod.is_live() && !pod.is_up()).collect();
+        let mut down: Vec<RayPod> = pods.iter().copied().filter(|pod| pod.is_live() && !pod.is_up()).collect();
         if head.is_some_and(|head| head.is_up()) && short.is_none() && down.is_empty() && !self.lacks_head_service {
             return None;
         }
@@ -114,7 +115,7 @@ impl Report {
             return Some(problem.clone());
         }
         down.extend(pods.iter().filter(|pod| !pod.is_live() && (pod.role == Role::Head || short.is_some())));
-        down.sort_by_key(Member::telling_order);
+        down.sort_by_key(RayPod::telling_order);
         let creating = if self.lacks_head_service { "creating the head Service" } else { "creating pods" };
         let cause = down.first().map_or_else(|| Cause::new(STARTING, creating), |pod| pod.explain(pass));
         Some(if head.is_some_and(|head| head.is_up()) { cause } else { with_earlier_head(pass, cause) })
@@ -132,7 +133,7 @@ impl Report {
         }
     }
 
-    fn set_conditions(&mut self, pass: &mut Pass, head: Option<Member>, obstacle: Option<&Cause>) {
+    fn set_conditions(&mut self, pass: &mut Pass, head: Option<RayPod>, obstacle: Option<&Cause>) {
         let outdated = outdated(&self.status.added.worker_groups);
         let degraded = self.problems.iter().filter(|_| obstacle.is_none()).chain(&self.advice).find(|cause| {
             // These have conditions of their own.
@@ -170,7 +171,7 @@ impl Report {
         self.status.added.message = text::head(&headline.message, report::MESSAGE_LIMIT);
     }
 
-    fn locate_head(&mut self, pass: &mut Pass, cluster: Blueprint, head: Option<Member>) {
+    fn locate_head(&mut self, pass: &mut Pass, cluster: ClusterConfig, head: Option<RayPod>) {
         let service = pass.get(Kind::Service, &cluster.head_service_name());
         let spec: Value = service.and_then(|service| service.field("spec").ok()).unwrap_or_default();
         let pod_ip = head.and_then(|head| head.ip).map(|ip| ip.to_string()).unwrap_or_default();
@@ -214,7 +215,7 @@ fn note_progress(pass: &mut Pass, stored: &RayClusterStatus, status: &RayCluster
     }
 }
 
-fn head_readiness(pass: &Pass, head: Option<Member>) -> (bool, Cause) {
+fn head_readiness(pass: &Pass, head: Option<RayPod>) -> (bool, Cause) {
     let cause = match head {
         Some(head) if head.is_up() => return (true, Cause::new("HeadPodRunningAndReady", "")),
         Some(head) => {

@@ -3,7 +3,8 @@
 use rayward_api::{RayClusterSpec, RayClusterStatus};
 
 use super::status::{SUSPENDED, SUSPENDING};
-use crate::member::{GIVE_UP_AFTER, Member};
+use crate::RayPod;
+use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind};
 
@@ -35,7 +36,7 @@ pub fn plan(
     pass: &mut Pass,
     spec: Option<&RayClusterSpec>,
     stored: &RayClusterStatus,
-    pods: &[Member],
+    pods: &[RayPod],
     replica_failure: &mut Option<Cause>,
 ) -> Suspension {
     let state = Suspension::stored(stored);

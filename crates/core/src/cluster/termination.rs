@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use rayward_api::Termination;
 
-use crate::member::Member;
+use crate::RayPod;
 use crate::pass::Pass;
 use crate::{names, time};
 
 /// Workers exit when they lose their head, within Ray's reconnect time-out. Their ends must not hide its end.
 const AFTERMATH: Duration = Duration::from_secs(180);
 
-pub fn latest(pass: &Pass, pods: &[Member], stored: Option<&Termination>) -> Option<Termination> {
+pub fn latest(pass: &Pass, pods: &[RayPod], stored: Option<&Termination>) -> Option<Termination> {
     let mut ends = of_cluster(pass, pods);
     ends.sort_by_key(|end| (end.time, !is_head(pass, end)));
     ends.into_iter().fold(stored.cloned(), |known, end| match known {
@@ -25,10 +25,10 @@ pub fn of_earlier_head(pass: &Pass) -> Option<Termination> {
     of_cluster(pass, &[]).into_iter().find(|end| is_head(pass, end))
 }
 
-fn of_cluster(pass: &Pass, pods: &[Member]) -> Vec<Termination> {
+fn of_cluster(pass: &Pass, pods: &[RayPod]) -> Vec<Termination> {
     let cluster = &pass.resource.meta;
     let departed = pass.departed(&cluster.name).iter().filter(|gone| gone.pod.meta.is_owned_by(cluster));
-    let departed = departed.filter_map(|gone| Member::of(&gone.pod)?.termination(gone.time));
+    let departed = departed.filter_map(|gone| RayPod::of(&gone.pod)?.termination(gone.time));
     // The time of a disruption that has not yet stopped the pod is unknown, and must not vary between passes.
     departed.chain(pods.iter().filter_map(|pod| pod.termination(pod.meta().created))).collect()
 }

@@ -7,19 +7,20 @@ use serde_json::Value;
 
 use super::Pods;
 use super::replica::Target;
-use crate::blueprint::Blueprint;
-use crate::member::Member;
-use crate::pod::TemplateHash;
-use crate::{Phase, Role, json, keys, pod};
+use crate::RayPod;
+use crate::build::ClusterConfig;
+use crate::build::pod;
+use crate::build::pod::TemplateHash;
+use crate::{Phase, Role, json, keys};
 
 /// These include terminating pods, and leave out zeros, as KubeRay's do.
-pub fn count_workers(status: &mut RayClusterStatus, pods: &[Member]) {
+pub fn count_workers(status: &mut RayClusterStatus, pods: &[RayPod]) {
     let running = || pods.iter().filter(|pod| pod.role == Role::Worker && pod.phase == Phase::Running);
     status.available_worker_replicas = nonzero(running().count());
     status.ready_worker_replicas = nonzero(running().filter(|pod| pod.ready).count());
 }
 
-pub fn sum_spec(status: &mut RayClusterStatus, cluster: Blueprint) {
+pub fn sum_spec(status: &mut RayClusterStatus, cluster: ClusterConfig) {
     let groups = || cluster.spec.worker_group_specs.iter().filter(|group| !group.suspend);
     let pods =
         |group: &WorkerGroupSpec, replicas: i32| i64::from(replicas.max(0)) * i64::from(group.num_of_hosts.max(0));
@@ -38,7 +39,7 @@ pub fn sum_spec(status: &mut RayClusterStatus, cluster: Blueprint) {
 }
 
 /// One entry for each worker group, and one for the head while it is outdated.
-pub(super) fn groups(cluster: Blueprint, pods: &Pods) -> Vec<GroupStatus> {
+pub(super) fn groups(cluster: ClusterConfig, pods: &Pods) -> Vec<GroupStatus> {
     let describe = |name: &str, role, desired: usize, current: TemplateHash| {
         let live: Vec<_> = pods.with_role(role).filter(|pod| *pod.group == *name && pod.is_live()).collect();
         let differences: Vec<_> = live.iter().map(|pod| pods.inherited.differences(pod, &current)).collect();

@@ -8,8 +8,9 @@ use std::time::Duration;
 use rayward_api::{RayCronJobStatus, RayJobStatus};
 
 use super::run;
+use crate::pass::report;
 use crate::pass::{Pass, Urgency};
-use crate::{Kind, Object, report};
+use crate::{Kind, Object};
 
 /// The wait is one write long, unless that write fails.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -21,8 +21,9 @@ use self::run::Run;
 use self::schedule::Schedule;
 use crate::options::Options;
 use crate::pass::Pass;
+use crate::pass::report;
 use crate::time::Timestamp;
-use crate::{Cause, Config, report};
+use crate::{Cause, Config};
 
 /// One RayCronJob during one pass.
 struct Cron<'a> {

@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::schedule::Schedule;
+use crate::build::children;
 use crate::pass::Pass;
 use crate::time::Timestamp;
-use crate::{Kind, Object, keys, offspring, options};
+use crate::{Kind, Object, keys, options};
 
 /// Makes event reasons such as `CreatedRayJob`.
 pub const NOUN: &str = "RayJob";
@@ -108,7 +109,7 @@ pub fn build(cron: &Object, name: &str, tick: Timestamp) -> Value {
 
 fn is_inherited(annotation: &str) -> bool {
     let option = annotation.strip_prefix(options::PREFIX);
-    option.is_some_and(|option| !CRON_OPTIONS.contains(&option)) && offspring::is_inherited(annotation)
+    option.is_some_and(|option| !CRON_OPTIONS.contains(&option)) && children::is_inherited(annotation)
 }
 
 /// Whether a deployment tool finds its own objects by this label, and would prune a job that has it.

@@ -4,8 +4,9 @@ use rayward_api::RayCronJobStatus;
 
 use super::Cron;
 use super::run::State;
+use crate::pass::report;
+use crate::pass::report::Extended;
 use crate::pass::{Pass, Urgency};
-use crate::report::{self, Extended};
 
 const BLOCKED: &str = "Blocked";
 /// A schedule whose jobs never end must not outgrow its object.

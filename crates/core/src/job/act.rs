@@ -8,7 +8,7 @@ use super::state::{Job, Starter};
 use super::verdict::Verdict;
 use super::{head_loss, provision, recovery};
 use crate::Cause;
-use crate::member::STARTING;
+use crate::STARTING;
 use crate::pass::Pass;
 use crate::ray::RayReply;
 

@@ -11,9 +11,11 @@ use super::policy::{self, RunPolicy};
 use super::record::{Attempt, HeadMark, Record, Start};
 use super::state::{Job, Starter};
 use super::verdict::Verdict;
+use crate::build::pod;
 use crate::pass::Pass;
+use crate::takeover::leftover;
 use crate::time::Timestamp;
-use crate::{Kind, json, leftover, pod};
+use crate::{Kind, json};
 
 const CAUSE: &str = "Adopted";
 
@@ -24,7 +26,7 @@ pub fn attempt(pass: &mut Pass, job: &mut Job) -> Verdict {
         Some(_) if job.stored.ray_cluster_name.is_empty() => return Verdict::begin("Initial"),
         Some(spec) => {
             let record = adopted(pass, job, spec);
-            crate::record::write(pass, &record, "adopt the attempt under way");
+            crate::pass::record::write(pass, &record, "adopt the attempt under way");
         }
     }
     Verdict::Stay
@@ -114,7 +116,7 @@ pub fn report_remains(pass: &mut Pass, job: &mut Job, ended: Timestamp) -> bool 
     ]));
     if job.options.adopt || job.record.left.as_ref().is_some_and(|left| *left != asked) {
         let record = adopted(pass, job, spec);
-        crate::record::write(pass, &record, "adopt what KubeRay left behind");
+        crate::pass::record::write(pass, &record, "adopt what KubeRay left behind");
         return true;
     }
     if job.record.left.is_none() {

@@ -12,7 +12,7 @@ use super::submitter::Submitter;
 use super::{adopt, teardown};
 use crate::pass::{Pass, Verb};
 use crate::time::Timestamp;
-use crate::{Kind, Object, feature};
+use crate::{Kind, Object, addons};
 
 /// How long a driver gets to stop, and its submitter to print the last of the log, before their cluster goes.
 const STOP_TIME: Duration = Duration::from_secs(8);
@@ -21,7 +21,7 @@ const SUBMITTER_LIFE: Duration = Duration::from_secs(300);
 
 pub fn plan(pass: &mut Pass, job: &mut Job) {
     let Some(ended) = job.stored.end_time else { return };
-    feature::scheduler::release_job(pass);
+    addons::scheduler::release_job(pass);
     if adopt::report_remains(pass, job, ended) || stop_driver(pass, job, ended) || teardown::is_adopting(pass) {
         return;
     }

@@ -6,12 +6,14 @@ use rayward_api::{ClusterState, RayClusterSpec, RayClusterStatus, RayJobSpec};
 
 use super::record::{Attempt, HeadMark};
 use super::state::{Job, Starter};
-use crate::blueprint::Blueprint;
-use crate::member::{GIVE_UP_AFTER, Member, STARTING};
+use crate::build::ClusterConfig;
+use crate::build::children;
+use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::options::Options;
+use crate::pass::report::Extended;
 use crate::pass::{Child, Found, Lookup, Pass, Upkeep};
-use crate::report::Extended;
-use crate::{Cause, Kind, Object, Role, cluster, dashboard, feature, keys, offspring};
+use crate::{Cause, Kind, Object, Role, addons, cluster, dashboard, keys};
+use crate::{RayPod, STARTING};
 
 const LINGERING: Duration = Duration::from_secs(5);
 
@@ -20,7 +22,7 @@ pub struct JobCluster<'a> {
     /// The default if it cannot be decoded, which the cluster's own status reports.
     pub spec: RayClusterSpec,
     pub status: RayClusterStatus,
-    pub head: Option<Member<'a>>,
+    pub head: Option<RayPod<'a>>,
     is_fault_tolerant: bool,
 }
 
@@ -32,14 +34,15 @@ impl<'a> JobCluster<'a> {
             return None;
         }
         let spec = object.field("spec").unwrap_or_default();
-        let cluster = Blueprint { meta: &object.meta, spec: &spec, config: pass.config, options: &Options::default() };
-        let is_fault_tolerant = feature::fault_tolerance::is_enabled(cluster);
+        let cluster =
+            ClusterConfig { meta: &object.meta, spec: &spec, config: pass.config, options: &Options::default() };
+        let is_fault_tolerant = addons::fault_tolerance::is_enabled(cluster);
         let (status, head) = (object.field("status").unwrap_or_default(), dashboard::head(pass, &object.meta));
         Some(Self { object, spec, status, head, is_fault_tolerant })
     }
 
-    pub fn config<'b>(&'b self, pass: &Pass<'b>, job: &Job<'b>) -> Blueprint<'b> {
-        Blueprint { meta: &self.object.meta, spec: &self.spec, config: pass.config, options: job.options }
+    pub fn config<'b>(&'b self, pass: &Pass<'b>, job: &Job<'b>) -> ClusterConfig<'b> {
+        ClusterConfig { meta: &self.object.meta, spec: &self.spec, config: pass.config, options: job.options }
     }
 
     /// Whether Ray's job records, and perhaps the driver, outlive the head.
@@ -47,8 +50,8 @@ impl<'a> JobCluster<'a> {
         job.starter != Starter::Head && self.is_fault_tolerant
     }
 
-    pub fn workers<'p>(&self, pass: &mut Pass<'p>) -> Vec<Member<'p>> {
-        let mut pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &self.object.meta.name));
+    pub fn workers<'p>(&self, pass: &mut Pass<'p>) -> Vec<RayPod<'p>> {
+        let mut pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &self.object.meta.name));
         pods.retain(|pod| pod.role == Role::Worker && pod.meta().is_owned_by(&self.object.meta));
         pods
     }
@@ -107,7 +110,7 @@ impl<'a> JobCluster<'a> {
 
     /// Keeps `<job>-head-svc`, the address that outlives a retry. The job does not depend on it.
     pub fn expose(&self, pass: &mut Pass, job: &Job) {
-        let object = offspring::head_service(pass.resource, self.config(pass, job));
+        let object = children::head_service(pass.resource, self.config(pass, job));
         pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Update });
     }
 }
@@ -121,8 +124,8 @@ pub fn starting(cluster: &str) -> Cause {
 }
 
 /// A pod of a deleted cluster that has neither gone nor been given up.
-pub fn remaining_pod<'a>(pass: &mut Pass<'a>, cluster: &str) -> Option<Member<'a>> {
-    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, cluster));
+pub fn remaining_pod<'a>(pass: &mut Pass<'a>, cluster: &str) -> Option<RayPod<'a>> {
+    let pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, cluster));
     pods.into_iter().find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER))
 }
 
@@ -133,7 +136,7 @@ pub fn is_between_owners(pass: &mut Pass, attempt: &Attempt, cluster: Option<&Jo
         return false;
     }
     // A start that was recorded during that time has no head on record.
-    let is_its = |pod: Member| attempt.head().map_or(pod.role == Role::Head, |mark| *mark == HeadMark::of(pod));
-    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
+    let is_its = |pod: RayPod| attempt.head().map_or(pod.role == Role::Head, |mark| *mark == HeadMark::of(pod));
+    let pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
     pods.into_iter().any(|pod| pod.is_live() && pod.main.exit.is_none() && is_its(pod))
 }

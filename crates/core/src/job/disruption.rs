@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::cluster::JobCluster;
 use super::record::{Attempt, Disruption};
 use super::state::Job;
+use crate::RayPod;
 use crate::Role;
-use crate::member::Member;
 use crate::pass::{Pass, Setback};
 use crate::time::{self, Timestamp};
 
@@ -52,7 +52,7 @@ pub fn behind_failure(
 fn unrecorded(pass: &mut Pass, attempt: &Attempt, cluster: &JobCluster) -> Option<Disruption> {
     let since =
         attempt.disruption.as_ref().map(|known| known.time).or(attempt.start.as_ref().map(|start| start.time))?;
-    let departed = pass.departed(&attempt.cluster).iter().filter_map(|gone| Some((Member::of(&gone.pod)?, gone.time)));
+    let departed = pass.departed(&attempt.cluster).iter().filter_map(|gone| Some((RayPod::of(&gone.pod)?, gone.time)));
     let present = cluster.workers(pass).into_iter().map(|worker| (worker, worker.meta().deleted.unwrap_or(pass.now())));
     let disrupted = present.chain(departed).filter(|(pod, _)| pod.role == Role::Worker && pod.disruption.is_some());
     let (pod, time) = disrupted.map(|(pod, time)| (pod, time::whole_seconds(time))).max_by_key(|(_, time)| *time)?;

@@ -9,11 +9,12 @@ use super::cluster::JobCluster;
 use super::deadline;
 use super::record::Attempt;
 use super::state::Job;
+use crate::STARTING;
 use crate::dashboard::{Dashboard, Unreached};
-use crate::member::STARTING;
 use crate::pass::Pass;
+use crate::pass::report;
 use crate::ray::{Host, JobInfo, RayCall, RayReply};
-use crate::{Cause, report, text, time};
+use crate::{Cause, text, time};
 
 pub const SUBMIT: &str = "submit";
 pub const POLL: Duration = Duration::from_secs(1);

@@ -10,7 +10,7 @@ use super::record::{Attempt, DISRUPTED, HEAD_LOST, HeadMark, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
 use super::{deadline, disruption, driver, policy};
-use crate::member::Member;
+use crate::RayPod;
 use crate::options::OnHeadLoss;
 use crate::pass::Pass;
 use crate::ray::{JobInfo, RayReply};
@@ -37,7 +37,7 @@ fn is_head_down(attempt: &Attempt, cluster: Option<&JobCluster>) -> bool {
     !head.is_live() || head.main.exit.is_some() || is_other_head(attempt, head)
 }
 
-fn is_other_head(attempt: &Attempt, head: Member) -> bool {
+fn is_other_head(attempt: &Attempt, head: RayPod) -> bool {
     attempt.head().is_some_and(|mark| *mark != HeadMark::of(head))
 }
 
@@ -107,8 +107,8 @@ fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobC
         return Lost { message: format!("RayCluster {} was deleted", attempt.cluster), ..lost };
     };
     let mark = attempt.head();
-    let present = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
-    let departed = Member::all(pass.departed(&attempt.cluster).iter().map(|gone| &gone.pod));
+    let present = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
+    let departed = RayPod::all(pass.departed(&attempt.cluster).iter().map(|gone| &gone.pod));
     let mut heads = present.into_iter().chain(departed).filter(|pod| pod.role == Role::Head);
     let head = heads.find(|head| mark.is_none_or(|mark| mark.uid == head.meta().uid));
     let name = head.map(|head| head.name()).or(mark.map(|mark| &*mark.pod)).unwrap_or(&cluster.status.head.pod_name);

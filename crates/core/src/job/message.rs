@@ -5,9 +5,10 @@
 use rayward_api::{DeploymentStatus, RayJobStatus};
 
 use super::state::Job;
-use crate::member::STARTING;
+use crate::STARTING;
 use crate::pass::Pass;
-use crate::{Cause, report, text};
+use crate::pass::report;
+use crate::{Cause, text};
 
 pub const BLOCKED: &str = "Blocked";
 pub const RAY_UNREACHABLE: &str = "RayUnreachable";

@@ -41,8 +41,9 @@ use rayward_api::{RayJobSpec, RayJobStatus, validate};
 use self::record::Record;
 use self::state::{Job, Phase};
 pub use self::submitter::{has_own_command, submission};
+use crate::keys;
 use crate::pass::Pass;
-use crate::{keys, report};
+use crate::pass::report;
 
 pub fn plan(pass: &mut Pass) {
     if report::is_managed_elsewhere(pass) {
@@ -68,7 +69,7 @@ pub fn plan(pass: &mut Pass) {
         Ok(spec) => validate::job(&meta.for_validation(), spec, &pass.config.gates).err(),
         Err(error) => Some(error.clone()),
     };
-    let record: Record = crate::record::read(meta).unwrap_or_default();
+    let record: Record = crate::pass::record::read(meta).unwrap_or_default();
     let mut job = Job {
         spec: decoded.as_ref().ok(),
         invalid: report::validity(pass, &mut status.added.conditions, error.as_ref()),

@@ -5,7 +5,7 @@ use super::driver::Reply;
 use super::record::{Attempt, Loss, Start};
 use super::submitter::{End, Submitter};
 use super::verdict::Failure;
-use crate::Member;
+use crate::RayPod;
 use crate::ray::{JobInfo, RayReply};
 
 pub struct Observed<'a> {
@@ -17,7 +17,7 @@ pub struct Observed<'a> {
 }
 
 impl<'a> Observed<'a> {
-    pub fn head(&self) -> Option<Member<'a>> {
+    pub fn head(&self) -> Option<RayPod<'a>> {
         self.cluster.as_ref()?.head
     }
 }

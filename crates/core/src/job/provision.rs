@@ -8,9 +8,11 @@ use super::observed::Observed;
 use super::record::{Attempt, HeadMark};
 use super::state::Job;
 use super::verdict::{Failure, Verdict};
+use crate::build::{ClusterConfig, children};
+use crate::pass::report;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::ray::RayReply;
-use crate::{Blueprint, Cause, Kind, feature, json, keys, offspring, report};
+use crate::{Cause, Kind, addons, json, keys};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
     if let Some(verdict) = mode.provision(pass, job, seen) {
@@ -87,13 +89,13 @@ pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Att
         return Cause::new("TearingDown", format!("RayCluster {name} was deleted; waiting for {} to go", pod.title()));
     }
     let whole_job =
-        Blueprint { meta: &pass.resource.meta, spec: cluster_spec, config: pass.config, options: job.options };
+        ClusterConfig { meta: &pass.resource.meta, spec: cluster_spec, config: pass.config, options: job.options };
     let scheduling =
-        feature::scheduler::prepare_job(pass, whole_job, mode.submitter_template(spec, cluster_spec).as_ref());
+        addons::scheduler::prepare_job(pass, whole_job, mode.submitter_template(spec, cluster_spec).as_ref());
     if scheduling.hold_pods {
         return scheduling.problems.into_iter().next().unwrap_or_else(|| cluster::starting(name));
     }
-    let mut object = offspring::cluster(pass.resource, name, "rayClusterSpec");
+    let mut object = children::cluster(pass.resource, name, "rayClusterSpec");
     json::set(&mut object, &["metadata", "labels", keys::SUBMISSION_MODE], attempt.mode.as_str().into());
     if let Err(cause) = mode.prepare_cluster(job, spec, whole_job, &mut object) {
         return cause;

@@ -4,7 +4,7 @@ use rayward_api::SubmissionMode;
 use serde::{Deserialize, Serialize};
 
 use super::policy::RunPolicy;
-use crate::member::Member;
+use crate::RayPod;
 use crate::time::Timestamp;
 
 pub const HEAD_LOST: &str = "HeadLost";
@@ -116,7 +116,7 @@ impl Attempt {
 }
 
 impl HeadMark {
-    pub fn of(head: Member) -> Self {
+    pub fn of(head: RayPod) -> Self {
         Self { pod: head.name().to_owned(), uid: head.meta().uid.clone(), restarts: head.main.restarts }
     }
 }

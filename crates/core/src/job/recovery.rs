@@ -12,7 +12,8 @@ use super::state::Job;
 use super::submitter::Submitter;
 use super::verdict::{Failure, Verdict};
 use super::{deadline, history, provision};
-use crate::member::{GIVE_UP_AFTER, Member};
+use crate::RayPod;
+use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::Pass;
 use crate::{Cause, Kind, Role};
 
@@ -21,7 +22,7 @@ const ORPHAN_LIFE: Duration = Duration::from_secs(75);
 
 pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed, loss: &Loss) -> Verdict {
     let attempt = seen.attempt;
-    let is_stuck = |head: Member| !head.is_finished() && head.is_overdue(pass, GIVE_UP_AFTER);
+    let is_stuck = |head: RayPod| !head.is_finished() && head.is_overdue(pass, GIVE_UP_AFTER);
     if !attempt.shared && seen.head().is_some_and(is_stuck) {
         let loss = Loss { new_cluster: true, ..loss.clone() };
         job.amend_attempt(pass, "the lost head does not go, so the job moves", |it| it.loss = Some(loss));
@@ -49,14 +50,14 @@ pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed, lo
 }
 
 /// A driver that asks for resources may run on a worker, and outlive its head for a while.
-fn possible_host<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster, loss: &Loss) -> Option<Member<'a>> {
+fn possible_host<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster, loss: &Loss) -> Option<RayPod<'a>> {
     let asks = |spec: &RayJobSpec| {
         let amounts = [spec.entrypoint_num_cpus, spec.entrypoint_num_gpus];
         amounts.into_iter().flatten().any(|amount| amount > 0.0) || !spec.entrypoint_resources.is_empty()
     };
     let head_start = cluster.head.and_then(|head| head.main.running_since).unwrap_or(loss.time).min(loss.time);
-    let is_older = |worker: &Member| worker.main.running_since.is_some_and(|since| since <= head_start);
-    let pods = Member::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.object.meta.name));
+    let is_older = |worker: &RayPod| worker.main.running_since.is_some_and(|since| since <= head_start);
+    let pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.object.meta.name));
     let host = pods.into_iter().find(|pod| pod.role == Role::Worker && is_older(pod));
     host.filter(|_| job.spec.is_none_or(asks) && !pass.elapsed(loss.time, ORPHAN_LIFE))
 }

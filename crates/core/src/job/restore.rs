@@ -11,9 +11,10 @@ use super::state::Job;
 use super::submitter::Submitter;
 use super::teardown;
 use super::verdict::Verdict;
-use crate::member::STARTING;
+use crate::STARTING;
+use crate::pass::record;
 use crate::pass::{CLUSTER_CHILDREN, Event, Pass};
-use crate::{Cause, Kind, Meta, json, keys, record};
+use crate::{Cause, Kind, Meta, json, keys};
 
 pub const CAUSE: &str = "Restored";
 

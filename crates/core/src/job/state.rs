@@ -4,9 +4,10 @@ use rayward_api::{DeploymentStatus, RayJobSpec, RayJobStatus};
 
 use super::policy::RunPolicy;
 use super::record::{Attempt, Record};
+use crate::Cause;
 use crate::options::Options;
+use crate::pass::record;
 use crate::pass::{Event, Pass};
-use crate::{Cause, record};
 
 pub struct Job<'a> {
     /// `None` if it cannot be decoded.

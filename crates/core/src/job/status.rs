@@ -5,9 +5,10 @@ use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus};
 use super::message::{BLOCKED, RAY_UNREACHABLE, without_refusal};
 use super::state::{Job, Starter};
 use crate::Cause;
+use crate::pass::report;
+use crate::pass::report::Extended;
 use crate::pass::{Event, Milestone, Pass, Urgency};
 use crate::ray::exit_code_in;
-use crate::report::{self, Extended};
 
 impl Extended for RayJobStatus {
     fn pruned(self) -> Self {

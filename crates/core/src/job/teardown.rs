@@ -11,7 +11,7 @@ use super::submitter::Submitter;
 use super::verdict::Verdict;
 use super::{cluster, deadline, history};
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, feature, keys, time};
+use crate::{Cause, Kind, addons, keys, time};
 
 const REASON: &str = "TearingDown";
 /// A cluster whose status cannot be written has adopted its children by then.
@@ -28,7 +28,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
     {
         return Verdict::Fail(failure);
     }
-    feature::scheduler::release_job(pass);
+    addons::scheduler::release_job(pass);
     let on_shared_cluster = attempt.filter(|attempt| attempt.shared && attempt.start.is_some());
     if let Some(waiting) = on_shared_cluster.and_then(|attempt| stop_driver(pass, job, attempt)) {
         return waiting;

@@ -16,10 +16,11 @@ use super::record::{Attempt, DISRUPTED, HEAD_LOST, HeadMark, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
 use super::{disruption, history, mode};
-use crate::member::STARTING;
+use crate::STARTING;
+use crate::pass::record;
 use crate::pass::{Event, Milestone, Pass, Setback};
 use crate::time::Timestamp;
-use crate::{Cause, dashboard, hash, record};
+use crate::{Cause, dashboard, hash};
 
 pub fn apply(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, verdict: Verdict) {
     match verdict {

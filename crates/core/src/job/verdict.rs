@@ -4,7 +4,7 @@ use rayward_api::RayJobStatus;
 
 use super::record::{HeadMark, Loss};
 use crate::Cause;
-use crate::member::STARTING;
+use crate::STARTING;
 use crate::time::Timestamp;
 
 pub enum Verdict {

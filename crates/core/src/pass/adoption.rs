@@ -1,11 +1,12 @@
-//! Makes the resource the owner of its [orphans](crate::object::Orphan).
+//! Makes the resource the owner of its [orphans](crate::model::object::Orphan).
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::{Action, Found, Lookup, Pass, Verb, Write};
-use crate::{Kind, Object, hash, json, keys, leftover};
+use crate::takeover::leftover;
+use crate::{Kind, Object, hash, json, keys};
 
 /// The [noun](Action::noun) of an adoption.
 pub const OWNER: &str = "Owner";

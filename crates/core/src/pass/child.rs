@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Action, Pass, Verb, Write};
-use crate::{Cause, Kind, Object, hash, json, keys, leftover};
+use crate::takeover::leftover;
+use crate::{Cause, Kind, Object, hash, json, keys};
 
 #[derive(Clone, Debug)]
 pub struct Child {

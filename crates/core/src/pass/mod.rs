@@ -7,6 +7,8 @@ mod adoption;
 mod child;
 mod facts;
 mod plan;
+pub mod record;
+pub(crate) mod report;
 mod write;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -25,7 +27,7 @@ use crate::{Config, Kind, Object};
 pub struct Pass<'a> {
     pub resource: &'a Object,
     pub config: &'a Config,
-    /// See [`record::write_with_status`](crate::record::write_with_status).
+    /// See [`record::write_with_status`](crate::pass::record::write_with_status).
     pub(crate) next_record: Option<String>,
     now: Timestamp,
     facts: &'a dyn Facts,

@@ -5,8 +5,8 @@
 
 use serde_json::json;
 
+use super::cluster::ServeCluster;
 use super::record::digest;
-use super::site::Site;
 use super::{Service, migration};
 use crate::pass::{Child, Found, Key, Lookup, Pass, Presence, Upkeep};
 use crate::time::Timestamp;
@@ -36,14 +36,14 @@ pub fn oldest<'a>(pass: &mut Pass<'a>, cluster: &Object) -> Option<&'a str> {
 }
 
 /// The last configuration that the cluster's Ray accepted, if it is known.
-pub fn read(pass: &mut Pass, service: &Service, site: &Site) -> Result<Option<String>, Pending> {
-    let Some(accepted) = accepted(service, site) else { return Ok(None) };
+pub fn read(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> Result<Option<String>, Pending> {
+    let Some(accepted) = accepted(service, cluster) else { return Ok(None) };
     let is_it = |text: &String| digest(text) == accepted;
     let at_hand = Some(&service.spec.serve_config_v2).filter(|it| is_it(it)).cloned();
-    if let Some(text) = at_hand.or_else(|| migration::config(&pass.resource.meta, site.name()).filter(is_it)) {
+    if let Some(text) = at_hand.or_else(|| migration::config(&pass.resource.meta, cluster.name()).filter(is_it)) {
         return Ok(Some(text));
     }
-    let Some((_, secret)) = copies(pass, site.object).into_iter().find(|(digest, _)| *digest == accepted) else {
+    let Some((_, secret)) = copies(pass, cluster.object).into_iter().find(|(digest, _)| *digest == accepted) else {
         return Ok(None);
     };
     let key = Key { kind: Kind::Secret, object: secret.meta.name.clone(), key: KEY.into() };
@@ -55,19 +55,19 @@ pub fn read(pass: &mut Pass, service: &Service, site: &Site) -> Result<Option<St
 }
 
 /// Keeps a copy of `config` beside that of the accepted one. Returns whether that is done, or cannot be.
-pub fn keep(pass: &mut Pass, service: &Service, site: &Site, config: &str) -> bool {
-    let (wanted, copies) = (digest(config), copies(pass, site.object));
-    for (_, secret) in copies.iter().filter(|(it, _)| *it != wanted && Some(*it) != accepted(service, site)) {
+pub fn keep(pass: &mut Pass, service: &Service, cluster: &ServeCluster, config: &str) -> bool {
+    let (wanted, copies) = (digest(config), copies(pass, cluster.object));
+    for (_, secret) in copies.iter().filter(|(it, _)| *it != wanted && Some(*it) != accepted(service, cluster)) {
         pass.delete(secret, "Serve runs another configuration");
     }
     if copies.iter().any(|(digest, _)| *digest == wanted) || !pass.is_watchable(Kind::Secret) {
         return true;
     }
     let metadata = json!({
-        "name": prefix(site.name()) + &wanted,
-        "labels": {keys::CLUSTER: site.name()},
+        "name": prefix(cluster.name()) + &wanted,
+        "labels": {keys::CLUSTER: cluster.name()},
         "annotations": {keys::MADE_AT: pass.now()},
-        "ownerReferences": [site.object.as_controller()],
+        "ownerReferences": [cluster.object.as_controller()],
     });
     let object = json!({"metadata": metadata, "immutable": true, "stringData": {KEY: config}});
     !matches!(
@@ -77,10 +77,10 @@ pub fn keep(pass: &mut Pass, service: &Service, site: &Site, config: &str) -> bo
 }
 
 /// Whether the accepted configuration, if there is one, has its copy.
-pub fn is_kept(pass: &mut Pass, service: &Service, site: &Site) -> bool {
-    accepted(service, site).is_none_or(|accepted| copies(pass, site.object).iter().any(|(it, _)| *it == accepted))
+pub fn is_kept(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> bool {
+    accepted(service, cluster).is_none_or(|accepted| copies(pass, cluster.object).iter().any(|(it, _)| *it == accepted))
 }
 
-fn accepted<'a>(service: &Service<'a>, site: &Site) -> Option<&'a str> {
-    service.record.clusters.get(site.name())?.accepted.as_deref()
+fn accepted<'a>(service: &Service<'a>, cluster: &ServeCluster) -> Option<&'a str> {
+    service.record.clusters.get(cluster.name())?.accepted.as_deref()
 }

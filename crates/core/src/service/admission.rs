@@ -5,8 +5,8 @@
 
 use serde_json::{Value, json};
 
-use super::basis::Fit;
-use super::site::Site;
+use super::cluster::ServeCluster;
+use super::revision::Fit;
 use super::{Service, deadline, in_place};
 use crate::json;
 use crate::pass::Pass;
@@ -17,35 +17,35 @@ const ASKED: &str = "state.rayward/suspend";
 const POD_SET: &str = "/metadata/labels/kueue.x-k8s.io~1podset";
 
 /// Returns whether the cluster is being written to.
-pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) -> bool {
+pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) -> bool {
     let Some(goal) = service.goal else { return false };
-    let (asks, asked) = (service.spec.ray_cluster_config.suspend, asked(service, site));
+    let (asks, asked) = (service.spec.ray_cluster_config.suspend, asked(service, cluster));
     if asked.is_none() && !asks {
-        service.entry(site.name()).never_suspended = true;
+        service.entry(cluster.name()).never_suspended = true;
     }
     let mut patch = json!({});
     // A cluster of another shape may be on other nodes than Kueue admitted. Its successor starts instead, if one can.
-    let has_successor = site.fit == Fit::Differs
+    let has_successor = cluster.fit == Fit::Differs
         && is_admitted(service)
         && service.record.unseen_edit.is_none()
         && !deadline::is_abandoned(service);
-    if is_released(service, site) && !has_successor || asks && asked == Some(false) {
+    if is_released(service, cluster) && !has_successor || asks && asked == Some(false) {
         patch["spec"] = json!({"suspend": asks});
         stamp(service, &mut patch);
     } else if asked != Some(asks)
-        && !is_released(service, site)
+        && !is_released(service, cluster)
         && (asked.is_some() || goal.spec["suspend"].is_boolean())
     {
         stamp(service, &mut patch);
-    } else if site.spec.idle_termination_options.is_some() {
+    } else if cluster.spec.idle_termination_options.is_some() {
         // Ray's autoscaler takes a cluster that serves for idle.
         patch["spec"] = json!({"idleTerminationOptions": null, "idleSuspend": null});
-        in_place::write(pass, service, site, patch, "a cluster that serves is never idle");
+        in_place::write(pass, service, cluster, patch, "a cluster that serves is never idle");
         return true;
     } else {
         return false;
     }
-    in_place::write(pass, service, site, patch, &format!("spec.rayClusterConfig.suspend is {asks}"));
+    in_place::write(pass, service, cluster, patch, &format!("spec.rayClusterConfig.suspend is {asks}"));
     true
 }
 
@@ -54,22 +54,22 @@ pub fn stamp(service: &Service, cluster: &mut Value) {
 }
 
 /// The service and its cluster are suspended, or the cluster is about to be.
-pub fn is_stopped(service: &Service, site: &Site) -> bool {
-    service.spec.ray_cluster_config.suspend && (site.spec.suspend || asked(service, site) == Some(false))
+pub fn is_stopped(service: &Service, cluster: &ServeCluster) -> bool {
+    service.spec.ray_cluster_config.suspend && (cluster.spec.suspend || asked(service, cluster) == Some(false))
 }
 
 /// The cluster is suspended, and the service no longer is. Kueue suspends an evicted service's clusters itself, and
 /// never resumes them, so its admission counts even if the eviction was not seen.
-pub fn is_released(service: &Service, site: &Site) -> bool {
+pub fn is_released(service: &Service, cluster: &ServeCluster) -> bool {
     let is_wanted = !service.spec.ray_cluster_config.suspend;
-    site.spec.suspend && is_wanted && (asked(service, site) == Some(true) || is_admitted(service))
+    cluster.spec.suspend && is_wanted && (asked(service, cluster) == Some(true) || is_admitted(service))
 }
 
 pub fn is_admitted(service: &Service) -> bool {
     service.spec.ray_cluster_config.head_group_spec.template.pointer(POD_SET).is_some()
 }
 
-fn asked(service: &Service, site: &Site) -> Option<bool> {
-    let recorded = service.record.clusters.get(site.name()).filter(|entry| entry.never_suspended).map(|_| false);
-    site.object.meta.annotation(ASKED).and_then(|asked| asked.parse().ok()).or(recorded)
+fn asked(service: &Service, cluster: &ServeCluster) -> Option<bool> {
+    let recorded = service.record.clusters.get(cluster.name()).filter(|entry| entry.never_suspended).map(|_| false);
+    cluster.object.meta.annotation(ASKED).and_then(|asked| asked.parse().ok()).or(recorded)
 }

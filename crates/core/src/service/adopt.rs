@@ -2,47 +2,47 @@
 
 use serde_json::{Value, json};
 
-use super::basis::{Basis, Fit, Goal, SHAPE_HASH};
+use super::cluster::{Clusters, ServeCluster};
 use super::record::{Deployed, Entry, Inherited, UnseenEdit, digest};
-use super::site::{Site, Sites};
+use super::revision::{Fit, Goal, Revision, SHAPE_HASH};
 use super::status::ROLLBACK_IN_PROGRESS;
-use super::succession::Course;
+use super::upgrade::Course;
 use super::{Service, Strategy, migration, serve};
-use crate::leftover;
 use crate::pass::Pass;
+use crate::takeover::leftover;
 
 /// Returns whether the record must be stored before anything else. The status waits too: until then, its
 /// `observedGeneration` tells whether KubeRay had seen the present spec.
-pub fn plan(pass: &Pass, service: &mut Service, sites: &Sites) -> bool {
+pub fn plan(pass: &Pass, service: &mut Service, clusters: &Clusters) -> bool {
     let Some(goal) = service.goal else { return false };
     migration::rehash(service, goal);
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);
     let favourite =
         if rolls_back || service.pending_name().is_empty() { service.active_name() } else { service.pending_name() };
-    for site in sites.iter() {
-        if site.basis.is_none() {
-            let entry = inherit(pass, service, goal, site, favourite == site.name());
-            let differs = entry.inherited.as_ref().is_some_and(|it| goal.fit(&it.basis) == Fit::Differs);
+    for cluster in clusters.iter() {
+        if cluster.revision.is_none() {
+            let entry = inherit(pass, service, goal, cluster, favourite == cluster.name());
+            let differs = entry.inherited.as_ref().is_some_and(|it| goal.fit(&it.revision) == Fit::Differs);
             let upgrades = !matches!(service.strategy(pass), Strategy::None);
-            if differs && upgrades && favourite == site.name() && !was_seen(pass, service) {
+            if differs && upgrades && favourite == cluster.name() && !was_seen(pass, service) {
                 let config = Some(digest(&service.spec.serve_config_v2));
-                service.next.record.unseen_edit = Some(UnseenEdit { shape: goal.basis.shape.clone(), config });
+                service.next.record.unseen_edit = Some(UnseenEdit { shape: goal.revision.shape.clone(), config });
             }
-            *service.entry(site.name()) = entry;
-            service.next.record.inherited_front = Some(front_hash(service));
+            *service.entry(cluster.name()) = entry;
+            service.next.record.inherited_services = Some(services_hash(service));
         }
-        service.entry(site.name());
+        service.entry(cluster.name());
     }
-    release_edit(service, goal, sites);
+    release_edit(service, goal, clusters);
     service.next.record.gateway |= service.steps(pass).is_some();
     service.next.record != *service.record
 }
 
 /// An unseen edit waits for the user, and only while there is a cluster that it would replace.
-fn release_edit(service: &mut Service, goal: &Goal, sites: &Sites) {
-    let has_cluster = sites.active.is_some() || (service.active_name().is_empty() && sites.pending.is_some());
+fn release_edit(service: &mut Service, goal: &Goal, clusters: &Clusters) {
+    let has_cluster = clusters.active.is_some() || (service.active_name().is_empty() && clusters.pending.is_some());
     let edit = &mut service.next.record.unseen_edit;
-    edit.take_if(|edit| service.options.adopt || edit.shape != goal.basis.shape || !has_cluster);
+    edit.take_if(|edit| service.options.adopt || edit.shape != goal.revision.shape || !has_cluster);
     if let Some(edit) = edit {
         edit.config.take_if(|config| *config != digest(&service.spec.serve_config_v2));
     }
@@ -53,10 +53,10 @@ pub fn takes_config(service: &Service, course: Course) -> bool {
     course == Course::Steady && service.record.unseen_edit.as_ref().is_some_and(|edit| edit.config.is_none())
 }
 
-pub fn report_edit(pass: &mut Pass, service: &mut Service, sites: &Sites) {
+pub fn report_edit(pass: &mut Pass, service: &mut Service, clusters: &Clusters) {
     let Some(edit) = &mut service.next.record.unseen_edit else { return };
     // Its own configuration went with its head, and the spec's is the only one left.
-    edit.config.take_if(|_| sites.active.as_ref().is_some_and(|active| active.is_empty));
+    edit.config.take_if(|_| clusters.active.as_ref().is_some_and(|active| active.is_empty));
     let cause = leftover::cause("an edit of spec.rayClusterConfig undone, which needs a new cluster");
     pass.warn(&cause.reason, &cause.message);
     service.next.outdated = Some(cause);
@@ -66,34 +66,35 @@ fn was_seen(pass: &Pass, service: &Service) -> bool {
     service.stored.observed_generation == Some(pass.resource.meta.generation)
 }
 
-pub fn front_hash(service: &Service) -> String {
+pub fn services_hash(service: &Service) -> String {
     digest(&json!(service.spec.serve_service).to_string())
 }
 
 /// `is_favourite` marks the cluster that KubeRay meant to serve the spec.
-fn inherit(pass: &Pass, service: &Service, goal: &Goal, site: &Site, is_favourite: bool) -> Entry {
-    let live: Value = site.object.field("spec").unwrap_or_default();
+fn inherit(pass: &Pass, service: &Service, goal: &Goal, cluster: &ServeCluster, is_favourite: bool) -> Entry {
+    let live: Value = cluster.object.field("spec").unwrap_or_default();
     let was_seen = was_seen(pass, service);
     let ignores_edits = matches!(service.strategy(pass), Strategy::None);
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);
     // Had KubeRay found the cluster outdated, it would have named another. What differs then is a webhook's work.
     let was_approved = was_seen && !ignores_edits && !rolls_back;
     let is_current = is_favourite && (was_approved || goal.is_met_by(&live));
-    let own = Basis::of(&live, &pass.resource.meta);
+    let own = Revision::of(&live, &pass.resource.meta);
     // An edit of the tuning that KubeRay ignored stays ignored, until that field is edited again.
-    let basis = if is_current { goal.basis.clone() } else { Basis { tuning: goal.basis.tuning.clone(), ..own } };
-    let stamp = site.object.meta.annotation(SHAPE_HASH).unwrap_or_default().to_owned();
-    let mut entry = Entry { inherited: Some(Inherited { stamp, basis }), ..Entry::default() };
+    let revision =
+        if is_current { goal.revision.clone() } else { Revision { tuning: goal.revision.tuning.clone(), ..own } };
+    let stamp = cluster.object.meta.annotation(SHAPE_HASH).unwrap_or_default().to_owned();
+    let mut entry = Entry { inherited: Some(Inherited { stamp, revision }), ..Entry::default() };
     if service.stored.observed_generation.is_none() {
         // It was restored, and its copy of the configuration with it.
-        entry.accepted = service.record.clusters.get(site.name()).and_then(|it| it.accepted.clone());
+        entry.accepted = service.record.clusters.get(cluster.name()).and_then(|it| it.accepted.clone());
     }
 
     let runs_spec = was_seen && service.pending_name().is_empty() && (is_current || ignores_edits);
     let config = &service.spec.serve_config_v2;
-    if let Some(body) = serve::body(config, site).ok().filter(|_| runs_spec) {
+    if let Some(body) = serve::body(config, cluster).ok().filter(|_| runs_spec) {
         entry.accept(config);
-        entry.deployed = Some(Deployed { body: digest(&body.text), time: site.object.meta.created });
+        entry.deployed = Some(Deployed { body: digest(&body.text), time: cluster.object.meta.created });
     }
     entry
 }

@@ -5,15 +5,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Service;
-use super::basis::Fit;
+use super::cluster::{Clusters, Health};
 use super::record::Abandoned;
+use super::revision::Fit;
 use super::shift::{self, FULL};
-use super::site::{Health, Sites};
 use super::status::UPGRADE_IN_PROGRESS;
-use super::succession::Course;
+use super::upgrade::Course;
+use crate::build::pod;
 use crate::pass::Pass;
-use crate::report::MESSAGE_LIMIT;
-use crate::{pod, text, time};
+use crate::pass::report::MESSAGE_LIMIT;
+use crate::{text, time};
 
 pub const EXCEEDED: &str = "UpgradeDeadlineExceeded";
 /// A deadline that passed while the operator was away leaves it this long to deploy and to hear from Ray.
@@ -26,16 +27,16 @@ pub fn is_abandoned(service: &Service) -> bool {
 
 /// An edit to any of these is worth another try.
 pub fn attempt(service: &Service) -> Option<String> {
-    parts(service, &service.goal?.basis.shape).map(|parts| pod::canonical_hash(&parts))
+    parts(service, &service.goal?.revision.shape).map(|parts| pod::canonical_hash(&parts))
 }
 
 pub fn parts(service: &Service, shape: &str) -> Option<Value> {
-    let (tuning, deadline) = (&service.goal?.basis.tuning, service.options.upgrade_deadline?.as_secs());
+    let (tuning, deadline) = (&service.goal?.revision.tuning, service.options.upgrade_deadline?.as_secs());
     Some(json!([shape, tuning.head, tuning.workers, service.spec.serve_config_v2, deadline]))
 }
 
-pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Course) {
-    let is_upgrade = sites.active.as_ref().is_some_and(|active| active.fit == Fit::Differs);
+pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course: Course) {
+    let is_upgrade = clusters.active.as_ref().is_some_and(|active| active.fit == Fit::Differs);
     if course != Course::Hold && !(is_upgrade && is_abandoned(service)) {
         service.next.record.abandoned = None;
     }
@@ -48,7 +49,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Cours
     let interval = time::seconds(service.steps(pass).map_or(0, |steps| steps.interval_seconds));
     let moved = service.next.pending.last_traffic_migrated_time.map(|moved| time::after(moved, interval));
     let named = service.stored.conditions.get(UPGRADE_IN_PROGRESS).map(|it| it.last_transition_time);
-    let since = sites.pending.as_ref().map(|pending| pending.object.meta.created).or(named).max(moved);
+    let since = clusters.pending.as_ref().map(|pending| pending.object.meta.created).or(named).max(moved);
     if since.is_some_and(|since| pass.elapsed(since, limit)) && pass.has_watched_for(FAIR_TRY) {
         let message = format!("the upgrade was given up after {} s: {}", limit.as_secs(), cause.message);
         service.next.record.abandoned = Some(Abandoned { attempt, message: text::head(&message, MESSAGE_LIMIT) });

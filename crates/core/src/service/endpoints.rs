@@ -5,22 +5,22 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::site::Sites;
-use super::{Service, front};
+use super::cluster::Clusters;
+use super::{Service, services};
 use crate::pass::{Found, Lookup, Pass};
 use crate::{Kind, Object, json};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 /// `numServeEndpoints`.
-pub fn count(pass: &mut Pass, service: &Service, sites: &Sites) -> usize {
+pub fn count(pass: &mut Pass, service: &Service, clusters: &Clusters) -> usize {
     if pass.require(Kind::EndpointSlice).is_err() {
-        return sites.active.as_ref().map_or(0, |active| active.serving.len());
+        return clusters.active.as_ref().map_or(0, |active| active.serving.len());
     }
     let mut pods = of_own_services(pass);
-    if service.record.gateway && sites.active.is_some() {
-        for site in sites.iter() {
-            pods.extend(ready_pods(pass, &front::name_of(site.name(), None)));
+    if service.record.gateway && clusters.active.is_some() {
+        for cluster in clusters.iter() {
+            pods.extend(ready_pods(pass, &services::name_of(cluster.name(), None)));
         }
     }
     pods.len()

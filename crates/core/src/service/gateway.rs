@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::cluster::{Clusters, ServeCluster};
 use super::shift::{self, FULL};
-use super::site::{Site, Sites};
-use super::{Service, front};
-use crate::member::STARTING;
+use super::{Service, services};
+use crate::STARTING;
 use crate::pass::{Child, Pass, Presence, Upkeep};
 use crate::{Cause, Kind, Object, json};
 
@@ -18,7 +18,7 @@ pub struct Route {
     pub route: Option<Cause>,
 }
 
-pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites) -> Route {
+pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters) -> Route {
     if !service.record.gateway || service.goal.is_none() || service.has_timed_out() {
         return Route::default();
     }
@@ -28,10 +28,11 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites) -> Route {
         return Route::default();
     }
     let gateway = steps.and_then(|steps| gateway(pass, &steps.gateway_class_name));
-    let backends: Vec<_> = sites.iter().filter_map(|site| backend(pass, site)).collect();
-    let route = backends.into_iter().next().or_else(|| route(pass, sites.active.as_ref()?, sites.pending.as_ref()));
+    let backends: Vec<_> = clusters.iter().filter_map(|cluster| backend(pass, cluster)).collect();
+    let route =
+        backends.into_iter().next().or_else(|| route(pass, clusters.active.as_ref()?, clusters.pending.as_ref()));
     // During an upgrade, whichever step waits for these reports them.
-    if sites.active.is_some() && service.pending_name().is_empty() {
+    if clusters.active.is_some() && service.pending_name().is_empty() {
         service.next.health.note(gateway.clone().or(route.clone()));
     }
     Route { gateway, route }
@@ -40,7 +41,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites) -> Route {
 /// Whether the route has a cluster among its backends.
 pub fn leads_to(pass: &mut Pass, service: &Service, cluster: &str) -> bool {
     let routes = if service.record.gateway { pass.owned(Kind::HttpRoute) } else { Vec::new() };
-    let name = front::name_of(cluster, None);
+    let name = services::name_of(cluster, None);
     let mut specs = routes.into_iter().filter_map(|route| route.field::<Value>("spec").ok());
     specs.any(|spec| json::items(&spec, "/rules/0/backendRefs").iter().any(|it| json::text(it, "/name") == name))
 }
@@ -84,23 +85,23 @@ fn gateway(pass: &mut Pass, class: &str) -> Option<Cause> {
 }
 
 /// The cluster owns its Service, so the two go together.
-fn backend(pass: &mut Pass, site: &Site) -> Option<Cause> {
-    let mut object = match front::manifest(site.name(), site, None) {
+fn backend(pass: &mut Pass, cluster: &ServeCluster) -> Option<Cause> {
+    let mut object = match services::manifest(cluster.name(), cluster, None) {
         Ok(object) => object,
         Err(cause) => return Some(cause),
     };
-    json::set(&mut object, &["metadata", "ownerReferences"], json!([site.object.as_controller()]));
+    json::set(&mut object, &["metadata", "ownerReferences"], json!([cluster.object.as_controller()]));
     match pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Keep }) {
         Presence::Present(_) => None,
-        other => other.problem().or_else(|| Some(site.cause(STARTING, "creating its Service"))),
+        other => other.problem().or_else(|| Some(cluster.cause(STARTING, "creating its Service"))),
     }
 }
 
-fn route(pass: &mut Pass, active: &Site, pending: Option<&Site>) -> Option<Cause> {
+fn route(pass: &mut Pass, active: &ServeCluster, pending: Option<&ServeCluster>) -> Option<Cause> {
     let (meta, gateway) = (&pass.resource.meta, gateway_name(pass));
     let share = pending.map_or(0, |pending| shift::traffic(&pending.stored));
-    let backends = [(Some(active), FULL - share), (pending, share)].into_iter().filter_map(|(site, weight)| {
-        let (name, port) = (front::name_of(site?.name(), None), front::serve_port(site?));
+    let backends = [(Some(active), FULL - share), (pending, share)].into_iter().filter_map(|(cluster, weight)| {
+        let (name, port) = (services::name_of(cluster?.name(), None), services::serve_port(cluster?));
         Some(json!({"name": name, "namespace": meta.namespace, "port": port, "weight": weight}))
     });
     let rule =

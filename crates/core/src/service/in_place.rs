@@ -1,70 +1,73 @@
-//! Edits that reach a live cluster: its [tuning](super::basis), and worker groups that are added at the end.
+//! Edits that reach a live cluster: its [tuning](super::revision), and worker groups that are added at the end.
 //!
 //! Only a field that the user has changed is written, so what the autoscaler and Kueue wrote stays.
 
 use serde_json::{Map, Value, json};
 
 use super::Service;
-use super::basis::{Basis, COUNTS, Fit, Goal, LISTS, Tuning};
-use super::site::Site;
+use super::cluster::ServeCluster;
+use super::revision::{COUNTS, Fit, Goal, LISTS, Revision, Tuning};
+use crate::build::children;
+use crate::build::proxies::Proxies;
 use crate::pass::{Pass, Verb};
-use crate::proxies::Proxies;
-use crate::{Cause, Kind, json, leftover, offspring};
+use crate::takeover::leftover;
+use crate::{Cause, Kind, json};
 
-pub fn plan(pass: &mut Pass, service: &mut Service, site: &Site) {
+pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     // Scaling does not wait with an unseen edit.
-    let follows = site.follows_spec || service.record.unseen_edit.is_some();
-    let (Some(goal), Some(basis), true) = (service.goal, &site.basis, follows) else { return };
-    let live: Value = site.object.field("spec").unwrap_or_default();
-    if site.fit == Fit::Differs {
-        let what = if site.has_other_proxies {
+    let follows = cluster.follows_spec || service.record.unseen_edit.is_some();
+    let (Some(goal), Some(revision), true) = (service.goal, &cluster.revision, follows) else { return };
+    let live: Value = cluster.object.field("spec").unwrap_or_default();
+    if cluster.fit == Fit::Differs {
+        let what = if cluster.has_other_proxies {
             "what spec.serveConfigV2 says of the proxies"
         } else {
             "spec.rayClusterConfig"
         };
         let message = format!("{what} has changed, and the upgrade strategy does not replace clusters");
-        service.next.outdated = Some(site.cause("UpgradesDisabled", message));
+        service.next.outdated = Some(cluster.cause("UpgradesDisabled", message));
     }
     // An older cluster's proxies are known only from its last configuration, which this edit is about to replace.
-    let is_unstamped = site.has_other_proxies && site.follows_spec && Proxies::stamped_on(&site.object.meta).is_none();
-    if let Some(proxies) = site.started_proxies.filter(|_| is_unstamped) {
+    let is_unstamped =
+        cluster.has_other_proxies && cluster.follows_spec && Proxies::stamped_on(&cluster.object.meta).is_none();
+    if let Some(proxies) = cluster.started_proxies.filter(|_| is_unstamped) {
         let mut patch = json!({});
         proxies.stamp(&mut patch);
-        return write(pass, service, site, patch, "its proxies stay where they are");
+        return write(pass, service, cluster, patch, "its proxies stay where they are");
     }
-    let mut basis = basis.clone();
-    let stamped = Basis::stamped_on(&site.object.meta);
-    if stamped.as_ref().is_some_and(|stamped| stamped.shape != basis.shape) {
+    let mut revision = revision.clone();
+    let stamped = Revision::stamped_on(&cluster.object.meta);
+    if stamped.as_ref().is_some_and(|stamped| stamped.shape != revision.shape) {
         let mut patch = json!({});
-        basis.stamp(&mut patch);
-        return write(pass, service, site, patch, "its hash has an earlier release's form");
+        revision.stamp(&mut patch);
+        return write(pass, service, cluster, patch, "its hash has an earlier release's form");
     }
     let is_inherited = stamped.is_none();
-    if is_inherited && retuned(&live, &Tuning::default(), &goal.basis.tuning) != live {
+    if is_inherited && retuned(&live, &Tuning::default(), &goal.revision.tuning) != live {
         if service.options.adopt {
-            basis.tuning = Tuning::default();
+            revision.tuning = Tuning::default();
         } else {
             let message = "KubeRay left an edit of its replicas or tolerations undone; rayward/adopt: Now applies it";
-            pass.warn(leftover::REASON, site.cause(leftover::REASON, message).message);
-            service.next.outdated.get_or_insert(site.cause("EditNotAdopted", message));
+            pass.warn(leftover::REASON, cluster.cause(leftover::REASON, message).message);
+            service.next.outdated.get_or_insert(cluster.cause("EditNotAdopted", message));
         }
     }
-    if basis.tuning == goal.basis.tuning && site.fit != Fit::Extends {
+    if revision.tuning == goal.revision.tuning && cluster.fit != Fit::Extends {
         return;
     }
-    write(pass, service, site, patch(&live, basis, goal, site.fit), "spec.rayClusterConfig has changed");
+    write(pass, service, cluster, patch(&live, revision, goal, cluster.fit), "spec.rayClusterConfig has changed");
 }
 
-pub fn write(pass: &mut Pass, service: &mut Service, site: &Site, patch: Value, why: &str) {
-    pass.patch(site.object, patch, why).event("RayCluster");
-    let refusal = pass.refusal(Verb::Update, Kind::RayCluster, site.name());
-    let refusal = refusal.map(|words| format!("cannot update RayCluster {}: {words}", site.name()));
-    service.health_of(site).note(refusal.map(|message| Cause::new("FailedToUpdateRayCluster", message)));
+pub fn write(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster, patch: Value, why: &str) {
+    pass.patch(cluster.object, patch, why).event("RayCluster");
+    let refusal = pass.refusal(Verb::Update, Kind::RayCluster, cluster.name());
+    let refusal = refusal.map(|words| format!("cannot update RayCluster {}: {words}", cluster.name()));
+    service.health_of(cluster).note(refusal.map(|message| Cause::new("FailedToUpdateRayCluster", message)));
 }
 
-/// The new basis is in the same request as the change, so the two never disagree.
-fn patch(live: &Value, before: Basis, goal: &Goal, fit: Fit) -> Value {
-    let tuning = &goal.basis.tuning;
+/// The new revision is in the same request as the change, so the two never disagree.
+fn patch(live: &Value, before: Revision, goal: &Goal, fit: Fit) -> Value {
+    let tuning = &goal.revision.tuning;
     let mut spec = retuned(live, &before.tuning, tuning);
     if fit == Fit::Extends {
         let groups = json::array_at(&mut spec, &["workerGroupSpecs"]);
@@ -73,12 +76,12 @@ fn patch(live: &Value, before: Basis, goal: &Goal, fit: Fit) -> Value {
                 groups.push(added.clone());
             }
         }
-        offspring::complete_for_autoscaler(&mut spec);
+        children::complete_for_autoscaler(&mut spec);
     }
     let removed = before.tuning.options.keys().map(|key| (key.clone(), Value::Null));
     let options: Map<_, _> = removed.chain(tuning.options.iter().map(|(key, it)| (key.clone(), json!(it)))).collect();
     let mut patch = json!({"metadata": {"annotations": options}, "spec": spec});
-    let after = if fit == Fit::Differs { Basis { tuning: tuning.clone(), ..before } } else { goal.basis.clone() };
+    let after = if fit == Fit::Differs { Revision { tuning: tuning.clone(), ..before } } else { goal.revision.clone() };
     after.stamp(&mut patch);
     patch
 }

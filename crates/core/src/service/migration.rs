@@ -3,13 +3,14 @@
 use rayward_api::Quantity;
 use serde_json::Value;
 
-use super::basis::{self, Basis, Goal};
+use super::cluster::Clusters;
 use super::record::{Record, digest};
-use super::site::Sites;
+use super::revision::{self, Goal, Revision};
 use super::{Service, accepted, deadline};
+use crate::build::proxies::Proxies;
 use crate::pass::Pass;
-use crate::proxies::Proxies;
-use crate::{Meta, hash, record};
+use crate::pass::record;
+use crate::{Meta, hash};
 
 /// The configuration that a record in the annotation holds for a cluster.
 pub fn config(service: &Meta, cluster: &str) -> Option<String> {
@@ -30,14 +31,14 @@ pub fn complete(record: &mut Record, service: &Meta) {
 pub fn rehash(service: &mut Service, goal: &Goal) {
     let record = &mut service.next.record;
     for inherited in record.clusters.values_mut().filter_map(|entry| entry.inherited.as_mut()) {
-        inherited.basis = rehashed(inherited.basis.clone(), goal);
+        inherited.revision = rehashed(inherited.revision.clone(), goal);
     }
     if record.unseen_edit.is_none() && record.abandoned.is_none() {
         return;
     }
-    let earlier = shape_hash(&goal.spec, goal.basis.groups);
+    let earlier = shape_hash(&goal.spec, goal.revision.groups);
     if let Some(edit) = record.unseen_edit.as_mut().filter(|edit| edit.shape == earlier) {
-        edit.shape.clone_from(&goal.basis.shape);
+        edit.shape.clone_from(&goal.revision.shape);
     }
     let Some((before, now)) = deadline::parts(service, &earlier).zip(deadline::attempt(service)) else { return };
     if let Some(abandoned) =
@@ -47,24 +48,24 @@ pub fn rehash(service: &mut Service, goal: &Goal) {
     }
 }
 
-/// A cluster's basis, with the present hash if the earlier one shows that it has the goal's shape.
-pub fn rehashed(mut basis: Basis, goal: &Goal) -> Basis {
-    if basis.shape != goal.basis.shape && basis.shape == shape_hash(&goal.spec, basis.groups) {
-        basis.shape = basis::shape_hash(&goal.spec, basis.groups);
+/// A cluster's revision, with the present hash if the earlier one shows that it has the goal's shape.
+pub fn rehashed(mut revision: Revision, goal: &Goal) -> Revision {
+    if revision.shape != goal.revision.shape && revision.shape == shape_hash(&goal.spec, revision.groups) {
+        revision.shape = revision::shape_hash(&goal.spec, revision.groups);
     }
-    basis
+    revision
 }
 
 /// The annotation goes once each configuration in it has its Secret.
-pub fn finish(pass: &mut Pass, service: &Service, sites: &Sites) {
+pub fn finish(pass: &mut Pass, service: &Service, clusters: &Clusters) {
     let has_annotation = pass.resource.meta.annotation(crate::keys::RECORD).is_some();
-    if service.acts && has_annotation && sites.iter().all(|site| accepted::is_kept(pass, service, site)) {
+    if service.acts && has_annotation && clusters.iter().all(|cluster| accepted::is_kept(pass, service, cluster)) {
         record::drop_annotation(pass);
     }
 }
 
 fn shape_hash(spec: &Value, groups: usize) -> String {
-    let mut shape = basis::without_tuning(spec, groups);
+    let mut shape = revision::without_tuning(spec, groups);
     tidy(&mut shape);
     format!("{:016x}", hash::of_json(&shape))
 }

@@ -7,11 +7,10 @@
 mod accepted;
 mod admission;
 mod adopt;
-mod basis;
+mod cluster;
 mod deadline;
 mod endpoints;
 mod finalize;
-mod front;
 mod gateway;
 mod head_label;
 mod in_place;
@@ -19,27 +18,29 @@ mod migration;
 mod record;
 mod restore;
 mod retire;
+mod revision;
 mod serve;
+mod services;
 mod shift;
-mod site;
 mod status;
-mod succession;
 mod suspend;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 
 use rayward_api::{
     ClusterUpgradeOptions, RayServiceSpec, RayServiceStatus, ServeClusterStatus, ServiceUpgradeType, validate,
 };
 
-use self::basis::Goal;
+use self::cluster::{Clusters, Health};
 use self::record::Record;
-use self::site::{Health, Sites};
-use self::succession::Course;
+use self::revision::Goal;
+use self::upgrade::Course;
+use crate::Cause;
+use crate::build::proxies::Location;
 use crate::options::Options;
+use crate::pass::report;
 use crate::pass::{Event, Pass};
-use crate::proxies::Location;
-use crate::{Cause, report};
 
 /// One RayService during one pass.
 struct Service<'a> {
@@ -108,8 +109,8 @@ pub fn plan(pass: &mut Pass) {
     };
     let acts = decoded.is_ok() && !options.paused;
     let goal = (acts && error.is_none()).then(|| Goal::of(pass.resource));
-    let mut record: Record = crate::record::read(meta).unwrap_or_default();
-    if crate::record::needs_moving(meta) {
+    let mut record: Record = crate::pass::record::read(meta).unwrap_or_default();
+    if crate::pass::record::needs_moving(meta) {
         migration::complete(&mut record, meta);
     }
     let mut service = Service {
@@ -132,45 +133,45 @@ pub fn plan(pass: &mut Pass) {
         pass.claim_orphans(options.adopt);
     }
     if !suspend::plan(pass, &mut service) && !restore::plan(pass, &mut service) {
-        let sites = Sites::find(pass, &service);
-        if adopt::plan(pass, &mut service, &sites) {
+        let clusters = Clusters::find(pass, &service);
+        if adopt::plan(pass, &mut service, &clusters) {
             return record::store(pass, &service);
         }
-        service.next.awaits_adoption = sites.iter().any(|site| site.basis.is_none());
-        advance(pass, &mut service, sites);
+        service.next.awaits_adoption = clusters.iter().any(|cluster| cluster.revision.is_none());
+        advance(pass, &mut service, clusters);
     }
     record::store(pass, &service);
     service.write_status(pass);
 }
 
-fn advance(pass: &mut Pass, service: &mut Service, mut sites: Sites) {
-    let course = succession::course(pass, service, &sites);
-    if let Some(active) = &mut sites.active {
+fn advance(pass: &mut Pass, service: &mut Service, mut clusters: Clusters) {
+    let course = upgrade::course(pass, service, &clusters);
+    if let Some(active) = &mut clusters.active {
         active.follows_spec =
             course.keeps_active(active, service.strategy(pass)) || adopt::takes_config(service, course);
         service.next.active = serve::plan(pass, service, active);
         service.next.health = active.health.clone();
     }
-    if let Some(pending) = &mut sites.pending {
+    if let Some(pending) = &mut clusters.pending {
         pending.follows_spec = course == Course::Forward;
         service.next.pending = serve::plan(pass, service, pending);
         service.next.progress = pending.health.clone();
     }
-    for site in sites.iter() {
-        head_label::plan(pass, service, site);
-        if !admission::plan(pass, service, site) {
-            in_place::plan(pass, service, site);
+    for cluster in clusters.iter() {
+        head_label::plan(pass, service, cluster);
+        if !admission::plan(pass, service, cluster) {
+            in_place::plan(pass, service, cluster);
         }
     }
-    adopt::report_edit(pass, service, &sites);
-    front::plan(pass, service, &sites, course);
-    let route = gateway::plan(pass, service, &sites);
-    succession::plan(pass, service, &sites, course, &route);
-    deadline::plan(pass, service, &sites, course);
-    retire::plan(pass, service, &sites, course);
-    migration::finish(pass, service, &sites);
-    let endpoints = endpoints::count(pass, service, &sites);
-    let has_proxies = sites.active.as_ref().is_none_or(|active| active.proxies.location != Location::Disabled);
+    adopt::report_edit(pass, service, &clusters);
+    services::plan(pass, service, &clusters, course);
+    let route = gateway::plan(pass, service, &clusters);
+    upgrade::plan(pass, service, &clusters, course, &route);
+    deadline::plan(pass, service, &clusters, course);
+    retire::plan(pass, service, &clusters, course);
+    migration::finish(pass, service, &clusters);
+    let endpoints = endpoints::count(pass, service, &clusters);
+    let has_proxies = clusters.active.as_ref().is_none_or(|active| active.proxies.location != Location::Disabled);
     service.set_conditions(pass, has_proxies.then_some(endpoints));
 }
 

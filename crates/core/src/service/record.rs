@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Service;
-use super::basis::Basis;
 use super::finalize::FINALIZER;
+use super::revision::Revision;
+use crate::build::proxies::Proxies;
 use crate::pass::Pass;
-use crate::proxies::Proxies;
-use crate::record;
+use crate::pass::record;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,8 +21,8 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub abandoned: Option<Abandoned>,
     /// The hash of `serveService` at a take-over. Until that changes, KubeRay's Services stay as they are.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub inherited_front: Option<String>,
+    #[serde(rename = "inheritedFront", skip_serializing_if = "Option::is_none")]
+    pub inherited_services: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unseen_edit: Option<UnseenEdit>,
     /// There may be a Gateway and an HTTPRoute. Without this, their kinds are not even watched.
@@ -84,13 +84,14 @@ pub struct Rejected {
 pub struct Inherited {
     /// KubeRay's own hash. Another one shows that KubeRay has had the cluster back since.
     pub stamp: String,
-    pub basis: Basis,
+    #[serde(rename = "basis")]
+    pub revision: Revision,
 }
 
 /// An edit of `rayClusterConfig` that came after KubeRay had stopped. No cluster is made or given up for it yet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnseenEdit {
-    /// The [shape](super::basis) that it asks for.
+    /// The [shape](super::revision) that it asks for.
     pub shape: String,
     /// The hash of the `serveConfigV2` that came with it, while that is kept from the active cluster too.
     pub config: Option<String>,

@@ -4,10 +4,10 @@
 
 use rayward_api::ServeClusterStatus;
 
-use super::basis::{Basis, Fit};
+use super::revision::{Fit, Revision};
 use super::shift::FULL;
 use super::status::READY;
-use super::{Service, accepted, front, gateway, migration};
+use super::{Service, accepted, gateway, migration, services};
 use crate::pass::{Event, Pass};
 use crate::{Kind, Object, keys};
 
@@ -23,12 +23,12 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     let is_incremental = service.steps(pass).is_some();
     let mut shares = if is_incremental { gateway::shares(pass) } else { Vec::new() };
     if shares.is_empty() {
-        shares.extend(front::found_target(pass, service).map(|cluster| (cluster, FULL)));
+        shares.extend(services::found_target(pass, service).map(|cluster| (cluster, FULL)));
     }
     let is_known = |name: &str| clusters.iter().any(|cluster| cluster.meta.name == name);
     // The cache may be behind, and a new cluster would take the place of the one that serves.
     let has_a_past = !clusters.is_empty() || pass.resource.meta.label(keys::RESTORE).is_some();
-    let serve_service = front::name(pass, service);
+    let serve_service = services::name(pass, service);
     if (shares.is_empty() && has_a_past && pass.may_have_orphan(Kind::Service, &serve_service))
         || shares.iter().any(|(name, _)| !is_known(name) && pass.may_have_orphan(Kind::RayCluster, name))
     {
@@ -40,8 +40,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     }
     shares.retain(|(name, _)| is_known(name));
     let fit = |cluster: &Object| {
-        let basis = Basis::stamped_on(&cluster.meta).zip(service.goal);
-        basis.map_or(Fit::Differs, |(basis, goal)| goal.fit(&migration::rehashed(basis, goal)))
+        let revision = Revision::stamped_on(&cluster.meta).zip(service.goal);
+        revision.map_or(Fit::Differs, |(revision, goal)| goal.fit(&migration::rehashed(revision, goal)))
     };
     // Without a share, only a cluster that is nearer to the spec than the active one was about to take over.
     // An older one has been retired. A restore gives every cluster a new age, so there the fit alone decides.

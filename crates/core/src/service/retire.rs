@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::site::Sites;
-use super::succession::Course;
-use super::{Service, endpoints, front, gateway};
+use super::cluster::Clusters;
+use super::upgrade::Course;
+use super::{Service, endpoints, gateway, services};
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind, Object, time};
 
@@ -14,19 +14,19 @@ const LEAST_DELAY: Duration = Duration::from_secs(5);
 /// The last request must get the whole delay. It arrives after the switch, whose time is stored rounded down.
 const LAST_ARRIVAL: Duration = Duration::from_secs(3);
 
-pub fn plan(pass: &mut Pass, service: &mut Service, sites: &Sites, course: Course) {
+pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course: Course) {
     if !service.acts {
         return;
     }
-    let clusters = pass.owned(Kind::RayCluster);
+    let owned = pass.owned(Kind::RayCluster);
     let named = [service.active_name(), service.pending_name()];
-    let exists = |name: &str| clusters.iter().any(|cluster| cluster.meta.name == name);
+    let exists = |name: &str| owned.iter().any(|object| object.meta.name == name);
     service.next.record.clusters.retain(|name, _| named.contains(&name.as_str()) || exists(name));
     if course != Course::Withdraw {
-        sites.iter().for_each(|site| service.entry(site.name()).unused = false);
+        clusters.iter().for_each(|cluster| service.entry(cluster.name()).unused = false);
     }
-    for cluster in clusters.iter().filter(|it| !named.contains(&it.meta.name.as_str()) && it.meta.deleted.is_none()) {
-        retire(pass, service, cluster);
+    for object in owned.iter().filter(|it| !named.contains(&it.meta.name.as_str()) && it.meta.deleted.is_none()) {
+        retire(pass, service, object);
     }
 }
 
@@ -57,7 +57,7 @@ fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
 /// A selector and its endpoints change one after the other, so both are checked.
 fn takes_requests(pass: &mut Pass, service: &Service, cluster: &str) -> bool {
     let endpoints = endpoints::of_own_services(pass);
-    front::leads_to(pass, cluster)
+    services::leads_to(pass, cluster)
         || gateway::leads_to(pass, service, cluster)
         || pass.children_of(Kind::Pod, Kind::RayCluster, cluster).iter().any(|pod| endpoints.contains(&pod.meta.uid))
 }

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, validate};
 
+use super::cluster::{Health, ServeCluster, has_failed};
 use super::record::{Deployed, Entry, Rejected, digest};
-use super::site::{Health, Site, has_failed};
 use super::{Service, accepted};
+use crate::STARTING;
+use crate::build::proxies::{Location, Proxies};
 use crate::dashboard::{Dashboard, Unreached};
-use crate::member::STARTING;
 use crate::pass::Pass;
-use crate::proxies::{Location, Proxies};
+use crate::pass::report::{Extended, MESSAGE_LIMIT};
 use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus};
-use crate::report::{Extended, MESSAGE_LIMIT};
 use crate::{Cause, json, text};
 
 pub const POLL: Duration = Duration::from_secs(2);
@@ -31,53 +31,55 @@ pub struct Body {
 }
 
 /// The request that deploys a `serveConfigV2` to a cluster.
-pub fn body(config: &str, site: &Site) -> Result<Body, String> {
+pub fn body(config: &str, cluster: &ServeCluster) -> Result<Body, String> {
     let mut value = validate::serve_config(config).map_err(|error| error.to_string())?;
-    let proxies = site.started_proxies.zip(Proxies::read(&value));
+    let proxies = cluster.started_proxies.zip(Proxies::read(&value));
     if let Some((own, _)) = proxies.filter(|(own, asked)| own.differs_from(*asked)) {
         own.impose_on(&mut value);
     }
-    let capacity = site.stored.target_capacity;
+    let capacity = cluster.stored.target_capacity;
     let fields = json::object_at(&mut value, &[]);
     fields.extend(capacity.map(|capacity| ("target_capacity".to_owned(), capacity.into())));
     Ok(Body { text: value.to_string(), has_applications: !json::items(&value, "/applications").is_empty() })
 }
 
-/// Sets the site's health, and returns its part of the status.
-pub fn plan(pass: &mut Pass, service: &mut Service, site: &mut Site) -> ServeClusterStatus {
-    let entry = service.record.clusters.get(site.name()).cloned().unwrap_or_default();
-    let rejection = rejection(service, site, &entry);
-    let is_specs = site.follows_spec && rejection.is_none();
+/// Sets the cluster's health, and returns its part of the status.
+pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &mut ServeCluster) -> ServeClusterStatus {
+    let entry = service.record.clusters.get(cluster.name()).cloned().unwrap_or_default();
+    let rejection = rejection(service, cluster, &entry);
+    let is_specs = cluster.follows_spec && rejection.is_none();
     let mut status =
-        ServeClusterStatus { ray_cluster_status: Some(site.status.clone().pruned()), ..site.stored.clone() };
+        ServeClusterStatus { ray_cluster_status: Some(cluster.status.clone().pruned()), ..cluster.stored.clone() };
     let config =
-        if is_specs { Ok(Some(service.spec.serve_config_v2.clone())) } else { accepted::read(pass, service, site) };
+        if is_specs { Ok(Some(service.spec.serve_config_v2.clone())) } else { accepted::read(pass, service, cluster) };
     let Ok(config) = config else {
         // The questions that are under way go on.
-        [deploy_topic(site), status_topic(site)].iter().for_each(|topic| _ = pass.recall_ray(topic));
-        (site.has_capacity, service.next.rejection) = (false, rejection.or(service.next.rejection.take()));
+        [deploy_topic(cluster), status_topic(cluster)].iter().for_each(|topic| _ = pass.recall_ray(topic));
+        (cluster.has_capacity, service.next.rejection) = (false, rejection.or(service.next.rejection.take()));
         return status;
     };
     let order = config.as_deref().and_then(|config| {
-        let body = body(config, site).ok()?;
-        Some(Order { config, body, is_specs, is_kept: service.acts && accepted::keep(pass, service, site, config) })
+        let body = body(config, cluster).ok()?;
+        Some(Order { config, body, is_specs, is_kept: service.acts && accepted::keep(pass, service, cluster, config) })
     });
-    match reach(pass, service, site).and_then(|dashboard| converse(pass, service, site, &dashboard, &entry, order)) {
+    match reach(pass, service, cluster)
+        .and_then(|dashboard| converse(pass, service, cluster, &dashboard, &entry, order))
+    {
         Ok(serve) => {
             let applications = serve.applications.iter().map(|(name, it)| (display_name(name).into(), describe(it)));
             status.application_statuses = applications.collect();
         }
-        Err(Unreached::Pending) => site.health = Health::Unknown,
+        Err(Unreached::Pending) => cluster.health = Health::Unknown,
         Err(Unreached::Because(cause)) => {
             status.application_statuses.clear();
-            site.health = Health::Lacking(cause);
+            cluster.health = Health::Lacking(cause);
         }
     }
     if let Some(rejection) = rejection {
         // Ray's words may quote the configuration, which may hold secrets.
         pass.warn("FailedToUpdateServeApplications", "spec.serveConfigV2 is invalid; the status says why");
-        if site.name() == service.pending_name() {
-            site.health = Health::Lacking(rejection.clone());
+        if cluster.name() == service.pending_name() {
+            cluster.health = Health::Lacking(rejection.clone());
         }
         service.next.rejection = Some(rejection);
     }
@@ -93,85 +95,86 @@ struct Order<'a> {
     is_kept: bool,
 }
 
-fn deploy_topic(site: &Site) -> String {
-    format!("deploy {}", site.name())
+fn deploy_topic(cluster: &ServeCluster) -> String {
+    format!("deploy {}", cluster.name())
 }
 
-fn status_topic(site: &Site) -> String {
-    format!("serve {}", site.name())
+fn status_topic(cluster: &ServeCluster) -> String {
+    format!("serve {}", cluster.name())
 }
 
-fn rejection(service: &mut Service, site: &Site, entry: &Entry) -> Option<Cause> {
+fn rejection(service: &mut Service, cluster: &ServeCluster, entry: &Entry) -> Option<Cause> {
     let config = &service.spec.serve_config_v2;
-    let by_ray = entry.rejected.clone().filter(|rejected| site.follows_spec && rejected.config == digest(config));
+    let by_ray = entry.rejected.clone().filter(|rejected| cluster.follows_spec && rejected.config == digest(config));
     if entry.rejected.is_some() && by_ray.is_none() {
-        end_rejection(service.entry(site.name()));
+        end_rejection(service.entry(cluster.name()));
     }
-    let message = site.follows_spec.then(|| body(config, site).err())?.or(by_ray.map(|rejected| rejected.message))?;
+    let message =
+        cluster.follows_spec.then(|| body(config, cluster).err())?.or(by_ray.map(|rejected| rejected.message))?;
     Some(Cause::new("InvalidServeConfig", message))
 }
 
-fn reach(pass: &mut Pass, service: &Service, site: &Site) -> Result<Dashboard, Unreached> {
-    if !site.head_is_up() {
-        let cause = site.obstacle().unwrap_or_else(|| site.cause(STARTING, "waiting for its head pod"));
+fn reach(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> Result<Dashboard, Unreached> {
+    if !cluster.head_is_up() {
+        let cause = cluster.obstacle().unwrap_or_else(|| cluster.cause(STARTING, "waiting for its head pod"));
         return Err(Unreached::Because(cause));
     }
-    let cluster = site.blueprint(pass, service);
-    Dashboard::of(pass, cluster, site.head)
+    let config = cluster.config(pass, service);
+    Dashboard::of(pass, config, cluster.head)
 }
 
 fn converse<'a>(
     pass: &mut Pass<'a>,
     service: &mut Service,
-    site: &mut Site,
+    cluster: &mut ServeCluster,
     dashboard: &Dashboard,
     entry: &Entry,
     order: Option<Order>,
 ) -> Result<&'a ServeStatus, Unreached> {
     let is_deployed = |order: &Order| entry.deployed.as_ref().is_some_and(|it| it.body == digest(&order.body.text));
     let undone = order.as_ref().filter(|order| service.acts && !is_deployed(order));
-    let failure = undone.and_then(|order| deploy(pass, service, site, dashboard, entry, order));
+    let failure = undone.and_then(|order| deploy(pass, service, cluster, dashboard, entry, order));
     if let Some(order) = order.as_ref().filter(|order| entry.accepted.is_none() && is_deployed(order)) {
         // The first release kept no large configuration.
-        service.entry(site.name()).accept(order.config);
+        service.entry(cluster.name()).accept(order.config);
     }
-    site.has_capacity = undone.is_none() || failure.is_some();
-    if undone.is_none() && service.entry(site.name()).rejected.is_some() {
-        try_again(pass, service, site, dashboard, entry);
+    cluster.has_capacity = undone.is_none() || failure.is_some();
+    if undone.is_none() && service.entry(cluster.name()).rejected.is_some() {
+        try_again(pass, service, cluster, dashboard, entry);
     }
 
     // An answer from before the last accepted request never counts as readiness.
     let last_request = (entry.round, entry.deployed.is_some());
-    let serve = match dashboard.ask(pass, &status_topic(site), RayCall::ServeStatus, last_request, Some(POLL)) {
+    let serve = match dashboard.ask(pass, &status_topic(cluster), RayCall::ServeStatus, last_request, Some(POLL)) {
         Some(Ok(RayReply::Serve(serve))) => serve,
-        Some(Err(error)) => return Err(Unreached::Because(failure.unwrap_or_else(|| trouble(site, "read", error)))),
+        Some(Err(error)) => return Err(Unreached::Because(failure.unwrap_or_else(|| trouble(cluster, "read", error)))),
         _ => return Err(failure.map_or(Unreached::Pending, Unreached::Because)),
     };
-    site.is_empty = serve.applications.is_empty();
+    cluster.is_empty = serve.applications.is_empty();
     // A request that had timed out has landed after a later one.
-    let is_overwritten = order.is_some() && undone.is_none() && shortfall(site, serve).is_some();
-    site.health = match failure {
+    let is_overwritten = order.is_some() && undone.is_none() && shortfall(cluster, serve).is_some();
+    cluster.health = match failure {
         Some(failure) => Health::Lacking(failure),
         None if undone.is_some() || is_overwritten => {
-            Health::Lacking(site.cause(STARTING, "sending the Serve configuration"))
+            Health::Lacking(cluster.cause(STARTING, "sending the Serve configuration"))
         }
         None if order.is_none()
-            && let Some(short) = shortfall(site, serve) =>
+            && let Some(short) = shortfall(cluster, serve) =>
         {
             Health::Lacking(short)
         }
-        None => obstacle(service, site, serve).map_or(Health::Fine, Health::Lacking),
+        None => obstacle(service, cluster, serve).map_or(Health::Fine, Health::Lacking),
     };
     // A head without fault tolerance forgets its applications when it restarts.
-    let has_forgotten = site.is_empty && undone.is_none() && order.is_some_and(|order| order.body.has_applications);
+    let has_forgotten = cluster.is_empty && undone.is_none() && order.is_some_and(|order| order.body.has_applications);
     if (has_forgotten || is_overwritten)
         && entry.deployed.as_ref().is_some_and(|deployed| pass.elapsed(deployed.time, REDEPLOY_AFTER))
     {
-        begin_round(service.entry(site.name()));
+        begin_round(service.entry(cluster.name()));
     }
     let doubt = entry.unanswered.as_ref().filter(|_| entry.deployed.is_some());
     if doubt.is_some_and(|unanswered| pass.elapsed(unanswered.time, LATEST_LANDING)) {
-        let next = service.entry(site.name());
+        let next = service.entry(cluster.name());
         next.unanswered = None;
         begin_round(next);
     }
@@ -182,16 +185,16 @@ fn converse<'a>(
 fn deploy(
     pass: &mut Pass,
     service: &mut Service,
-    site: &Site,
+    cluster: &ServeCluster,
     dashboard: &Dashboard,
     entry: &Entry,
     order: &Order,
 ) -> Option<Cause> {
     if entry.deployed.is_some() {
-        begin_round(service.entry(site.name()));
+        begin_round(service.entry(cluster.name()));
         return None;
     }
-    let topic = deploy_topic(site);
+    let topic = deploy_topic(cluster);
     // The first copy is made while the head starts. That of an edit must not lose the race with the next edit.
     if !order.is_kept && entry.accepted.is_some() {
         pass.recall_ray(&topic);
@@ -203,7 +206,7 @@ fn deploy(
     let body = digest(&order.body.text);
     if matches!(pass.recall_ray(&topic), Some(Err(RayError::Unreachable(_)))) {
         let body = answer.map(|_| body.clone()).unwrap_or_default();
-        let unanswered = &mut service.entry(site.name()).unanswered;
+        let unanswered = &mut service.entry(cluster.name()).unanswered;
         if unanswered.as_ref().is_none_or(|earlier| earlier.body != body && !earlier.body.is_empty()) {
             // With two in doubt, neither body is safe.
             *unanswered =
@@ -218,37 +221,37 @@ fn deploy(
         // A request with another body is still on its way, and will overwrite this one.
         Ok(_) if pass.is_asking(&topic) => {}
         Ok(_) => {
-            let next = service.entry(site.name());
+            let next = service.entry(cluster.name());
             next.accept(order.config);
             next.unanswered = next.unanswered.take().filter(|unanswered| unanswered.body != body);
             next.deployed = Some(Deployed { body, time: pass.now() });
-            service.next.deployed = Some(format!("RayCluster {} has accepted its Serve configuration", site.name()));
+            service.next.deployed = Some(format!("RayCluster {} has accepted its Serve configuration", cluster.name()));
         }
         Err(RayError::Refused { status: 400, message }) if order.is_specs => {
             let message = text::head(&format!("Ray rejects spec.serveConfigV2: {message}"), MESSAGE_LIMIT);
-            let next = service.entry(site.name());
+            let next = service.entry(cluster.name());
             next.rejected = Some(Rejected { config: digest(order.config), message, time: pass.now() });
             begin_round(next);
         }
         Err(error) => {
             pass.warn(
                 "FailedToUpdateServeApplications",
-                format!("RayCluster {} does not take its Serve configuration", site.name()),
+                format!("RayCluster {} does not take its Serve configuration", cluster.name()),
             );
-            return Some(trouble(site, "update", error));
+            return Some(trouble(cluster, "update", error));
         }
     }
     None
 }
 
 /// Sends a rejected configuration again. Nothing is written while Ray goes on rejecting it.
-fn try_again(pass: &mut Pass, service: &mut Service, site: &Site, dashboard: &Dashboard, entry: &Entry) {
-    let (Some(rejected), Ok(body)) = (&entry.rejected, body(&service.spec.serve_config_v2, site)) else { return };
+fn try_again(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster, dashboard: &Dashboard, entry: &Entry) {
+    let (Some(rejected), Ok(body)) = (&entry.rejected, body(&service.spec.serve_config_v2, cluster)) else { return };
     let every =
         RETRIES.into_iter().find(|(age, _)| !pass.elapsed(rejected.time, *age)).map_or(SLOWEST_RETRY, |it| it.1);
     let call = RayCall::ServeDeploy { body: body.text.into() };
-    if let Some(Ok(_)) = dashboard.ask(pass, &deploy_topic(site), call, entry.round, Some(every)) {
-        end_rejection(service.entry(site.name()));
+    if let Some(Ok(_)) = dashboard.ask(pass, &deploy_topic(cluster), call, entry.round, Some(every)) {
+        end_rejection(service.entry(cluster.name()));
     }
 }
 
@@ -262,45 +265,45 @@ fn begin_round(entry: &mut Entry) {
     (entry.deployed, entry.round) = (None, entry.round.wrapping_add(1));
 }
 
-fn trouble(site: &Site, verb: &str, error: &RayError) -> Cause {
+fn trouble(cluster: &ServeCluster, verb: &str, error: &RayError) -> Cause {
     let reason = if matches!(error, RayError::Unreachable(_)) { "RayUnreachable" } else { "ServeError" };
-    site.cause(reason, format!("cannot {verb} the Serve applications: {error}"))
+    cluster.cause(reason, format!("cannot {verb} the Serve applications: {error}"))
 }
 
 /// Capacity is set with the whole configuration, so that of a cluster whose configuration is unknown cannot be raised.
-fn shortfall(site: &Site, serve: &ServeStatus) -> Option<Cause> {
-    let (actual, wanted) = serve.target_capacity.zip(site.stored.target_capacity)?;
+fn shortfall(cluster: &ServeCluster, serve: &ServeStatus) -> Option<Cause> {
+    let (actual, wanted) = serve.target_capacity.zip(cluster.stored.target_capacity)?;
     let message = format!("it runs at {actual}% of its capacity, and its Serve configuration is not known");
-    (actual < wanted.into()).then(|| site.cause("CapacityFixed", message))
+    (actual < wanted.into()).then(|| cluster.cause("CapacityFixed", message))
 }
 
 /// Why a cluster that has its configuration cannot take requests.
-fn obstacle(service: &Service, site: &Site, serve: &ServeStatus) -> Option<Cause> {
+fn obstacle(service: &Service, cluster: &ServeCluster, serve: &ServeStatus) -> Option<Cause> {
     let mut lagging = serve.applications.iter().filter(|(_, application)| application.status != "RUNNING");
     let failed = lagging.clone().find(|(_, it)| has_failed(&it.status));
     if let Some((name, application)) = failed {
-        return Some(site.cause("ApplicationFailed", explain(name, application)));
+        return Some(cluster.cause("ApplicationFailed", explain(name, application)));
     }
     let waiting = match lagging.next() {
-        Some((name, application)) => site.cause(STARTING, explain(name, application)),
-        None if serve.applications.is_empty() => site.cause(STARTING, "Serve has no application"),
-        None if !site.serving.is_empty() || site.proxies.location == Location::Disabled => return None,
-        None if service.spec.exclude_head_pod_from_serve_svc && site.proxies.location == Location::HeadOnly => {
-            site.cause("NoServingPod", "proxy_location is HeadOnly, and excludeHeadPodFromServeSvc is set")
+        Some((name, application)) => cluster.cause(STARTING, explain(name, application)),
+        None if serve.applications.is_empty() => cluster.cause(STARTING, "Serve has no application"),
+        None if !cluster.serving.is_empty() || cluster.proxies.location == Location::Disabled => return None,
+        None if service.spec.exclude_head_pod_from_serve_svc && cluster.proxies.location == Location::HeadOnly => {
+            cluster.cause("NoServingPod", "proxy_location is HeadOnly, and excludeHeadPodFromServeSvc is set")
         }
-        None if service.spec.exclude_head_pod_from_serve_svc && is_workerless(site) => {
-            site.cause("NoServingPod", "it has no worker, and excludeHeadPodFromServeSvc is set")
+        None if service.spec.exclude_head_pod_from_serve_svc && is_workerless(cluster) => {
+            cluster.cause("NoServingPod", "it has no worker, and excludeHeadPodFromServeSvc is set")
         }
-        None => site.cause(STARTING, "no pod takes requests yet"),
+        None => cluster.cause(STARTING, "no pod takes requests yet"),
     };
     // An application that waits for a broken pod says only that it lacks resources.
-    Some(site.obstacle().filter(|obstacle| obstacle.reason != STARTING).unwrap_or(waiting))
+    Some(cluster.obstacle().filter(|obstacle| obstacle.reason != STARTING).unwrap_or(waiting))
 }
 
 /// A cluster's status leaves out a count of zero. At no capacity, no worker is needed yet.
-fn is_workerless(site: &Site) -> bool {
-    let is_counted = site.status.observed_generation.is_some();
-    is_counted && site.status.desired_worker_replicas.unwrap_or(0) == 0 && site.stored.target_capacity != Some(0)
+fn is_workerless(cluster: &ServeCluster) -> bool {
+    let is_counted = cluster.status.observed_generation.is_some();
+    is_counted && cluster.status.desired_worker_replicas.unwrap_or(0) == 0 && cluster.stored.target_capacity != Some(0)
 }
 
 fn explain(name: &str, application: &ServeApplication) -> String {

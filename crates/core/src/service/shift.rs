@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
 
+use super::cluster::{Health, ServeCluster};
 use super::gateway::Route;
-use super::site::{Health, Site};
 use super::{Next, Service};
-use crate::member::STARTING;
+use crate::STARTING;
 use crate::pass::{Event, Pass};
 use crate::{Cause, time};
 
@@ -54,8 +54,8 @@ pub fn forward(
     service: &mut Service,
     steps: &ClusterUpgradeOptions,
     route: &Route,
-    active: &Site,
-    pending: &Site,
+    active: &ServeCluster,
+    pending: &ServeCluster,
 ) -> bool {
     let Next { active: losing, pending: gaining, progress, events, .. } = &mut service.next;
     Shift { steps, route, from: active, to: pending, losing, gaining }.step(pass, progress, events)
@@ -67,8 +67,8 @@ pub fn back(
     service: &mut Service,
     steps: &ClusterUpgradeOptions,
     route: &Route,
-    active: &Site,
-    pending: &Site,
+    active: &ServeCluster,
+    pending: &ServeCluster,
 ) -> bool {
     let Next { active: gaining, pending: losing, progress, events, .. } = &mut service.next;
     progress.clone_from(&active.health);
@@ -78,8 +78,8 @@ pub fn back(
 struct Shift<'a> {
     steps: &'a ClusterUpgradeOptions,
     route: &'a Route,
-    from: &'a Site<'a>,
-    to: &'a Site<'a>,
+    from: &'a ServeCluster<'a>,
+    to: &'a ServeCluster<'a>,
     losing: &'a mut ServeClusterStatus,
     gaining: &'a mut ServeClusterStatus,
 }

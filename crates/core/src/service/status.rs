@@ -2,11 +2,12 @@
 
 use rayward_api::{ConditionStatus, Conditions, RayServiceStatus, ServeClusterStatus, initializing_timeout};
 
-use super::site::{Health, Site};
+use super::cluster::{Health, ServeCluster};
 use super::suspend::SUSPENDING;
 use super::{Service, deadline};
+use crate::Cause;
+use crate::pass::report;
 use crate::pass::{Event, Milestone, Pass, Urgency};
-use crate::{Cause, report};
 
 pub const READY: &str = "Ready";
 pub const UPGRADE_IN_PROGRESS: &str = "UpgradeInProgress";
@@ -33,8 +34,8 @@ impl Service<'_> {
     }
 
     /// Where a problem with a cluster is noted.
-    pub fn health_of(&mut self, site: &Site) -> &mut Health {
-        if site.name() == self.pending_name() { &mut self.next.progress } else { &mut self.next.health }
+    pub fn health_of(&mut self, cluster: &ServeCluster) -> &mut Health {
+        if cluster.name() == self.pending_name() { &mut self.next.progress } else { &mut self.next.health }
     }
 
     pub fn clear_problems(&mut self) {

@@ -5,9 +5,11 @@ use rayward_api::ServeClusterStatus;
 use super::record::Record;
 use super::status::{INITIALIZING, READY, ROLLBACK_IN_PROGRESS, UPGRADE_IN_PROGRESS};
 use super::{Service, gateway};
-use crate::member::{GIVE_UP_AFTER, Member};
+use crate::RayPod;
+use crate::model::ray_pod::GIVE_UP_AFTER;
+use crate::pass::report;
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, report};
+use crate::{Cause, Kind};
 
 pub const SUSPENDING: &str = "Suspending";
 const SUSPENDED: &str = "Suspended";
@@ -56,7 +58,7 @@ fn delete_children(pass: &mut Pass, service: &Service) -> Option<String> {
     // Whoever frees quota on `Suspended` counts on the pods being gone.
     remains.or_else(|| {
         let clusters = service.record.clusters.keys();
-        let pods = Member::all(clusters.flat_map(|cluster| pass.children_of(Kind::Pod, Kind::RayCluster, cluster)));
+        let pods = RayPod::all(clusters.flat_map(|cluster| pass.children_of(Kind::Pod, Kind::RayCluster, cluster)));
         let mut own = pods.into_iter().filter(|pod| pod.meta().owner.is_some());
         own.find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER)).map(|pod| format!("waiting for {} to go", pod.title()))
     })

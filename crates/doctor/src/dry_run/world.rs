@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use rayward_api::Quantity;
+use rayward_core::build::pod;
 use rayward_core::ray::{RayError, RayReply, RayRequest};
-use rayward_core::{Kind, Object, json, keys, pod};
+use rayward_core::{Kind, Object, json, keys};
 use rayward_engine::{ApiResponse, Feed};
 use serde_json::Value;
 

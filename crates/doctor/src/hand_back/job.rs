@@ -3,7 +3,8 @@
 use rayward_api::{
     DeletionPolicy, DeploymentStatus, FeatureGates, JobStatus, RayJobSpec, RayJobStatus, SubmissionMode,
 };
-use rayward_core::{Kind, Object, json, record};
+use rayward_core::pass::record;
+use rayward_core::{Kind, Object, json};
 use serde_json::Value;
 
 use crate::dry_run::Outlook;

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use rayward_core::feature::auth::TOKEN_PLACEHOLDER;
+use rayward_core::addons::auth::TOKEN_PLACEHOLDER;
 use rayward_core::pass::{Action, Answer, Event, Lookup, OWNER, STATUS, StatusWrite, Verb, Write};
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object, hash, json};

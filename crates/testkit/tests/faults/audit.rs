@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayward_testkit::*;
 
-use crate::fleet::{Fleet, Member, SHARED, job_of};
+use crate::fleet::{Fleet, RayPod, SHARED, job_of};
 
 pub struct Audit<'t> {
     jobs: Ledger<'t>,
@@ -33,7 +33,7 @@ impl<'t> Audit<'t> {
                 let made: Vec<_> = made_for(&member.name);
                 assert_eq!(made.len(), needed(member, *kind), "{}s ever made for {}: {made:?}", kind.name, member.name);
             }
-            let shared = Member { name: SHARED.into(), mode: "", workers: 1, exit_code: None };
+            let shared = RayPod { name: SHARED.into(), mode: "", workers: 1, exit_code: None };
             assert_eq!(made_for(SHARED).len(), needed(&shared, *kind), "{}s of the shared cluster", kind.name);
             for Life { name, removed, .. } in &lives {
                 let end = ends.get(job_of(name)).unwrap_or(&i64::MAX);
@@ -44,7 +44,7 @@ impl<'t> Audit<'t> {
     }
 }
 
-fn needed(member: &Member, kind: Kind) -> usize {
+fn needed(member: &RayPod, kind: Kind) -> usize {
     match kind {
         _ if member.mode == SHARED => 0,
         Kind::POD => 1 + member.workers,
@@ -56,7 +56,7 @@ fn needed(member: &Member, kind: Kind) -> usize {
 }
 
 /// The revision at which a job ended. It must have got there without a step back.
-fn end_of(member: &Member, life: &Life) -> i64 {
+fn end_of(member: &RayPod, life: &Life) -> i64 {
     let [last, _] = member.state();
     let state = |job: &'_ Value| job.text("/status/jobDeploymentStatus").to_owned();
     let mut states: Vec<_> = life.states.values().map(state).collect();

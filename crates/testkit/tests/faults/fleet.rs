@@ -28,7 +28,7 @@ const MOST_OPEN_FILES: usize = 400;
 /// Kubernetes' own controllers back off for a while after an outage.
 pub const RECOVERY: Duration = Duration::from_secs(90);
 
-pub struct Member {
+pub struct RayPod {
     pub name: String,
     pub mode: &'static str,
     pub workers: usize,
@@ -38,11 +38,11 @@ pub struct Member {
 
 pub struct Fleet<'t> {
     pub t: &'t Test,
-    pub members: Vec<Member>,
+    pub members: Vec<RayPod>,
     calm_memory_kib: usize,
 }
 
-impl Member {
+impl RayPod {
     pub fn state(&self) -> [&'static str; 2] {
         match self.exit_code {
             None => ["Running", "RUNNING"],
@@ -109,7 +109,7 @@ impl<'t> Fleet<'t> {
                 "InteractiveMode" => own.mode(mode).without("/spec/entrypoint"),
                 _ => own.mode(mode),
             });
-            self.members.push(Member { name, mode, workers: workers as usize, exit_code: None });
+            self.members.push(RayPod { name, mode, workers: workers as usize, exit_code: None });
         }
     }
 
@@ -133,7 +133,7 @@ impl<'t> Fleet<'t> {
         drivers
     }
 
-    pub fn jobs(&self) -> impl Iterator<Item = (&Member, Value)> {
+    pub fn jobs(&self) -> impl Iterator<Item = (&RayPod, Value)> {
         let jobs = self.t.list(Kind::RAY_JOB);
         assert!(jobs.iter().map(Json::name).eq(self.members.iter().map(|member| &member.name)), "a RayJob is gone");
         self.members.iter().zip(jobs)

@@ -1,11 +1,12 @@
 //! Which token the pods get without `authOptions`, and which one the operator then sends.
 
 use super::*;
+use crate::addons::auth;
+use crate::build::{ClusterConfig, pod};
 use crate::dashboard::{self, Dashboard};
-use crate::feature::auth;
 use crate::pass::{Answer, Found, Lookup, Plan, Request};
 use crate::ray::{RayCall, RayError, RayReply, Token};
-use crate::{Blueprint, json, keys, pod};
+use crate::{json, keys};
 
 const PATH: &str = "RAY_AUTH_TOKEN_PATH";
 const QUOTA: &str = "exceeded quota: no-secrets";
@@ -50,11 +51,11 @@ fn read(objects: &[(&str, &str)], key: &crate::pass::Key) -> Option<Token> {
     own.or(key.object.starts_with("demo-token-").then_some("default")).map(Token::new)
 }
 
-fn with_blueprint<T>(world: &World, work: impl FnOnce(&mut crate::pass::Pass, Blueprint) -> T) -> (T, Plan) {
+fn with_blueprint<T>(world: &World, work: impl FnOnce(&mut crate::pass::Pass, ClusterConfig) -> T) -> (T, Plan) {
     world.pass(Kind::RayCluster, NAME, |pass| {
         let (spec, options) = (pass.resource.field("spec").unwrap(), Default::default());
         let (meta, config) = (&pass.resource.meta, pass.config);
-        work(pass, Blueprint { meta, spec: &spec, config, options: &options })
+        work(pass, ClusterConfig { meta, spec: &spec, config, options: &options })
     })
 }
 

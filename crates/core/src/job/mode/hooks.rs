@@ -3,6 +3,8 @@
 use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
+use crate::Cause;
+use crate::build::ClusterConfig;
 use crate::job::cluster::JobCluster;
 use crate::job::observed::Observed;
 use crate::job::record::{Attempt, Start};
@@ -11,7 +13,6 @@ use crate::job::submitter::Submitter;
 use crate::job::verdict::Verdict;
 use crate::pass::Pass;
 use crate::time::Timestamp;
-use crate::{Blueprint, Cause};
 
 /// An authorised start that Ray has yet to see.
 pub struct Unsubmitted<'a> {
@@ -30,7 +31,7 @@ pub trait Mode {
     }
 
     /// Edits the RayCluster that is about to be made.
-    fn prepare_cluster(&self, _: &Job, _: &RayJobSpec, _: Blueprint, _cluster: &mut Value) -> Result<(), Cause> {
+    fn prepare_cluster(&self, _: &Job, _: &RayJobSpec, _: ClusterConfig, _cluster: &mut Value) -> Result<(), Cause> {
         Ok(())
     }
 

@@ -4,13 +4,14 @@ use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
 use super::{Mode, Unsubmitted};
+use crate::build::ClusterConfig;
 use crate::job::cluster::JobCluster;
 use crate::job::record::Attempt;
 use crate::job::state::{Job, Starter};
 use crate::job::submitter::{self, Submitter};
 use crate::job::verdict::Verdict;
 use crate::pass::Pass;
-use crate::{Blueprint, Cause, feature};
+use crate::{Cause, addons};
 
 pub struct K8sJob;
 
@@ -27,11 +28,11 @@ impl Mode for K8sJob {
         &self,
         _: &Job,
         spec: &RayJobSpec,
-        whole_job: Blueprint,
+        whole_job: ClusterConfig,
         cluster: &mut Value,
     ) -> Result<(), Cause> {
         if let Some(template) = submitter::pod_template(spec, whole_job.spec) {
-            feature::scheduler::decorate_job_cluster(whole_job, &template, cluster);
+            addons::scheduler::decorate_job_cluster(whole_job, &template, cluster);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
 use super::{Mode, Unsubmitted};
+use crate::build::{ClusterConfig, start_gate};
 use crate::job::cluster::JobCluster;
 use crate::job::driver::{self, NewerThan, Reply};
 use crate::job::observed::Observed;
@@ -14,11 +15,11 @@ use crate::job::state::{Job, Starter};
 use crate::job::submitter::{self, Submitter};
 use crate::job::verdict::Verdict;
 use crate::job::{head_loss, history, provision};
-use crate::member::{Member, STARTING};
 use crate::pass::Pass;
 use crate::ray::RayReply;
 use crate::time::Timestamp;
-use crate::{Blueprint, Cause, Container, Meta, json, keys, start_gate};
+use crate::{Cause, Container, Meta, json, keys};
+use crate::{RayPod, STARTING};
 
 /// How long a job's end waits for its cluster to be ready, and how long tools then get to see that.
 const CLUSTER_PATIENCE: Duration = Duration::from_secs(30);
@@ -39,11 +40,11 @@ impl Mode for Sidecar {
         &self,
         job: &Job,
         spec: &RayJobSpec,
-        whole_job: Blueprint,
+        whole_job: ClusterConfig,
         cluster: &mut Value,
     ) -> Result<(), Cause> {
         let meta = Meta { name: json::text(cluster, "/metadata/name").to_owned(), ..whole_job.meta.clone() };
-        let sidecar = submitter::sidecar(job, spec, Blueprint { meta: &meta, ..whole_job })?;
+        let sidecar = submitter::sidecar(job, spec, ClusterConfig { meta: &meta, ..whole_job })?;
         let pod = ["spec", "headGroupSpec", "template", "spec"];
         json::object_at(cluster, &pod).insert("restartPolicy".into(), "Never".into());
         json::array_at(cluster, &[&pod[..], &["containers"]].concat()).push(sidecar);
@@ -131,7 +132,7 @@ fn look<'a>(pass: &mut Pass<'a>, job: &Job, seen: &Observed) -> Option<Reply<&'a
 }
 
 /// Records a gated head, and only then opens its gate. Returns what keeps that shut.
-fn let_start(pass: &mut Pass, job: &Job, attempt: &Attempt, head: Member) -> Option<Cause> {
+fn let_start(pass: &mut Pass, job: &Job, attempt: &Attempt, head: RayPod) -> Option<Cause> {
     if head.gated_with.is_some() && attempt.head().is_none() {
         job.amend_attempt(pass, "note the driver's head", |attempt| {
             attempt.start.get_or_insert_default().head = Some(HeadMark::of(head));

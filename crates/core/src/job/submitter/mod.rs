@@ -17,10 +17,12 @@ use super::cluster::JobCluster;
 use super::record::Attempt;
 use super::state::Job;
 use super::verdict::Failure;
-use crate::member::{GIVE_UP_AFTER, Member, STARTING};
+use crate::model::ray_pod;
+use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::time::Timestamp;
-use crate::{Cause, Container, Kind, Object, keys, member};
+use crate::{Cause, Container, Kind, Object, keys};
+use crate::{RayPod, STARTING};
 
 /// How long after the driver's end our own submitter gets to print the rest of the log.
 const FLUSH_TIME: Duration = Duration::from_secs(12);
@@ -37,9 +39,9 @@ const SIDECAR_RESTART_LIMIT: u32 = 2;
 pub struct Submitter<'a> {
     job: Option<&'a Object>,
     /// Of this or an earlier Job, the newest last.
-    pods: Vec<Member<'a>>,
+    pods: Vec<RayPod<'a>>,
     /// The head, if it has a submitter sidecar.
-    host: Option<Member<'a>>,
+    host: Option<RayPod<'a>>,
 }
 
 /// A submitter that will do no more.
@@ -66,10 +68,10 @@ impl<'a> Submitter<'a> {
         let meta = &pass.resource.meta;
         let named = pass.get(Kind::Job, &meta.name);
         let job = named.filter(|job| job.meta.is_owned_by(meta));
-        let mut pods = Member::all(pass.children_of(Kind::SubmitterPod, Kind::Job, &meta.name));
+        let mut pods = RayPod::all(pass.children_of(Kind::SubmitterPod, Kind::Job, &meta.name));
         pods.retain(|pod| named.is_none_or(|named| job.is_some() || !pod.meta().is_owned_by(&named.meta)));
         // A restored pod has lost its Job for good, and the RayJob adopts it.
-        pods.extend(Member::all(pass.owned(Kind::SubmitterPod)));
+        pods.extend(RayPod::all(pass.owned(Kind::SubmitterPod)));
         pods.sort_by_key(|pod| pod.meta().created);
         Self { job, pods, host: None }
     }
@@ -90,7 +92,7 @@ impl<'a> Submitter<'a> {
         submitter
     }
 
-    pub fn in_head(host: Option<Member<'a>>) -> Self {
+    pub fn in_head(host: Option<RayPod<'a>>) -> Self {
         Self { host, ..Self::default() }
     }
 
@@ -99,12 +101,12 @@ impl<'a> Submitter<'a> {
     }
 
     pub fn title(&self) -> String {
-        self.pods.last().map_or_else(|| "the submitter Job".into(), Member::title)
+        self.pods.last().map_or_else(|| "the submitter Job".into(), RayPod::title)
     }
 
     /// The newest pod of the present Job.
-    fn pod(&self) -> Option<Member<'a>> {
-        let is_its = |pod: &Member| self.job.is_some_and(|job| pod.meta().is_owned_by(&job.meta));
+    fn pod(&self) -> Option<RayPod<'a>> {
+        let is_its = |pod: &RayPod| self.job.is_some_and(|job| pod.meta().is_owned_by(&job.meta));
         self.pods.iter().copied().filter(|pod| pod.meta().orphan.is_none()).rfind(is_its)
     }
 
@@ -190,7 +192,7 @@ impl<'a> Submitter<'a> {
             (Some(pod), _) => pod.explain(pass),
             (None, Some(job)) => {
                 let waiting = format!("submitter Job {} has no pod", job.meta.name);
-                match member::latest_warning(pass, &job.meta) {
+                match ray_pod::latest_warning(pass, &job.meta) {
                     Some(warning) => Cause::new(&warning.reason, format!("{waiting}: {}", warning.message)),
                     None => Cause::new(STARTING, waiting),
                 }

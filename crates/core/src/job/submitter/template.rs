@@ -6,14 +6,15 @@ use serde_json::{Value, json};
 use super::request::{self, request_body};
 use super::script::{self, Style};
 use super::shell;
-use crate::blueprint::Blueprint;
+use crate::build::ClusterConfig;
+use crate::build::{children, pod};
 use crate::job::cluster::JobCluster;
 use crate::job::policy;
 use crate::job::record::Attempt;
 use crate::job::state::{Job, Starter};
 use crate::options::Entrypoint;
 use crate::pass::Pass;
-use crate::{Cause, feature, json, keys, offspring, pod};
+use crate::{Cause, addons, json, keys};
 
 /// How long a submitter waits for a Ray that it cannot reach. A sidecar waits for its own head to start.
 const PATIENCE_SECONDS: u32 = 60;
@@ -71,11 +72,11 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobClu
         json::set(&mut annotations, &[keys::SCRIPT], if is_compound { "compound" } else { PLAIN }.into());
     }
     set_env(&mut template, env);
-    feature::auth::complete_submitter(pass, cluster, head, &mut template);
+    addons::auth::complete_submitter(pass, cluster, head, &mut template);
     if !attempt.shared {
-        feature::scheduler::decorate_submitter(Blueprint { meta: &resource.meta, ..cluster }, &mut template);
+        addons::scheduler::decorate_submitter(ClusterConfig { meta: &resource.meta, ..cluster }, &mut template);
     }
-    let mut labels = offspring::origin_labels(resource);
+    let mut labels = children::origin_labels(resource);
     labels.insert(keys::CREATED_BY.into(), keys::CREATED_BY_VALUE.into());
     json::object_at(&mut template, &["metadata", "labels"]).extend(labels.clone());
     Ok(json!({
@@ -85,7 +86,7 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobClu
 }
 
 /// The container that joins the head's template. Its pod never restarts Ray, so it needs no session.
-pub fn sidecar(job: &Job, spec: &RayJobSpec, cluster: Blueprint) -> Result<Value, Cause> {
+pub fn sidecar(job: &Job, spec: &RayJobSpec, cluster: ClusterConfig) -> Result<Value, Cause> {
     let mut template = default_template(cluster.spec);
     let port = cluster.local_dashboard_port();
     let restarts = cluster.config.gates.sidecar_submitter_restart;
@@ -94,7 +95,7 @@ pub fn sidecar(job: &Job, spec: &RayJobSpec, cluster: Blueprint) -> Result<Value
     env.push(("RAYWARD_PATIENCE", SIDECAR_PATIENCE_SECONDS.to_string()));
     env.extend(install_script(&mut template, job, spec, cluster, &format!("127.0.0.1:{port}"), style)?);
     set_env(&mut template, env);
-    feature::auth::wire_client(cluster, &mut template);
+    addons::auth::wire_client(cluster, &mut template);
     let mut container = template.pointer_mut("/spec/containers/0").map(Value::take).unwrap_or_default();
     // A restored head starts before any RayJob can stop it.
     let restore = pod::container::pod_field("RAYWARD_RESTORE", &format!("metadata.labels['{}']", keys::RESTORE));
@@ -140,7 +141,7 @@ fn install_script(
     template: &mut Value,
     job: &Job,
     spec: &RayJobSpec,
-    cluster: Blueprint,
+    cluster: ClusterConfig,
     address: &str,
     style: Style,
 ) -> Result<Env, Cause> {

@@ -4,7 +4,8 @@ use rayward_fuzz::{cases, mutate_json, mutate_text, pick};
 use serde_json::{Value, json};
 
 use crate::options::Options;
-use crate::{Kind, Meta, Object, json, keys, record};
+use crate::pass::record;
+use crate::{Kind, Meta, Object, json, keys};
 
 #[test]
 fn a_mangled_option_is_either_taken_or_reported_and_harms_no_other() {

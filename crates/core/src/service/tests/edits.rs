@@ -169,7 +169,7 @@ fn too_long_a_serve_config_is_refused_while_the_last_one_serves() {
 /// Leaves the service as KubeRay would have, after a webhook and the autoscaler changed its cluster.
 fn inherited() -> Rig {
     let mut rig = Rig::serving(json!({}));
-    let annotations = json!({keys::KUBERAY_VERSION: "v1.7.0", super::super::basis::SHAPE_HASH: "G9I1CPOME0"});
+    let annotations = json!({keys::KUBERAY_VERSION: "v1.7.0", super::super::revision::SHAPE_HASH: "G9I1CPOME0"});
     let mut scaled = small(&["replicas"], json!(3));
     scaled["template"]["spec"]["nodeSelector"] = json!({"flavor": "spot"});
     let patch = json!({"metadata": {"annotations": annotations}, "spec": {"workerGroupSpecs": [scaled]}});

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::rig::{Rig, config};
-use crate::blueprint::Sample;
-use crate::proxies::Proxies;
+use crate::build::cluster_config::Sample;
+use crate::build::proxies::Proxies;
 use crate::{Kind, json, keys};
 
 fn with(options: &str) -> Value {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{NAME, Rig, config, incremental, version};
-use crate::service::basis::SHAPE_HASH;
+use crate::service::revision::SHAPE_HASH;
 use crate::{Kind, keys};
 
 fn with_head(pod: Value) -> Value {

@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rayward_core::pass::Event;
-use rayward_core::rival::{self, Lease};
+use rayward_core::takeover::lease;
+use rayward_core::takeover::lease::Lease;
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object};
 
@@ -128,7 +129,7 @@ impl Engine {
     pub(super) fn handle_leases(&mut self, response: &ApiResponse, now: Timestamp) {
         self.rivals.is_checking = false;
         let leases = match response {
-            Ok((200, list)) => rival::leases(list),
+            Ok((200, list)) => lease::leases(list),
             Ok((401 | 408 | 429 | 500.., _)) | Err(_) => {
                 tracing::warn!("cannot tell whether KubeRay still runs: {}", io::error_message(response));
                 return self.check_leases(time::after(now, LEASE_POLL));
@@ -148,7 +149,7 @@ impl Engine {
         for (namespace, Trace { written, own_write, quiet_until, .. }) in held {
             // Rayward has worked here since, unopposed. The writer's Lease may be gone, and the live one another's.
             let was_taken_over = own_write > time::after(written, CROSSING_WRITES);
-            let next = match rival::author(&leases, written, now).filter(|_| !was_taken_over) {
+            let next = match lease::author(&leases, written, now).filter(|_| !was_taken_over) {
                 Some(lease) => {
                     if is_renewed(lease) {
                         let Lease { holder, namespace: home, .. } = lease;

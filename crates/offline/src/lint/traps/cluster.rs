@@ -1,7 +1,8 @@
 //! Traps in a cluster's spec.
 
 use rayward_api::Quantity;
-use rayward_core::{Kind, keys, svc};
+use rayward_core::build::services;
+use rayward_core::{Kind, keys};
 
 use crate::lint::Resource;
 use crate::lint::field::Field;
@@ -33,7 +34,7 @@ pub fn check(resource: &Resource, cluster: &Field, notes: &mut Notes) {
         Kind::RayService => !resource.at("spec.serveService.spec.ports").is_set(),
         _ => resource.at("metadata.annotations").key(keys::ENABLE_SERVE_SERVICE).text() == "true",
     };
-    if serves && svc::serve_ports(head.at("template").value).is_err() {
+    if serves && services::serve_ports(head.at("template").value).is_err() {
         let ports = head.at("template.spec.containers").item(0).at("ports");
         let message = "has no port named serve or serve-*, so no Service is made for Serve";
         notes.warn("no-serve-port", &ports.path, message, "add {name: serve, containerPort: 8000}");

@@ -123,7 +123,7 @@ impl JobHistory {
             && self.object.deleted.is_none()
             && !self.is_gone
             && submitter.owner == Some(self.object.uid)
-            && submitter.annotation(keys::START) == record["starts"].to_string()
+            && submitter.annotation(keys::START).parse() == Ok(record["starts"].count())
             && record["attempt"]["loss"].is_null()
             && submitter.status()["conditions"].item_with("type", "Failed").is_null()
             && pods.all(Pod::is_viable)

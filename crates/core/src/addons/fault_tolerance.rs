@@ -1,0 +1,26 @@
+//! What GCS fault tolerance means for pods, whichever backend holds the state.
+
+use super::Addon;
+use crate::build::ClusterConfig;
+use crate::build::pod::Draft;
+use crate::build::pod::container::{default_env, literal};
+
+const ENABLED: &str = "ray.io/ft-enabled";
+
+pub(super) struct FaultTolerance;
+
+impl Addon for FaultTolerance {
+    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
+        if draft.group.is_head() {
+            draft.annotate(ENABLED, &is_enabled(cluster).to_string());
+        } else if is_enabled(cluster) {
+            // A worker must outlast the replacement of its head, which Ray's own 60 s often do not.
+            default_env(draft.ray(), [literal("RAY_gcs_rpc_server_reconnect_timeout_s", "600")]);
+        }
+    }
+}
+
+/// Whether the cluster's state outlives its head.
+pub fn is_enabled(cluster: ClusterConfig) -> bool {
+    cluster.spec.gcs_fault_tolerance_options.is_some() || cluster.is_annotated(ENABLED)
+}

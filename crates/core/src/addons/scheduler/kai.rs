@@ -1,0 +1,28 @@
+//! KAI, which forms its own gangs from the owners of pods.
+
+use serde_json::Value;
+
+use super::{Outcome, Scheduler, pass_label, set_scheduler};
+use crate::build::ClusterConfig;
+use crate::pass::Pass;
+use crate::{Cause, json};
+
+const QUEUE: &str = "kai.scheduler/queue";
+
+pub(super) struct Kai;
+
+impl Scheduler for Kai {
+    fn decorate_pod(&self, cluster: ClusterConfig, _: &str, pod: &mut Value) {
+        set_scheduler(pod, "kai-scheduler");
+        pass_label(cluster, QUEUE, pod, QUEUE);
+    }
+
+    fn prepare_job(&self, pass: &mut Pass, _: ClusterConfig, _: Option<&Value>, outcome: &mut Outcome) {
+        let spec: Value = pass.resource.field("spec").unwrap_or_default();
+        if matches!(json::text(&spec, "/submissionMode"), "" | "K8sJobMode") {
+            let message = "spec.submissionMode: KAI cannot schedule K8sJobMode, whose submitter pod comes after the \
+                           rest of its gang; use HTTPMode or SidecarMode";
+            outcome.block(Cause::new("SubmissionModeUnsupported", message));
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Mutual TLS between Ray's processes, with certificates from cert-manager.
+
+mod pki;
+
+use serde_json::{Value, json};
+
+use super::{Addon, Outcome};
+use crate::Object;
+use crate::build::ClusterConfig;
+use crate::build::pod;
+use crate::build::pod::Draft;
+use crate::build::pod::container;
+use crate::build::pod::container::literal;
+use crate::pass::Pass;
+
+const VOLUME: &str = "ray-tls";
+const DIRECTORY: &str = "/etc/ray/tls";
+const WAIT: &str = "wait-for-tls-ip-san";
+const WAIT_SCRIPT: &str = include_str!("wait_for_address.sh");
+
+pub(super) struct MutualTls;
+
+impl Addon for MutualTls {
+    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
+        if !is_enabled(cluster) {
+            return;
+        }
+        let secret = pki::leaf_secret(cluster, draft.group.role);
+        pod::add_volume(&mut draft.pod, json!({"name": VOLUME, "secret": {"secretName": secret}}));
+        draft.edit_ray_clients(|client| {
+            let files = [("SERVER_CERT", "tls.crt"), ("SERVER_KEY", "tls.key"), ("CA_CERT", "ca.crt")];
+            let files = files.map(|(name, file)| literal(&format!("RAY_TLS_{name}"), &format!("{DIRECTORY}/{file}")));
+            container::default_env(client, [literal("RAY_USE_TLS", "1")].into_iter().chain(files));
+            container::mount(client, mount());
+        });
+        if draft.init_containers().iter().any(|container| container["name"] == WAIT) {
+            return;
+        }
+        // Ray reads its certificate once, and its nodes check each other's by address.
+        let mut wait = json!({
+            "name": WAIT,
+            "command": ["sh", "-c"],
+            "args": [container::compact(WAIT_SCRIPT)],
+            "env": [container::pod_field("POD_IP", "status.podIP")],
+            "volumeMounts": [mount()],
+            "resources": container::fixed_resources("50m", "64Mi"),
+        });
+        container::copy_fields(draft.ray(), &mut wait, &["image", "imagePullPolicy", "securityContext"]);
+        draft.init_containers().insert(0, wait);
+    }
+
+    /// Certificates stay when TLS is switched off, because running pods still use them. They go with the cluster.
+    fn reconcile(&self, pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object], outcome: &mut Outcome) {
+        if is_enabled(cluster) {
+            pki::ensure(pass, cluster, pods, outcome);
+        }
+    }
+}
+
+fn is_enabled(cluster: ClusterConfig) -> bool {
+    cluster.spec.tls_options.as_ref().is_some_and(|options| options.enabled)
+}
+
+fn mount() -> Value {
+    json!({"name": VOLUME, "mountPath": DIRECTORY, "readOnly": true})
+}

@@ -1,0 +1,10 @@
+//! Builds pods, Services and the other children from a spec.
+
+pub mod children;
+pub(crate) mod cluster_config;
+pub mod pod;
+pub mod proxies;
+pub mod services;
+pub mod start_gate;
+
+pub use self::cluster_config::ClusterConfig;

@@ -1,0 +1,144 @@
+//! The `ray start` command. Users' `rayStartParams` are shell text, and reach it unquoted.
+
+use std::collections::BTreeMap;
+
+use rayward_api::{Quantity, RayVersion};
+use serde_json::{Map, Value, json};
+
+use super::{Draft, Port, is_gpu, own_command, ray_container, shell};
+use crate::build::ClusterConfig;
+use crate::{Config, json, keys};
+
+/// Holds the command, for users who run it from a script of their own.
+pub(super) const VARIABLE: &str = "KUBERAY_GEN_RAY_START_CMD";
+/// Options that take `true` or `false` as a value, where all others are bare flags.
+const TAKE_A_BOOLEAN: [&str; 3] = ["include-dashboard", "include-log-monitor", "log-color"];
+/// Kubernetes' and Ray's names for accelerators that `ray start` has no option for.
+const ACCELERATORS: [(&str, &str); 2] = [("aws.amazon.com/neuroncore", "neuron_cores"), ("google.com/tpu", "TPU")];
+
+type Params = BTreeMap<String, String>;
+
+pub(super) fn command(cluster: ClusterConfig, draft: &Draft) -> String {
+    let mut params = draft.params.clone();
+    add_declared(&mut params, draft.group.resources);
+    add_labels(&mut params, draft.group.labels, cluster.declared_ray_version());
+    add_measured(&mut params, &ray_container(&draft.pod)["resources"]);
+    params.insert("block".into(), "true".into());
+    for port in [Port::METRICS, Port::AGENT] {
+        default(&mut params, port.option, port.default);
+    }
+    if draft.group.is_head() {
+        default(&mut params, "dashboard-host", "0.0.0.0");
+    } else {
+        default(&mut params, "address", format!("{}:{}", cluster.head_fqdn(), cluster.gcs_port()));
+    }
+    let start = if draft.group.is_head() { "ray start --head " } else { "ray start " };
+    params.iter().fold(start.to_owned(), |command, (name, value)| command + &option(name, value))
+}
+
+/// Makes the Ray container run `ray_start` after its own command, unless that command starts Ray. Returns whether Ray
+/// is known to start with `rayStartParams`.
+pub(super) fn install(config: &Config, draft: &mut Draft, ray_start: &str) -> bool {
+    let annotation = draft.pod["metadata"]["annotations"][keys::OVERWRITE_COMMAND].as_str();
+    let is_overwritten = annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    let ray = draft.ray();
+    let words = json::items(ray, "/command").iter().chain(json::items(ray, "/args"));
+    let words: Vec<&str> = words.filter_map(Value::as_str).collect();
+    if is_overwritten || words.join(" ").contains("ray start") {
+        return words.iter().any(|word| word.contains(VARIABLE));
+    }
+    let (prelude, arguments) = own_command::prelude(&words);
+    // Bash replaces itself with the last command of its script, so Ray receives the pod's SIGTERM.
+    let script = format!("{prelude}ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {ray_start}");
+    let args = [script.as_str()].into_iter().chain(arguments).collect();
+    json::set(ray, &["command"], shell(config, ""));
+    json::set(ray, &["args"], args);
+    true
+}
+
+fn option(name: &str, value: &str) -> String {
+    match value.to_ascii_lowercase().as_str() {
+        "true" if !TAKE_A_BOOLEAN.contains(&name) => format!(" --{name} "),
+        "false" if !TAKE_A_BOOLEAN.contains(&name) => String::new(),
+        _ => format!(" --{name}={value} "),
+    }
+}
+
+fn default(params: &mut Params, name: &str, value: impl ToString) {
+    params.entry(name.to_owned()).or_insert_with(|| value.to_string());
+}
+
+/// From a group's `resources`.
+fn add_declared(params: &mut Params, resources: &Params) {
+    let mut custom = Map::new();
+    for (name, amount) in resources {
+        let Ok(amount) = amount.parse::<Quantity>() else { continue };
+        let option = match name.to_lowercase().as_str() {
+            "cpu" => "num-cpus",
+            "memory" => "memory",
+            other if is_gpu(other) => "num-gpus",
+            _ => {
+                custom.insert(name.clone(), number(amount));
+                continue;
+            }
+        };
+        params.insert(option.into(), amount.ceil_i64().to_string());
+    }
+    if !custom.is_empty() {
+        set_custom(params, custom);
+    }
+}
+
+/// Before 2.45 Ray takes only JSON. Later ones still take that, with a warning, so a stale version does no harm.
+fn add_labels(params: &mut Params, labels: &Params, version: Option<RayVersion>) {
+    if labels.is_empty() {
+        return;
+    }
+    let pairs: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let is_old = version.is_some_and(|version| version < RayVersion::new(2, 45, 0));
+    params.insert("labels".into(), if is_old { quoted(&json!(labels)) } else { pairs.join(",") });
+}
+
+/// From the container's requests and limits.
+fn add_measured(params: &mut Params, resources: &Value) {
+    let amount =
+        |list: &str, name: &str| Quantity::from_json(resources[list].get(name)?).ok().filter(|it| !it.is_zero());
+    let limits = resources["limits"].as_object().into_iter().flat_map(Map::keys);
+    for (option, amount) in [
+        ("num-cpus", amount("limits", "cpu").or_else(|| amount("requests", "cpu"))),
+        ("memory", amount("limits", "memory")),
+        ("num-gpus", limits.filter(|name| is_gpu(name)).find_map(|name| amount("limits", name))),
+    ] {
+        if let Some(amount) = amount {
+            default(params, option, amount.ceil_i64());
+        }
+    }
+    let accelerator = ACCELERATORS.iter().find_map(|(name, in_ray)| Some((*in_ray, amount("limits", name)?)));
+    if let Some((name, amount)) = accelerator
+        && let Some(mut custom) = custom(params)
+        && !ACCELERATORS.iter().any(|(_, in_ray)| custom.contains_key(*in_ray))
+    {
+        custom.insert(name.into(), number(amount));
+        set_custom(params, custom);
+    }
+}
+
+/// The `resources` option. `None` if it is text that only a shell can read, which is then left as it is.
+fn custom(params: &Params) -> Option<Map<String, Value>> {
+    let text = params.get("resources").map_or("{}", |text| text.trim_matches(['\'', '"', '`', ' ']));
+    serde_json::from_str(text).ok()
+}
+
+fn set_custom(params: &mut Params, custom: Map<String, Value>) {
+    params.insert("resources".into(), quoted(&Value::Object(custom)));
+}
+
+/// A quote in a name is escaped as JSON, so that it cannot end the shell's string.
+fn quoted(value: &Value) -> String {
+    format!("'{}'", value.to_string().replace('\'', r"\u0027"))
+}
+
+fn number(amount: Quantity) -> Value {
+    let whole = amount.ceil_i64();
+    if Quantity::from(whole) == amount { whole.into() } else { amount.as_f64().into() }
+}

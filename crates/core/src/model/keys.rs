@@ -1,0 +1,69 @@
+//! Labels, annotations and finalizers. Users and other tools depend on every one of them.
+
+pub const CLUSTER: &str = "ray.io/cluster";
+pub const NODE_TYPE: &str = "ray.io/node-type";
+pub const GROUP: &str = "ray.io/group";
+pub const IDENTIFIER: &str = "ray.io/identifier";
+pub const IS_RAY_NODE: &str = "ray.io/is-ray-node";
+pub const SERVE: &str = "ray.io/serve";
+pub const REPLICA_INDEX: &str = "ray.io/worker-group-replica-index";
+pub const REPLICA_NAME: &str = "ray.io/worker-group-replica-name";
+pub const HOST_INDEX: &str = "ray.io/replica-host-index";
+pub const ORIGIN_NAME: &str = "ray.io/originated-from-cr-name";
+pub const ORIGIN_KIND: &str = "ray.io/originated-from-crd";
+pub const SUBMISSION_MODE: &str = "ray.io/job-submission-mode";
+pub const HEADLESS_SERVICE: &str = "ray.io/headless-worker-svc";
+pub const CRON_JOB: &str = "ray.io/cronjob-name";
+/// Velero's label on whatever it brings back.
+pub const RESTORE: &str = "velero.io/restore-name";
+pub const APP_NAME: &str = "app.kubernetes.io/name";
+pub const CREATED_BY: &str = "app.kubernetes.io/created-by";
+
+pub const RECREATE_HASH: &str = "ray.io/upgrade-strategy-recreate-hash";
+pub const CRON_TICK: &str = "ray.io/cronjob-scheduled-timestamp";
+pub const KUBERAY_VERSION: &str = "ray.io/kuberay-version";
+pub const OVERWRITE_COMMAND: &str = "ray.io/overwrite-container-cmd";
+pub const ENABLE_SERVE_SERVICE: &str = "ray.io/enable-serve-service";
+pub const STORAGE_NAMESPACE: &str = "ray.io/external-storage-namespace";
+pub const DISABLE_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart";
+
+/// Annotations under this prefix are the operator's own state, and are never copied to a child.
+pub const STATE_PREFIX: &str = "state.rayward/";
+/// The condition that holds a resource's [`record`](crate::pass::record), and the annotation that a restored RayJob reads.
+pub const RECORD: &str = "state.rayward/record";
+/// On a pod: the hash of the template that it was made from.
+pub const TEMPLATE_HASH: &str = "state.rayward/template-hash";
+/// On a pod: how many of its predecessors in a row died young.
+pub const CRASHES: &str = "state.rayward/crashes";
+/// On a head: the Secret that holds its default token. Workers and submitters get the same.
+pub const TOKEN_SECRET: &str = "state.rayward/token-secret";
+/// On a head that uses Redis: the Kubernetes namespace that it was made in. A restore can put it into another.
+pub const MADE_IN: &str = "state.rayward/namespace";
+/// On any other child: the hash of what was last written to it.
+pub const CONTENT_HASH: &str = "state.rayward/hash";
+/// Beside it: the keys of the user's labels and annotations that were written.
+pub const CONTENT_KEYS: &str = "state.rayward/keys";
+/// On a TLS Secret, which has no controller: the UID of its cluster.
+pub const OWNER: &str = "state.rayward/owner";
+/// On a copy of a Serve configuration: when it was made. A restore gives the Secret a new age.
+pub const MADE_AT: &str = "state.rayward/time";
+/// On a serve Service that its user has named: that name. A copy of it has another.
+pub const MADE_AS: &str = "state.rayward/name";
+/// On a submitter Job: the start of the driver that it was made for.
+pub const START: &str = "state.rayward/start";
+/// On a submitter Job that runs our own script: whether that is `plain`, or runs part of a `compound` entrypoint.
+pub const SCRIPT: &str = "state.rayward/script";
+/// On a cron job's RayJob, until the cron job has taken it as the one for its tick.
+pub const UNCLAIMED: &str = "state.rayward/unclaimed";
+/// The scheduling gate of a SidecarMode head, until its RayJob has recorded it.
+pub const START_GATE: &str = "state.rayward/unrecorded";
+
+pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
+
+pub const APP_NAME_VALUE: &str = "kuberay";
+pub const CREATED_BY_VALUE: &str = "kuberay-operator";
+pub const MANAGED_BY_VALUE: &str = "ray.io/kuberay-operator";
+/// Not a version of KubeRay, so KubeRay takes our objects back as it does after its own upgrades.
+pub const KUBERAY_VERSION_VALUE: &str = "rayward-1";
+pub const HEAD_GROUP: &str = "headgroup";
+pub const SUBMITTER_CONTAINER: &str = "ray-job-submitter";

@@ -1,0 +1,14 @@
+//! What is observed, and the words for it: objects, pods, Ray's facts, causes, options and time.
+
+pub mod config;
+pub mod hash;
+pub mod json;
+pub mod keys;
+pub mod kind;
+pub mod names;
+pub mod object;
+pub mod options;
+pub mod ray;
+pub mod ray_pod;
+pub mod text;
+pub mod time;

@@ -1,0 +1,135 @@
+//! The record of a pod: a few hundred bytes in place of some 30 kB.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use crate::build::pod::Fingerprint;
+use crate::time::Timestamp;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pod {
+    pub cluster: Box<str>,
+    pub role: Role,
+    pub group: Box<str>,
+    pub replica_index: Option<u32>,
+    pub replica_name: Option<Box<str>>,
+    pub host_index: Option<u32>,
+    /// The `ray.io/serve` label.
+    pub serves: Option<bool>,
+    /// Absent on a pod that KubeRay made.
+    pub template_hash: Option<Box<str>>,
+    /// In its place, on a head or worker that KubeRay made.
+    pub fingerprint: Option<Fingerprint>,
+    /// The head's hash of the whole cluster, if Rayward made it. KubeRay's own cannot be compared with ours.
+    pub recreate_hash: Option<Box<str>>,
+    /// The Secret that holds a head's default token.
+    pub token_secret: Option<Box<str>>,
+    /// The name of a head's keys in Redis, unless it is a copy of a head that may still use them.
+    pub storage_namespace: Option<Box<str>>,
+    /// How many of its predecessors in a row died young.
+    pub crashes: u32,
+    /// Over all its containers.
+    pub gpus: u32,
+    pub phase: Phase,
+    pub ready: bool,
+    pub ip: Option<IpAddr>,
+    /// On a dual-stack pod, the address of the other family.
+    pub second_ip: Option<IpAddr>,
+    pub node: Option<Box<str>>,
+    /// Set while it has [our scheduling gate](crate::keys::START_GATE): its other gates.
+    pub gated_with: Option<Box<[String]>>,
+    /// Whether the kubelet restarts its containers when they fail.
+    pub restarts_in_place: bool,
+    /// Ray, or the submitter in a submitter pod.
+    pub main: Container,
+    /// The submitter sidecar of a head.
+    pub submitter: Option<Box<Container>>,
+    /// It was [dead](Pod::is_dead) before anybody asked to delete it.
+    pub died: bool,
+    /// Another container still runs after the main one has exited.
+    pub outlives_main: bool,
+    /// Why it cannot start or keep running, if its status says.
+    pub trouble: Option<Box<Cause>>,
+    /// Set when Kubernetes took the pod away: eviction, preemption, a drained or lost node.
+    pub disruption: Option<Box<Cause>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Head,
+    Worker,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Container {
+    pub ready: bool,
+    pub restarts: u32,
+    /// Set while it runs.
+    pub running_since: Option<Timestamp>,
+    /// Set while it is terminated.
+    pub exit: Option<Box<Exit>>,
+    /// How it ended before its latest restart.
+    pub previous_exit: Option<Box<Exit>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exit {
+    pub code: i32,
+    pub reason: String,
+    pub time: Option<Timestamp>,
+}
+
+/// A machine-readable reason and the words that go with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cause {
+    pub reason: String,
+    pub message: String,
+}
+
+impl Cause {
+    pub fn new(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into() }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.message.as_str() {
+            "" => formatter.write_str(&self.reason),
+            message => write!(formatter, "{}: {message}", self.reason),
+        }
+    }
+}
+
+impl Pod {
+    pub fn ips(&self) -> impl Iterator<Item = IpAddr> {
+        self.ip.into_iter().chain(self.second_ip)
+    }
+
+    /// No container runs, and none will.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    /// Its main container has ended for good, though a sidecar may still run.
+    pub fn is_dead(&self) -> bool {
+        self.is_finished() || (self.main.exit.is_some() && !self.restarts_in_place)
+    }
+
+    /// What a replacement shares with the pod that it replaces.
+    pub fn slot(&self) -> (Role, &str, Option<u32>, Option<u32>) {
+        (self.role, &self.group, self.replica_index, self.host_index)
+    }
+}

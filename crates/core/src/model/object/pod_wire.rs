@@ -1,0 +1,292 @@
+//! Reads a pod's JSON into its record, without building the fields that no planner uses.
+
+use std::collections::BTreeMap;
+
+use rayward_api::Quantity;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Orphan;
+use super::meta::{self, Meta};
+use super::pod::{Cause, Container, Exit, Phase, Pod, Role};
+use crate::build::pod::Fingerprint;
+use crate::build::pod::is_gpu;
+use crate::time::Timestamp;
+use crate::{Kind, keys, text};
+
+const MESSAGE_LIMIT: usize = 1024;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: meta::Wire,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: Option<Box<str>>,
+    restart_policy: String,
+    containers: Vec<ContainerSpec>,
+    scheduling_gates: Vec<Gate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Gate {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContainerSpec {
+    name: String,
+    resources: Resources,
+    env: Vec<Variable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Variable {
+    name: Mark,
+}
+
+/// See [`pod::main_container`](crate::build::pod::main_container).
+#[derive(Default, Deserialize, PartialEq)]
+enum Mark {
+    #[serde(rename = "KUBERAY_GEN_RAY_START_CMD")]
+    Ray,
+    #[serde(rename = "RAY_JOB_SUBMISSION_ID")]
+    Submitter,
+    #[default]
+    #[serde(other)]
+    None,
+}
+
+/// Kubernetes demands a limit for a device, so requests need not be read.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    limits: BTreeMap<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: String,
+    reason: String,
+    message: String,
+    #[serde(rename = "podIP")]
+    pod_ip: String,
+    #[serde(rename = "podIPs")]
+    pod_ips: Vec<PodIp>,
+    conditions: Vec<Condition>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodIp {
+    ip: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+    reason: String,
+    message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: String,
+    ready: bool,
+    restart_count: u32,
+    state: State,
+    last_state: State,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct State {
+    waiting: Option<Detail>,
+    running: Option<Detail>,
+    terminated: Option<Detail>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Detail {
+    reason: String,
+    message: String,
+    exit_code: i32,
+    started_at: Option<Timestamp>,
+    finished_at: Option<Timestamp>,
+}
+
+pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::Error> {
+    let Wire { mut metadata, spec, status } = serde_json::from_str(json)?;
+    let orphan = Orphan::of(kind, &metadata);
+    let labels = std::mem::take(&mut metadata.labels);
+    let annotations = std::mem::take(&mut metadata.annotations);
+    let label = |key| labels.get(key).map(String::as_str);
+    let annotation = |key| annotations.get(key).map(String::as_str);
+    let container = |name: &str| status.container_statuses.iter().find(|container| container.name == name);
+    let role = match label(keys::NODE_TYPE) {
+        Some("head") => Role::Head,
+        Some("worker") => Role::Worker,
+        _ => Role::Other,
+    };
+    let hashed_by_us = annotation(keys::KUBERAY_VERSION) == Some(keys::KUBERAY_VERSION_VALUE);
+    let is_inherited = role != Role::Other && annotation(keys::TEMPLATE_HASH).is_none();
+    let may_be_copy = annotation(keys::MADE_IN).map_or(label(keys::RESTORE).is_some(), |it| it != metadata.namespace);
+    let gated_with = spec.gates_beside_ours();
+    // Our own gate is no trouble, and the condition outlasts it until the scheduler has had its turn.
+    let has_other_gate = spec.scheduling_gates.iter().any(|gate| gate.name != keys::START_GATE);
+    let mut pod = Pod {
+        cluster: label(keys::CLUSTER).unwrap_or_default().into(),
+        role,
+        group: label(keys::GROUP).unwrap_or_default().into(),
+        replica_index: label(keys::REPLICA_INDEX).and_then(|index| index.parse().ok()),
+        replica_name: label(keys::REPLICA_NAME).map(Into::into),
+        host_index: label(keys::HOST_INDEX).and_then(|index| index.parse().ok()),
+        serves: label(keys::SERVE).map(|serves| serves == "true"),
+        template_hash: annotation(keys::TEMPLATE_HASH).map(Into::into),
+        fingerprint: is_inherited.then(|| Fingerprint::of(&serde_json::from_str(json).unwrap_or_default())),
+        recreate_hash: annotation(keys::RECREATE_HASH).filter(|_| hashed_by_us).map(Into::into),
+        token_secret: annotation(keys::TOKEN_SECRET).map(Into::into),
+        storage_namespace: annotation(keys::STORAGE_NAMESPACE).filter(|_| !may_be_copy).map(Into::into),
+        crashes: annotation(keys::CRASHES).and_then(|count| count.parse().ok()).unwrap_or(0),
+        gpus: spec.gpus(),
+        phase: status.phase(),
+        ready: status.condition("Ready", "True").is_some(),
+        ip: status.pod_ip.parse().ok(),
+        second_ip: status.pod_ips.get(1).and_then(|it| it.ip.parse().ok()),
+        restarts_in_place: spec.restart_policy != "Never",
+        main: spec.main().and_then(|main| container(&main.name)).map(Container::from).unwrap_or_default(),
+        submitter: container(keys::SUBMITTER_CONTAINER).filter(|_| role == Role::Head).map(|it| Box::new(it.into())),
+        trouble: status.trouble().filter(|it| has_other_gate || it.reason != "SchedulingGated").map(Box::new),
+        disruption: status.disruption().map(Box::new),
+        node: spec.node_name,
+        gated_with,
+        died: false,
+        outlives_main: false,
+    };
+    let meta = Meta { orphan, ..metadata.into() };
+    pod.died = pod.is_dead() && meta.deleted.is_none();
+    pod.outlives_main =
+        pod.main.exit.is_some() && status.container_statuses.iter().any(|it| it.state.running.is_some());
+    Ok((meta, pod))
+}
+
+fn cause(reason: &str, message: &str) -> Cause {
+    Cause::new(reason, text::head(message.trim(), MESSAGE_LIMIT))
+}
+
+impl Spec {
+    fn main(&self) -> Option<&ContainerSpec> {
+        let marked = |mark| self.containers.iter().find(|it| it.env.iter().any(|variable| variable.name == mark));
+        marked(Mark::Ray).or_else(|| marked(Mark::Submitter)).or(self.containers.first())
+    }
+
+    fn gates_beside_ours(&self) -> Option<Box<[String]>> {
+        let names = || self.scheduling_gates.iter().map(|gate| &gate.name);
+        let others = || names().filter(|name| *name != keys::START_GATE).cloned().collect();
+        names().any(|name| name == keys::START_GATE).then(others)
+    }
+
+    fn gpus(&self) -> u32 {
+        let limits = self.containers.iter().flat_map(|container| &container.resources.limits);
+        let amounts = limits.filter(|(name, _)| is_gpu(name)).filter_map(|(_, it)| Quantity::from_json(it).ok());
+        amounts.filter_map(|amount| amount.ceil_i64().try_into().ok()).fold(0, u32::saturating_add)
+    }
+}
+
+impl Status {
+    fn phase(&self) -> Phase {
+        match self.phase.as_str() {
+            "" | "Pending" => Phase::Pending,
+            "Running" => Phase::Running,
+            "Succeeded" => Phase::Succeeded,
+            "Failed" => Phase::Failed,
+            _ => Phase::Unknown,
+        }
+    }
+
+    fn condition(&self, kind: &str, status: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == kind && condition.status == status)
+    }
+
+    fn disruption(&self) -> Option<Cause> {
+        if matches!(self.reason.as_str(), "Evicted" | "Preempting" | "NodeLost" | "Shutdown" | "Terminated") {
+            return Some(cause(&self.reason, &self.message));
+        }
+        let target = self.condition("DisruptionTarget", "True")?;
+        let reason = match target.reason.as_str() {
+            "PreemptionByScheduler" => "Preempted",
+            "DeletionByTaintManager" | "DeletionByPodGC" => "NodeLost",
+            _ => "Evicted",
+        };
+        Some(cause(reason, &target.message))
+    }
+
+    fn trouble(&self) -> Option<Cause> {
+        if !self.reason.is_empty() {
+            return Some(cause(&self.reason, &self.message));
+        }
+        if let Some(unscheduled) = self.condition("PodScheduled", "False") {
+            return Some(cause(&unscheduled.reason, &unscheduled.message));
+        }
+        let init = self.init_container_statuses.iter().find_map(|container| container.trouble("init container"));
+        init.or_else(|| self.container_statuses.iter().find_map(|container| container.trouble("container")))
+            .or_else(|| self.silent_node())
+    }
+
+    /// When a node stops reporting, the node controller marks its pods unready and touches nothing else.
+    fn silent_node(&self) -> Option<Cause> {
+        let unready = self.condition("Ready", "False")?;
+        self.condition("ContainersReady", "True")?;
+        (unready.reason != "ReadinessGatesNotReady").then(|| cause("NodeLost", "its node has stopped reporting"))
+    }
+}
+
+impl ContainerStatus {
+    fn trouble(&self, noun: &str) -> Option<Cause> {
+        let failure = |exit: &Detail| {
+            let detail = format!("{} (exit code {}) {}", exit.reason, exit.exit_code, exit.message);
+            format!("{noun} {} ended with {}", self.name, detail.trim())
+        };
+        if let Some(exit) = self.state.terminated.as_ref().filter(|exit| exit.exit_code != 0) {
+            return Some(cause(&exit.reason, &failure(exit)));
+        }
+        let waiting = self.state.waiting.as_ref()?;
+        match (waiting.reason.as_str(), &self.last_state.terminated) {
+            ("" | "ContainerCreating" | "PodInitializing", _) => None,
+            // The kubelet's own message holds the current delay, and would change the status on every restart.
+            ("CrashLoopBackOff", Some(exit)) => Some(cause(&waiting.reason, &failure(exit))),
+            (reason, _) => Some(cause(reason, &format!("{noun} {}: {}", self.name, waiting.message))),
+        }
+    }
+}
+
+impl From<&ContainerStatus> for Container {
+    fn from(status: &ContainerStatus) -> Self {
+        let exit = |state: &State| {
+            let end = state.terminated.as_ref()?;
+            Some(Box::new(Exit { code: end.exit_code, reason: end.reason.clone(), time: end.finished_at }))
+        };
+        Self {
+            ready: status.ready,
+            restarts: status.restart_count,
+            running_since: status.state.running.as_ref().map(|running| running.started_at.unwrap_or_default()),
+            exit: exit(&status.state),
+            previous_exit: exit(&status.last_state),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! A pod as planners handle it, and the words for what is wrong with it.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use rayward_api::Termination;
+
+use crate::pass::{Found, Lookup, Pass};
+use crate::ray::Host;
+use crate::time::{self, Timestamp};
+use crate::{Cause, Meta, Object, Phase, Pod, Role};
+
+/// The reason of a pod or cluster that is on its way, with nothing wrong.
+pub const STARTING: &str = "Starting";
+
+/// How long after its grace period a pod that is still there is given up. Its node is then taken to be dead.
+pub const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
+/// How long a pod may sit on its node without a word before its events are read.
+const EVENTS_AFTER: Duration = Duration::from_secs(4);
+const EVENTS_EVERY: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, Debug)]
+pub struct RayPod<'a> {
+    pub object: &'a Object,
+    pod: &'a Pod,
+}
+
+impl Deref for RayPod<'_> {
+    type Target = Pod;
+
+    fn deref(&self) -> &Pod {
+        self.pod
+    }
+}
+
+impl<'a> RayPod<'a> {
+    pub fn of(object: &'a Object) -> Option<Self> {
+        Some(Self { object, pod: object.pod()? })
+    }
+
+    pub fn all(objects: impl IntoIterator<Item = &'a Object>) -> Vec<Self> {
+        objects.into_iter().filter_map(Self::of).collect()
+    }
+
+    pub fn pod(&self) -> &'a Pod {
+        self.pod
+    }
+
+    pub fn meta(&self) -> &'a Meta {
+        &self.object.meta
+    }
+
+    pub fn name(&self) -> &'a str {
+        &self.object.meta.name
+    }
+
+    pub fn is(&self, host: &Host) -> bool {
+        match host {
+            Host::Pod(name) => self.name() == name,
+            Host::Address(address) => self.ips().any(|ip| ip == *address),
+        }
+    }
+
+    /// Such as "head pod demo-head-x7k2p".
+    pub fn title(&self) -> String {
+        let role = match self.role {
+            Role::Head => "head ",
+            Role::Worker => "worker ",
+            Role::Other if self.object.kind == crate::Kind::SubmitterPod => "submitter ",
+            Role::Other => "",
+        };
+        format!("{role}pod {}", self.name())
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.meta().deleted.is_some()
+    }
+
+    /// Neither dead nor on its way out.
+    pub fn is_live(&self) -> bool {
+        !self.is_terminating() && !self.is_dead()
+    }
+
+    /// Whether its Ray node is up. A submitter sidecar that has exited makes the pod unready, but not the node.
+    pub fn is_up(&self) -> bool {
+        let submitter_exited = self.submitter.as_ref().is_some_and(|submitter| submitter.exit.is_some());
+        self.is_live() && self.phase == Phase::Running && (self.ready || (submitter_exited && self.main.ready))
+    }
+
+    /// Whether it has outstayed its grace period by `margin`.
+    pub fn is_overdue(&self, pass: &mut Pass, margin: Duration) -> bool {
+        self.meta().deleted.is_some_and(|grace_end| pass.elapsed(grace_end, margin))
+    }
+
+    /// How its main container last ended without being asked to. `seen` stands in for a time that is not known.
+    pub fn termination(&self, seen: Timestamp) -> Option<Termination> {
+        let crash = self.main.exit.as_ref().filter(|_| self.died || !self.is_terminating());
+        let exit = crash.or(self.main.previous_exit.as_ref());
+        let cause = match (&self.disruption, exit) {
+            (Some(disruption), _) => (**disruption).clone(),
+            (None, Some(exit)) => Cause::new(&exit.reason, format!("exit code {}", exit.code)),
+            (None, None) if self.died => self.trouble.as_deref().cloned().unwrap_or_else(|| Cause::new("Ended", "")),
+            (None, None) => return None,
+        };
+        let exit = if self.disruption.is_some() { self.main.exit.as_ref() } else { exit };
+        Some(Termination {
+            pod: self.name().to_owned(),
+            reason: cause.reason,
+            message: cause.message,
+            exit_code: exit.map(|exit| exit.code),
+            time: time::whole_seconds(exit.and_then(|exit| exit.time).unwrap_or(seen)),
+        })
+    }
+
+    /// Why it is not up, naming the pod. The reason is [`STARTING`] if nothing is known to be wrong.
+    pub fn explain(&self, pass: &mut Pass) -> Cause {
+        self.explain_with(|| latest_warning(pass, self.meta()).cloned())
+    }
+
+    /// As [`RayPod::explain`], for a caller that reads the pod's latest warning event itself.
+    pub fn explain_with(&self, latest_warning: impl FnOnce() -> Option<Cause>) -> Cause {
+        let cause = self.disruption.as_deref().or(self.trouble.as_deref()).cloned();
+        let cause = cause.or_else(|| self.warning(latest_warning)).unwrap_or_else(|| self.progress());
+        let detail = if cause.reason == STARTING { cause.message.clone() } else { cause.to_string() };
+        Cause::new(cause.reason, format!("{}: {detail}", self.title()))
+    }
+
+    /// Whether [`RayPod::explain`] may find a cause that only events tell of, such as a missing ConfigMap.
+    pub fn awaits_sandbox(&self) -> bool {
+        self.phase == Phase::Pending && self.node.is_some() && self.ip.is_none()
+    }
+
+    /// Of the pods that are not up, the one that sorts first has the most to tell.
+    pub fn telling_order(&self) -> (bool, bool, Role) {
+        (self.trouble.is_none() && self.disruption.is_none(), !self.awaits_sandbox(), self.role)
+    }
+
+    fn warning(&self, latest: impl FnOnce() -> Option<Cause>) -> Option<Cause> {
+        // It has a node now.
+        self.awaits_sandbox().then(latest)?.filter(|it| it.reason != "FailedScheduling")
+    }
+
+    fn progress(&self) -> Cause {
+        let doing = match self.phase {
+            _ if self.is_terminating() => return Cause::new("Terminating", "it is being deleted"),
+            _ if self.is_dead() => return Cause::new("Ended", "its main container has exited"),
+            Phase::Pending if self.gated_with.is_some() => "its RayJob has not let it start",
+            Phase::Pending if self.node.is_none() => "waiting to be scheduled",
+            Phase::Pending if self.ip.is_none() => "mounting its volumes and pulling its images",
+            Phase::Pending => "running its init containers",
+            _ => "running, and not ready",
+        };
+        Cause::new(STARTING, doing)
+    }
+}
+
+/// The latest warning event about an object that has been silent for a few seconds, if events may be read.
+pub fn latest_warning<'a>(pass: &mut Pass<'a>, about: &Meta) -> Option<&'a Cause> {
+    if !pass.elapsed(about.created, EVENTS_AFTER) {
+        return None;
+    }
+    let every = |found: Option<&Found>| (!matches!(found, Some(Found::Forbidden(_)))).then_some(EVENTS_EVERY);
+    match pass.look_up(&format!("events {}", about.uid), Lookup::Warning { uid: about.uid.clone() }, every)? {
+        Found::Warning(warning) => Some(warning),
+        _ => None,
+    }
+}

@@ -1,0 +1,154 @@
+//! The parts of a status that every kind shares.
+
+use rayward_api::{Condition, ConditionStatus, Conditions, FieldError};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::options::Options;
+use crate::pass::record;
+use crate::pass::{Event, Pass, Refusal, STATUS, StatusWrite, Urgency};
+use crate::{Cause, Kind, text};
+
+pub const SPEC_INVALID: &str = "SpecInvalid";
+pub const OPTIONS_INVALID: &str = "OptionsInvalid";
+pub const PAUSED: &str = "Paused";
+pub const WRITE_REFUSED: &str = "WriteRefused";
+
+/// Room for Ray's traceback of a failed job, and little enough for an object that is written often.
+pub const MESSAGE_LIMIT: usize = 4096;
+
+/// Sets a condition that is always present.
+pub fn set(pass: &Pass, conditions: &mut Conditions, kind: &str, status: impl Into<ConditionStatus>, cause: &Cause) {
+    conditions.set(Condition {
+        type_: kind.to_owned(),
+        status: status.into(),
+        reason: reason(&cause.reason),
+        message: text::head(&cause.message, MESSAGE_LIMIT),
+        last_transition_time: pass.now(),
+        observed_generation: Some(pass.resource.meta.generation),
+    });
+}
+
+/// Sets a condition that is present only while it holds.
+pub fn flag(pass: &Pass, conditions: &mut Conditions, kind: &str, cause: Option<&Cause>) {
+    match cause {
+        Some(cause) => set(pass, conditions, kind, true, cause),
+        None => conditions.remove(kind),
+    }
+}
+
+/// Reads the resource's options. Reports those that are wrong, a pause, and a write that is refused.
+pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
+    let (mut options, problems) = Options::read(&pass.config.default_options, &pass.resource.meta.annotations);
+    let problem = (!problems.is_empty()).then(|| Cause::new("InvalidOption", problems.join("; ")));
+    if let Some(problem) = &problem {
+        pass.warn(&problem.reason, &problem.message);
+    }
+    flag(pass, conditions, OPTIONS_INVALID, problem.as_ref());
+    let is_unreadable = record::later_format(&pass.resource.meta).is_some();
+    // Every finalizer has a deadline.
+    options.paused = (options.paused || is_unreadable) && pass.resource.meta.deleted.is_none();
+    let pause = options.paused.then(|| paused(pass));
+    if let Some(pause) = pause.as_ref().filter(|_| is_unreadable) {
+        pass.warn(&pause.reason, &pause.message);
+    }
+    flag(pass, conditions, PAUSED, pause.as_ref());
+    let refusal = refused(pass);
+    flag(pass, conditions, WRITE_REFUSED, refusal.as_ref());
+    options
+}
+
+pub fn paused(pass: &Pass) -> Cause {
+    let Some(format) = record::later_format(&pass.resource.meta) else {
+        return Cause::new(PAUSED, "the operator takes no action until the annotation rayward/paused is removed");
+    };
+    let message =
+        format!("its record has format version {format}, so the operator takes no action until it is upgraded");
+    Cause::new("RecordTooNew", message)
+}
+
+/// The resource's refused writes, and those that its clusters cannot report themselves.
+fn refused(pass: &mut Pass) -> Option<Cause> {
+    let describe = |Refusal { verb, kind, subject, words }| {
+        let what = if subject.contains(' ') { subject.to_owned() } else { format!("{kind} {subject}") };
+        format!("cannot {} {what}: {words}", verb.as_str())
+    };
+    let own = pass.refusals(pass.resource).into_iter().filter(|refusal| refusal.subject != STATUS);
+    let mut all: Vec<String> = own.map(describe).collect();
+    if matches!(pass.resource.kind, Kind::RayJob | Kind::RayService) {
+        for cluster in pass.owned(Kind::RayCluster) {
+            all.extend(refused_status(pass, &cluster.meta.name).map(|cause| cause.message));
+        }
+    }
+    all.sort();
+    (!all.is_empty()).then(|| Cause::new("RefusedByAPIServer", all.join("; ")))
+}
+
+pub fn refused_status(pass: &mut Pass, cluster: &str) -> Option<Cause> {
+    let object = pass.get(Kind::RayCluster, cluster)?;
+    let Refusal { words, .. } = pass.refusals(object).into_iter().find(|refusal| refusal.subject == STATUS)?;
+    Some(Cause::new("RefusedByAPIServer", format!("cannot update the status of RayCluster {cluster}: {words}")))
+}
+
+/// Whether a resource that is being deleted has a refusal to report or to clear.
+pub fn concerns_refusal(stored: &Conditions, conditions: &Conditions) -> bool {
+    stored.is_true(WRITE_REFUSED) || conditions.is_true(WRITE_REFUSED)
+}
+
+/// Reports an invalid spec in a condition and an event, or clears that. Returns the cause.
+pub fn validity(pass: &mut Pass, conditions: &mut Conditions, error: Option<&FieldError>) -> Option<Cause> {
+    let cause = error.map(|error| {
+        let part = if error.is_metadata() { "Metadata" } else { "Spec" };
+        Cause::new(format!("Invalid{}{part}", pass.resource.kind), error.to_string())
+    });
+    if let Some(cause) = &cause {
+        pass.warn(&cause.reason, &cause.message);
+    }
+    flag(pass, conditions, SPEC_INVALID, cause.as_ref());
+    cause
+}
+
+/// Tells metrics of a pause, an invalid spec, or the first of the `others` that holds. Returns whether any does.
+pub fn note_blockage(pass: &mut Pass, conditions: &Conditions, others: &[&str]) -> bool {
+    let holding =
+        [PAUSED, SPEC_INVALID].iter().chain(others).chain(&[WRITE_REFUSED]).find(|kind| conditions.is_true(kind));
+    holding.and_then(|kind| conditions.get(kind)).inspect(|condition| pass.note_blocked(&condition.reason)).is_some()
+}
+
+/// Whether another controller, such as MultiKueue, runs this resource. It is read apart from the rest of the spec,
+/// which may be undecodable.
+pub fn is_managed_elsewhere(pass: &Pass) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Spec {
+        #[serde(default, rename = "managedBy")]
+        managed_by: String,
+    }
+    let spec = pass.resource.field::<Spec>("spec");
+    spec.is_ok_and(|spec| !spec.managed_by.is_empty() && spec.managed_by != crate::keys::MANAGED_BY_VALUE)
+}
+
+/// A status with fields that KubeRay's CRDs lack.
+pub trait Extended: Clone + PartialEq + Serialize {
+    /// The status as those CRDs would store it.
+    fn pruned(self) -> Self;
+}
+
+/// Whether `wanted` is worth a write. A stored status with none of our added fields may have had them pruned, so they
+/// alone never cause one. Every status therefore sets at least one of them.
+pub fn differs<S: Extended>(stored: &S, wanted: &S) -> bool {
+    stored != wanted && *stored != wanted.clone().pruned()
+}
+
+pub fn write(pass: &mut Pass, status: &impl Serialize, urgency: Urgency, summary: Option<String>, events: Vec<Event>) {
+    let record = pass.next_record.as_deref().or(pass.resource.meta.record.as_deref());
+    let status = pass.resource.status_with(json!(status), record);
+    let urgency = if pass.next_record.is_some() { Urgency::Now } else { urgency };
+    pass.set_status(StatusWrite { status, urgency, events, summary });
+}
+
+/// The API server rejects a whole status for one reason that is not an identifier.
+fn reason(text: &str) -> String {
+    let word = text.trim_start_matches(|it: char| !it.is_ascii_alphabetic()).chars();
+    let word: String = word.filter(char::is_ascii_alphanumeric).take(128).collect();
+    if word.is_empty() { "Unknown".into() } else { word }
+}

@@ -1,0 +1,179 @@
+//! The active and the pending cluster, as one pass sees them.
+
+use rayward_api::{RayClusterSpec, RayClusterStatus, ServeClusterStatus};
+
+use super::revision::{Fit, Revision, SHAPE_HASH};
+use super::{Service, migration};
+use crate::build::ClusterConfig;
+use crate::build::proxies::Proxies;
+use crate::pass::Pass;
+use crate::{Cause, Kind, Object, Role, cluster, dashboard};
+use crate::{RayPod, STARTING};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Fine,
+    /// Ray has been asked and has not answered. What the status says stands until it does.
+    Unknown,
+    Lacking(Cause),
+}
+
+impl Health {
+    /// Notes a problem, unless a more serious one is known.
+    pub fn note(&mut self, problem: Option<Cause>) {
+        if let Some(problem) = problem.filter(|_| self.fault().is_none()) {
+            *self = Health::Lacking(problem);
+        }
+    }
+
+    pub fn cause(&self) -> Option<&Cause> {
+        match self {
+            Health::Lacking(cause) => Some(cause),
+            Health::Fine | Health::Unknown => None,
+        }
+    }
+
+    /// The cause, unless it is an ordinary start.
+    pub fn fault(&self) -> Option<&Cause> {
+        self.cause().filter(|cause| cause.reason != STARTING)
+    }
+}
+
+pub fn has_failed(application_status: &str) -> bool {
+    matches!(application_status, "DEPLOY_FAILED" | "UNHEALTHY")
+}
+
+pub struct Clusters<'a> {
+    pub active: Option<ServeCluster<'a>>,
+    pub pending: Option<ServeCluster<'a>>,
+}
+
+pub struct ServeCluster<'a> {
+    pub object: &'a Object,
+    /// The default if it cannot be decoded, which the cluster's own status reports.
+    pub spec: RayClusterSpec,
+    pub status: RayClusterStatus,
+    /// Its part of the service's stored status.
+    pub stored: ServeClusterStatus,
+    pub head: Option<RayPod<'a>>,
+    /// The pods that a serve Service would send requests to.
+    pub serving: Vec<RayPod<'a>>,
+    /// `None` for a cluster from KubeRay that has not been adopted.
+    pub revision: Option<Revision>,
+    pub fit: Fit,
+    pub proxies: Proxies,
+    /// The spec asks for other proxies than it has, which only a new cluster can give.
+    pub has_other_proxies: bool,
+    /// Those that its Serve was started with, if that is known.
+    pub started_proxies: Option<Proxies>,
+    /// Whether edits to the spec reach it. They never reach a cluster that is being replaced.
+    pub follows_spec: bool,
+    /// `Fine` if it can take requests: Ray runs the configuration that it should, and a pod serves.
+    pub health: Health,
+    /// Ray has accepted the capacity that the status gives it, or cannot be told.
+    pub has_capacity: bool,
+    /// Ray says that it has no application.
+    pub is_empty: bool,
+}
+
+impl<'a> Clusters<'a> {
+    pub fn find(pass: &mut Pass<'a>, service: &Service) -> Self {
+        Self {
+            active: ServeCluster::find(pass, service, &service.next.active),
+            pending: ServeCluster::find(pass, service, &service.next.pending),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &ServeCluster<'a>> {
+        self.active.iter().chain(&self.pending)
+    }
+}
+
+impl<'a> ServeCluster<'a> {
+    /// `None` if the cluster does not exist, is being deleted or is somebody else's.
+    fn find(pass: &mut Pass<'a>, service: &Service, stored: &ServeClusterStatus) -> Option<Self> {
+        let object = pass.get(Kind::RayCluster, &stored.ray_cluster_name)?;
+        let meta = &object.meta;
+        if !meta.is_owned_by(&pass.resource.meta) || meta.deleted.is_some() {
+            return None;
+        }
+        let revision = Revision::stamped_on(meta).or_else(|| {
+            let inherited = service.record.clusters.get(&meta.name)?.inherited.as_ref()?;
+            (inherited.stamp == meta.annotation(SHAPE_HASH).unwrap_or_default()).then(|| inherited.revision.clone())
+        });
+        let revision = revision.map(|revision| match service.goal {
+            Some(goal) => migration::rehashed(revision, goal),
+            None => revision,
+        });
+        let mut serving = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &meta.name));
+        serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
+        let accepted = || service.record.clusters.get(&meta.name)?.proxies;
+        let started_proxies = Proxies::stamped_on(meta).or_else(accepted);
+        let proxies = started_proxies.zip(service.goal.and_then(|goal| goal.proxies));
+        let has_other_proxies = proxies.is_some_and(|(own, wanted)| own.differs_from(wanted));
+        let goal = service.goal.filter(|_| !has_other_proxies);
+        Some(Self {
+            object,
+            spec: object.field("spec").unwrap_or_default(),
+            status: object.field("status").unwrap_or_default(),
+            stored: stored.clone(),
+            head: dashboard::head(pass, meta),
+            serving,
+            fit: goal.zip(revision.as_ref()).map_or(Fit::Differs, |(goal, revision)| goal.fit(revision)),
+            proxies: Proxies::of(meta),
+            has_other_proxies,
+            started_proxies,
+            revision,
+            follows_spec: false,
+            health: Health::Unknown,
+            has_capacity: true,
+            is_empty: false,
+        })
+    }
+
+    pub fn name(&self) -> &'a str {
+        &self.object.meta.name
+    }
+
+    pub fn config<'b>(&'b self, pass: &Pass<'b>, service: &Service<'b>) -> ClusterConfig<'b> {
+        ClusterConfig { meta: &self.object.meta, spec: &self.spec, config: pass.config, options: service.options }
+    }
+
+    pub fn proxy_port(&self) -> u16 {
+        self.proxies.port_in(&self.spec.head_group_spec.template)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.health == Health::Fine
+    }
+
+    pub fn head_is_up(&self) -> bool {
+        self.head.is_some_and(|head| head.is_up())
+    }
+
+    /// It serves nothing, and has no head that could change that.
+    pub fn is_down(&self) -> bool {
+        self.serving.is_empty() && !self.head_is_up()
+    }
+
+    /// It is down, or its stored status shows a failed application.
+    pub fn is_broken(&self) -> bool {
+        self.is_down() || self.stored.application_statuses.values().any(|application| has_failed(&application.status))
+    }
+
+    pub fn has_serving_worker(&self) -> bool {
+        self.serving.iter().any(|pod| pod.role == Role::Worker)
+    }
+
+    /// Why the cluster is not ready, in its own words.
+    pub fn obstacle(&self) -> Option<Cause> {
+        let conditions = &self.status.conditions;
+        let ready = conditions.get(cluster::READY).filter(|_| !conditions.is_true(cluster::READY))?;
+        Some(self.cause(&ready.reason, &ready.message))
+    }
+
+    pub fn cause(&self, reason: &str, message: impl std::fmt::Display) -> Cause {
+        Cause::new(reason, format!("RayCluster {}: {message}", self.name()))
+    }
+}

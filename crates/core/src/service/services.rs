@@ -1,0 +1,200 @@
+//! The Services that clients use. Changing the serve Service's selector is the moment of a new-cluster upgrade.
+
+use serde_json::{Value, json};
+
+use super::cluster::{Clusters, ServeCluster};
+use super::shift::{self, FULL};
+use super::upgrade::Course;
+use super::{Service, adopt};
+use crate::build::{children, pod};
+use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::{Cause, Kind, Object, json, keys};
+
+const DEFAULT_PORT: u16 = 8000;
+
+pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course: Course) {
+    if course == Course::Hold {
+        return;
+    }
+    let is_incremental = service.steps(pass).is_some();
+    let takes_over = |pending: &&ServeCluster| match course {
+        _ if is_incremental => shift::traffic(&pending.stored) > FULL / 2,
+        // After a change of strategy, its readiness may be that of a part of its capacity.
+        Course::Forward => pending.is_ready() && pending.stored.target_capacity.is_none_or(|capacity| capacity == FULL),
+        course => course == Course::Promote,
+    };
+    let Some(cluster) = clusters.pending.as_ref().filter(takes_over).or(clusters.active.as_ref()) else { return };
+    let is_inherited = !service.options.adopt
+        && service.record.inherited_services == Some(adopt::services_hash(service))
+        && service.record.clusters.get(cluster.name()).is_some_and(|entry| entry.inherited.is_some());
+    if !is_inherited {
+        service.next.record.inherited_services = None;
+    }
+    pass.spare_inherited_children(Vec::from_iter(is_inherited.then_some(Kind::Service)));
+    let head_site = clusters.active.as_ref().filter(|_| is_incremental).unwrap_or(cluster);
+    let head = children::head_service(pass.resource, head_site.config(pass, service));
+    let names = [json::text(&head, "/metadata/name").to_owned(), name(pass, service)];
+    let head_problem = ensure(pass, head).problem();
+    service.next.health.note(head_problem);
+
+    // The Gateway takes its place. One that an earlier strategy made may still have clients.
+    if is_incremental && pass.owned(Kind::Service).iter().all(|it| it.meta.label(keys::SERVE).is_none()) {
+        return;
+    }
+    let custom = service.spec.serve_service.as_ref();
+    let object = manifest(&pass.resource.meta.name, cluster, custom).map(|object| with_present_address(pass, object));
+    match object.map(|object| ensure(pass, object)) {
+        // After a rename, the old Service goes once the new one is there.
+        Ok(Presence::Present(_)) if !is_inherited => {
+            pass.prune(Kind::Service, "Service", |it| names.contains(&it.meta.name))
+        }
+        Ok(presence) => service.health_of(cluster).note(presence.problem()),
+        Err(cause) => service.health_of(cluster).note(Some(cause)),
+    }
+    if let Some(left) = pass.spared_child() {
+        pass.warn(&left.reason, &left.message);
+        service.next.outdated.get_or_insert(left);
+    }
+}
+
+fn ensure<'a>(pass: &mut Pass<'a>, object: Value) -> Presence<'a> {
+    let live = pass.get(Kind::Service, json::text(&object, "/metadata/name"));
+    let upkeep = match live.and_then(selected) {
+        Some(cluster) if cluster != cluster_in(&object, "/spec") => Upkeep::Enforce,
+        _ => Upkeep::Update,
+    };
+    pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep })
+}
+
+/// Kubernetes cannot change a Service's address, and making the Service anew would drop its clients' requests.
+fn with_present_address(pass: &mut Pass, mut object: Value) -> Value {
+    let name = json::text(&object, "/metadata/name").to_owned();
+    let live = pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta));
+    let live: Value = live.and_then(|it| it.field("spec").ok()).unwrap_or_default();
+    let present = json::text(&live, "/clusterIP");
+    let differs = match (json::text(&object, "/spec/clusterIP"), json::text(&object, "/spec/type")) {
+        // Only the type ClusterIP can be headless, so there the change of type needs a new Service.
+        ("", kind) => present == "None" && matches!(kind, "" | "ClusterIP"),
+        (wanted, kind) => {
+            wanted != present && !present.is_empty() && (present != "None" || matches!(kind, "" | "ClusterIP"))
+        }
+    };
+    if differs {
+        let note = format!(
+            "spec.serveService.spec.clusterIP: Service {name} keeps {present}, which Kubernetes cannot change. \
+             To apply it, give serveService another name, or delete the Service"
+        );
+        pass.warn("ServeServiceKeepsAddress", note);
+        let spec = json::object_at(&mut object, &["spec"]);
+        spec.remove("clusterIPs");
+        spec.insert("clusterIP".into(), present.into());
+    }
+    object
+}
+
+/// The name of the serve Service.
+pub fn name(pass: &Pass, service: &Service) -> String {
+    name_of(&pass.resource.meta.name, service.spec.serve_service.as_ref())
+}
+
+pub fn name_of(owner: &str, custom: Option<&Value>) -> String {
+    let custom = custom.map(|custom| json::text(custom, "/metadata/name")).filter(|name| !name.is_empty());
+    custom.map_or_else(|| format!("{owner}-serve-svc"), str::to_owned)
+}
+
+/// The cluster that the serve Service selects.
+pub fn target(pass: &mut Pass, service: &Service) -> Option<String> {
+    let name = name(pass, service);
+    pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta)).and_then(selected)
+}
+
+/// The same for a serve Service that has yet to be adopted, or renamed.
+pub fn found_target(pass: &mut Pass, service: &Service) -> Option<String> {
+    let name = name(pass, service);
+    let earlier = pass.owned(Kind::Service).into_iter().find(|it| it.meta.label(keys::SERVE).is_some());
+    pass.get(Kind::Service, &name).or(earlier).and_then(selected)
+}
+
+/// Whether any of the resource's own Services sends requests to a cluster.
+pub fn leads_to(pass: &mut Pass, cluster: &str) -> bool {
+    let mut serving = pass.owned(Kind::Service).into_iter().filter(|it| it.meta.label(keys::SERVE).is_some());
+    serving.any(|it| selected(it).as_deref() == Some(cluster))
+}
+
+fn selected(service: &Object) -> Option<String> {
+    service.field::<Value>("spec").ok().map(|spec| cluster_in(&spec, "").to_owned())
+}
+
+fn cluster_in<'a>(value: &'a Value, spec: &str) -> &'a str {
+    json::text(value, &format!("{spec}/selector/ray.io~1cluster"))
+}
+
+/// The port of a cluster's serve Service.
+pub fn serve_port(cluster: &ServeCluster) -> u16 {
+    pod::named_port(&cluster.spec.head_group_spec.template, "serve", DEFAULT_PORT)
+}
+
+/// A Service for the serving pods of one cluster, named and labelled after `owner`.
+pub fn manifest(owner: &str, cluster: &ServeCluster, custom: Option<&Value>) -> Result<Value, Cause> {
+    let part = |pointer| custom.and_then(|custom| custom.pointer(pointer)).cloned().unwrap_or_else(|| json!({}));
+    let name = name_of(owner, custom);
+    let metadata = json!({
+        "name": name,
+        "labels": part("/metadata/labels"),
+        "annotations": part("/metadata/annotations"),
+    });
+    let mut object = json!({"metadata": metadata, "spec": part("/spec")});
+    if name != name_of(owner, None) {
+        json::set(&mut object, &["metadata", "annotations", keys::MADE_AS], name.into());
+    }
+    let labels = json::object_at(&mut object, &["metadata", "labels"]);
+    labels.insert(keys::ORIGIN_NAME.into(), owner.into());
+    labels.insert(keys::ORIGIN_KIND.into(), Kind::RayService.name().into());
+    labels.insert(keys::SERVE.into(), format!("{owner}-serve").into());
+
+    let ports = ports(cluster, json::items(&object, "/spec/ports"));
+    if ports.is_empty() {
+        let message = "the head's first container lists ports, and none is named serve or serve-*";
+        return Err(cluster.cause("NoServePort", message));
+    }
+    let spec = json::object_at(&mut object, &["spec"]);
+    spec.insert("ports".into(), ports.into());
+    spec.insert("selector".into(), json!({keys::CLUSTER: cluster.name(), keys::SERVE: "true"}));
+    let head_type = cluster.spec.head_group_spec.service_type.as_str();
+    if !head_type.is_empty() {
+        spec.entry("type").or_insert(head_type.into());
+    }
+    Ok(object)
+}
+
+/// The head's serving ports, each in the user's form if `custom` has one of its name. Failing any, all of `custom`.
+fn ports(cluster: &ServeCluster, custom: &[Value]) -> Vec<Value> {
+    let default = [json!({"name": "serve", "containerPort": DEFAULT_PORT})];
+    let declared = json::items(&cluster.spec.head_group_spec.template, "/spec/containers/0/ports");
+    let declared = if declared.is_empty() { &default } else { declared };
+    let named = declared.iter().map(|port| (json::text(port, "/name"), port.get("containerPort")));
+    let serving = named.filter(|(name, _)| *name == "serve" || name.starts_with("serve-")).map(|(name, number)| {
+        let users = custom.iter().find(|port| json::text(port, "/name") == name);
+        users.cloned().unwrap_or_else(|| json!({"name": name, "port": number}))
+    });
+    let mut ports: Vec<Value> = serving.collect();
+    if ports.is_empty() && !custom.is_empty() {
+        return custom.to_vec();
+    }
+    // The Service's `serve` port keeps its usual number wherever the proxy listens.
+    for (name, target, usual) in
+        [("serve", cluster.proxies.http, Some(DEFAULT_PORT)), ("serve-grpc", cluster.proxies.grpc, None)]
+    {
+        let Some(target) = target else { continue };
+        let number = usual.unwrap_or(target);
+        if !ports
+            .iter()
+            .any(|it| it["name"] == name || it["port"] == number || it["port"] == target || it["targetPort"] == target)
+        {
+            let users = custom.iter().find(|port| port["name"] == name);
+            ports.push(users.cloned().unwrap_or_else(|| json!({"name": name, "port": number})));
+        }
+    }
+    cluster.proxies.aim(&mut ports);
+    ports
+}

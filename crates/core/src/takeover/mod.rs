@@ -1,0 +1,4 @@
+//! Taking over from KubeRay.
+
+pub mod lease;
+pub mod leftover;
