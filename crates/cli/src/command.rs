@@ -7,8 +7,9 @@ use anyhow::Result;
 use clap::Subcommand;
 use clap_complete::Shell;
 
+use crate::launch::Resolver;
 use crate::terminal::{Stream, note};
-use crate::{Tone, block_on, logs, report, status, submit};
+use crate::{Tone, block_on, doctor, lint, logs, render, report, status, submit};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -27,17 +28,29 @@ pub enum Command {
     /// Print a script that completes commands and flags: `source <(rayward completions bash)`
     #[command(display_name = "rayward", alias = "completion")]
     Completions { shell: Shell },
+    /// Say what the API server or the operator would reject in manifests, and warn of traps; needs no cluster
+    #[command(display_name = "rayward", after_help = lint::command::HELP)]
+    Lint(lint::command::Flags),
+    /// Print the pods, Services and other objects that the operator would create; needs no cluster
+    #[command(display_name = "rayward", after_help = render::command::HELP)]
+    Render(render::command::Flags),
+    /// Say what a move from KubeRay, or back to it, would do; only reads
+    #[command(display_name = "rayward", after_help = doctor::HELP)]
+    Doctor(Box<doctor::Flags>),
 }
 
 impl Command {
     /// `whole` is the binary's command line, which completions describe.
-    pub fn run(self, whole: impl FnOnce() -> clap::Command) -> ExitCode {
+    pub fn run(self, whole: impl FnOnce() -> clap::Command, resolve: Resolver) -> ExitCode {
         let outcome = match self {
             Self::Status(flags) => block_on(status::run(flags)),
             Self::Submit(flags) => block_on(submit::run(*flags)),
             Self::Logs(flags) => block_on(logs::run(flags)),
             Self::Report(flags) => block_on(report::run(flags)),
             Self::Completions { shell } => completions(shell, whole()),
+            Self::Lint(flags) => lint::command::run(flags, resolve),
+            Self::Render(flags) => render::command::run(flags, resolve),
+            Self::Doctor(flags) => doctor::run(*flags, resolve),
         };
         // An error may quote Ray, or a status.
         outcome.unwrap_or_else(|error| {

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
+use rayward_api::validate::names::is_dns_label;
 use rayward_client::{Api, Config};
 
 use crate::Client;
@@ -55,6 +56,12 @@ impl Scope {
     pub fn namespace<'a>(&self, client: &'a Client) -> Option<&'a str> {
         (!self.all_namespaces).then_some(&client.namespace)
     }
+}
+
+/// `setting` is the flag or field that the name came from.
+pub fn check_namespace(name: &str, setting: &str) -> Result<()> {
+    ensure!(is_dns_label(name), "{setting}: {name:?} is not a name that a namespace can have");
+    Ok(())
 }
 
 /// Runs a command on this thread.

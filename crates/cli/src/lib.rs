@@ -1,30 +1,40 @@
-//! The commands that users run against a cluster, and the pieces that such commands share.
+//! The commands for users, one folder each, and the pieces that they share.
 //!
-//! Everything goes through the API server, so it works from a laptop. Text reaches a terminal only as a [`Line`], which
+//! Everything goes through the API server, so it works from a laptop. Text reaches a terminal only as a `Line`, which
 //! cannot hold a control code.
 
 mod command;
 mod connection;
 mod dashboard;
+mod doctor;
 mod follow;
 mod gather;
+mod input;
+mod launch;
+mod lint;
 mod logs;
 mod output;
+mod render;
 mod report;
 mod snapshot;
 mod status;
+mod stopped;
 mod submit;
 mod table;
 mod target;
-pub mod terminal;
-pub mod text;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod text;
 mod words;
 
-pub(crate) use rayward_client::{ApiError, Client};
+use rayward_client::{ApiError, Client};
 
 pub use self::command::{Command, command_first};
-pub use self::connection::{Connection, Scope, block_on};
-pub use self::output::Format;
-pub use self::table::Table;
-pub use self::text::{Line, Tone};
+pub use self::connection::check_namespace;
+use self::connection::{Connection, Scope, block_on};
+pub use self::launch::{Launch, Settings};
+use self::output::Format;
+use self::table::Table;
+use self::text::{Line, Tone};
 pub use self::words::is_plugin;

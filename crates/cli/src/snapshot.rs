@@ -8,7 +8,7 @@ use rayward_core::{Cause, Kind, Meta, Object, RayPod, Role, json};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::target::reference;
+use crate::words::reference;
 
 /// An object, as the API server has it and as the operator sees it.
 #[derive(Clone, Debug)]

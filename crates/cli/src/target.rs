@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use rayward_core::{Kind, json};
 
 use crate::snapshot::Item;
+use crate::words::reference;
 use crate::{ApiError, Client};
 
 /// Jobs first, as they are what is most often meant.
@@ -70,11 +71,6 @@ impl Target {
             }
         }
     }
-}
-
-/// As kubectl prints it, such as `rayjob/train`.
-pub fn reference(kind: Kind, name: &str) -> String {
-    format!("{}/{name}", kind.name().to_lowercase())
 }
 
 fn kind_of(word: &str) -> Option<Kind> {

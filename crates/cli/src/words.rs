@@ -1,13 +1,15 @@
-//! Durations, sizes and commands, as people read and type them.
+//! Durations, sizes, lists and commands, as people read and type them.
 
 use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
 use rayward_core::Kind;
+use rayward_core::time::{self, Timestamp};
 
 use crate::Connection;
-use crate::target::reference;
+
+const NAMES_SHOWN: usize = 5;
 
 pub fn duration(duration: Duration) -> String {
     let pair = |large: u64, unit: &str, small: u64, next: &str| match small {
@@ -31,8 +33,42 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+/// `1 pod`, `2 pods`.
+pub fn count<N: PartialEq + From<u8> + std::fmt::Display>(number: N, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
+}
+
+/// `a, b, c, d, e and 7 more`.
+pub fn some<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(NAMES_SHOWN).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A list of namespaces that is empty for all.
+pub fn scope(namespaces: &[String]) -> String {
+    match namespaces {
+        [] => "all namespaces".into(),
+        [only] => format!("namespace {only}"),
+        _ => format!("namespaces {}", some(namespaces)),
+    }
+}
+
+pub fn ago(then: Timestamp, now: Timestamp) -> String {
+    match time::between(then, now).as_secs() {
+        seconds @ ..120 => format!("{seconds} s ago"),
+        seconds @ ..7200 => format!("{} min ago", seconds / 60),
+        seconds @ ..172_800 => format!("{} h ago", seconds / 3600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}
+
+/// As kubectl prints it, such as `rayjob/train`.
+pub fn reference(kind: Kind, name: &str) -> String {
+    format!("{}/{name}", kind.name().to_lowercase())
 }
 
 /// A line that a POSIX shell splits into exactly these words.

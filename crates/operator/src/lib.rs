@@ -18,6 +18,6 @@ mod settings;
 mod webhook;
 
 pub use self::process::run;
-pub use self::settings::{Address, Election, Settings, Webhook};
+pub use self::settings::{Address, Settings, Webhook};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

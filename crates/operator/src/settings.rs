@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use rayward_core::Config;
+use rayward_core::config::Election;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -31,13 +32,6 @@ pub struct Webhook {
     pub address: Address,
     /// The folder of `tls.crt` and `tls.key`.
     pub certificates: PathBuf,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Election {
-    pub lease: String,
-    /// `None` for the operator's own.
-    pub namespace: Option<String>,
 }
 
 /// Where to listen, in Go's notation.

@@ -13,7 +13,7 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
     let conditions = &status.conditions;
     let message = |kind| conditions.get(kind).map(|it| it.message.clone()).unwrap_or_default();
     let is_serving = conditions.is_true("Ready") || status.service_status == "Running";
-    let endpoints = words::count(status.num_serve_endpoints.unwrap_or(0).try_into().unwrap_or(0), "endpoint");
+    let endpoints = words::count(status.num_serve_endpoints.unwrap_or(0).max(0), "endpoint");
     let change =
         [("Suspending", "Suspending"), ("RollbackInProgress", "Rolling back"), ("UpgradeInProgress", "Upgrading")];
     match change.into_iter().find(|(kind, _)| conditions.is_true(kind)) {

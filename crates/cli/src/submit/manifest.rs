@@ -6,13 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use rayward_api::{FeatureGates, RayJobSpec, RayVersion, SubmissionMode, validate, yaml};
 use rayward_core::{Config, Kind, json, keys};
-use rayward_offline::{input, lint};
 use serde_json::{Value, json};
 
 use super::flags::{Flags, Size};
-use crate::Format;
 use crate::snapshot::Item;
 use crate::words::shell_line;
+use crate::{Format, input, lint};
 
 /// Leaves room for the five characters that the API server adds.
 const LONGEST_STEM: usize = 30;

@@ -59,6 +59,14 @@ pub enum BatchScheduler {
     Workload,
 }
 
+/// The Lease by which replicas of the operator elect a leader.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Election {
+    pub lease: String,
+    /// `None` for the operator's own.
+    pub namespace: Option<String>,
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStringExt;
 use rayward_fuzz::{cases, mutate_bytes, mutate_text, pick};
 
 use super::parse;
-use crate::Command;
+use crate::command_line::Command;
 
 #[test]
 fn each_of_gos_spellings_carries_any_value() {

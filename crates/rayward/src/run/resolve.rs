@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::tz::TimeZone;
+use rayward_cli::check_namespace;
 use rayward_core::Config;
-use rayward_core::config::BatchScheduler;
+use rayward_core::config::{BatchScheduler, Election};
 use rayward_core::options::{self, Options};
-use rayward_operator::{Address, Election, Settings, Webhook, log};
+use rayward_operator::{Address, Settings, Webhook, log};
 
 use super::environment::{Environment, Lookup};
 use super::file;
@@ -132,7 +133,7 @@ fn batch_scheduler(chosen: &Replaceable, workload_gate: bool, names: Names) -> R
 }
 
 fn election(chosen: &Replaceable, lease: String, names: Names) -> Result<Election> {
-    let is_name = lease.len() <= 253 && lease.split('.').all(is_dns_label);
+    let is_name = rayward_api::validate::names::is_dns_subdomain(&lease);
     ensure!(is_name, "--leader-election-id: {lease:?} is not a name that a Lease can have");
     let namespace = given(chosen.leader_election_namespace.clone());
     if let Some(namespace) = &namespace {
@@ -147,14 +148,4 @@ fn namespaces(list: &str, names: Names) -> Result<Vec<String>> {
     // A list that came out as commas alone was not meant to be the whole cluster.
     ensure!(list.is_empty() || !namespaces.is_empty(), "{setting}: {list:?} names no namespace");
     namespaces.into_iter().map(|name| check_namespace(name, setting).map(|()| name.to_owned())).collect()
-}
-
-pub fn check_namespace(name: &str, setting: &str) -> Result<()> {
-    ensure!(name.len() <= 63 && is_dns_label(name), "{setting}: {name:?} is not a name that a namespace can have");
-    Ok(())
-}
-
-pub fn is_dns_label(text: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    !text.is_empty() && !text.starts_with('-') && !text.ends_with('-') && text.bytes().all(is_allowed)
 }

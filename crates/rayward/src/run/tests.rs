@@ -3,14 +3,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use rayward_core::Config;
-use rayward_core::config::BatchScheduler;
+use rayward_core::config::{BatchScheduler, Election};
+use rayward_operator::Address;
 use rayward_operator::log::Encoder;
-use rayward_operator::{Address, Election};
 use serde_json::json;
 use tracing::level_filters::LevelFilter;
 
 use super::resolve::{Resolved, resolve};
-use crate::{Command, go_syntax};
+use crate::command_line::Command;
+use crate::go_syntax;
 
 const HEADER: &str = "apiVersion: config.ray.io/v1alpha1\nkind: Configuration\n";
 

@@ -1,0 +1,112 @@
+//! The cluster as it was read. Everything is read once, so that two dry runs differ only in their settings.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, stream};
+use rayward_api::Quantity;
+use rayward_core::build::pod;
+use rayward_core::ray::{RayError, RayReply, RayRequest};
+use rayward_core::{Kind, Object, json, keys};
+use rayward_engine::{ApiResponse, Feed};
+use serde_json::Value;
+
+use crate::doctor::report::{Holdings, Subject};
+use crate::doctor::source::{self, Source, Unread};
+
+const REQUESTS_AT_ONCE: usize = 16;
+
+#[derive(Default)]
+pub struct World {
+    pub lists: BTreeMap<Feed, Result<Vec<Object>, Unread>>,
+    /// Objects that the operator would skip.
+    pub undecodable: Vec<(Subject, String)>,
+    /// By the pod's UID.
+    pod_details: BTreeMap<String, PodDetails>,
+    lookups: BTreeMap<String, ApiResponse>,
+    replies: BTreeMap<String, Result<RayReply, RayError>>,
+}
+
+/// What a pod's record leaves out, because no planner needs it.
+#[derive(Default)]
+struct PodDetails {
+    gpus: Quantity,
+    kuberay_version: String,
+}
+
+impl World {
+    pub async fn list(&mut self, source: &impl Source, feed: &Feed) -> Result<Vec<Object>, Unread> {
+        if let Some(known) = self.lists.get(feed) {
+            return known.clone();
+        }
+        let selector = feed.kind.selector().map(|it| format!("?labelSelector={}", source::escape(it)));
+        let accept = if feed.kind == Kind::Secret { source::METADATA_ONLY } else { source::JSON };
+        let (url, mut objects) = (feed.path() + &selector.unwrap_or_default(), Vec::new());
+        let listed = source.each(&url, accept, |item| objects.extend(self.take(feed.kind, item))).await;
+        self.lists.entry(feed.clone()).or_insert(listed.map(|()| objects)).clone()
+    }
+
+    fn take(&mut self, kind: Kind, text: &str) -> Option<Object> {
+        let whole = || serde_json::from_str::<Value>(text).unwrap_or_default();
+        let decoded = Object::decode(kind, text).inspect_err(|error| {
+            let whole = whole();
+            let [namespace, name] = ["/metadata/namespace", "/metadata/name"].map(|at| json::text(&whole, at));
+            self.undecodable.push((Subject::new(kind.name(), namespace, name), error.to_string()));
+        });
+        let object = decoded.ok().filter(Object::is_rays)?;
+        if kind == Kind::Pod {
+            self.pod_details.insert(object.meta.uid.clone(), PodDetails::of(&whole()));
+        }
+        Some(object)
+    }
+
+    pub async fn look_up(&mut self, source: &impl Source, paths: &[String]) -> Vec<ApiResponse> {
+        let wanted = paths.iter().map(|path| (path.clone(), path)).collect();
+        fetch(&mut self.lookups, wanted, |path| source.get(path, source::JSON)).await
+    }
+
+    pub async fn ask_ray(&mut self, source: &impl Source, calls: &[RayRequest]) -> Vec<Result<RayReply, RayError>> {
+        let wanted = calls.iter().map(|call| (format!("{call:?}"), call)).collect();
+        fetch(&mut self.replies, wanted, |call| source.ask_ray(call)).await
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.lists.iter().filter(move |(feed, _)| feed.kind == kind).flat_map(|(_, list)| list.iter().flatten())
+    }
+
+    /// Counts the pods that have a node, and have not ended.
+    pub fn holdings<'a>(&self, pods: impl IntoIterator<Item = &'a Object>) -> Holdings {
+        let placed = pods.into_iter().filter(|it| it.pod().is_some_and(|it| it.node.is_some() && !it.is_finished()));
+        placed.map(|pod| self.pod_details.get(&pod.meta.uid).map(|it| it.gpus).unwrap_or_default()).collect()
+    }
+
+    pub fn kuberay_version(&self, pod: &Object) -> &str {
+        self.pod_details.get(&pod.meta.uid).map_or("", |details| &details.kuberay_version)
+    }
+}
+
+/// The answer to each request, in order. One with a key that has been seen is not sent.
+async fn fetch<R: Copy, A: Clone, F: Future<Output = A>>(
+    known: &mut BTreeMap<String, A>,
+    wanted: Vec<(String, R)>,
+    send: impl Fn(R) -> F,
+) -> Vec<A> {
+    let new: BTreeMap<_, _> = wanted.iter().filter(|(key, _)| !known.contains_key(key)).cloned().collect();
+    let sent = stream::iter(new).map(|(key, request)| {
+        let answer = send(request);
+        async { (key, answer.await) }
+    });
+    known.extend(sent.buffer_unordered(REQUESTS_AT_ONCE).collect::<Vec<_>>().await);
+    wanted.iter().filter_map(|(key, _)| known.get(key).cloned()).collect()
+}
+
+impl PodDetails {
+    fn of(pod: &Value) -> Self {
+        // Kubernetes demands a limit for every device.
+        let limits = json::items(pod, "/spec/containers").iter().filter_map(|it| it["resources"]["limits"].as_object());
+        let gpus = limits.flatten().filter(|(name, _)| pod::is_gpu(name));
+        Self {
+            gpus: gpus.filter_map(|(_, amount)| Quantity::from_json(amount).ok()).sum(),
+            kuberay_version: pod["metadata"]["annotations"][keys::KUBERAY_VERSION].as_str().unwrap_or_default().into(),
+        }
+    }
+}

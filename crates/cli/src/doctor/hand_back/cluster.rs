@@ -1,0 +1,92 @@
+//! RayClusters. KubeRay finds pods by their labels alone, and counts those that are terminating.
+
+use rayward_api::{ClusterUpgradeType, RayClusterSpec, RayClusterStatus};
+use rayward_core::{Config, Object, Role, keys};
+
+use crate::doctor::dry_run::Outlook;
+use crate::doctor::report::Severity::{Error, Warning};
+use crate::doctor::report::{Finding, Subject};
+use crate::doctor::scene::Scene;
+use crate::words;
+
+const IDLE_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
+
+pub fn findings<'a>(scene: &Scene<'a>, cluster: &'a Object, outlook: &Outlook, config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut error = |check, message: String, remedy: String| {
+        findings.push(Error.on(cluster, check, message).remedy(remedy));
+    };
+    if cluster.meta.has_finalizer(IDLE_FINALIZER) {
+        let message = format!("KubeRay never removes the finalizer {IDLE_FINALIZER}, so its deletion would hang");
+        error("finalizer", message, "let Rayward finish the deletion, or remove the finalizer".into());
+    }
+    let Some(spec) = cluster.field::<RayClusterSpec>("spec").ok().filter(|_| cluster.meta.deleted.is_none()) else {
+        return findings;
+    };
+    let patch = Subject::from(cluster).kubectl("patch");
+    if spec.idle_suspend && !spec.suspend {
+        let message = "it is suspended by spec.idleSuspend, which KubeRay does not know: it could not be resumed by \
+                       that field, or would start by itself";
+        let remedy = format!(r#"{patch} --type=merge -p '{{"spec":{{"suspend":true,"idleSuspend":null}}}}'"#);
+        error("idle-termination", message.into(), remedy);
+    }
+    let strangers = scene.labelled_pods(cluster).iter().filter(|pod| !pod.meta.is_owned_by(&cluster.meta));
+    let strangers: Vec<&String> = strangers.map(|pod| &pod.meta.name).collect();
+    if !strangers.is_empty() {
+        let message = "carry its label without being its own. KubeRay would count them, and may delete any pod";
+        let remedy = format!("delete them, or remove their label {}", keys::CLUSTER);
+        error("foreign-pod", format!("pods {} {message}", words::some(strangers)), remedy);
+    }
+    for warning in outlook.warnings.iter().filter(|it| it.reason == "WorkerToDeleteNotOwned") {
+        let message = format!("{}. KubeRay would delete any pod of that name", warning.note);
+        error("foreign-pod", message, "take the name out of workersToDelete".into());
+    }
+    if spec.worker_group_specs.iter().any(|group| group.group_name == keys::HEAD_GROUP) {
+        let message = "KubeRay would count the head as a worker of the group headgroup, and may delete it";
+        error("surplus", message.into(), "rename the group".into());
+    }
+    if let Some(group) = overfull_group(scene, cluster, &spec, outlook, config) {
+        let message = "has more pods than it wants, counting those that terminate. KubeRay would delete any of them";
+        error("surplus", format!("group {group} {message}"), "wait until the extra pods are gone".into());
+    }
+    let head = scene.head(cluster);
+    if let Some(head) = head.filter(|head| may_be_recreated(scene, cluster, &spec, head)) {
+        let message = "its head has KubeRay's hash of an earlier spec. If that no longer fits, as after a group's \
+                       suspension, upgradeStrategy Recreate makes KubeRay delete every pod";
+        let annotate = Subject::from(head).kubectl("annotate --overwrite");
+        let version = format!("{}={}", keys::KUBERAY_VERSION, keys::KUBERAY_VERSION_VALUE);
+        error("recreate", message.into(), format!("to have it take a new hash: {annotate} {version}"));
+    }
+    let keeps_dead_head = cluster.meta.annotation(keys::DISABLE_HEAD_RESTART) == Some("true");
+    if let Some(head) = head.filter(|head| keeps_dead_head && head.pod().is_some_and(|pod| pod.is_dead())) {
+        let finding = Warning.on(cluster, "dead-head", "KubeRay would delete its dead head pod, and the logs with it");
+        let logs = format!("kubectl logs -n {} {} --all-containers", head.meta.namespace, head.meta.name);
+        findings.push(finding.remedy(format!("save them, then delete the pod: {logs}")));
+    }
+    findings.extend(super::idle_termination(cluster, &spec).filter(|_| scene.owner(cluster).is_none()));
+    findings
+}
+
+fn overfull_group<'a>(
+    scene: &Scene<'a>,
+    cluster: &'a Object,
+    spec: &RayClusterSpec,
+    outlook: &Outlook,
+    config: &Config,
+) -> Option<String> {
+    let culls = !spec.enable_in_tree_autoscaling || config.delete_surplus_when_autoscaling;
+    let groups = outlook.status::<RayClusterStatus>().added.worker_groups;
+    let overfull = groups.into_iter().filter(|group| culls && group.desired > 0).find(|group| {
+        let pods = scene.own_pods(cluster).filter_map(Object::pod);
+        let workers = pods.filter(|pod| pod.role == Role::Worker && *pod.group == group.name).count();
+        usize::try_from(group.desired).is_ok_and(|desired| workers > desired)
+    });
+    overfull.map(|group| group.name)
+}
+
+/// KubeRay's hashes cannot be computed here, so any edit may have changed it.
+fn may_be_recreated(scene: &Scene, cluster: &Object, spec: &RayClusterSpec, head: &Object) -> bool {
+    let recreates = spec.upgrade_strategy.as_ref().and_then(|it| it.type_) == Some(ClusterUpgradeType::Recreate);
+    let takes_new_hash = !["", "v1.7.0"].contains(&scene.world.kuberay_version(head));
+    recreates && !takes_new_hash && cluster.meta.generation > 1
+}

@@ -1,0 +1,62 @@
+//! What KubeRay v1.7.0 would do to the resources as they are. The rules here are KubeRay's, and none is a planner's.
+
+mod cluster;
+mod cron;
+mod job;
+pub mod options;
+mod service;
+
+use rayward_api::{FeatureGates, FieldError, RayClusterSpec, validate};
+use rayward_core::{Config, Kind, Object};
+
+pub use self::job::lacks_submitter;
+use crate::doctor::report::Finding;
+use crate::doctor::report::Severity::{Error, Warning};
+use crate::doctor::scene::{self, Scene};
+
+/// `config` is Rayward's, and `gates` are those that KubeRay would run with.
+pub fn findings(scene: &Scene, config: &Config, gates: &FeatureGates) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (resource, outlook) in scene.resources() {
+        findings.extend(rejection(resource, gates));
+        findings.extend(options::findings(scene, resource, config));
+        findings.extend(match resource.kind {
+            Kind::RayCluster => cluster::findings(scene, resource, outlook, config),
+            Kind::RayJob => job::findings(scene, resource, outlook, gates),
+            Kind::RayService => service::findings(scene, resource, outlook),
+            _ => cron::findings(resource, outlook, gates),
+        });
+    }
+    findings
+}
+
+/// KubeRay's rules for a spec are ours, less a few whose breach makes it misbehave instead.
+fn rejection(resource: &Object, gates: &FeatureGates) -> Option<Finding> {
+    let meta = resource.meta.for_validation();
+    let checked = match resource.kind {
+        Kind::RayCluster => resource.field("spec").and_then(|spec| validate::cluster(&meta, &spec, gates)),
+        Kind::RayJob => resource.field("spec").and_then(|spec| validate::job(&meta, &spec, gates)),
+        Kind::RayService => resource.field("spec").and_then(|spec| validate::service(&meta, &spec, gates)),
+        _ => resource.field("spec").and_then(|spec| validate::cron_job(&meta, &spec, gates)),
+    };
+    let error: FieldError = checked.err()?;
+    let has_begun = resource.kind == Kind::RayJob && !scene::job_status(resource).ray_cluster_name.is_empty();
+    let (severity, harm) = match resource.kind {
+        _ if error.message.contains("is not a quantity") => {
+            (Error, format!("KubeRay cannot decode it, and would then run no {} at all", resource.kind))
+        }
+        _ if has_begun => {
+            (Error, "KubeRay would make the job ValidationFailed for good, and never clean up after it".into())
+        }
+        Kind::RayJob => (Warning, "KubeRay would never start the job, even once it is corrected".into()),
+        _ => (Error, "KubeRay would stop looking after it, or act on the faulty spec".into()),
+    };
+    Some(severity.on(resource, "invalid", format!("{error}. {harm}")).remedy("correct the spec, or delete it"))
+}
+
+/// For the spec of a cluster, or the one that a resource makes its clusters from.
+fn idle_termination(resource: &Object, spec: &RayClusterSpec) -> Option<Finding> {
+    let message = "KubeRay ignores idleTerminationOptions, and drops it when it next updates the resource";
+    let finding = Warning.on(resource, "idle-termination", message);
+    spec.idle_termination_options.as_ref().map(|_| finding.remedy("remove the field"))
+}

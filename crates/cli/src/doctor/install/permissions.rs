@@ -1,0 +1,93 @@
+//! The rules that Rayward needs, and that an account lacks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayward_core::Kind;
+use rayward_install::permissions::{Feature, Needs, Rule, Scope, needed};
+
+use super::rbac::{Access, Grants};
+use crate::doctor::report::Severity::{Error, Note, Warning};
+use crate::doctor::report::{Finding, MissingRule, Report, Severity, Subject};
+use crate::doctor::source::Source;
+use crate::launch::Settings;
+use crate::words;
+
+pub const TOPIC: &str = "Permissions";
+
+pub struct Demand<'a> {
+    pub account: &'a Subject,
+    pub settings: &'a Settings,
+    /// Empty for all.
+    pub namespaces: &'a [String],
+    /// The kinds that the resources there need.
+    pub in_use: &'a BTreeSet<Kind>,
+}
+
+impl Demand<'_> {
+    fn lease_namespace(&self) -> &str {
+        self.settings.election.as_ref().and_then(|it| it.namespace.as_ref()).unwrap_or(&self.account.namespace)
+    }
+}
+
+pub async fn check(source: &impl Source, demand: &Demand<'_>, report: &mut Report) {
+    let namespaces: Vec<&str> =
+        demand.namespaces.iter().map(String::as_str).chain([demand.lease_namespace()]).collect();
+    match Grants::read(source, demand.account, &namespaces).await {
+        Ok(grants) => {
+            let findings = findings(&grants, demand);
+            let has = if findings.is_empty() { "has all" } else { "lacks some of the rules" };
+            report.did(
+                TOPIC,
+                format!("{} {has} that Rayward needs in {}", demand.account, words::scope(demand.namespaces)),
+            );
+            report.findings.extend(findings);
+        }
+        Err(why) => report.could_not(TOPIC, format!("those of {}: {why}", demand.account)),
+    }
+}
+
+/// One finding for all the rules that are as grave as each other, and missing in the same namespaces.
+pub fn findings(grants: &Grants, demand: &Demand) -> Vec<Finding> {
+    let Settings { config, election, use_kubernetes_proxy, .. } = demand.settings;
+    let needs = Needs { config, leader_election: election.is_some(), kubernetes_proxy: *use_kubernetes_proxy };
+    let mut groups = BTreeMap::<_, Vec<MissingRule>>::new();
+    for rule in needed(needs) {
+        let is_election = rule.feature == Feature::LeaderElection;
+        let places: Vec<&str> = match (rule.feature.scope(), demand.namespaces) {
+            (Scope::LeaseNamespace, _) => vec![demand.lease_namespace()],
+            (Scope::Cluster, _) | (_, []) => vec![""],
+            (Scope::WatchedNamespaces, namespaces) => namespaces.iter().map(String::as_str).collect(),
+        };
+        let lacks = |namespace: &str, verb: &str| {
+            let name = election.as_ref().map(|it| it.lease.as_str()).filter(|_| is_election && verb != "create");
+            !grants.allow(Access { namespace, group: rule.group, resource: rule.resource, verb, name })
+        };
+        let verbs = rule.verbs.iter().filter(|verb| places.iter().any(|place| lacks(place, verb)));
+        let verbs: Vec<String> = verbs.map(|verb| verb.to_string()).collect();
+        if verbs.is_empty() {
+            continue;
+        }
+        let short = places.iter().filter(|place| !place.is_empty() && verbs.iter().any(|verb| lacks(place, verb)));
+        let key = (severity(rule, demand.in_use), short.map(|place| place.to_string()).collect::<Vec<_>>());
+        let (api_groups, resources) = (vec![rule.group.into()], vec![rule.resource.into()]);
+        groups.entry(key).or_default().push(MissingRule { api_groups, resources, verbs, cost: rule.without.into() });
+    }
+    let findings = groups.into_iter().map(|((severity, namespaces), rules)| {
+        let (lacking, place) = (words::count(rules.len(), "rule"), words::scope(&namespaces));
+        let role = if namespaces.is_empty() { "a ClusterRole" } else { "a Role" };
+        let finding = severity.on(demand.account.clone(), "permissions", format!("it lacks {lacking} in {place}"));
+        Finding { rules, ..finding.remedy(format!("bind {role} with these rules to it. Rayward's chart does")) }
+    });
+    findings.collect()
+}
+
+fn severity(rule: &Rule, in_use: &BTreeSet<Kind>) -> Severity {
+    match rule.feature {
+        Feature::Core | Feature::LeaderElection | Feature::KubernetesProxy if rule.granted_by_kuberay => Error,
+        // What KubeRay never had, nobody has come to rely on, unless a resource asks for it by name.
+        feature if !rule.granted_by_kuberay && feature != Feature::HeadProtection => Note,
+        Feature::Diagnostics => Warning,
+        _ if in_use.iter().any(|kind| rule.resource.split('/').next() == Some(kind.api().plural)) => Warning,
+        _ => Note,
+    }
+}

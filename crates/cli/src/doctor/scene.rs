@@ -1,0 +1,78 @@
+//! The objects as they are stored, arranged for the checks.
+
+use std::collections::BTreeMap;
+
+use rayward_api::{DeploymentStatus, RayJobStatus};
+use rayward_core::time::Timestamp;
+use rayward_core::{Kind, Object, Role};
+
+use crate::doctor::dry_run::{DryRun, Outlook, World};
+
+const KINDS: [Kind; 6] = [Kind::RayCluster, Kind::RayJob, Kind::RayService, Kind::RayCronJob, Kind::Pod, Kind::Job];
+
+pub struct Scene<'a> {
+    pub world: &'a World,
+    pub run: &'a DryRun,
+    pub now: Timestamp,
+    by_name: BTreeMap<(&'a str, Kind, &'a str), &'a Object>,
+    /// Heads and workers, by the namespace and the cluster that their label names.
+    pub pods: BTreeMap<(&'a str, &'a str), Vec<&'a Object>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(world: &'a World, run: &'a DryRun, now: Timestamp) -> Self {
+        let objects = KINDS.into_iter().flat_map(|kind| world.all(kind));
+        let by_name = objects.map(|it| ((it.meta.namespace.as_str(), it.kind, it.meta.name.as_str()), it)).collect();
+        let mut pods = BTreeMap::<_, Vec<_>>::new();
+        for object in world.all(Kind::Pod) {
+            if let Some(pod) = object.pod().filter(|pod| pod.role != Role::Other) {
+                pods.entry((object.meta.namespace.as_str(), &*pod.cluster)).or_default().push(object);
+            }
+        }
+        Self { world, run, now, by_name, pods }
+    }
+
+    /// Each resource that is this operator's to run, and what its planner made of it.
+    pub fn resources(&self) -> impl Iterator<Item = (&'a Object, &'a Outlook)> {
+        let all = Kind::RESOURCES.into_iter().flat_map(|kind| self.world.all(kind));
+        all.filter(|it| !is_managed_elsewhere(it)).filter_map(|it| Some((it, self.run.outlooks.get(&it.into())?)))
+    }
+
+    /// An object in the namespace of `neighbour`.
+    pub fn beside(&self, neighbour: &Object, kind: Kind, name: &str) -> Option<&'a Object> {
+        self.by_name.get(&(neighbour.meta.namespace.as_str(), kind, name)).copied()
+    }
+
+    /// The resource that controls an object.
+    pub fn owner(&self, object: &Object) -> Option<&'a Object> {
+        let owner = object.meta.owner.as_ref()?;
+        self.beside(object, owner.kind?, &owner.name).filter(|it| it.meta.uid == owner.uid)
+    }
+
+    /// The pods with a cluster's label, whoever owns them.
+    pub fn labelled_pods(&self, cluster: &'a Object) -> &[&'a Object] {
+        self.pods.get(&(cluster.meta.namespace.as_str(), cluster.meta.name.as_str())).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn own_pods(&self, cluster: &'a Object) -> impl Iterator<Item = &'a Object> {
+        self.labelled_pods(cluster).iter().copied().filter(|pod| pod.meta.is_owned_by(&cluster.meta))
+    }
+
+    pub fn head(&self, cluster: &'a Object) -> Option<&'a Object> {
+        self.own_pods(cluster).find(|it| it.pod().is_some_and(|pod| pod.role == Role::Head))
+    }
+}
+
+pub fn job_status(job: &Object) -> RayJobStatus {
+    job.field("status").unwrap_or_default()
+}
+
+pub fn has_ended(status: &RayJobStatus) -> bool {
+    matches!(status.job_deployment_status, DeploymentStatus::Complete | DeploymentStatus::Failed)
+}
+
+/// MultiKueue's copies, for example. Neither operator touches them.
+fn is_managed_elsewhere(resource: &Object) -> bool {
+    let spec: serde_json::Value = resource.field("spec").unwrap_or_default();
+    !["", rayward_core::keys::MANAGED_BY_VALUE].contains(&rayward_core::json::text(&spec, "/managedBy"))
+}

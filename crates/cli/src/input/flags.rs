@@ -1,0 +1,55 @@
+//! The flags that `lint` and `render` share: which files to read, and how the operator is set up.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use rayward_core::Config;
+
+use crate::input::{self, Document, ReadError};
+use crate::launch::{Launch, Resolver};
+use crate::text;
+
+#[derive(Args, Debug)]
+pub struct Sources {
+    /// Files or folders of YAML or JSON; - is standard input
+    #[arg(value_name = "FILE", required_unless_present = "filename")]
+    files: Vec<PathBuf>,
+    /// The same, as kubectl takes it
+    #[arg(short, long, value_name = "FILE")]
+    filename: Vec<PathBuf>,
+    /// Also read the folders inside a folder
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// A variable of the operator's environment; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    operator_env: Vec<(String, String)>,
+    /// The flags that the operator runs with, such as --feature-gates or --config
+    #[arg(last = true, value_name = "OPERATOR_FLAGS")]
+    operator_flags: Vec<String>,
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
+}
+
+impl Sources {
+    /// This process's own environment is ignored, so that the result is the same on every machine.
+    pub fn config(&self, resolve: Resolver) -> Result<Config> {
+        let environment = self.operator_env.iter().cloned().collect();
+        let launch = Launch { arguments: self.operator_flags.clone(), environment, files: None };
+        let settings = resolve(&launch).map_err(|error| anyhow!(text::safe(&format!("{error:#}"))));
+        Ok(settings.context("the operator's settings")?.config)
+    }
+
+    pub fn read(&self) -> Vec<Result<Document, ReadError>> {
+        let paths = [&self.filename[..], &self.files].concat();
+        let mut inputs = input::read(&paths, self.recursive);
+        // As with kubectl, a generator that has failed must not pass for a clean manifest.
+        if inputs.is_empty() {
+            let file = paths.first().map(|path| input::name_of(path)).unwrap_or_default();
+            inputs.push(Err(ReadError { file, at: None, problem: "there is no object in it".into() }));
+        }
+        inputs
+    }
+}
