@@ -23,8 +23,8 @@ pub use self::cron::read_schedule;
 pub use self::job::{has_own_command, submission};
 // Every layer uses these.
 pub use self::model::config::Config;
-pub use self::model::kind::Kind;
-pub use self::model::object::{BatchJob, Body, Cause, Container, Exit, Meta, Object, Owner, Phase, Pod, Role};
+pub use self::model::kind::{Kind, Role};
+pub use self::model::object::{BatchJob, Body, Cause, Container, Exit, Meta, Object, Owner, Phase, Pod};
 pub use self::model::ray_pod::{RayPod, STARTING};
 pub use self::model::{config, hash, json, keys, names, options, ray, text, time};
 pub use self::planner::{plan, planned_kinds};

@@ -3,7 +3,7 @@
 use rayward_api::{AutoscalerOptions, AutoscalerVersion, IdleTerminationPolicy};
 use serde_json::{Value, json};
 
-use super::{Addon, Outcome, ensure_unless_provided, look_for};
+use super::addon::{Addon, Outcome, ensure_unless_provided, look_for};
 use crate::build::ClusterConfig;
 use crate::build::cluster_config::AUTOSCALER_V2_VARIABLE;
 use crate::build::pod;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Addon;
+use super::addon::Addon;
 use crate::build::ClusterConfig;
 use crate::build::pod::Draft;
 use crate::build::pod::container::{copy_fields, default_env, literal, pod_field, set_env};

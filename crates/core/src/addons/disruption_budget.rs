@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Addon, Outcome};
+use super::addon::{Addon, Outcome};
 use crate::build::ClusterConfig;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::{Kind, Object, keys};

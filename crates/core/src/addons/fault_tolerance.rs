@@ -1,6 +1,6 @@
 //! What GCS fault tolerance means for pods, whichever backend holds the state.
 
-use super::Addon;
+use super::addon::Addon;
 use crate::build::ClusterConfig;
 use crate::build::pod::Draft;
 use crate::build::pod::container::{default_env, literal};

@@ -3,7 +3,7 @@
 use rayward_api::IngressPathType;
 use serde_json::{Value, json};
 
-use super::{Addon, Outcome};
+use super::addon::{Addon, Outcome};
 use crate::build::pod::container;
 use crate::build::{ClusterConfig, services};
 use crate::pass::{Child, Pass, Upkeep};

@@ -3,7 +3,7 @@
 use rayward_api::NetworkPolicyMode;
 use serde_json::{Value, json};
 
-use super::{Addon, Outcome};
+use super::addon::{Addon, Outcome};
 use crate::build::ClusterConfig;
 use crate::pass::{Child, Pass, Presence, Upkeep};
 use crate::{Kind, Object, json, keys};

@@ -3,7 +3,7 @@
 use rayward_api::{GcsBackend, GcsStorage, GcsStorageDeletionPolicy, Quantity};
 use serde_json::{Value, json};
 
-use super::{Addon, Outcome, ensure_unless_provided};
+use super::addon::{Addon, Outcome, ensure_unless_provided};
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::Draft;

@@ -152,11 +152,11 @@ impl Sample {
     }
 
     pub fn head(&self) -> serde_json::Value {
-        pod::head(self.config())
+        crate::addons::head_pod(self.config())
     }
 
     pub fn worker(&self) -> serde_json::Value {
-        pod::worker(self.config(), &self.spec.worker_group_specs[0])
+        crate::addons::worker_pod(self.config(), &self.spec.worker_group_specs[0])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::status::Report;
+use super::findings::Report;
 use crate::RayPod;
 use crate::build::pod::TemplateHash;
 use crate::pass::Pass;

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use rayward_api::{RayClusterStatus, RayJobStatus, SubmissionMode};
 
-use super::status::{PROVISIONED, Report};
-use super::{Pods, backoff, launch};
+use super::findings::{PROVISIONED, Report};
+use super::pods::Pods;
+use super::{backoff, launch};
 use crate::RayPod;
-use crate::addons::{auth, autoscaler};
+use crate::addons::{self, auth, autoscaler};
 use crate::build::ClusterConfig;
 use crate::build::{pod, start_gate};
 use crate::pass::Pass;
@@ -55,7 +56,7 @@ pub fn plan<'a>(
         && let Some(crashes) =
             backoff::admit(pass, |pod| pod.role == Role::Head, &pod::TemplateHash::of_head(cluster.spec), report)
     {
-        let (mut head, secret) = (pod::head(cluster), auth::secret_for_new_head(pass, cluster));
+        let (mut head, secret) = (addons::head_pod(cluster), auth::secret_for_new_head(pass, cluster));
         launch::authenticate(pass, cluster, pod::Group::head(cluster.spec), &mut head, secret.as_deref());
         autoscaler::assign_account(pass, cluster, &mut head);
         if cluster.config.deterministic_head_name {

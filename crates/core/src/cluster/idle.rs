@@ -7,7 +7,7 @@ use std::time::Duration;
 use rayward_api::{DeploymentStatus, IdleTerminationPolicy, RayClusterStatus, RayJobStatus};
 use serde_json::json;
 
-use super::status::{PROVISIONED, Report};
+use super::findings::{PROVISIONED, Report};
 use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::children;

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::status::Report;
+use super::findings::Report;
 use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::pod;
-use crate::build::pod::{Group, TemplateFields, TemplateHash};
+use crate::build::pod::{Group, TemplateHash};
+use crate::model::template::fingerprint::TemplateFields;
 use crate::pass::Pass;
 use crate::pass::record;
 use crate::takeover::leftover;
@@ -149,12 +150,6 @@ impl Inheritance {
 
     fn assumed(&self, pod: &RayPod) -> Option<&str> {
         if pod.role == Role::Head { self.head.as_deref() } else { self.groups.get(&*pod.group).map(String::as_str) }
-    }
-}
-
-impl RayPod<'_> {
-    pub(super) fn is_inherited(&self) -> bool {
-        self.template_hash.is_none()
     }
 }
 

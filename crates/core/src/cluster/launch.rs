@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::status::Report;
+use super::findings::Report;
 use crate::RayPod;
 use crate::addons::auth;
 use crate::build::ClusterConfig;
 use crate::build::pod::Group;
-use crate::pass::{Pass, Verb};
+use crate::pass::{HEAD_POD, Pass, Verb};
 use crate::{Cause, Kind, Role, json, keys};
 
 /// Makes a pod from a builder's output. `slot` tells it from the others that the same pass makes.
@@ -50,10 +50,6 @@ pub fn is_refused(pass: &Pass, group: &str) -> bool {
     pass.refusal(Verb::Create, Kind::Pod, &subject(Role::Worker, group)).is_some()
 }
 
-pub fn is_head_refused(pass: &Pass) -> bool {
-    pass.refusal(Verb::Create, Kind::Pod, &subject(Role::Head, "")).is_some()
-}
-
 /// Ray's autoscaler knows a node by its pod's name, so none is used twice.
 fn unused_name(pass: &mut Pass, prefix: &str, slot: &str) -> String {
     let departed = pass.departed(&pass.resource.meta.name);
@@ -76,7 +72,7 @@ fn note_refusal(pass: &Pass, verb: Verb, role: Role, group: &str, report: &mut R
 }
 
 fn subject(role: Role, group: &str) -> String {
-    if role == Role::Head { "the head pod".into() } else { format!("a worker pod of group {group}") }
+    if role == Role::Head { HEAD_POD.into() } else { format!("a worker pod of group {group}") }
 }
 
 fn noun(role: Role) -> &'static str {

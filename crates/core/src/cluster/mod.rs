@@ -1,11 +1,14 @@
 //! The RayCluster planner: one head, groups of workers, and the Services and optional features around them.
 
 mod backoff;
+mod findings;
+mod group;
 mod head;
 mod idle;
 mod inheritance;
 mod launch;
 mod old_ray;
+mod pods;
 mod recreate;
 mod replica;
 mod roll;
@@ -21,24 +24,16 @@ mod victims;
 
 use rayward_api::{RayClusterSpec, RayClusterStatus, validate};
 
+use self::findings::Report;
 use self::inheritance::Inheritance;
-pub use self::launch::is_head_refused;
-pub use self::status::READY;
-use self::status::Report;
+use self::pods::Pods;
 use self::suspend::Suspension;
 use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::pass::Pass;
 use crate::pass::report;
-use crate::{Kind, Object, Role, addons};
-
-/// The head and worker pods that carry a cluster's label.
-struct Pods<'a> {
-    own: Vec<RayPod<'a>>,
-    /// Of an earlier cluster of this name, or of nobody. They are never touched.
-    foreign: Vec<RayPod<'a>>,
-    inherited: Inheritance,
-}
+use crate::takeover;
+use crate::{Role, addons};
 
 pub fn plan(pass: &mut Pass) {
     if report::is_managed_elsewhere(pass) {
@@ -72,7 +67,7 @@ pub fn plan(pass: &mut Pass) {
         if valid.as_ref().is_ok_and(|cluster| addons::redis::adopt_keys(pass, *cluster, &pods.objects())) {
             return;
         }
-        pass.claim_orphans(options.adopt);
+        takeover::claim_orphans(pass, &options);
         // Suspension frees quota, so it does not wait for the spec to be valid.
         report.suspension = suspend::plan(pass, decoded.as_ref().ok(), &stored, &pods.own, &mut report.replica_failure);
         if let Ok(cluster) = valid {
@@ -87,13 +82,12 @@ pub fn plan(pass: &mut Pass) {
 }
 
 fn maintain(pass: &mut Pass, cluster: ClusterConfig, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
-    pass.spare_inherited_children(pods.inherited.spared_kinds(cluster));
     let mut features = addons::reconcile(pass, cluster, &pods.objects());
     addons::auth::provide_secret(pass, cluster, pods.with_role(Role::Head).find(RayPod::is_live), &mut features);
     report.problems.extend(features.problems);
     old_ray::lacks(cluster).for_each(|cause| report.advise(cause));
     services::plan(pass, cluster, pods, report);
-    if let Some(left) = pass.spared_child() {
+    if let Some(left) = takeover::hold_back(pass, &pods.inherited.spared_kinds(cluster)) {
         report.advise(left);
     }
     if report.suspension != Suspension::Active || recreate::plan(pass, cluster, pods, report) {
@@ -104,22 +98,4 @@ fn maintain(pass: &mut Pass, cluster: ClusterConfig, stored: &RayClusterStatus, 
     let may_create = head.is_some() && !report.lacks_head_service && !features.hold_pods;
     scale::plan(pass, cluster, stored, pods, head, may_create, report);
     idle::plan(pass, cluster, stored, head, report);
-}
-
-impl<'a> Pods<'a> {
-    fn observe(pass: &mut Pass<'a>) -> Self {
-        let cluster = &pass.resource.meta;
-        let labelled = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
-        let nodes = labelled.into_iter().filter(|pod| pod.role != Role::Other);
-        let (own, foreign) = nodes.partition(|pod| pod.meta().is_owned_by(cluster));
-        Self { own, foreign, inherited: Inheritance::of(cluster) }
-    }
-
-    fn with_role(&self, role: Role) -> impl Iterator<Item = RayPod<'a>> {
-        self.own.iter().copied().filter(move |pod| pod.role == role)
-    }
-
-    fn objects(&self) -> Vec<&'a Object> {
-        self.own.iter().map(|pod| pod.object).collect()
-    }
 }

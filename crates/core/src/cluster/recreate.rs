@@ -2,8 +2,9 @@
 
 use rayward_api::ClusterUpgradeType;
 
-use super::status::Report;
-use super::{Pods, launch};
+use super::findings::Report;
+use super::launch;
+use super::pods::Pods;
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::TemplateHash;

@@ -3,10 +3,10 @@
 //! It only deletes. Scaling makes each replacement once the old pod is gone, so a roll never surges and never writes
 //! the spec.
 
+use super::findings::Report;
+use super::group::Group;
 use super::launch;
 use super::replica::Replica;
-use super::scale::Group;
-use super::status::Report;
 use crate::Cause;
 use crate::build::ClusterConfig;
 use crate::build::pod::TemplateHash;

@@ -6,16 +6,17 @@ use std::time::Duration;
 use rayward_api::{RayClusterStatus, WorkerGroupSpec};
 use serde_json::Value;
 
-use super::inheritance::Inheritance;
+use super::findings::{REPLICA_FAILURE, Report};
+use super::group::Group;
+use super::pods::Pods;
 use super::replica::{Replica, Target};
-use super::status::{REPLICA_FAILURE, Report};
-use super::{Pods, backoff, launch, roll, victims};
+use super::{backoff, launch, roll, victims};
 use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::pass::Pass;
 use crate::takeover::leftover;
-use crate::{Role, json, keys, text, time};
+use crate::{Role, addons, json, keys, text, time};
 
 /// A pass makes about this many pods per group, and then lets other resources have their turn.
 const CREATES_PER_PASS: usize = 64;
@@ -102,14 +103,6 @@ fn was_worker(pass: &mut Pass, prefixes: &[String], name: &str) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix)) && pass.get(crate::Kind::Pod, name).is_none()
 }
 
-pub struct Group<'a> {
-    pub cluster: ClusterConfig<'a>,
-    pub spec: &'a WorkerGroupSpec,
-    pub target: Target,
-    pub head: Option<RayPod<'a>>,
-    pub inherited: &'a Inheritance,
-}
-
 impl Group<'_> {
     /// Ray's autoscaler names its own victims, because only it can drain them.
     fn picks_victims(&self) -> bool {
@@ -184,7 +177,7 @@ impl Group<'_> {
             return;
         }
         let creates = self.creates_per_pass(pass);
-        let mut template = pod::worker(self.cluster, self.spec);
+        let mut template = addons::worker_pod(self.cluster, self.spec);
         // A head from KubeRay or an earlier release has no default token, so its workers get none.
         let secret = self.head.and_then(|head| head.pod().token_secret.as_deref());
         launch::authenticate(pass, self.cluster, pod::Group::workers(self.spec), &mut template, secret);

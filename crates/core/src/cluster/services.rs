@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Pods;
-use super::status::Report;
+use super::findings::Report;
+use super::pods::Pods;
 use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::pod::TemplateHash;

@@ -3,39 +3,21 @@
 use rayward_api::{ClusterState, Condition, GroupStatus, HeadInfo, RayClusterStatus};
 use serde_json::Value;
 
+use super::findings::{PROVISIONED, REPLICA_FAILURE, Report};
 use super::head::{self, runs_job};
-use super::suspend::Suspension;
-use super::{Pods, termination, totals};
+use super::pods::Pods;
+use super::suspend::{SUSPENDED, SUSPENDING, Suspension};
+use super::{termination, totals};
 use crate::build::ClusterConfig;
 use crate::pass::report;
-use crate::pass::report::Extended;
+use crate::pass::report::{Extended, READY};
 use crate::pass::{Milestone, Pass, Urgency};
 use crate::{Cause, Kind, Role, json, text};
 use crate::{RayPod, STARTING};
 
-pub const READY: &str = "Ready";
 pub const HEAD_POD_READY: &str = "HeadPodReady";
-pub const PROVISIONED: &str = "RayClusterProvisioned";
-pub const SUSPENDING: &str = "RayClusterSuspending";
-pub const SUSPENDED: &str = "RayClusterSuspended";
-pub const REPLICA_FAILURE: &str = "ReplicaFailure";
 const OUTDATED: &str = "PodsOutdated";
 const DEGRADED: &str = "Degraded";
-
-/// What the parts of the planner have to say.
-pub struct Report {
-    pub status: RayClusterStatus,
-    pub suspension: Suspension,
-    /// What may keep the cluster from its spec, the most basic first.
-    pub problems: Vec<Cause>,
-    /// What is wrong without keeping a pod from running.
-    advice: Vec<Cause>,
-    pub replica_failure: Option<Cause>,
-    /// Nobody can reach the head by its name.
-    pub lacks_head_service: bool,
-    /// What the cluster's deletion waits for.
-    pub deletion: Option<Cause>,
-}
 
 impl Extended for RayClusterStatus {
     fn pruned(self) -> Self {
@@ -44,25 +26,6 @@ impl Extended for RayClusterStatus {
 }
 
 impl Report {
-    pub fn new(stored: &RayClusterStatus) -> Self {
-        let (status, suspension) = (stored.clone(), Suspension::stored(stored));
-        Self {
-            status,
-            suspension,
-            problems: Vec::new(),
-            advice: Vec::new(),
-            replica_failure: None,
-            lacks_head_service: false,
-            deletion: None,
-        }
-    }
-
-    pub fn advise(&mut self, cause: Cause) {
-        if !self.advice.contains(&cause) {
-            self.advice.push(cause);
-        }
-    }
-
     /// `cluster` is `None` if the spec is invalid. What comes from the spec then stays as it was.
     pub fn write(mut self, pass: &mut Pass, cluster: Option<ClusterConfig>, stored: &RayClusterStatus, all: &Pods) {
         let pods = &all.own;

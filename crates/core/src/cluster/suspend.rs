@@ -2,12 +2,13 @@
 
 use rayward_api::{RayClusterSpec, RayClusterStatus};
 
-use super::status::{SUSPENDED, SUSPENDING};
 use crate::RayPod;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind};
 
+pub const SUSPENDING: &str = "RayClusterSuspending";
+pub const SUSPENDED: &str = "RayClusterSuspended";
 const ALL_PODS: &str = "all pods";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayward_api::{GroupStatus, Quantity, RayClusterStatus, WorkerGroupSpec};
 use serde_json::Value;
 
-use super::Pods;
+use super::pods::Pods;
 use super::replica::Target;
 use crate::RayPod;
 use crate::build::ClusterConfig;

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
+use super::findings::Report;
+use super::group::Group;
 use super::launch;
 use super::replica::Replica;
-use super::scale::Group;
-use super::status::Report;
 use crate::Phase;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::Pass;

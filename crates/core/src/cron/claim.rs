@@ -5,7 +5,8 @@
 
 use serde_json::json;
 
-use super::{Cron, run, tick};
+use super::state::Cron;
+use super::{run, tick};
 use crate::pass::{Found, Lookup, Pass, Verb};
 use crate::{Kind, keys};
 

@@ -1,7 +1,7 @@
 //! Deletes the oldest ended jobs, if a history limit is set.
 
-use super::Cron;
 use super::run::{self, State};
+use super::state::Cron;
 use crate::pass::Pass;
 
 pub fn trim(pass: &mut Pass, cron: &Cron) {

@@ -9,6 +9,7 @@ mod history;
 mod hold;
 mod run;
 mod schedule;
+mod state;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -17,24 +18,13 @@ mod tick;
 use rayward_api::{FieldError, RayCronJobSpec, RayCronJobStatus, validate};
 
 pub use self::hold::holds_back;
-use self::run::Run;
 use self::schedule::Schedule;
-use crate::options::Options;
+use self::state::Cron;
 use crate::pass::Pass;
 use crate::pass::report;
+use crate::takeover;
 use crate::time::Timestamp;
 use crate::{Cause, Config};
-
-/// One RayCronJob during one pass.
-struct Cron<'a> {
-    options: Options,
-    runs: Vec<Run<'a>>,
-    stored: &'a RayCronJobStatus,
-    /// The status to store.
-    status: RayCronJobStatus,
-    /// What the tick that is due waits for.
-    blocked: Option<Cause>,
-}
 
 pub fn plan(pass: &mut Pass) {
     if pass.resource.meta.deleted.is_some() {
@@ -67,7 +57,7 @@ pub fn plan(pass: &mut Pass) {
 
     let mut cron = Cron { options, runs: run::all(pass), stored: &stored, status, blocked: None };
     if !cron.options.paused {
-        pass.claim_orphans(cron.options.adopt);
+        takeover::claim_orphans(pass, &cron.options);
     }
     cron.observe_runs();
     claim::plan(pass, &mut cron);
@@ -92,12 +82,5 @@ pub fn read_schedule(spec: &RayCronJobSpec, config: &Config, now: Timestamp) -> 
     match schedule.next(now) {
         Some(_) => Ok(schedule),
         None => Err(FieldError::new("spec.schedule", "never fires: no date and time match it")),
-    }
-}
-
-impl Cron<'_> {
-    /// Whether the stored status has the tick of the newest job.
-    fn is_recorded(&self) -> bool {
-        self.status.last_schedule_time == self.stored.last_schedule_time
     }
 }

@@ -2,8 +2,8 @@
 
 use rayward_api::RayCronJobStatus;
 
-use super::Cron;
 use super::run::State;
+use super::state::Cron;
 use crate::pass::report;
 use crate::pass::report::Extended;
 use crate::pass::{Pass, Urgency};

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Cron;
 use super::run::{self, State};
 use super::schedule::Schedule;
+use super::state::Cron;
 use crate::options::ConcurrencyPolicy;
 use crate::pass::{Pass, Verb};
 use crate::time::Timestamp;

@@ -10,9 +10,9 @@ use crate::build::ClusterConfig;
 use crate::build::children;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::options::Options;
-use crate::pass::report::Extended;
+use crate::pass::report::{Extended, READY};
 use crate::pass::{Child, Found, Lookup, Pass, Upkeep};
-use crate::{Cause, Kind, Object, Role, addons, cluster, dashboard, keys};
+use crate::{Cause, Kind, Object, Role, addons, dashboard, keys};
 use crate::{RayPod, STARTING};
 
 const LINGERING: Duration = Duration::from_secs(5);
@@ -94,8 +94,7 @@ impl<'a> JobCluster<'a> {
         if self.object.meta.deleted.is_some() {
             return Some(Cause::new("RayClusterDeleted", format!("RayCluster {name} is being deleted")));
         }
-        let ready =
-            self.status.conditions.get(cluster::READY).filter(|_| !self.status.conditions.is_true(cluster::READY))?;
+        let ready = self.status.conditions.get(READY).filter(|_| !self.status.conditions.is_true(READY))?;
         Some(Cause::new(&ready.reason, format!("RayCluster {name}: {}", ready.message)))
     }
 

@@ -44,6 +44,7 @@ pub use self::submitter::{has_own_command, submission};
 use crate::keys;
 use crate::pass::Pass;
 use crate::pass::report;
+use crate::takeover;
 
 pub fn plan(pass: &mut Pass) {
     if report::is_managed_elsewhere(pass) {
@@ -91,7 +92,7 @@ pub fn plan(pass: &mut Pass) {
         // Keep Ray's last answer while paused: the head may be gone by the time we resume.
         job.attempt().and_then(|attempt| driver::reported_end(pass, attempt));
     } else if !job.refresh_record(pass) {
-        pass.claim_orphans(options.adopt);
+        takeover::claim_orphans(pass, &options);
         restore::keep_note(pass, &job);
         restore::remove_orphans(pass, &job);
         advance(pass, &mut job);

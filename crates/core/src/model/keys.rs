@@ -67,3 +67,7 @@ pub const MANAGED_BY_VALUE: &str = "ray.io/kuberay-operator";
 pub const KUBERAY_VERSION_VALUE: &str = "rayward-1";
 pub const HEAD_GROUP: &str = "headgroup";
 pub const SUBMITTER_CONTAINER: &str = "ray-job-submitter";
+
+/// The operators' names in `metadata.managedFields`.
+pub const FIELD_MANAGER: &str = "rayward";
+pub const KUBERAY_FIELD_MANAGER: &str = "kuberay-operator";

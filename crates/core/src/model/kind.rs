@@ -118,3 +118,12 @@ impl std::fmt::Display for Kind {
         formatter.write_str(self.name())
     }
 }
+
+/// What a pod is to its cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Head,
+    Worker,
+    #[default]
+    Other,
+}

@@ -10,5 +10,6 @@ pub mod object;
 pub mod options;
 pub mod ray;
 pub mod ray_pod;
+pub mod template;
 pub mod text;
 pub mod time;

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use rayward_api::Termination;
 
-use crate::pass::{Found, Lookup, Pass};
 use crate::ray::Host;
 use crate::time::{self, Timestamp};
 use crate::{Cause, Meta, Object, Phase, Pod, Role};
@@ -15,9 +14,6 @@ pub const STARTING: &str = "Starting";
 
 /// How long after its grace period a pod that is still there is given up. Its node is then taken to be dead.
 pub const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
-/// How long a pod may sit on its node without a word before its events are read.
-const EVENTS_AFTER: Duration = Duration::from_secs(4);
-const EVENTS_EVERY: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, Debug)]
 pub struct RayPod<'a> {
@@ -76,6 +72,11 @@ impl<'a> RayPod<'a> {
         self.meta().deleted.is_some()
     }
 
+    /// Whether KubeRay made it.
+    pub fn is_inherited(&self) -> bool {
+        self.template_hash.is_none()
+    }
+
     /// Neither dead nor on its way out.
     pub fn is_live(&self) -> bool {
         !self.is_terminating() && !self.is_dead()
@@ -85,11 +86,6 @@ impl<'a> RayPod<'a> {
     pub fn is_up(&self) -> bool {
         let submitter_exited = self.submitter.as_ref().is_some_and(|submitter| submitter.exit.is_some());
         self.is_live() && self.phase == Phase::Running && (self.ready || (submitter_exited && self.main.ready))
-    }
-
-    /// Whether it has outstayed its grace period by `margin`.
-    pub fn is_overdue(&self, pass: &mut Pass, margin: Duration) -> bool {
-        self.meta().deleted.is_some_and(|grace_end| pass.elapsed(grace_end, margin))
     }
 
     /// How its main container last ended without being asked to. `seen` stands in for a time that is not known.
@@ -110,11 +106,6 @@ impl<'a> RayPod<'a> {
             exit_code: exit.map(|exit| exit.code),
             time: time::whole_seconds(exit.and_then(|exit| exit.time).unwrap_or(seen)),
         })
-    }
-
-    /// Why it is not up, naming the pod. The reason is [`STARTING`] if nothing is known to be wrong.
-    pub fn explain(&self, pass: &mut Pass) -> Cause {
-        self.explain_with(|| latest_warning(pass, self.meta()).cloned())
     }
 
     /// As [`RayPod::explain`], for a caller that reads the pod's latest warning event itself.
@@ -151,17 +142,5 @@ impl<'a> RayPod<'a> {
             _ => "running, and not ready",
         };
         Cause::new(STARTING, doing)
-    }
-}
-
-/// The latest warning event about an object that has been silent for a few seconds, if events may be read.
-pub fn latest_warning<'a>(pass: &mut Pass<'a>, about: &Meta) -> Option<&'a Cause> {
-    if !pass.elapsed(about.created, EVENTS_AFTER) {
-        return None;
-    }
-    let every = |found: Option<&Found>| (!matches!(found, Some(Found::Forbidden(_)))).then_some(EVENTS_EVERY);
-    match pass.look_up(&format!("events {}", about.uid), Lookup::Warning { uid: about.uid.clone() }, every)? {
-        Found::Warning(warning) => Some(warning),
-        _ => None,
     }
 }

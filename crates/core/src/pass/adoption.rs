@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Action, Found, Lookup, Pass, Verb, Write};
-use crate::takeover::leftover;
+
 use crate::{Kind, Object, hash, json, keys};
 
 /// The [noun](Action::noun) of an adoption.
@@ -25,8 +25,10 @@ pub const CLUSTER_CHILDREN: [Kind; 7] = [
 
 impl<'a> Pass<'a> {
     /// Adopts the orphans that planners find by their labels. [`Pass::ensure`] adopts the rest, by their names.
-    /// `takes_leaks` also adopts what KubeRay had left behind, which the planner will then delete.
-    pub fn claim_orphans(&mut self, takes_leaks: bool) {
+    /// `takes_leaks` also adopts what KubeRay had left behind, which the planner will then delete. Returns
+    /// the clusters that stay without an owner.
+    pub fn claim_orphans(&mut self, takes_leaks: bool) -> Vec<&'a Object> {
+        let mut leaked = Vec::new();
         let Object { kind: own_kind, meta, .. } = self.resource;
         let kinds: &[Kind] = match own_kind {
             Kind::RayCluster => &CLUSTER_CHILDREN,
@@ -41,8 +43,7 @@ impl<'a> Pass<'a> {
             if child.meta.is_owned_by(meta) || takes_leaks {
                 self.note_orphan(child);
             } else if child.kind == Kind::RayCluster && child.meta.orphan.is_some() {
-                let cause = leftover::cause(&format!("RayCluster {} with no owner", child.meta.name));
-                self.warn(&cause.reason, cause.message);
+                leaked.push(child);
             }
         }
         if *own_kind == Kind::RayCluster {
@@ -50,6 +51,7 @@ impl<'a> Pass<'a> {
             let backend = self.get(Kind::Service, &format!("{}-serve-svc", meta.name));
             backend.into_iter().filter(|it| it.meta.is_owned_by(meta)).for_each(|it| self.note_orphan(it));
         }
+        leaked
     }
 
     /// A user may keep a job's cluster, and run the next job of that name on it.

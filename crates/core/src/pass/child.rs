@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Action, Pass, Verb, Write};
-use crate::takeover::leftover;
+
 use crate::{Cause, Kind, Object, hash, json, keys};
 
 #[derive(Clone, Debug)]
@@ -41,12 +41,6 @@ pub enum Presence<'a> {
     /// It is being created or replaced.
     Pending,
     Blocked(Cause),
-}
-
-#[derive(Default)]
-pub(super) struct Spared<'a> {
-    kinds: Vec<Kind>,
-    children: Vec<&'a Object>,
 }
 
 impl<'a> Presence<'a> {
@@ -110,41 +104,25 @@ impl<'a> Pass<'a> {
             Some(written) => written != hash || (upkeep == Upkeep::Enforce && !holds(live, &object)),
             None => !holds(live, &object) || lacks_users_metadata(live, &object),
         };
-        if upkeep == Upkeep::Keep || !outdated || (selects_the_same(live, &object) && self.spares(live)) {
+        if upkeep == Upkeep::Keep || !outdated {
             return Presence::Present(live);
         }
+        let can_wait = selects_the_same(live, &object);
         if upkeep == Upkeep::Recreate || changes_cluster_ip(live, &object) {
-            self.delete(live, "it must change, and cannot in place").event(noun);
+            self.delete(live, "it must change, and cannot in place").event(noun).can_wait = can_wait;
             return self.unless_refused(Verb::Delete, kind, &name, Presence::Pending);
         }
-        self.replace(live, object, "the spec has changed").event(noun);
+        self.replace(live, object, "the spec has changed").event(noun).can_wait = can_wait;
         self.unless_refused(Verb::Update, kind, &name, Presence::Present(live))
     }
 
     /// Deletes the resource's own children of a kind that are not `wanted`.
     pub fn prune(&mut self, kind: Kind, noun: &'static str, wanted: impl Fn(&Object) -> bool) {
         for child in self.owned(kind) {
-            if child.meta.deleted.is_none() && !wanted(child) && !self.spares(child) {
-                self.delete(child, "the spec no longer asks for it").event(noun);
+            if child.meta.deleted.is_none() && !wanted(child) {
+                self.delete(child, "the spec no longer asks for it").event(noun).can_wait = true;
             }
         }
-    }
-
-    /// From now on, [`Pass::ensure`] and [`Pass::prune`] leave alone what KubeRay made of these kinds.
-    pub fn spare_inherited_children(&mut self, kinds: Vec<Kind>) {
-        self.spared.kinds = kinds;
-    }
-
-    /// Says so if one would otherwise have been changed. KubeRay's Role always differs: it grants more than ours.
-    pub fn spared_child(&self) -> Option<Cause> {
-        let child = self.spared.children.iter().find(|child| child.kind != Kind::Role)?;
-        Some(leftover::cause(&format!("{} {} out of step with the spec", child.kind, child.meta.name)))
-    }
-
-    fn spares(&mut self, child: &'a Object) -> bool {
-        let spares = self.spared.kinds.contains(&child.kind) && child.meta.annotation(keys::CONTENT_HASH).is_none();
-        self.spared.children.extend(spares.then_some(child));
-        spares
     }
 
     /// Writes `object` over `live`, keeping the labels, annotations and finalizers that others gave it. This is a PUT
@@ -227,7 +205,7 @@ fn lacks_users_metadata(live: &Object, wanted: &Value) -> bool {
     live.kind == Kind::Service && (lacks("labels", &live.meta.labels) || lacks("annotations", &live.meta.annotations))
 }
 
-/// A Service that would lead to other pods than it should is never spared.
+/// False for a Service that leads to the wrong pods.
 fn selects_the_same(live: &Object, wanted: &Value) -> bool {
     let selector = |spec: Value| json::contains(&spec["selector"], &wanted["spec"]["selector"]);
     live.kind != Kind::Service || live.field("spec").is_ok_and(selector)

@@ -7,6 +7,8 @@ mod adoption;
 mod child;
 mod facts;
 mod plan;
+mod pod;
+mod query;
 pub mod record;
 pub(crate) mod report;
 mod write;
@@ -16,10 +18,12 @@ use std::time::Duration;
 
 pub use self::adoption::{CLUSTER_CHILDREN, OWNER};
 pub use self::child::{Child, Presence, Upkeep};
-pub use self::facts::{Answer, Departed, Facts, Found, Key, Lookup, Query, Refusal, Request};
+pub use self::facts::{Departed, Facts, Refusal};
 pub use self::plan::{
-    Action, Event, Milestone, Plan, Question, Read, STATUS, Setback, StatusWrite, Urgency, Verb, Write,
+    Action, Event, HEAD_POD, Milestone, Plan, Question, Read, STATUS, Setback, StatusWrite, Urgency, Verb, Write,
 };
+pub use self::pod::latest_warning;
+pub use self::query::{Answer, Found, Key, Lookup, Query, Request};
 use crate::ray::{RayError, RayReply, RayRequest};
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object};
@@ -32,24 +36,14 @@ pub struct Pass<'a> {
     now: Timestamp,
     facts: &'a dyn Facts,
     plan: Plan,
-    /// See [`Pass::spare_inherited_children`].
-    spared: child::Spared<'a>,
+
     /// Those to adopt when the pass is over.
     orphans: Vec<&'a Object>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(resource: &'a Object, facts: &'a dyn Facts, config: &'a Config, now: Timestamp) -> Self {
-        Self {
-            resource,
-            config,
-            next_record: None,
-            now,
-            facts,
-            plan: Plan::default(),
-            spared: child::Spared::default(),
-            orphans: Vec::new(),
-        }
+        Self { resource, config, next_record: None, now, facts, plan: Plan::default(), orphans: Vec::new() }
     }
 
     pub fn finish(mut self) -> Plan {

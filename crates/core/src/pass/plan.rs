@@ -62,6 +62,8 @@ impl Milestone {
 
 /// The [subject](Action::subject) of a write to the status.
 pub const STATUS: &str = "its status";
+/// The subject of a create or a delete of a cluster's head.
+pub const HEAD_POD: &str = "the head pod";
 
 /// One write to Kubernetes, in the resource's namespace.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +78,8 @@ pub struct Action {
     pub noun: Option<&'static str>,
     /// The reason, for a person.
     pub why: String,
+    /// The child works as it is, and this only brings it in step with the spec. A take-over may hold it back.
+    pub can_wait: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -123,7 +127,15 @@ impl Write {
 
 impl Action {
     pub fn new(kind: Kind, name: &str, write: Write, why: impl Into<String>) -> Self {
-        Self { kind, name: name.to_owned(), write, subject: name.to_owned(), noun: None, why: why.into() }
+        Self {
+            kind,
+            name: name.to_owned(),
+            write,
+            subject: name.to_owned(),
+            noun: None,
+            why: why.into(),
+            can_wait: false,
+        }
     }
 
     pub fn subject(&mut self, subject: impl Into<String>) -> &mut Self {

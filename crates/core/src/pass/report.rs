@@ -9,6 +9,7 @@ use crate::pass::record;
 use crate::pass::{Event, Pass, Refusal, STATUS, StatusWrite, Urgency};
 use crate::{Cause, Kind, text};
 
+pub const READY: &str = "Ready";
 pub const SPEC_INVALID: &str = "SpecInvalid";
 pub const OPTIONS_INVALID: &str = "OptionsInvalid";
 pub const PAUSED: &str = "Paused";

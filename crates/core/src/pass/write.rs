@@ -51,6 +51,14 @@ impl Pass<'_> {
         self.plan.actions.push_mut(action)
     }
 
+    /// Takes out of the plan the actions that [can wait](Action::can_wait) and whose object `is_held` picks.
+    pub fn hold_back(&mut self, is_held: impl Fn(&Object) -> bool) -> Vec<Action> {
+        let facts = self.facts;
+        let waits =
+            |action: &mut Action| action.can_wait && facts.object(action.kind, &action.name).is_some_and(&is_held);
+        self.plan.actions.extract_if(.., waits).collect()
+    }
+
     /// Gives an object its type and the resource's namespace, and the resource as controller unless it lists owners.
     pub(super) fn claim(&self, kind: Kind, object: &mut Value) {
         let (api, owner) = (kind.api(), self.resource);

@@ -5,10 +5,11 @@
 
 use serde_json::json;
 
-use super::cluster::ServeCluster;
+use super::cluster::{Clusters, ServeCluster};
+use super::migration;
 use super::record::digest;
-use super::{Service, migration};
-use crate::pass::{Child, Found, Key, Lookup, Pass, Presence, Upkeep};
+use super::state::Service;
+use crate::pass::{Child, Found, Key, Lookup, Pass, Presence, Upkeep, record};
 use crate::time::Timestamp;
 use crate::{Kind, Object, keys};
 
@@ -77,10 +78,18 @@ pub fn keep(pass: &mut Pass, service: &Service, cluster: &ServeCluster, config: 
 }
 
 /// Whether the accepted configuration, if there is one, has its copy.
-pub fn is_kept(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> bool {
+fn is_kept(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> bool {
     accepted(service, cluster).is_none_or(|accepted| copies(pass, cluster.object).iter().any(|(it, _)| *it == accepted))
 }
 
 fn accepted<'a>(service: &Service<'a>, cluster: &ServeCluster) -> Option<&'a str> {
     service.record.clusters.get(cluster.name())?.accepted.as_deref()
+}
+
+/// Removes the first release's record, once each configuration in it has its Secret.
+pub fn drop_annotation(pass: &mut Pass, service: &Service, clusters: &Clusters) {
+    let has_annotation = pass.resource.meta.annotation(keys::RECORD).is_some();
+    if service.acts && has_annotation && clusters.iter().all(|cluster| is_kept(pass, service, cluster)) {
+        record::drop_annotation(pass);
+    }
 }

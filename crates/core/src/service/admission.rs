@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::cluster::ServeCluster;
 use super::revision::Fit;
-use super::{Service, deadline, in_place};
+use super::state::Service;
+use super::{deadline, in_place};
 use crate::json;
 use crate::pass::Pass;
 

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::cluster::{Clusters, ServeCluster};
 use super::record::{Deployed, Entry, Inherited, UnseenEdit, digest};
 use super::revision::{Fit, Goal, Revision, SHAPE_HASH};
-use super::status::ROLLBACK_IN_PROGRESS;
-use super::upgrade::Course;
-use super::{Service, Strategy, migration, serve};
+use super::state::{ROLLBACK_IN_PROGRESS, Service, Strategy};
+
+use super::course::Course;
+use super::{migration, serve};
 use crate::pass::Pass;
 use crate::takeover::leftover;
 

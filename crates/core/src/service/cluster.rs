@@ -2,43 +2,16 @@
 
 use rayward_api::{RayClusterSpec, RayClusterStatus, ServeClusterStatus};
 
+use super::migration;
 use super::revision::{Fit, Revision, SHAPE_HASH};
-use super::{Service, migration};
+use super::state::Health;
+use super::state::Service;
+use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::proxies::Proxies;
 use crate::pass::Pass;
-use crate::{Cause, Kind, Object, Role, cluster, dashboard};
-use crate::{RayPod, STARTING};
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Health {
-    #[default]
-    Fine,
-    /// Ray has been asked and has not answered. What the status says stands until it does.
-    Unknown,
-    Lacking(Cause),
-}
-
-impl Health {
-    /// Notes a problem, unless a more serious one is known.
-    pub fn note(&mut self, problem: Option<Cause>) {
-        if let Some(problem) = problem.filter(|_| self.fault().is_none()) {
-            *self = Health::Lacking(problem);
-        }
-    }
-
-    pub fn cause(&self) -> Option<&Cause> {
-        match self {
-            Health::Lacking(cause) => Some(cause),
-            Health::Fine | Health::Unknown => None,
-        }
-    }
-
-    /// The cause, unless it is an ordinary start.
-    pub fn fault(&self) -> Option<&Cause> {
-        self.cause().filter(|cause| cause.reason != STARTING)
-    }
-}
+use crate::pass::report::READY;
+use crate::{Cause, Kind, Object, Role, dashboard};
 
 pub fn has_failed(application_status: &str) -> bool {
     matches!(application_status, "DEPLOY_FAILED" | "UNHEALTHY")
@@ -169,7 +142,7 @@ impl<'a> ServeCluster<'a> {
     /// Why the cluster is not ready, in its own words.
     pub fn obstacle(&self) -> Option<Cause> {
         let conditions = &self.status.conditions;
-        let ready = conditions.get(cluster::READY).filter(|_| !conditions.is_true(cluster::READY))?;
+        let ready = conditions.get(READY).filter(|_| !conditions.is_true(READY))?;
         Some(self.cause(&ready.reason, &ready.message))
     }
 

@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-
-use super::Service;
-use super::cluster::{Clusters, Health};
+use super::cluster::Clusters;
 use super::record::Abandoned;
 use super::revision::Fit;
 use super::shift::{self, FULL};
-use super::status::UPGRADE_IN_PROGRESS;
-use super::upgrade::Course;
-use crate::build::pod;
+use super::state::{Health, Service, UPGRADE_IN_PROGRESS};
+
+use super::course::Course;
 use crate::pass::Pass;
 use crate::pass::report::MESSAGE_LIMIT;
 use crate::{text, time};
@@ -22,17 +19,11 @@ pub const FAIR_TRY: Duration = Duration::from_secs(10);
 
 /// Whether the upgrade that the spec asks for has been given up.
 pub fn is_abandoned(service: &Service) -> bool {
-    service.record.abandoned.as_ref().is_some_and(|abandoned| Some(&abandoned.attempt) == attempt(service).as_ref())
-}
-
-/// An edit to any of these is worth another try.
-pub fn attempt(service: &Service) -> Option<String> {
-    parts(service, &service.goal?.revision.shape).map(|parts| pod::canonical_hash(&parts))
-}
-
-pub fn parts(service: &Service, shape: &str) -> Option<Value> {
-    let (tuning, deadline) = (&service.goal?.revision.tuning, service.options.upgrade_deadline?.as_secs());
-    Some(json!([shape, tuning.head, tuning.workers, service.spec.serve_config_v2, deadline]))
+    service
+        .record
+        .abandoned
+        .as_ref()
+        .is_some_and(|abandoned| Some(&abandoned.attempt) == service.upgrade_hash().as_ref())
 }
 
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course: Course) {
@@ -40,7 +31,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
     if course != Course::Hold && !(is_upgrade && is_abandoned(service)) {
         service.next.record.abandoned = None;
     }
-    let (Some(limit), Some(attempt)) = (service.options.upgrade_deadline, attempt(service)) else { return };
+    let (Some(limit), Some(attempt)) = (service.options.upgrade_deadline, service.upgrade_hash()) else { return };
     let Health::Lacking(cause) = &service.next.progress else { return };
     if !is_upgrade || course != Course::Forward || shift::traffic(&service.next.pending) == FULL {
         return;

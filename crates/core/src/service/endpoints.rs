@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::cluster::Clusters;
-use super::{Service, services};
+use super::services;
+use super::state::Service;
 use crate::pass::{Found, Lookup, Pass};
 use crate::{Kind, Object, json};
 

@@ -3,20 +3,14 @@
 use serde_json::{Value, json};
 
 use super::cluster::{Clusters, ServeCluster};
-use super::shift::{self, FULL};
-use super::{Service, services};
+use super::services;
+use super::shift::{self, FULL, Route};
+use super::state::Service;
 use crate::STARTING;
 use crate::pass::{Child, Pass, Presence, Upkeep};
 use crate::{Cause, Kind, Object, json};
 
 pub const KINDS: [(Kind, &str); 2] = [(Kind::HttpRoute, "HTTPRoute"), (Kind::Gateway, "Gateway")];
-
-/// What keeps the stored shares of traffic from being in force.
-#[derive(Default)]
-pub struct Route {
-    pub gateway: Option<Cause>,
-    pub route: Option<Cause>,
-}
 
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters) -> Route {
     if !service.record.gateway || service.goal.is_none() || service.has_timed_out() {

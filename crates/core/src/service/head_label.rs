@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::cluster::ServeCluster;
-use super::{Service, serve};
+use super::serve;
+use super::state::Service;
 use crate::RayPod;
 use crate::build::proxies::Location;
 use crate::pass::{Pass, Verb};

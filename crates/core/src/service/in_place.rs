@@ -4,9 +4,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Service;
 use super::cluster::ServeCluster;
 use super::revision::{COUNTS, Fit, Goal, LISTS, Revision, Tuning};
+use super::state::Service;
 use crate::build::children;
 use crate::build::proxies::Proxies;
 use crate::pass::{Pass, Verb};

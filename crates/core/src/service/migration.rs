@@ -3,12 +3,10 @@
 use rayward_api::Quantity;
 use serde_json::Value;
 
-use super::cluster::Clusters;
 use super::record::{Record, digest};
 use super::revision::{self, Goal, Revision};
-use super::{Service, accepted, deadline};
+use super::state::Service;
 use crate::build::proxies::Proxies;
-use crate::pass::Pass;
 use crate::pass::record;
 use crate::{Meta, hash};
 
@@ -40,7 +38,7 @@ pub fn rehash(service: &mut Service, goal: &Goal) {
     if let Some(edit) = record.unseen_edit.as_mut().filter(|edit| edit.shape == earlier) {
         edit.shape.clone_from(&goal.revision.shape);
     }
-    let Some((before, now)) = deadline::parts(service, &earlier).zip(deadline::attempt(service)) else { return };
+    let Some((before, now)) = service.upgrade_parts(&earlier).zip(service.upgrade_hash()) else { return };
     if let Some(abandoned) =
         service.next.record.abandoned.as_mut().filter(|it| it.attempt == digest(&before.to_string()))
     {
@@ -54,14 +52,6 @@ pub fn rehashed(mut revision: Revision, goal: &Goal) -> Revision {
         revision.shape = revision::shape_hash(&goal.spec, revision.groups);
     }
     revision
-}
-
-/// The annotation goes once each configuration in it has its Secret.
-pub fn finish(pass: &mut Pass, service: &Service, clusters: &Clusters) {
-    let has_annotation = pass.resource.meta.annotation(crate::keys::RECORD).is_some();
-    if service.acts && has_annotation && clusters.iter().all(|cluster| accepted::is_kept(pass, service, cluster)) {
-        record::drop_annotation(pass);
-    }
 }
 
 fn shape_hash(spec: &Value, groups: usize) -> String {

@@ -8,6 +8,7 @@ mod accepted;
 mod admission;
 mod adopt;
 mod cluster;
+mod course;
 mod deadline;
 mod endpoints;
 mod finalize;
@@ -22,68 +23,24 @@ mod revision;
 mod serve;
 mod services;
 mod shift;
+mod state;
 mod status;
 mod suspend;
 #[cfg(test)]
 mod tests;
 mod upgrade;
 
-use rayward_api::{
-    ClusterUpgradeOptions, RayServiceSpec, RayServiceStatus, ServeClusterStatus, ServiceUpgradeType, validate,
-};
+use rayward_api::{RayServiceSpec, RayServiceStatus, validate};
 
-use self::cluster::{Clusters, Health};
+use self::cluster::Clusters;
+use self::course::Course;
 use self::record::Record;
 use self::revision::Goal;
-use self::upgrade::Course;
-use crate::Cause;
+use self::state::{Next, Service};
 use crate::build::proxies::Location;
-use crate::options::Options;
+use crate::pass::Pass;
 use crate::pass::report;
-use crate::pass::{Event, Pass};
-
-/// One RayService during one pass.
-struct Service<'a> {
-    /// The default if it cannot be decoded.
-    spec: &'a RayServiceSpec,
-    /// `None` while the spec is invalid, or the service is only watched.
-    goal: Option<&'a Goal>,
-    invalid: Option<Cause>,
-    /// False while it is paused, or its spec cannot be decoded.
-    acts: bool,
-    options: &'a Options,
-    stored: &'a RayServiceStatus,
-    record: &'a Record,
-    next: Next,
-}
-
-/// What a pass wants stored.
-#[derive(Default)]
-struct Next {
-    record: Record,
-    /// Why the record changes, if Ray has accepted a configuration.
-    deployed: Option<String>,
-    status: RayServiceStatus,
-    active: ServeClusterStatus,
-    pending: ServeClusterStatus,
-    /// How the service is serving.
-    health: Health,
-    /// How the pending cluster is coming along.
-    progress: Health,
-    rejection: Option<Cause>,
-    outdated: Option<Cause>,
-    rollback: Option<Cause>,
-    /// A cluster from KubeRay has yet to be adopted, which needs KubeRay's `observedGeneration`.
-    awaits_adoption: bool,
-    events: Vec<Event>,
-}
-
-#[derive(Clone, Copy)]
-enum Strategy<'a> {
-    None,
-    NewCluster,
-    Incremental(&'a ClusterUpgradeOptions),
-}
+use crate::takeover;
 
 pub fn plan(pass: &mut Pass) {
     if report::is_managed_elsewhere(pass) {
@@ -130,17 +87,17 @@ pub fn plan(pass: &mut Pass) {
         },
     };
     if acts {
-        pass.claim_orphans(options.adopt);
+        takeover::claim_orphans(pass, &options);
     }
     if !suspend::plan(pass, &mut service) && !restore::plan(pass, &mut service) {
         let clusters = Clusters::find(pass, &service);
         if adopt::plan(pass, &mut service, &clusters) {
-            return record::store(pass, &service);
+            return store_record(pass, &service);
         }
         service.next.awaits_adoption = clusters.iter().any(|cluster| cluster.revision.is_none());
         advance(pass, &mut service, clusters);
     }
-    record::store(pass, &service);
+    store_record(pass, &service);
     service.write_status(pass);
 }
 
@@ -169,42 +126,24 @@ fn advance(pass: &mut Pass, service: &mut Service, mut clusters: Clusters) {
     upgrade::plan(pass, service, &clusters, course, &route);
     deadline::plan(pass, service, &clusters, course);
     retire::plan(pass, service, &clusters, course);
-    migration::finish(pass, service, &clusters);
+    accepted::drop_annotation(pass, service, &clusters);
     let endpoints = endpoints::count(pass, service, &clusters);
     let has_proxies = clusters.active.as_ref().is_none_or(|active| active.proxies.location != Location::Disabled);
     service.set_conditions(pass, has_proxies.then_some(endpoints));
 }
 
-impl<'a> Service<'a> {
-    fn strategy(&self, pass: &Pass) -> Strategy<'a> {
-        let strategy = self.spec.upgrade_strategy.as_ref();
-        match strategy.and_then(|strategy| strategy.type_) {
-            Some(ServiceUpgradeType::NewCluster) => Strategy::NewCluster,
-            Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade)
-                if pass.config.gates.ray_service_incremental_upgrade =>
-            {
-                let steps = strategy.and_then(|strategy| strategy.cluster_upgrade_options.as_ref());
-                steps.map_or(Strategy::None, Strategy::Incremental)
-            }
-            None if pass.config.zero_downtime => Strategy::NewCluster,
-            _ => Strategy::None,
-        }
+/// The status waits for this write, so whatever the record notes about a transition is stored before it.
+fn store_record(pass: &mut Pass, service: &Service) {
+    let (meta, next) = (&pass.resource.meta, &service.next);
+    if !service.acts {
+        return;
     }
-
-    fn steps(&self, pass: &Pass) -> Option<&'a ClusterUpgradeOptions> {
-        match self.strategy(pass) {
-            Strategy::Incremental(steps) => Some(steps),
-            Strategy::None | Strategy::NewCluster => None,
-        }
+    if service.goal.is_some() {
+        pass.hold_finalizer(finalize::FINALIZER);
     }
-
-    /// The stored name, or the empty string.
-    fn active_name(&self) -> &'a str {
-        self.stored.active_service_status.as_ref().map_or("", |active| &active.ray_cluster_name)
-    }
-
-    /// The stored name, or the empty string. The cluster may not exist yet.
-    fn pending_name(&self) -> &'a str {
-        self.stored.pending_service_status.as_ref().map_or("", |pending| &pending.ray_cluster_name)
+    if let Some(why) = &next.deployed {
+        crate::pass::record::write(pass, &next.record, why).event("ServeApplications");
+    } else if next.record != *service.record || crate::pass::record::needs_moving(meta) {
+        crate::pass::record::write(pass, &next.record, "note the state of its clusters");
     }
 }

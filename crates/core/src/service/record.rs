@@ -4,12 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Service;
-use super::finalize::FINALIZER;
 use super::revision::Revision;
 use crate::build::proxies::Proxies;
-use crate::pass::Pass;
-use crate::pass::record;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,28 +108,5 @@ impl Entry {
     pub fn accept(&mut self, config: &str) {
         self.accepted = Some(digest(config));
         self.proxies = Proxies::asked_by(config);
-    }
-}
-
-impl Service<'_> {
-    /// A cluster's entry in the record that is to be stored.
-    pub fn entry(&mut self, cluster: &str) -> &mut Entry {
-        self.next.record.clusters.entry(cluster.to_owned()).or_default()
-    }
-}
-
-/// The status waits for this write, so whatever the record notes about a transition is stored before it.
-pub fn store(pass: &mut Pass, service: &Service) {
-    let (meta, next) = (&pass.resource.meta, &service.next);
-    if !service.acts {
-        return;
-    }
-    if service.goal.is_some() {
-        pass.hold_finalizer(FINALIZER);
-    }
-    if let Some(why) = &next.deployed {
-        record::write(pass, &next.record, why).event("ServeApplications");
-    } else if next.record != *service.record || record::needs_moving(meta) {
-        record::write(pass, &next.record, "note the state of its clusters");
     }
 }

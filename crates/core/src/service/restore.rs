@@ -6,8 +6,10 @@ use rayward_api::ServeClusterStatus;
 
 use super::revision::{Fit, Revision};
 use super::shift::FULL;
-use super::status::READY;
-use super::{Service, accepted, gateway, migration, services};
+use super::state::Service;
+use crate::pass::report::READY;
+
+use super::{accepted, gateway, migration, services};
 use crate::pass::{Event, Pass};
 use crate::{Kind, Object, keys};
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::cluster::Clusters;
-use super::upgrade::Course;
-use super::{Service, endpoints, gateway, services};
+use super::course::Course;
+use super::state::Service;
+use super::{endpoints, gateway, services};
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind, Object, time};
 

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, validate};
 
-use super::cluster::{Health, ServeCluster, has_failed};
+use super::accepted;
+use super::cluster::{ServeCluster, has_failed};
 use super::record::{Deployed, Entry, Rejected, digest};
-use super::{Service, accepted};
+use super::state::{Health, Service};
 use crate::STARTING;
 use crate::build::proxies::{Location, Proxies};
 use crate::dashboard::{Dashboard, Unreached};

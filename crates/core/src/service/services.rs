@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
+use super::adopt;
 use super::cluster::{Clusters, ServeCluster};
+use super::course::Course;
 use super::shift::{self, FULL};
-use super::upgrade::Course;
-use super::{Service, adopt};
+use super::state::Service;
 use crate::build::{children, pod};
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Cause, Kind, Object, json, keys};
+use crate::{Cause, Kind, Object, json, keys, takeover};
 
 const DEFAULT_PORT: u16 = 8000;
 
@@ -30,11 +31,12 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
     if !is_inherited {
         service.next.record.inherited_services = None;
     }
-    pass.spare_inherited_children(Vec::from_iter(is_inherited.then_some(Kind::Service)));
+    let held: &[Kind] = if is_inherited { &[Kind::Service] } else { &[] };
     let head_site = clusters.active.as_ref().filter(|_| is_incremental).unwrap_or(cluster);
     let head = children::head_service(pass.resource, head_site.config(pass, service));
     let names = [json::text(&head, "/metadata/name").to_owned(), name(pass, service)];
     let head_problem = ensure(pass, head).problem();
+    let left = takeover::hold_back(pass, held);
     service.next.health.note(head_problem);
 
     // The Gateway takes its place. One that an earlier strategy made may still have clients.
@@ -51,7 +53,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
         Ok(presence) => service.health_of(cluster).note(presence.problem()),
         Err(cause) => service.health_of(cluster).note(Some(cause)),
     }
-    if let Some(left) = pass.spared_child() {
+    if let Some(left) = left.or(takeover::hold_back(pass, held)) {
         pass.warn(&left.reason, &left.message);
         service.next.outdated.get_or_insert(left);
     }

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
 
-use super::cluster::{Health, ServeCluster};
-use super::gateway::Route;
-use super::{Next, Service};
+use super::cluster::ServeCluster;
+use super::state::{Health, Next, Service};
+
 use crate::STARTING;
 use crate::pass::{Event, Pass};
 use crate::{Cause, time};
@@ -17,6 +17,13 @@ use crate::{Cause, time};
 pub const FULL: i32 = 100;
 /// How long a gateway may take to report on new weights before that counts as a fault.
 const REPORT_TIME: Duration = Duration::from_secs(5);
+
+/// What keeps the stored shares of traffic from being in force.
+#[derive(Default)]
+pub struct Route {
+    pub gateway: Option<Cause>,
+    pub route: Option<Cause>,
+}
 
 /// Fills in the shares that the status lacks, and those that follow from there being one cluster.
 pub fn set_defaults(next: &mut Next, is_incremental: bool) {

@@ -2,16 +2,14 @@
 
 use rayward_api::{ConditionStatus, Conditions, RayServiceStatus, ServeClusterStatus, initializing_timeout};
 
-use super::cluster::{Health, ServeCluster};
-use super::suspend::SUSPENDING;
-use super::{Service, deadline};
+use super::cluster::ServeCluster;
+use super::state::{Health, ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
+
+use super::deadline;
 use crate::Cause;
-use crate::pass::report;
+use crate::pass::report::{self, READY};
 use crate::pass::{Event, Milestone, Pass, Urgency};
 
-pub const READY: &str = "Ready";
-pub const UPGRADE_IN_PROGRESS: &str = "UpgradeInProgress";
-pub const ROLLBACK_IN_PROGRESS: &str = "RollbackInProgress";
 const BLOCKED: &str = "Blocked";
 const DEGRADED: &str = "Degraded";
 const OUTDATED: &str = "Outdated";

@@ -2,16 +2,16 @@
 
 use rayward_api::ServeClusterStatus;
 
+use super::gateway;
 use super::record::Record;
-use super::status::{INITIALIZING, READY, ROLLBACK_IN_PROGRESS, UPGRADE_IN_PROGRESS};
-use super::{Service, gateway};
+use super::state::{ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
+use super::status::INITIALIZING;
 use crate::RayPod;
 use crate::model::ray_pod::GIVE_UP_AFTER;
-use crate::pass::report;
+use crate::pass::report::{self, READY};
 use crate::pass::{Pass, Verb};
 use crate::{Cause, Kind};
 
-pub const SUSPENDING: &str = "Suspending";
 const SUSPENDED: &str = "Suspended";
 const IN_PROGRESS: &str = "SuspendInProgress";
 const COMPLETE: &str = "SuspendComplete";

@@ -5,12 +5,9 @@
 
 use serde_json::Value;
 
-use crate::json;
 use crate::time::{self, Timestamp};
+use crate::{json, keys};
 
-/// KubeRay's name in `metadata.managedFields`. See [`Meta::kuberay_write`](crate::Meta::kuberay_write).
-pub const FIELD_MANAGER: &str = "kuberay-operator";
-pub const OWN_FIELD_MANAGER: &str = "rayward";
 /// The leader Leases of every KubeRay and Rayward.
 pub const LEASES_PATH: &str = "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3Dray-operator-leader";
 
@@ -30,7 +27,7 @@ impl Lease {
     fn read(lease: &Value) -> Option<Self> {
         let time = |pointer| json::text(lease, pointer).parse::<Timestamp>().ok();
         let managers = json::items(lease, "/metadata/managedFields");
-        let is_ours = |entry: &Value| entry["manager"] == OWN_FIELD_MANAGER;
+        let is_ours = |entry: &Value| entry["manager"] == keys::FIELD_MANAGER;
         if managers.iter().all(is_ours) {
             return None;
         }

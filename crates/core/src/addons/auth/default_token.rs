@@ -5,8 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::variables::{self, TOKEN, TOKEN_PATH};
-use super::{TOKEN_KEY, TOKEN_PLACEHOLDER, mode};
+use super::variables::{self, TOKEN, TOKEN_KEY, TOKEN_PATH, TOKEN_PLACEHOLDER, mode};
 use crate::addons::Outcome;
 use crate::build::ClusterConfig;
 use crate::build::pod;
@@ -79,7 +78,7 @@ pub(super) fn supply(pod: &mut Value, secret: &str) {
     let (image, mut is_used) = (pod::ray_image(pod).to_owned(), false);
     let volumes = variables::volumes(pod).to_vec();
     let is_client = |it: &Value| json::text(it, "/image") == image || CLIENTS.contains(&json::text(it, "/name"));
-    super::edit_containers(pod, |client| {
+    variables::edit_containers(pod, |client| {
         if is_client(client) && !variables::has_own_choice(client, &volumes) {
             variables::define_below(client, TOKEN_PATH, vec![path_variable()]);
             container::mount(client, json!({"name": VOLUME, "mountPath": FOLDER, "readOnly": true}));

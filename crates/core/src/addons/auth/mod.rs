@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 pub use self::default_token::{is_objected_to, provide_secret, secret_for_new_head};
 pub use self::source::find_token;
-use self::variables::{K8S_TOKEN_FOLDER, K8S_TOKENS, MODE, TOKEN};
-use super::{Addon, Outcome};
+use self::variables::{K8S_TOKEN_FOLDER, K8S_TOKENS, MODE, TOKEN, edit_containers, mode};
+pub use self::variables::{TOKEN_KEY, TOKEN_PLACEHOLDER};
+use super::addon::{Addon, Outcome};
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::container::{default_env, literal, mount};
@@ -19,9 +20,6 @@ use crate::build::pod::{Draft, Group};
 use crate::pass::{Child, Pass, Upkeep};
 use crate::{Cause, Kind, Object, RayPod, Role, json, keys, names};
 
-/// Stands for the token in a planned Secret. Planners have no randomness, so the executor puts a real one in its place.
-pub const TOKEN_PLACEHOLDER: &str = "<generated>";
-pub const TOKEN_KEY: &str = "auth_token";
 const TOKEN_VOLUME: &str = "ray-token";
 
 pub(super) struct TokenAuth;
@@ -136,16 +134,6 @@ pub fn head_template(cluster: ClusterConfig, default_secret: Option<&str>) -> Va
         default_token::supply(&mut template, secret);
     }
     template
-}
-
-fn edit_containers(pod: &mut Value, mut edit: impl FnMut(&mut Value)) {
-    for list in ["/spec/initContainers", "/spec/containers"] {
-        pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(&mut edit);
-    }
-}
-
-fn mode(cluster: ClusterConfig) -> Option<AuthMode> {
-    cluster.spec.auth_options.as_ref()?.mode
 }
 
 fn options(cluster: ClusterConfig<'_>) -> Option<&AuthOptions> {

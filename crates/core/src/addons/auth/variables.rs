@@ -1,10 +1,16 @@
 //! The variables by which a container chooses Ray's authentication, and how one container follows another's choice.
 
+use rayward_api::AuthMode;
 use serde_json::{Value, json};
 
+use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::container;
 use crate::json;
+
+/// Stands for the token in a planned Secret. Planners have no randomness, so the executor puts a real one in its place.
+pub const TOKEN_PLACEHOLDER: &str = "<generated>";
+pub const TOKEN_KEY: &str = "auth_token";
 
 pub(super) const MODE: &str = "RAY_AUTH_MODE";
 /// Ray prefers it to [`TOKEN_PATH`].
@@ -124,9 +130,19 @@ pub(super) fn volumes(pod: &Value) -> &[Value] {
 }
 
 /// A head's template, with the variables that the operator's settings add to its Ray container.
-pub(super) fn head_template(cluster: crate::build::ClusterConfig) -> Value {
+pub(super) fn head_template(cluster: ClusterConfig) -> Value {
     let mut template = cluster.spec.head_group_spec.template.clone();
     let defaults = cluster.config.default_container_env.iter().cloned();
     container::default_env(pod::ray_container_mut(&mut template), defaults);
     template
+}
+
+pub(super) fn edit_containers(pod: &mut Value, mut edit: impl FnMut(&mut Value)) {
+    for list in ["/spec/initContainers", "/spec/containers"] {
+        pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(&mut edit);
+    }
+}
+
+pub(super) fn mode(cluster: ClusterConfig) -> Option<AuthMode> {
+    cluster.spec.auth_options.as_ref()?.mode
 }

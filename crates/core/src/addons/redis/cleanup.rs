@@ -3,12 +3,15 @@
 use rayward_api::RayClusterSpec;
 use serde_json::{Value, json};
 
-use super::{FINALIZER, is_used, storage_namespace};
+use super::storage::{self, is_used, storage_namespace};
+use crate::addons::addon::Addon;
+use crate::addons::fault_tolerance::FaultTolerance;
 use crate::build::pod::container::{fixed_resources, literal, set_env};
 use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Config, Kind, Meta, Object, RayPod, Role, hash, json, keys, names, time};
+use crate::{Kind, Meta, Object, RayPod, Role, hash, json, keys, names, time};
 
+pub const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
 const SCRIPT: &str = include_str!("cleanup.py");
 const TIMEOUT_ANNOTATION: &str = "ray.io/gcs-ft-deletion-timeout";
 const DEFAULT_TIMEOUT_SECONDS: i64 = 300;
@@ -138,8 +141,10 @@ fn job(cluster: ClusterConfig) -> Value {
         gcs_fault_tolerance_options: cluster.spec.gcs_fault_tolerance_options.clone(),
         ..RayClusterSpec::default()
     };
-    let config = Config { batch_scheduler: None, ..cluster.config.clone() };
-    let mut pod = pod::head(ClusterConfig { spec: &spec, config: &config, ..cluster });
+    let mut pod = pod::head(ClusterConfig { spec: &spec, ..cluster }, |cluster, draft| {
+        FaultTolerance.decorate(cluster, draft);
+        storage::decorate(cluster, draft);
+    });
     json::array_at(&mut pod, &["spec", "containers"]).truncate(1);
     json::set(&mut pod, &["spec", "restartPolicy"], "Never".into());
     json::set(&mut pod, &["metadata", "labels", keys::NODE_TYPE], "redis-cleanup".into());
@@ -150,7 +155,7 @@ fn job(cluster: ClusterConfig) -> Value {
     let ray = pod::ray_container_mut(&mut pod);
     let for_ray_only = ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle"];
     json::object_at(ray, &[]).retain(|field, _| !for_ray_only.contains(&field.as_str()));
-    json::set(ray, &["command"], pod::shell(&config, ""));
+    json::set(ray, &["command"], pod::shell(cluster.config, ""));
     json::set(ray, &["args"], json!([r#"exec python -c "$0""#, SCRIPT]));
     json::set(ray, &["resources"], fixed_resources("200m", "256Mi"));
     set_env(

@@ -1,48 +1,22 @@
 //! GCS fault tolerance with the cluster's state in Redis.
 
 mod cleanup;
+mod storage;
 
-use rayward_api::GcsBackend;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-
-use super::{Addon, Outcome, fault_tolerance};
+use self::cleanup::FINALIZER;
+pub use self::storage::adopt_keys;
+use self::storage::is_used;
+use super::addon::{Addon, Outcome};
+use crate::Object;
 use crate::build::ClusterConfig;
 use crate::build::pod::Draft;
-use crate::build::pod::container::{default_env, literal, set_env};
 use crate::pass::Pass;
-use crate::pass::record;
-use crate::{Object, json, keys};
-
-const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
 
 pub(super) struct Redis;
 
 impl Addon for Redis {
     fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
-        if !draft.group.is_head() || !is_used(cluster) {
-            return;
-        }
-        let namespace = &storage_namespace(cluster);
-        draft.annotate(keys::STORAGE_NAMESPACE, namespace);
-        draft.annotate(keys::MADE_IN, &cluster.meta.namespace);
-        default_env(draft.ray(), [literal("RAY_external_storage_namespace", namespace)]);
-        let Some(options) = &cluster.spec.gcs_fault_tolerance_options else {
-            // Set up by annotation, the password is an option of `ray start`, which the clean-up Job does not run.
-            let password = draft.params.get("redis-password").map(|password| literal("REDIS_PASSWORD", password));
-            return default_env(draft.ray(), password);
-        };
-        set_env(draft.ray(), [literal("RAY_REDIS_ADDRESS", &options.redis_address)]);
-        for (param, name, credential) in [
-            ("redis-username", "REDIS_USERNAME", &options.redis_username),
-            ("redis-password", "REDIS_PASSWORD", &options.redis_password),
-        ] {
-            let Some(credential) = credential else { continue };
-            let mut variable = json!(credential);
-            json::set(&mut variable, &["name"], name.into());
-            set_env(draft.ray(), [variable]);
-            draft.set_param(param, &format!("${name}"));
-        }
+        storage::decorate(cluster, draft);
     }
 
     fn reconcile(&self, pass: &mut Pass, cluster: ClusterConfig, _: &[&Object], outcome: &mut Outcome) {
@@ -58,39 +32,4 @@ impl Addon for Redis {
             format!("the cluster is being deleted, after its keys in Redis: {waiting}"),
         ))
     }
-}
-
-fn is_used(cluster: ClusterConfig) -> bool {
-    let backend = cluster.spec.gcs_fault_tolerance_options.as_ref().and_then(|options| options.backend);
-    fault_tolerance::is_enabled(cluster) && backend != Some(GcsBackend::RocksDb)
-}
-
-/// Our part of the cluster's [record](record). This is a stored format.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AdoptedKeys {
-    storage_namespace: String,
-}
-
-/// A restored cluster has another UID, and goes on with the keys of the head that it adopts. Returns whether their name
-/// is being recorded, which comes before the adoption.
-pub fn adopt_keys(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object]) -> bool {
-    let orphans = pods.iter().filter(|pod| pod.meta.orphan.is_some());
-    let Some(name) = orphans.filter_map(|pod| pod.pod()?.storage_namespace.as_deref()).next() else { return false };
-    let is_new = name != cluster.meta.uid && is_used(cluster) && chosen_namespace(cluster).is_none();
-    if is_new {
-        record::merge(pass, &AdoptedKeys { storage_namespace: name.to_owned() }, "keep its head's keys in Redis");
-    }
-    is_new
-}
-
-fn storage_namespace(cluster: ClusterConfig) -> String {
-    chosen_namespace(cluster).unwrap_or_else(|| cluster.meta.uid.clone())
-}
-
-fn chosen_namespace(cluster: ClusterConfig) -> Option<String> {
-    let option = cluster.spec.gcs_fault_tolerance_options.as_ref().map(|options| &*options.external_storage_namespace);
-    let mut named = [option, cluster.meta.annotation(keys::STORAGE_NAMESPACE)].into_iter().flatten();
-    let adopted = || record::read(cluster.meta).map(|keys: AdoptedKeys| keys.storage_namespace);
-    named.find(|name| !name.is_empty()).map(str::to_owned).or_else(adopted)
 }

@@ -2,7 +2,7 @@
 
 use rayward_api::WorkerGroupSpec;
 
-use crate::Config;
+use crate::addons::decorate;
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::Resources;
@@ -30,10 +30,7 @@ impl Gang {
 
 /// What one pod of a group, or else the head, asks of a node, with the containers that the operator adds.
 pub(super) fn resources(cluster: ClusterConfig, group: Option<&WorkerGroupSpec>) -> Resources {
-    // A scheduler may ask this while it decorates a pod.
-    let config = Config { batch_scheduler: None, ..cluster.config.clone() };
-    let cluster = ClusterConfig { config: &config, ..cluster };
-    Resources::of(&group.map_or_else(|| pod::head(cluster), |group| pod::worker(cluster, group)))
+    Resources::of(&group.map_or_else(|| pod::head(cluster, decorate), |group| pod::worker(cluster, group, decorate)))
 }
 
 /// How many pods a group runs when it is asked for `replicas`.

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Outcome, Scheduler, pass_label, set_scheduler};
+use super::hooks::{Scheduler, pass_label, set_scheduler};
+use crate::addons::Outcome;
 use crate::build::ClusterConfig;
 use crate::pass::Pass;
 use crate::{Cause, json};

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::gang::Gang;
-use super::{Outcome, Scheduler, set_scheduler, wants_gang};
-use crate::addons::ensure_unless_provided;
+use super::hooks::{Scheduler, set_scheduler, wants_gang};
+use crate::addons::Outcome;
+use crate::addons::addon::ensure_unless_provided;
 use crate::build::ClusterConfig;
 use crate::pass::{Child, Pass, Presence, Upkeep};
 use crate::{Kind, json};

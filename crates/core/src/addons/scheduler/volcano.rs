@@ -4,7 +4,8 @@ use rayward_api::RayClusterSpec;
 use serde_json::{Value, json};
 
 use super::gang::Gang;
-use super::{Outcome, Scheduler, annotate, pass_label, set_scheduler};
+use super::hooks::{Scheduler, annotate, pass_label, set_scheduler};
+use crate::addons::Outcome;
 use crate::build::ClusterConfig;
 use crate::build::pod::Resources;
 use crate::options::Options;

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::gang::Gang;
-use super::{GANG_LABEL, Outcome, Scheduler, set_scheduler};
+use super::hooks::{GANG_LABEL, Scheduler, set_scheduler};
+use crate::addons::Outcome;
 use crate::build::ClusterConfig;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::{Kind, json, keys};

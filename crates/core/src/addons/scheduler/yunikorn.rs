@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{SUBMITTER_GROUP, Scheduler, annotate, gang, pass_label, set_scheduler, wants_gang};
+use super::gang;
+use super::hooks::{SUBMITTER_GROUP, Scheduler, annotate, pass_label, set_scheduler, wants_gang};
 use crate::build::ClusterConfig;
 use crate::build::pod::{Resources, container};
 use crate::keys;

@@ -75,8 +75,8 @@ fn build(cluster: &Value) -> Vec<Value> {
         for object in services.into_iter().flatten() {
             pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Keep });
         }
-        let workers = cluster.spec.worker_group_specs.iter().map(|group| pod::worker(cluster, group));
-        workers.chain([pod::head(cluster)]).collect::<Vec<_>>()
+        let workers = cluster.spec.worker_group_specs.iter().map(|group| crate::addons::worker_pod(cluster, group));
+        workers.chain([crate::addons::head_pod(cluster)]).collect::<Vec<_>>()
     });
     children.iter_mut().for_each(|pod| pod["kind"] = "Pod".into());
     for kind in FEATURE_KINDS {

@@ -97,8 +97,8 @@ impl Scene {
     /// Adds the pod that the builders make now, running at `ip`.
     fn start(&mut self, role: Role, name: &str, ip: &str) {
         let (mut pod, _) = self.pass(|_, cluster, _| match role {
-            Role::Head => pod::head(cluster),
-            _ => pod::worker(cluster, &cluster.spec.worker_group_specs[0]),
+            Role::Head => crate::addons::head_pod(cluster),
+            _ => crate::addons::worker_pod(cluster, &cluster.spec.worker_group_specs[0]),
         });
         pod["metadata"]["name"] = name.into();
         let ray = json!({"name": "ray", "state": {"running": {"startedAt": self.world.now}}});

@@ -4,7 +4,7 @@ mod pki;
 
 use serde_json::{Value, json};
 
-use super::{Addon, Outcome};
+use super::addon::{Addon, Outcome};
 use crate::Object;
 use crate::build::ClusterConfig;
 use crate::build::pod;

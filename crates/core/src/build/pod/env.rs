@@ -3,6 +3,7 @@
 use super::Draft;
 use super::container::{default_env, literal, pod_field, set_env};
 use crate::build::ClusterConfig;
+use crate::model::template::pod::START_COMMAND;
 use crate::{Kind, keys};
 
 pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft, ray_start: &str) {
@@ -25,7 +26,7 @@ pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft, ray_start: &str) {
             pod_field("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),
             pod_field("RAY_CLOUD_INSTANCE_ID", "metadata.name"),
             pod_field("RAY_NODE_TYPE_NAME", &format!("metadata.labels['{}']", keys::GROUP)),
-            literal(super::ray_start::VARIABLE, ray_start),
+            literal(START_COMMAND, ray_start),
         ],
     );
     let host = if is_head { "127.0.0.1" } else { &fqdn };

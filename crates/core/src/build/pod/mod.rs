@@ -1,16 +1,13 @@
 //! Builds head and worker pods from users' templates.
 
-mod canonical;
-pub mod container;
 mod draft;
 mod env;
-mod fingerprint;
+
 mod own_command;
 mod ports;
 mod probes;
 mod ray_start;
-mod resources;
-mod template_hash;
+
 #[cfg(test)]
 mod tests;
 mod wait;
@@ -18,22 +15,26 @@ mod wait;
 use rayward_api::WorkerGroupSpec;
 use serde_json::{Value, json};
 
-pub(crate) use self::canonical::canonical;
-pub(crate) use self::draft::{Draft, Group, add_volume};
-pub use self::fingerprint::Fingerprint;
-pub(crate) use self::fingerprint::TemplateFields;
-pub use self::ports::Port;
-pub use self::resources::{Resources, is_gpu};
-pub use self::template_hash::{TemplateHash, canonical_hash, recreate_hash};
+pub(crate) use self::draft::{Draft, pod_labels};
+pub use self::ports::{Port, SERVE_PORT};
 pub use self::wait::skip_head_start;
 use crate::build::ClusterConfig;
-use crate::{Config, Role, addons, json, keys, names};
+pub(crate) use crate::model::template::canonical::{canonical, canonical_hash};
+pub use crate::model::template::container::{self, shell};
+pub(crate) use crate::model::template::group::Group;
+pub use crate::model::template::hash::{TemplateHash, recreate_hash};
+pub use crate::model::template::pod::{
+    add_volume, main_container, named_port, ray_container, ray_container_mut, ray_image,
+};
+pub use crate::model::template::resources::{Resources, is_gpu};
+use crate::{Role, json, keys, names};
 
-pub const SERVE_PORT: u16 = 8000;
+/// The add-ons' edits to a pod. They come before its `ray start` command is written.
+pub(crate) type Decorate = fn(ClusterConfig, &mut Draft);
 
 /// The head pod, with a `generateName` and no name.
-pub fn head(cluster: ClusterConfig) -> Value {
-    let mut draft = build(cluster, Group::head(cluster.spec), &cluster.config.head_sidecars);
+pub(crate) fn head(cluster: ClusterConfig, decorate: Decorate) -> Value {
+    let mut draft = build(cluster, Group::head(cluster.spec), &cluster.config.head_sidecars, decorate);
     draft.annotate(keys::TEMPLATE_HASH, &TemplateHash::of_head(cluster.spec).to_string());
     draft.annotate(keys::RECREATE_HASH, &recreate_hash(cluster.spec));
     draft.annotate(keys::KUBERAY_VERSION, keys::KUBERAY_VERSION_VALUE);
@@ -41,20 +42,20 @@ pub fn head(cluster: ClusterConfig) -> Value {
 }
 
 /// A worker pod, with a `generateName` and no name.
-pub fn worker(cluster: ClusterConfig, group: &WorkerGroupSpec) -> Value {
-    let mut draft = build(cluster, Group::workers(group), &cluster.config.worker_sidecars);
+pub(crate) fn worker(cluster: ClusterConfig, group: &WorkerGroupSpec, decorate: Decorate) -> Value {
+    let mut draft = build(cluster, Group::workers(group), &cluster.config.worker_sidecars, decorate);
     draft.annotate(keys::TEMPLATE_HASH, &TemplateHash::of_group(cluster.spec, group).to_string());
     draft.finish(names::worker_pod_prefix(&cluster.meta.name, &group.group_name))
 }
 
-fn build<'a>(cluster: ClusterConfig, group: Group<'a>, sidecars: &[Value]) -> Draft<'a> {
+fn build<'a>(cluster: ClusterConfig, group: Group<'a>, sidecars: &[Value], decorate: Decorate) -> Draft<'a> {
     let mut draft = Draft::new(cluster, group);
     if group.role == Role::Worker && cluster.config.inject_init_container {
         wait::add(cluster, &mut draft);
     }
     add_shared_memory(&mut draft);
     add_metrics_port(&mut draft);
-    addons::decorate(cluster, &mut draft);
+    decorate(cluster, &mut draft);
     json::array_at(&mut draft.pod, &["spec", "containers"]).extend_from_slice(sidecars);
 
     let ray_start = ray_start::command(cluster, &draft);
@@ -86,41 +87,4 @@ fn add_metrics_port(draft: &mut Draft) {
     if container::port(draft.ray(), "metrics").is_none() {
         json::array_at(draft.ray(), &["ports"]).push(json!({"name": "metrics", "containerPort": number}));
     }
-}
-
-/// The command of a container whose one argument is a script.
-pub fn shell(config: &Config, flags: &str) -> Value {
-    let login = if config.login_shell { "l" } else { "" };
-    json!(["/bin/bash", format!("-c{flags}{login}"), "--"])
-}
-
-/// In a live pod, the container that was first in its template: Ray, or a submitter. A service mesh may have put its
-/// proxy before it, so it is known by a variable that KubeRay and Rayward both give it.
-pub fn main_container(pod: &Value) -> &Value {
-    let containers = json::items(pod, "/spec/containers");
-    let marked = |name| containers.iter().find(|container| container::variable(container, name).is_some());
-    marked(ray_start::VARIABLE).or_else(|| marked("RAY_JOB_SUBMISSION_ID")).unwrap_or_else(|| ray_container(pod))
-}
-
-/// The first container of a template, or null.
-pub fn ray_container(template: &Value) -> &Value {
-    &template["spec"]["containers"][0]
-}
-
-/// The first container of a pod or template. It is made where there is none.
-pub fn ray_container_mut(template: &mut Value) -> &mut Value {
-    let containers = json::array_at(template, &["spec", "containers"]);
-    if containers.is_empty() {
-        containers.push(json!({}));
-    }
-    &mut containers[0]
-}
-
-pub fn ray_image(template: &Value) -> &str {
-    json::text(ray_container(template), "/image")
-}
-
-/// The number of a named port of the Ray container.
-pub fn named_port(template: &Value, name: &str, default: u16) -> u16 {
-    container::port(ray_container(template), name).unwrap_or(default)
 }

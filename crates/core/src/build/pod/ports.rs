@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::{Group, container, ray_container};
 use crate::json;
 
+pub const SERVE_PORT: u16 = 8000;
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct Port {
     /// Its usual name in a container and a Service.

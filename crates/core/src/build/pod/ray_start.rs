@@ -7,10 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Draft, Port, is_gpu, own_command, ray_container, shell};
 use crate::build::ClusterConfig;
+use crate::model::template::pod::START_COMMAND;
 use crate::{Config, json, keys};
 
-/// Holds the command, for users who run it from a script of their own.
-pub(super) const VARIABLE: &str = "KUBERAY_GEN_RAY_START_CMD";
 /// Options that take `true` or `false` as a value, where all others are bare flags.
 const TAKE_A_BOOLEAN: [&str; 3] = ["include-dashboard", "include-log-monitor", "log-color"];
 /// Kubernetes' and Ray's names for accelerators that `ray start` has no option for.
@@ -45,7 +44,7 @@ pub(super) fn install(config: &Config, draft: &mut Draft, ray_start: &str) -> bo
     let words = json::items(ray, "/command").iter().chain(json::items(ray, "/args"));
     let words: Vec<&str> = words.filter_map(Value::as_str).collect();
     if is_overwritten || words.join(" ").contains("ray start") {
-        return words.iter().any(|word| word.contains(VARIABLE));
+        return words.iter().any(|word| word.contains(START_COMMAND));
     }
     let (prelude, arguments) = own_command::prelude(&words);
     // Bash replaces itself with the last command of its script, so Ray receives the pod's SIGTERM.

@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 
+use super::draft::WAIT_FOR_GCS;
 use super::{Draft, container, shell};
 use crate::build::ClusterConfig;
 use crate::json;
 
-pub(super) const NAME: &str = "wait-gcs-ready";
 const SCRIPT: &str = include_str!("wait_for_gcs.sh");
 const HEAD_START: &str = "RAYWARD_HEAD_START_SECONDS";
 
 pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft) {
-    if draft.init_containers().iter().any(|container| container["name"] == NAME) {
+    if draft.init_containers().iter().any(|container| container["name"] == WAIT_FOR_GCS) {
         return;
     }
     // The port is a `rayStartParams` value, and so shell text. The host is not.
@@ -19,7 +19,7 @@ pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft) {
     let script =
         format!("host='{host}'\nabsolute_host='{host}.'\nport={}\n{}", cluster.gcs_port(), container::compact(SCRIPT));
     let mut wait = json!({
-        "name": NAME,
+        "name": WAIT_FOR_GCS,
         "command": shell(cluster.config, ""),
         "args": [script],
         "resources": container::fixed_resources("200m", "256Mi"),
@@ -34,7 +34,7 @@ pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft) {
 /// Lets a worker look for the head at once. For a worker that is made when the head already has an address.
 pub fn skip_head_start(worker: &mut Value) {
     let containers = worker.pointer_mut("/spec/initContainers").and_then(Value::as_array_mut);
-    for wait in containers.into_iter().flatten().filter(|container| container["name"] == NAME) {
+    for wait in containers.into_iter().flatten().filter(|container| container["name"] == WAIT_FOR_GCS) {
         json::array_at(wait, &["env"]).retain(|variable| variable["name"] != HEAD_START);
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 pub use self::ports::{keep_ports, serve_ports};
 use crate::build::ClusterConfig;
-use crate::build::pod::{Group, container};
+use crate::build::pod::{Group, container, pod_labels};
 use crate::build::proxies::Proxies;
 use crate::{Cause, json, keys};
 
@@ -79,7 +79,7 @@ pub fn from_template(template: &Value) -> Value {
 /// Taken from the head's own labels, so that it matches whichever of them the user has overridden.
 fn head_selector(cluster: ClusterConfig) -> BTreeMap<String, String> {
     let selecting = [keys::CLUSTER, keys::NODE_TYPE, keys::IDENTIFIER, keys::APP_NAME, keys::CREATED_BY];
-    let mut labels = Group::head(cluster.spec).pod_labels(cluster);
+    let mut labels = pod_labels(cluster, Group::head(cluster.spec));
     labels.retain(|key, _| selecting.contains(&key.as_str()));
     labels
 }

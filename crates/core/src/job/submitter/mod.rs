@@ -17,7 +17,7 @@ use super::cluster::JobCluster;
 use super::record::Attempt;
 use super::state::Job;
 use super::verdict::Failure;
-use crate::model::ray_pod;
+
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::time::Timestamp;
@@ -192,7 +192,7 @@ impl<'a> Submitter<'a> {
             (Some(pod), _) => pod.explain(pass),
             (None, Some(job)) => {
                 let waiting = format!("submitter Job {} has no pod", job.meta.name);
-                match ray_pod::latest_warning(pass, &job.meta) {
+                match crate::pass::latest_warning(pass, &job.meta) {
                     Some(warning) => Cause::new(&warning.reason, format!("{waiting}: {}", warning.message)),
                     None => Cause::new(STARTING, waiting),
                 }

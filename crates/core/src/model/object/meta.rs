@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::Orphan;
-use crate::Kind;
-use crate::takeover::lease;
 use crate::time::Timestamp;
+use crate::{Kind, keys};
 
 /// It repeats the whole object, and describes only the object that it is on.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -44,6 +42,15 @@ pub struct Owner {
     pub kind: Option<Kind>,
     pub name: String,
     pub uid: String,
+}
+
+/// An object that an operator made, and that nothing controls.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Orphan {
+    /// The resource that it was made for, if its labels and its name agree on that. Others are found by their name.
+    pub parent: Option<(Kind, String)>,
+    /// Its parent would delete it as left over.
+    pub is_disposable: bool,
 }
 
 impl Meta {
@@ -125,10 +132,6 @@ impl Wire {
     pub fn is_written_by(&self, manager: &str) -> bool {
         self.managed_fields.iter().any(|entry| entry.manager == manager)
     }
-
-    pub fn into_meta(self, kind: Kind) -> Meta {
-        Meta { orphan: Orphan::of(kind, &self), ..self.into() }
-    }
 }
 
 impl From<Wire> for Meta {
@@ -136,8 +139,8 @@ impl From<Wire> for Meta {
         wire.annotations.remove(LAST_APPLIED);
         let controller = wire.owner_references.into_iter().find(|owner| owner.controller == Some(true));
         let by = |manager: &'static str| wire.managed_fields.iter().filter(move |entry| entry.manager == manager);
-        let kuberay_write = by(lease::FIELD_MANAGER).filter_map(|entry| entry.time).max();
-        let own = by(lease::OWN_FIELD_MANAGER).filter(|entry| entry.subresource.is_empty());
+        let kuberay_write = by(keys::KUBERAY_FIELD_MANAGER).filter_map(|entry| entry.time).max();
+        let own = by(keys::FIELD_MANAGER).filter(|entry| entry.subresource.is_empty());
         let rayward_write = own.filter_map(|entry| entry.time).max();
         Self {
             name: wire.name,

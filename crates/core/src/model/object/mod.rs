@@ -11,12 +11,12 @@ use std::collections::BTreeMap;
 
 use rayward_api::FieldError;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub use self::batch::BatchJob;
-pub use self::meta::{Meta, Owner};
-pub use self::orphan::Orphan;
-pub use self::pod::{Cause, Container, Exit, Phase, Pod, Role};
+pub use self::meta::{Meta, Orphan, Owner};
+pub use self::pod::{Cause, Container, Exit, Phase, Pod};
 use crate::Kind;
 
 /// One observed object.
@@ -93,8 +93,23 @@ impl Object {
 
     /// Whether its status says that it describes the present spec.
     pub fn is_observed(&self) -> bool {
-        self.field::<serde_json::Value>("status")
-            .is_ok_and(|status| status["observedGeneration"] == self.meta.generation)
+        self.field::<Value>("status").is_ok_and(|status| status["observedGeneration"] == self.meta.generation)
+    }
+
+    /// A status as it is stored, with `record` in it.
+    pub fn status_with(&self, mut status: Value, record: Option<&str>) -> Value {
+        status_record::insert(self.kind, &self.meta, &mut status, record.unwrap_or_default());
+        status
+    }
+
+    /// Takes a status as it is stored.
+    pub fn set_status(&mut self, status: &Value) {
+        let mut status = status.to_string().into();
+        self.meta.record = status_record::extract(self.kind, &mut status);
+        if let Body::Fields(fields) = &mut self.body {
+            fields.retain(|(name, _)| &**name != "status");
+            fields.push(("status".into(), status));
+        }
     }
 
     /// The JSON text of a top-level field such as `spec`.

@@ -1,17 +1,13 @@
 //! Recognises a child that has lost its owner, to a restore or to `kubectl delete --cascade=orphan`.
 
-use super::meta::Wire;
-use crate::takeover::lease;
+use super::meta::{Meta, Orphan, Wire};
 use crate::time::Timestamp;
 use crate::{Kind, hash, keys, names};
 
-/// An object that an operator made, and that nothing controls.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Orphan {
-    /// The resource that it was made for, if its labels and its name agree on that. Others are found by their name.
-    pub parent: Option<(Kind, String)>,
-    /// Its parent would delete it as left over.
-    pub is_disposable: bool,
+impl Wire {
+    pub fn into_meta(self, kind: Kind) -> Meta {
+        Meta { orphan: Orphan::of(kind, &self), ..self.into() }
+    }
 }
 
 impl Orphan {
@@ -35,7 +31,7 @@ impl Orphan {
 
 fn is_stamped(meta: &Wire) -> bool {
     meta.annotations.keys().any(|key| key.starts_with(keys::STATE_PREFIX))
-        || [lease::FIELD_MANAGER, lease::OWN_FIELD_MANAGER].into_iter().any(|it| meta.is_written_by(it))
+        || [keys::KUBERAY_FIELD_MANAGER, keys::FIELD_MANAGER].into_iter().any(|it| meta.is_written_by(it))
 }
 
 fn is_labelled(meta: &Wire) -> bool {

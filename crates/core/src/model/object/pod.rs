@@ -3,7 +3,8 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use crate::build::pod::Fingerprint;
+use crate::Role;
+use crate::model::template::fingerprint::Fingerprint;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,14 +53,6 @@ pub struct Pod {
     pub trouble: Option<Box<Cause>>,
     /// Set when Kubernetes took the pod away: eviction, preemption, a drained or lost node.
     pub disruption: Option<Box<Cause>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    Head,
-    Worker,
-    #[default]
-    Other,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::Orphan;
 use super::meta::{self, Meta};
-use super::pod::{Cause, Container, Exit, Phase, Pod, Role};
-use crate::build::pod::Fingerprint;
-use crate::build::pod::is_gpu;
+use super::pod::{Cause, Container, Exit, Phase, Pod};
+use crate::model::template::fingerprint::Fingerprint;
+use crate::model::template::resources::is_gpu;
 use crate::time::Timestamp;
-use crate::{Kind, keys, text};
+use crate::{Kind, Role, keys, text};
 
 const MESSAGE_LIMIT: usize = 1024;
 
@@ -53,7 +53,7 @@ struct Variable {
     name: Mark,
 }
 
-/// See [`pod::main_container`](crate::build::pod::main_container).
+/// See [`pod::main_container`](crate::model::template::pod::main_container).
 #[derive(Default, Deserialize, PartialEq)]
 enum Mark {
     #[serde(rename = "KUBERAY_GEN_RAY_START_CMD")]

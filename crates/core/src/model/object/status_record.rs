@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::Object;
+use super::Meta;
 use crate::{Kind, json, keys};
 
 /// A longer record goes on in further conditions.
@@ -29,40 +29,28 @@ pub(super) fn extract(kind: Kind, status: &mut Box<str>) -> Option<Box<str>> {
     (!record.is_empty()).then(|| record.into())
 }
 
-impl Object {
-    /// A status as it is stored, with `record` in it.
-    pub fn status_with(&self, mut status: Value, record: Option<&str>) -> Value {
-        let path = if self.kind == Kind::RayJob { &[JOBS_PLACE, "conditions"][..] } else { &["conditions"] };
-        let (mut rest, mut number) = (record.unwrap_or_default(), 1);
-        while !rest.is_empty() {
-            let (part, later) = rest.split_at(rest.floor_char_boundary(MESSAGE_LIMIT));
-            json::array_at(&mut status, path).push(json!({
-                "type": if number == 1 { keys::RECORD.to_owned() } else { format!("{}-{number}", keys::RECORD) },
-                "status": "True",
-                "reason": "OperatorState",
-                "message": part,
-                "lastTransitionTime": self.meta.created,
-                "observedGeneration": self.meta.generation,
-            }));
-            (rest, number) = (later, number + 1);
-        }
-        status
-    }
-
-    /// Takes a status as it is stored.
-    pub fn set_status(&mut self, status: &Value) {
-        let mut status = status.to_string().into();
-        self.meta.record = extract(self.kind, &mut status);
-        if let super::Body::Fields(fields) = &mut self.body {
-            fields.retain(|(name, _)| &**name != "status");
-            fields.push(("status".into(), status));
-        }
+/// Puts the record into a status.
+pub(super) fn insert(kind: Kind, meta: &Meta, status: &mut Value, record: &str) {
+    let path = if kind == Kind::RayJob { &[JOBS_PLACE, "conditions"][..] } else { &["conditions"] };
+    let (mut rest, mut number) = (record, 1);
+    while !rest.is_empty() {
+        let (part, later) = rest.split_at(rest.floor_char_boundary(MESSAGE_LIMIT));
+        json::array_at(status, path).push(json!({
+            "type": if number == 1 { keys::RECORD.to_owned() } else { format!("{}-{number}", keys::RECORD) },
+            "status": "True",
+            "reason": "OperatorState",
+            "message": part,
+            "lastTransitionTime": meta.created,
+            "observedGeneration": meta.generation,
+        }));
+        (rest, number) = (later, number + 1);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Object;
 
     #[test]
     fn a_record_of_any_size_comes_back_whole_and_leaves_the_status_as_it_was() {

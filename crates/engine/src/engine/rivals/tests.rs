@@ -15,7 +15,9 @@ fn at(second: i64) -> Timestamp {
 }
 
 fn cluster(namespace: &str, version: i64, written: Option<i64>) -> Object {
-    let managers = Vec::from_iter(written.map(|time| json!({"manager": lease::FIELD_MANAGER, "time": at(time)})));
+    let managers = Vec::from_iter(
+        written.map(|time| json!({"manager": rayward_core::keys::KUBERAY_FIELD_MANAGER, "time": at(time)})),
+    );
     let metadata = json!({
         "name": "demo", "namespace": namespace, "uid": namespace, "resourceVersion": version.to_string(),
         "generation": version, "creationTimestamp": at(50), "managedFields": managers,

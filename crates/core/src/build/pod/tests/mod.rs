@@ -16,7 +16,7 @@ fn value_of<'a>(container: &'a Value, name: &str) -> &'a str {
 }
 
 fn ray_start(pod: &Value) -> &str {
-    value_of(ray_container(pod), ray_start::VARIABLE)
+    value_of(ray_container(pod), crate::model::template::pod::START_COMMAND)
 }
 
 #[test]

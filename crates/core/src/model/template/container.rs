@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::json;
+use crate::{Config, json};
 
 /// The definition of a variable. As in a running container, the last one counts.
 pub fn variable<'a>(container: &'a Value, name: &str) -> Option<&'a Value> {
@@ -69,4 +69,10 @@ pub fn copy_fields(source: &Value, target: &mut Value, fields: &[&str]) {
 /// A shell script without its comments and indentation, which every pod would otherwise store.
 pub fn compact(script: &str) -> String {
     script.lines().map(str::trim).filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n")
+}
+
+/// The command of a container whose one argument is a script.
+pub fn shell(config: &Config, flags: &str) -> Value {
+    let login = if config.login_shell { "l" } else { "" };
+    json!(["/bin/bash", format!("-c{flags}{login}"), "--"])
 }

@@ -6,6 +6,8 @@
 use rayward_api::Quantity;
 use serde_json::{Map, Value};
 
+use crate::hash;
+
 /// Maps of users' own keys, in which an empty value is a value.
 const STRING_MAPS: [&str; 8] = [
     "annotations",
@@ -77,4 +79,13 @@ fn object(name: &str, fields: &Map<String, Value>) -> Option<Value> {
 
 fn quantity(value: &Value) -> Value {
     Quantity::from_json(value).map_or_else(|_| value.clone(), |amount| amount.as_f64().to_string().into())
+}
+
+/// The hash of any part of a spec, however a client has spelled it.
+pub fn canonical_hash(part: &Value) -> String {
+    format!("{:016x}", hash::of_json(&canonical(part)))
+}
+
+pub(super) fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
 }

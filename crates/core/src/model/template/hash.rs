@@ -5,7 +5,8 @@ use std::fmt;
 use rayward_api::{RayClusterSpec, WorkerGroupSpec};
 use serde_json::{Map, Value, json};
 
-use super::{Group, canonical};
+use super::canonical::{self, canonical_hash, fields};
+use super::group::Group;
 use crate::{hash, json, names};
 
 const VERSION: &str = "1:";
@@ -157,15 +158,6 @@ pub fn recreate_hash(spec: &RayClusterSpec) -> String {
         remove(group, &["template", "spec"], &UNHASHED_POD_FIELDS);
     }
     canonical_hash(&spec)
-}
-
-pub(super) fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
-}
-
-/// The hash of any part of a spec, however a client has spelled it.
-pub fn canonical_hash(part: &Value) -> String {
-    format!("{:016x}", hash::of_json(&canonical::canonical(part)))
 }
 
 fn remove(value: &mut Value, path: &[&str], names: &[&str]) {

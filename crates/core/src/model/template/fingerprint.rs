@@ -7,13 +7,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use super::template_hash::{UNHASHED_POD_FIELDS, fields, part_name};
-use super::{Group, canonical};
+use super::canonical::{self, fields};
+use super::group::Group;
+use super::hash::{UNHASHED_POD_FIELDS, part_name};
+use super::pod::{START_COMMAND, main_container};
 use crate::json;
 
 /// KubeRay overwrites these, for the autoscaler and for a batch scheduler.
 const OVERWRITTEN: [&str; 3] = ["restartPolicy", "schedulerName", "priorityClassName"];
-const START_COMMAND: &str = "KUBERAY_GEN_RAY_START_CMD";
 
 /// A sorted hash of each value in a pod, with its place. It is never stored.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,7 +26,7 @@ pub(crate) struct TemplateFields(Vec<(&'static str, u32)>);
 impl Fingerprint {
     pub fn of(pod: &Value) -> Self {
         let mut marks = TemplateFields::of_pod(pod, |_| true);
-        let mut env = json::items(super::main_container(pod), "/env").iter();
+        let mut env = json::items(main_container(pod), "/env").iter();
         let start = env.find(|variable| variable["name"] == START_COMMAND).unwrap_or(&Value::Null);
         marks.add_words("", START_COMMAND, json::text(start, "/value"));
         Self(marks.0.into_iter().map(|(_, mark)| mark).collect::<BTreeSet<_>>().into_iter().collect())

@@ -1,0 +1,34 @@
+//! What only a pass can tell about a pod, because it needs the time or the pod's events.
+
+use std::time::Duration;
+
+use super::{Found, Lookup, Pass};
+use crate::{Cause, Meta, RayPod};
+
+/// How long a pod may sit on its node without a word before its events are read.
+const EVENTS_AFTER: Duration = Duration::from_secs(4);
+const EVENTS_EVERY: Duration = Duration::from_secs(4);
+
+impl RayPod<'_> {
+    /// Whether it has outstayed its grace period by `margin`.
+    pub fn is_overdue(&self, pass: &mut Pass, margin: Duration) -> bool {
+        self.meta().deleted.is_some_and(|grace_end| pass.elapsed(grace_end, margin))
+    }
+
+    /// Why it is not up, naming the pod. The reason is `Starting` if nothing is known to be wrong.
+    pub fn explain(&self, pass: &mut Pass) -> Cause {
+        self.explain_with(|| latest_warning(pass, self.meta()).cloned())
+    }
+}
+
+/// The latest warning event about an object that has been silent for a few seconds, if events may be read.
+pub fn latest_warning<'a>(pass: &mut Pass<'a>, about: &Meta) -> Option<&'a Cause> {
+    if !pass.elapsed(about.created, EVENTS_AFTER) {
+        return None;
+    }
+    let every = |found: Option<&Found>| (!matches!(found, Some(Found::Forbidden(_)))).then_some(EVENTS_EVERY);
+    match pass.look_up(&format!("events {}", about.uid), Lookup::Warning { uid: about.uid.clone() }, every)? {
+        Found::Warning(warning) => Some(warning),
+        _ => None,
+    }
+}

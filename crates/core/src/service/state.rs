@@ -1,0 +1,136 @@
+//! One RayService during one pass.
+
+use rayward_api::{ClusterUpgradeOptions, RayServiceSpec, RayServiceStatus, ServeClusterStatus, ServiceUpgradeType};
+use serde_json::{Value, json};
+
+use super::record::{Entry, Record};
+use super::revision::Goal;
+use crate::build::pod;
+use crate::options::Options;
+use crate::pass::{Event, Pass};
+use crate::{Cause, STARTING};
+
+pub const UPGRADE_IN_PROGRESS: &str = "UpgradeInProgress";
+pub const ROLLBACK_IN_PROGRESS: &str = "RollbackInProgress";
+pub const SUSPENDING: &str = "Suspending";
+
+pub struct Service<'a> {
+    /// The default if it cannot be decoded.
+    pub spec: &'a RayServiceSpec,
+    /// `None` while the spec is invalid, or the service is only watched.
+    pub goal: Option<&'a Goal>,
+    pub invalid: Option<Cause>,
+    /// False while it is paused, or its spec cannot be decoded.
+    pub acts: bool,
+    pub options: &'a Options,
+    pub stored: &'a RayServiceStatus,
+    pub record: &'a Record,
+    pub next: Next,
+}
+
+/// What a pass wants stored.
+#[derive(Default)]
+pub struct Next {
+    pub record: Record,
+    /// Why the record changes, if Ray has accepted a configuration.
+    pub deployed: Option<String>,
+    pub status: RayServiceStatus,
+    pub active: ServeClusterStatus,
+    pub pending: ServeClusterStatus,
+    /// How the service is serving.
+    pub health: Health,
+    /// How the pending cluster is coming along.
+    pub progress: Health,
+    pub rejection: Option<Cause>,
+    pub outdated: Option<Cause>,
+    pub rollback: Option<Cause>,
+    /// A cluster from KubeRay has yet to be adopted, which needs KubeRay's `observedGeneration`.
+    pub awaits_adoption: bool,
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Strategy<'a> {
+    None,
+    NewCluster,
+    Incremental(&'a ClusterUpgradeOptions),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Fine,
+    /// Ray has been asked and has not answered. What the status says stands until it does.
+    Unknown,
+    Lacking(Cause),
+}
+
+impl<'a> Service<'a> {
+    pub fn strategy(&self, pass: &Pass) -> Strategy<'a> {
+        let strategy = self.spec.upgrade_strategy.as_ref();
+        match strategy.and_then(|strategy| strategy.type_) {
+            Some(ServiceUpgradeType::NewCluster) => Strategy::NewCluster,
+            Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade)
+                if pass.config.gates.ray_service_incremental_upgrade =>
+            {
+                let steps = strategy.and_then(|strategy| strategy.cluster_upgrade_options.as_ref());
+                steps.map_or(Strategy::None, Strategy::Incremental)
+            }
+            None if pass.config.zero_downtime => Strategy::NewCluster,
+            _ => Strategy::None,
+        }
+    }
+
+    pub fn steps(&self, pass: &Pass) -> Option<&'a ClusterUpgradeOptions> {
+        match self.strategy(pass) {
+            Strategy::Incremental(steps) => Some(steps),
+            Strategy::None | Strategy::NewCluster => None,
+        }
+    }
+
+    /// The stored name, or the empty string.
+    pub fn active_name(&self) -> &'a str {
+        self.stored.active_service_status.as_ref().map_or("", |active| &active.ray_cluster_name)
+    }
+
+    /// The stored name, or the empty string. The cluster may not exist yet.
+    pub fn pending_name(&self) -> &'a str {
+        self.stored.pending_service_status.as_ref().map_or("", |pending| &pending.ray_cluster_name)
+    }
+
+    /// The hash of the upgrade that the spec asks for. After a deadline, an edit that changes it gets another try.
+    pub fn upgrade_hash(&self) -> Option<String> {
+        self.upgrade_parts(&self.goal?.revision.shape).map(|parts| pod::canonical_hash(&parts))
+    }
+
+    pub fn upgrade_parts(&self, shape: &str) -> Option<Value> {
+        let (tuning, deadline) = (&self.goal?.revision.tuning, self.options.upgrade_deadline?.as_secs());
+        Some(json!([shape, tuning.head, tuning.workers, self.spec.serve_config_v2, deadline]))
+    }
+
+    /// A cluster's entry in the record that is to be stored.
+    pub fn entry(&mut self, cluster: &str) -> &mut Entry {
+        self.next.record.clusters.entry(cluster.to_owned()).or_default()
+    }
+}
+
+impl Health {
+    /// Notes a problem, unless a more serious one is known.
+    pub fn note(&mut self, problem: Option<Cause>) {
+        if let Some(problem) = problem.filter(|_| self.fault().is_none()) {
+            *self = Health::Lacking(problem);
+        }
+    }
+
+    pub fn cause(&self) -> Option<&Cause> {
+        match self {
+            Health::Lacking(cause) => Some(cause),
+            Health::Fine | Health::Unknown => None,
+        }
+    }
+
+    /// The cause, unless it is an ordinary start.
+    pub fn fault(&self) -> Option<&Cause> {
+        self.cause().filter(|cause| cause.reason != STARTING)
+    }
+}
