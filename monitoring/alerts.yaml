@@ -1,4 +1,4 @@
-# Prometheus rules for Rayward. docs/operations.md says what to do about each alert.
+# Prometheus rules for Rayward. docs/troubleshooting.md says what to do about each alert.
 groups:
   - name: rayward-operator
     rules:

@@ -107,7 +107,7 @@ fn a_leader_that_wakes_after_its_term_writes_nothing() {
     assert_eq!(after.field("/status"), Value::Null);
 }
 
-/// With `--nocapture`, it prints the figures in `docs/operations.md`.
+/// With `--nocapture`, it prints the figures in `docs/performance.md`.
 #[test]
 #[ignore = "slow"]
 fn work_goes_on_through_one_hand_over_after_another() {
