@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayward_core::ray::JobInfo;
 use rayward_core::time::Timestamp;
-use rayward_core::{Cause, Kind, Meta, Object, RayPod, Role, json};
+use rayward_core::{Cause, Kind, Meta, Object, RayPod, json};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -101,11 +101,10 @@ impl Snapshot {
         self.get(job, Kind::RayCluster, job.text("/status/rayClusterName"))
     }
 
-    /// As the operator picks it: the oldest live one, or else any.
     pub fn head(&self, cluster: &Item) -> Option<&Item> {
-        let is_head = |pod: &&Item| pod.ray_pod().is_some_and(|pod| pod.role == Role::Head);
-        let heads = self.children(cluster, Kind::Pod).into_iter().filter(is_head);
-        heads.min_by_key(|head| (!head.ray_pod().is_some_and(|it| it.is_live()), head.meta().created))
+        let pods = self.children(cluster, Kind::Pod);
+        let head = RayPod::head(pods.iter().filter_map(|pod| pod.ray_pod()))?;
+        pods.into_iter().find(|pod| pod.meta().uid == head.meta().uid)
     }
 
     /// Oldest first.

@@ -16,12 +16,6 @@ use crate::{Cause, Kind, Role, hash, json};
 
 const TOKEN_RETRY: Duration = Duration::from_secs(5);
 
-/// A cluster's own head pod: the oldest live one, or else any.
-pub fn head<'a>(pass: &mut Pass<'a>, cluster: &crate::Meta) -> Option<RayPod<'a>> {
-    let pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
-    let heads = pods.into_iter().filter(|pod| pod.role == Role::Head && pod.meta().is_owned_by(cluster));
-    heads.min_by_key(|head| (!head.is_live(), head.meta().created))
-}
 
 /// The dashboard's address in KubeRay's form, with no scheme.
 pub fn url(pass: &mut Pass, cluster: ClusterConfig) -> String {

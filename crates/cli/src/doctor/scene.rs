@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayward_api::{DeploymentStatus, RayJobStatus};
 use rayward_core::time::Timestamp;
-use rayward_core::{Kind, Object, Role};
+use rayward_core::{Kind, Object, RayPod, Role};
 
 use crate::doctor::dry_run::{DryRun, Outlook, World};
 
@@ -59,7 +59,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn head(&self, cluster: &'a Object) -> Option<&'a Object> {
-        self.own_pods(cluster).find(|it| it.pod().is_some_and(|pod| pod.role == Role::Head))
+        RayPod::head(self.own_pods(cluster).filter_map(RayPod::of)).map(|head| head.object)
     }
 }
 

@@ -57,11 +57,8 @@ impl Outcome {
 /// Reads an object that lacks the label to be cached, until it is found and not being deleted. No watch would show
 /// its loss, so it is read again when that matters: for each new head, and while Kubernetes refuses one.
 pub(super) fn look_for<'a>(pass: &mut Pass<'a>, kind: Kind, name: &str) -> Option<&'a Found> {
-    let head = pass.owned(Kind::Pod).into_iter().find(|it| it.pod().is_some_and(|pod| pod.role == crate::Role::Head));
-    let (topic, is_refused) = (
-        format!("{kind:?} {}", head.map_or("", |it| &it.meta.uid)),
-        pass.refusal(Verb::Create, Kind::Pod, HEAD_POD).is_some(),
-    );
+    let topic = format!("{kind:?} {}", pass.head_of(&pass.resource.meta).map_or("", |head| &head.meta().uid));
+    let is_refused = pass.refusal(Verb::Create, Kind::Pod, HEAD_POD).is_some();
     let again = |found: Option<&Found>| match found {
         Some(Found::Object(object)) => (is_refused || object.meta.deleted.is_some()).then_some(LOOK_AGAIN),
         Some(Found::Forbidden(_)) => None,

@@ -30,7 +30,7 @@ pub fn plan<'a>(
     report: &mut Report,
 ) -> Option<RayPod<'a>> {
     let heads: Vec<RayPod> = pods.with_role(Role::Head).collect();
-    let live = heads.iter().copied().filter(RayPod::is_live).min_by_key(|head| (!head.ready, head.meta().created));
+    let live = pods.live_head();
     if live.is_none() && is_irreplaceable(pass, cluster, stored, &heads) {
         // A dead head stays, for its logs.
         let how = heads.first().map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();

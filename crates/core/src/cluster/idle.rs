@@ -14,7 +14,7 @@ use crate::build::children;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::{Found, Lookup, Pass};
 use crate::ray::{RayCall, RayError, RayReply};
-use crate::{Cause, Kind, time};
+use crate::{Cause, Kind, Object, time};
 
 /// Ray adds it before it deletes an idle cluster, and never removes it.
 const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
@@ -78,13 +78,9 @@ pub fn plan(
 
 /// A Ray that has restarted knows of no earlier driver. The head is read afresh, because a stalled watch would hide that.
 fn may_have_restarted(pass: &mut Pass, head: RayPod) -> bool {
-    let since = head.main.running_since;
-    let is_same = |found: Option<&Found>| match found {
-        Some(Found::Object(now)) => now.pod().is_some_and(|pod| pod.main.running_since == since),
-        _ => false,
-    };
-    let itself = Lookup::Object { kind: Kind::Pod, name: head.name().to_owned() };
-    !is_same(pass.look_up("idle head", itself, |found| (!is_same(found)).then_some(SHORTEST_POLL)))
+    pass.may_hold("idle head", (Kind::Pod, head.name()), Some(SHORTEST_POLL), |now| {
+now.and_then(Object::pod).is_none_or(|pod| pod.main.running_since != head.main.running_since)
+})
 }
 
 /// Ray sees nothing of a job whose submitter is still starting, and the result of one that has ended is yet to be read.

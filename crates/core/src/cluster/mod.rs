@@ -83,7 +83,7 @@ pub fn plan(pass: &mut Pass) {
 
 fn maintain(pass: &mut Pass, cluster: ClusterConfig, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
     let mut features = addons::reconcile(pass, cluster, &pods.objects());
-    addons::auth::provide_secret(pass, cluster, pods.with_role(Role::Head).find(RayPod::is_live), &mut features);
+    addons::auth::provide_secret(pass, cluster, pods.live_head(), &mut features);
     report.problems.extend(features.problems);
     old_ray::lacks(cluster).for_each(|cause| report.advise(cause));
     services::plan(pass, cluster, pods, report);

@@ -15,7 +15,7 @@ pub struct Pods<'a> {
 impl<'a> Pods<'a> {
     pub fn observe(pass: &mut Pass<'a>) -> Self {
         let cluster = &pass.resource.meta;
-        let labelled = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.name));
+        let labelled = pass.pods_of(&cluster.name);
         let nodes = labelled.into_iter().filter(|pod| pod.role != Role::Other);
         let (own, foreign) = nodes.partition(|pod| pod.meta().is_owned_by(cluster));
         Self { own, foreign, inherited: Inheritance::of(cluster) }
@@ -25,7 +25,11 @@ impl<'a> Pods<'a> {
         self.own.iter().copied().filter(move |pod| pod.role == role)
     }
 
-    pub fn objects(&self) -> Vec<&'a Object> {
+    pub fn live_head(&self) -> Option<RayPod<'a>> {
+RayPod::head(self.own.iter().copied()).filter(RayPod::is_live)
+}
+
+pub fn objects(&self) -> Vec<&'a Object> {
         self.own.iter().map(|pod| pod.object).collect()
     }
 }

@@ -10,7 +10,8 @@ use super::suspend::{SUSPENDED, SUSPENDING, Suspension};
 use super::{termination, totals};
 use crate::build::ClusterConfig;
 use crate::pass::report;
-use crate::pass::report::{Extended, READY};
+use crate::model::pruning::Prunable;
+use crate::pass::report::READY;
 use crate::pass::{Milestone, Pass, Urgency};
 use crate::{Cause, Kind, Role, json, text};
 use crate::{RayPod, STARTING};
@@ -19,18 +20,12 @@ pub const HEAD_POD_READY: &str = "HeadPodReady";
 const OUTDATED: &str = "PodsOutdated";
 const DEGRADED: &str = "Degraded";
 
-impl Extended for RayClusterStatus {
-    fn pruned(self) -> Self {
-        Self { added: Default::default(), ..self }
-    }
-}
 
 impl Report {
     /// `cluster` is `None` if the spec is invalid. What comes from the spec then stays as it was.
     pub fn write(mut self, pass: &mut Pass, cluster: Option<ClusterConfig>, stored: &RayClusterStatus, all: &Pods) {
         let pods = &all.own;
-        let heads = pods.iter().copied().filter(|pod| pod.role == Role::Head);
-        let head = heads.min_by_key(|head| (!head.is_live(), head.meta().created));
+        let head = RayPod::head(pods.iter().copied());
         totals::count_workers(&mut self.status, pods);
         self.status.added.worker_groups = cluster.map(|cluster| totals::groups(cluster, all)).unwrap_or_default();
         if let Some(cluster) = cluster {
@@ -51,7 +46,7 @@ impl Report {
         status.added.last_termination = termination::latest(pass, pods, stored.added.last_termination.as_ref());
         status.observed_generation = Some(pass.resource.meta.generation);
         note_progress(pass, stored, &status);
-        if report::differs(stored, &status) {
+        if stored.is_changed_by(&status) {
             status.last_update_time = Some(pass.now());
             let (urgency, summary) = (urgency(pass, stored, &status), summary(stored, &status));
             report::write(pass, &status, urgency, summary, Vec::new());
@@ -129,7 +124,7 @@ impl Report {
         report::flag(pass, conditions, REPLICA_FAILURE, self.replica_failure.as_ref());
         report::flag(pass, conditions, DEGRADED, degraded);
         report::flag(pass, conditions, OUTDATED, outdated.as_ref());
-        // Never empty: see `report::differs`.
+        // It is never empty, so that a status without it shows that the CRD prunes.
         let headline = obstacle.or(self.problems.first()).or(degraded).or(outdated.as_ref()).unwrap_or(&all_ready);
         self.status.added.message = text::head(&headline.message, report::MESSAGE_LIMIT);
     }

@@ -5,18 +5,13 @@ use rayward_api::RayCronJobStatus;
 use super::run::State;
 use super::state::Cron;
 use crate::pass::report;
-use crate::pass::report::Extended;
+use crate::model::pruning::Prunable;
 use crate::pass::{Pass, Urgency};
 
 const BLOCKED: &str = "Blocked";
 /// A schedule whose jobs never end must not outgrow its object.
 const ACTIVE_LIMIT: usize = 100;
 
-impl Extended for RayCronJobStatus {
-    fn pruned(self) -> Self {
-        Self { added: Default::default(), ..self }
-    }
-}
 
 impl Cron<'_> {
     /// Takes from the jobs what must outlive them, and lists the newest that are active.
@@ -41,7 +36,7 @@ impl Cron<'_> {
         added.observed_generation = Some(pass.resource.meta.generation);
         // Before the first tick there are only added fields. One write finds out whether the CRD keeps them.
         let is_first = pass.resource.raw("status").is_none();
-        let is_needed = is_first || report::differs(self.stored, &self.status);
+        let is_needed = is_first || self.stored.is_changed_by(&self.status);
         if is_needed {
             let is_awaited = is_first || !self.is_recorded() || self.has_new_success();
             report::write(pass, &self.status, if is_awaited { Urgency::Now } else { Urgency::Soon }, None, Vec::new());

@@ -10,7 +10,8 @@ use crate::build::ClusterConfig;
 use crate::build::children;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::options::Options;
-use crate::pass::report::{Extended, READY};
+use crate::model::pruning::Prunable;
+use crate::pass::report::READY;
 use crate::pass::{Child, Found, Lookup, Pass, Upkeep};
 use crate::{Cause, Kind, Object, Role, addons, dashboard, keys};
 use crate::{RayPod, STARTING};
@@ -37,7 +38,7 @@ impl<'a> JobCluster<'a> {
         let cluster =
             ClusterConfig { meta: &object.meta, spec: &spec, config: pass.config, options: &Options::default() };
         let is_fault_tolerant = addons::fault_tolerance::is_enabled(cluster);
-        let (status, head) = (object.field("status").unwrap_or_default(), dashboard::head(pass, &object.meta));
+        let (status, head) = (object.field("status").unwrap_or_default(), pass.head_of(&object.meta));
         Some(Self { object, spec, status, head, is_fault_tolerant })
     }
 
@@ -51,7 +52,7 @@ impl<'a> JobCluster<'a> {
     }
 
     pub fn workers<'p>(&self, pass: &mut Pass<'p>) -> Vec<RayPod<'p>> {
-        let mut pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &self.object.meta.name));
+        let mut pods = pass.pods_of(&self.object.meta.name);
         pods.retain(|pod| pod.role == Role::Worker && pod.meta().is_owned_by(&self.object.meta));
         pods
     }
@@ -66,11 +67,7 @@ impl<'a> JobCluster<'a> {
     /// Whether a head with no address in the cache may have one by now. A verdict must not rest on a stalled watch.
     pub fn may_have_address(&self, pass: &mut Pass) -> bool {
         let Some(head) = self.head.filter(|head| head.ip.is_none() && head.is_live()) else { return false };
-        match pass.look_up("head pod", Lookup::Object { kind: Kind::Pod, name: head.name().to_owned() }, |_| None) {
-            Some(Found::Object(now)) => now.pod().is_some_and(|pod| pod.ip.is_some()),
-            Some(Found::Error(_)) | None => true,
-            Some(_) => false,
-        }
+        pass.may_hold("head pod", (Kind::Pod, head.name()), None, |now| now.and_then(Object::pod).is_some_and(|pod| pod.ip.is_some()))
     }
 
     /// Whether its pods have yet to be all up. The stored state alone would be behind after the operator was away.
@@ -124,7 +121,7 @@ pub fn starting(cluster: &str) -> Cause {
 
 /// A pod of a deleted cluster that has neither gone nor been given up.
 pub fn remaining_pod<'a>(pass: &mut Pass<'a>, cluster: &str) -> Option<RayPod<'a>> {
-    let pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, cluster));
+    let pods = pass.pods_of(cluster);
     pods.into_iter().find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER))
 }
 
@@ -136,6 +133,6 @@ pub fn is_between_owners(pass: &mut Pass, attempt: &Attempt, cluster: Option<&Jo
     }
     // A start that was recorded during that time has no head on record.
     let is_its = |pod: RayPod| attempt.head().map_or(pod.role == Role::Head, |mark| *mark == HeadMark::of(pod));
-    let pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
+    let pods = pass.pods_of(&attempt.cluster);
     pods.into_iter().any(|pod| pod.is_live() && pod.main.exit.is_none() && is_its(pod))
 }

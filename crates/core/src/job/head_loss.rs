@@ -107,7 +107,7 @@ fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobC
         return Lost { message: format!("RayCluster {} was deleted", attempt.cluster), ..lost };
     };
     let mark = attempt.head();
-    let present = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &attempt.cluster));
+    let present = pass.pods_of(&attempt.cluster);
     let departed = RayPod::all(pass.departed(&attempt.cluster).iter().map(|gone| &gone.pod));
     let mut heads = present.into_iter().chain(departed).filter(|pod| pod.role == Role::Head);
     let head = heads.find(|head| mark.is_none_or(|mark| mark.uid == head.meta().uid));

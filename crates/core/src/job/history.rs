@@ -2,6 +2,7 @@
 
 use rayward_api::AttemptStatus;
 
+use crate::model::pruning::Prunable;
 use super::record::{Attempt, Loss};
 use super::state::Job;
 use crate::pass::Pass;
@@ -39,9 +40,9 @@ pub fn close(job: &mut Job, time: Timestamp, outcome: &str, message: &str, exit_
 
 /// Whether the end of a start has yet to be stored, as far as the installed CRD keeps it.
 pub fn is_unsaved(job: &Job) -> bool {
-    let is_kept = job.stored.added != Default::default();
+    
     job.status.job_status != job.stored.job_status
-        || (is_kept && job.status.added.attempts != job.stored.added.attempts)
+        || (job.stored.keeps_added_fields() && job.status.added.attempts != job.stored.added.attempts)
 }
 
 pub fn note_loss(pass: &mut Pass, job: &mut Job, attempt: &Attempt, loss: &Loss) {

@@ -57,7 +57,7 @@ fn possible_host<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster, loss:
     };
     let head_start = cluster.head.and_then(|head| head.main.running_since).unwrap_or(loss.time).min(loss.time);
     let is_older = |worker: &RayPod| worker.main.running_since.is_some_and(|since| since <= head_start);
-    let pods = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &cluster.object.meta.name));
+    let pods = pass.pods_of(&cluster.object.meta.name);
     let host = pods.into_iter().find(|pod| pod.role == Role::Worker && is_older(pod));
     host.filter(|_| job.spec.is_none_or(asks) && !pass.elapsed(loss.time, ORPHAN_LIFE))
 }

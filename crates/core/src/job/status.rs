@@ -6,15 +6,10 @@ use super::message::{BLOCKED, RAY_UNREACHABLE, without_refusal};
 use super::state::{Job, Starter};
 use crate::Cause;
 use crate::pass::report;
-use crate::pass::report::Extended;
+use crate::model::pruning::Prunable;
 use crate::pass::{Event, Milestone, Pass, Urgency};
 use crate::ray::exit_code_in;
 
-impl Extended for RayJobStatus {
-    fn pruned(self) -> Self {
-        Self { added: Default::default(), ..self }
-    }
-}
 
 /// For a job whose status otherwise stays as it is.
 pub fn write_refusal(pass: &mut Pass, mut job: Job) {
@@ -27,7 +22,7 @@ pub fn write_refusal(pass: &mut Pass, mut job: Job) {
     }
     job.status = status;
     job.append_refusal();
-    if report::differs(job.stored, &job.status) {
+    if job.stored.is_changed_by(&job.status) {
         report::write(pass, &job.status, Urgency::Now, None, Vec::new());
     }
 }
@@ -44,7 +39,7 @@ pub fn write(pass: &mut Pass, mut job: Job) {
     let (stored, mut status) = (job.stored, job.status);
     status.observed_generation = Some(pass.resource.meta.generation);
     status.added.conditions.0.sort_by(|one, other| one.type_.cmp(&other.type_));
-    if !report::differs(stored, &status) {
+    if !stored.is_changed_by(&status) {
         return;
     }
     let state = status.job_deployment_status;

@@ -81,13 +81,9 @@ impl<'a> Pass<'a> {
     /// Whether an orphan of that name may be there, which the cache has yet to show. It is looked for until it is gone.
     pub fn may_have_orphan(&mut self, kind: Kind, name: &str) -> bool {
         let owner = &self.resource.meta;
-        let may_be = |found: Option<&Found>| match found {
-            Some(Found::Object(object)) => object.meta.is_owned_by(owner) && object.meta.deleted.is_none(),
-            None | Some(Found::Error(_)) => true,
-            Some(_) => false,
-        };
-        let lookup = Lookup::Object { kind, name: name.to_owned() };
-        may_be(self.look_up(&format!("orphan {kind} {name}"), lookup, |found| may_be(found).then_some(LOOK_AGAIN)))
+        self.may_hold(&format!("orphan {kind} {name}"), (kind, name), Some(LOOK_AGAIN), |object| {
+object.is_some_and(|it| it.meta.is_owned_by(owner) && it.meta.deleted.is_none())
+})
     }
 
     pub(super) fn note_orphan(&mut self, child: &'a Object) {

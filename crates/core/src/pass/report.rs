@@ -128,17 +128,7 @@ pub fn is_managed_elsewhere(pass: &Pass) -> bool {
     spec.is_ok_and(|spec| !spec.managed_by.is_empty() && spec.managed_by != crate::keys::MANAGED_BY_VALUE)
 }
 
-/// A status with fields that KubeRay's CRDs lack.
-pub trait Extended: Clone + PartialEq + Serialize {
-    /// The status as those CRDs would store it.
-    fn pruned(self) -> Self;
-}
 
-/// Whether `wanted` is worth a write. A stored status with none of our added fields may have had them pruned, so they
-/// alone never cause one. Every status therefore sets at least one of them.
-pub fn differs<S: Extended>(stored: &S, wanted: &S) -> bool {
-    stored != wanted && *stored != wanted.clone().pruned()
-}
 
 pub fn write(pass: &mut Pass, status: &impl Serialize, urgency: Urgency, summary: Option<String>, events: Vec<Event>) {
     let record = pass.next_record.as_deref().or(pass.resource.meta.record.as_deref());

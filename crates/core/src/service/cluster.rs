@@ -79,7 +79,7 @@ impl<'a> ServeCluster<'a> {
             Some(goal) => migration::rehashed(revision, goal),
             None => revision,
         });
-        let mut serving = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &meta.name));
+        let mut serving = pass.pods_of(&meta.name);
         serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
         let accepted = || service.record.clusters.get(&meta.name)?.proxies;
         let started_proxies = Proxies::stamped_on(meta).or_else(accepted);
@@ -91,7 +91,7 @@ impl<'a> ServeCluster<'a> {
             spec: object.field("spec").unwrap_or_default(),
             status: object.field("status").unwrap_or_default(),
             stored: stored.clone(),
-            head: dashboard::head(pass, meta),
+            head: pass.head_of(meta),
             serving,
             fit: goal.zip(revision.as_ref()).map_or(Fit::Differs, |(goal, revision)| goal.fit(revision)),
             proxies: Proxies::of(meta),

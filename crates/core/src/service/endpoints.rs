@@ -35,15 +35,10 @@ pub fn of_own_services(pass: &mut Pass) -> BTreeSet<String> {
 /// Whether those may still lead to a cluster. They are read afresh, because a deletion must not rest on a stalled watch.
 pub fn may_lead_to(pass: &mut Pass, cluster: &str) -> bool {
     let pods = pass.children_of(Kind::Pod, Kind::RayCluster, cluster);
-    let may_lead = |found: Option<&Found>| match found {
-        Some(Found::Object(slice)) => listed(slice).iter().any(|uid| pods.iter().any(|pod| pod.meta.uid == *uid)),
-        None | Some(Found::Error(_)) => true,
-        Some(_) => false,
-    };
-    own_slices(pass).into_iter().fold(false, |any, slice| {
-        let topic = format!("endpoints {} {cluster}", slice.meta.name);
-        let lookup = Lookup::Object { kind: Kind::EndpointSlice, name: slice.meta.name.clone() };
-        may_lead(pass.look_up(&topic, lookup, |found| may_lead(found).then_some(LOOK_AGAIN))) || any
+    let may_lead = |slice: Option<&Object>| slice.into_iter().flat_map(listed).any(|uid| pods.iter().any(|pod| pod.meta.uid == uid));
+own_slices(pass).into_iter().fold(false, |any, slice| {
+let name = slice.meta.name.as_str();
+pass.may_hold(&format!("endpoints {name} {cluster}"), (Kind::EndpointSlice, name), Some(LOOK_AGAIN), may_lead) || any
     })
 }
 

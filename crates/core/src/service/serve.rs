@@ -12,7 +12,8 @@ use crate::STARTING;
 use crate::build::proxies::{Location, Proxies};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::Pass;
-use crate::pass::report::{Extended, MESSAGE_LIMIT};
+use crate::model::pruning::Prunable;
+use crate::pass::report::MESSAGE_LIMIT;
 use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus};
 use crate::{Cause, json, text};
 

@@ -27,7 +27,7 @@ pub(super) fn run(pass: &mut Pass, cluster: Option<ClusterConfig>, pods: &[&Obje
         pass.release_finalizer(FINALIZER, "nothing is to be removed from Redis");
         return None;
     }
-    let labelled = RayPod::all(pass.children_of(Kind::Pod, Kind::RayCluster, &meta.name));
+    let labelled = pass.pods_of(&meta.name);
     if labelled.iter().any(|pod| pod.role == Role::Head && pod.meta().orphan.is_some() && pod.is_live()) {
         pass.release_finalizer(FINALIZER, "its head runs on as an orphan, and needs the keys in Redis");
         return None;

@@ -63,7 +63,7 @@ fn with_blueprint<T>(world: &World, work: impl FnOnce(&mut crate::pass::Pass, Cl
 fn tokens(world: &World, objects: &[(&str, &str)]) -> Vec<String> {
     let mut submitter = template("ray:1");
     with_blueprint(world, |pass, cluster| {
-        let head = dashboard::head(pass, cluster.meta);
+        let head = pass.head_of(cluster.meta);
         auth::complete_submitter(pass, cluster, head, &mut submitter)
     });
     let mut tokens = Vec::new();
@@ -81,7 +81,7 @@ fn tokens(world: &World, objects: &[(&str, &str)]) -> Vec<String> {
 fn call(world: &mut World, objects: &[(&str, &str)], wanted: Option<&str>) -> (Result<RayReply, RayError>, usize) {
     for _ in 0..20 {
         let (reply, plan) = with_blueprint(world, |pass, cluster| {
-            let head = dashboard::head(pass, cluster.meta);
+            let head = pass.head_of(cluster.meta);
             Dashboard::of(pass, cluster, head).ok()?.ask(pass, "call", RayCall::Session, 0, None).cloned()
         });
         if let Some(reply) = reply {
