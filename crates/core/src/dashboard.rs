@@ -12,10 +12,9 @@ use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::pass::{Found, Key, Lookup, Pass};
 use crate::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
-use crate::{Cause, Kind, Role, hash, json};
+use crate::{Cause, Kind, hash, json};
 
 const TOKEN_RETRY: Duration = Duration::from_secs(5);
-
 
 /// The dashboard's address in KubeRay's form, with no scheme.
 pub fn url(pass: &mut Pass, cluster: ClusterConfig) -> String {

@@ -35,10 +35,4 @@ impl Report {
             deletion: None,
         }
     }
-
-    pub fn advise(&mut self, cause: Cause) {
-        if !self.advice.contains(&cause) {
-            self.advice.push(cause);
-        }
-    }
 }

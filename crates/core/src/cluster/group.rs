@@ -2,7 +2,7 @@
 
 use rayward_api::WorkerGroupSpec;
 
-use super::inheritance::Inheritance;
+use super::pods::Pods;
 use super::replica::Target;
 use crate::RayPod;
 use crate::build::ClusterConfig;
@@ -12,5 +12,5 @@ pub struct Group<'a> {
     pub spec: &'a WorkerGroupSpec,
     pub target: Target,
     pub head: Option<RayPod<'a>>,
-    pub inherited: &'a Inheritance,
+    pub pods: &'a Pods<'a>,
 }

@@ -12,7 +12,7 @@ use crate::addons::{self, auth, autoscaler};
 use crate::build::ClusterConfig;
 use crate::build::{pod, start_gate};
 use crate::pass::Pass;
-use crate::takeover::leftover;
+use crate::takeover::Surplus;
 use crate::{Cause, Kind, Meta, Role, json, keys};
 
 /// Time for the kubelet to report a head that it has killed.
@@ -41,10 +41,9 @@ pub fn plan<'a>(
     for head in heads.iter().filter(|head| live.is_none_or(|live| live.name() != head.name())) {
         if head.is_dead() {
             launch::bury(pass, *head, report);
-        } else if pods.inherited.spares(head) && live.is_some_and(|live| live.is_inherited()) {
-            report.advise(leftover::cause(&format!("a second head, pod {}", head.name())));
         } else {
-            launch::delete(pass, *head, "a cluster has only one head", report);
+            let surplus = (Surplus::Head { kept: live }, "a cluster has only one head");
+            pods.delete_surplus(pass, cluster, &[*head], surplus, report);
         }
     }
     if live.is_none()

@@ -12,7 +12,7 @@ use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::children;
 use crate::dashboard::{Dashboard, Unreached};
-use crate::pass::{Found, Lookup, Pass};
+use crate::pass::Pass;
 use crate::ray::{RayCall, RayError, RayReply};
 use crate::{Cause, Kind, Object, time};
 
@@ -43,7 +43,7 @@ pub fn plan(
         Ok(dashboard) => dashboard,
         Err(Unreached::Pending) => return,
         Err(Unreached::Because(Cause { reason, message })) => {
-            return report.advise(Cause::new(reason, format!("idleTerminationOptions has no effect: {message}")));
+            return report.advice.push(Cause::new(reason, format!("idleTerminationOptions has no effect: {message}")));
         }
     };
     let provisioned = stored.conditions.get(PROVISIONED).map(|condition| condition.last_transition_time);
@@ -60,7 +60,7 @@ pub fn plan(
     let reply = dashboard.ask(pass, TOPIC, RayCall::Activity, due.is_some(), Some(every));
     if let Some(Err(refusal @ RayError::Refused { status: 401 | 403, .. })) = reply {
         let message = format!("idleTerminationOptions has no effect: {} refuses the token: {refusal}", head.title());
-        report.advise(Cause::new("AuthTokenRejected", message));
+        report.advice.push(Cause::new("AuthTokenRejected", message));
     }
     if due.is_none() || idle_since(reply) != due || !pass.has_watched_for(timeout.min(SETTLING_IN)) {
         return;
@@ -79,8 +79,8 @@ pub fn plan(
 /// A Ray that has restarted knows of no earlier driver. The head is read afresh, because a stalled watch would hide that.
 fn may_have_restarted(pass: &mut Pass, head: RayPod) -> bool {
     pass.may_hold("idle head", (Kind::Pod, head.name()), Some(SHORTEST_POLL), |now| {
-now.and_then(Object::pod).is_none_or(|pod| pod.main.running_since != head.main.running_since)
-})
+        now.and_then(Object::pod).is_none_or(|pod| pod.main.running_since != head.main.running_since)
+    })
 }
 
 /// Ray sees nothing of a job whose submitter is still starting, and the result of one that has ended is yet to be read.

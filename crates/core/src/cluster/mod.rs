@@ -5,7 +5,7 @@ mod findings;
 mod group;
 mod head;
 mod idle;
-mod inheritance;
+
 mod launch;
 mod old_ray;
 mod pods;
@@ -25,15 +25,13 @@ mod victims;
 use rayward_api::{RayClusterSpec, RayClusterStatus, validate};
 
 use self::findings::Report;
-use self::inheritance::Inheritance;
 use self::pods::Pods;
 use self::suspend::Suspension;
-use crate::RayPod;
+use crate::addons;
 use crate::build::ClusterConfig;
 use crate::pass::Pass;
 use crate::pass::report;
 use crate::takeover;
-use crate::{Role, addons};
 
 pub fn plan(pass: &mut Pass) {
     if report::is_managed_elsewhere(pass) {
@@ -71,10 +69,10 @@ pub fn plan(pass: &mut Pass) {
         // Suspension frees quota, so it does not wait for the spec to be valid.
         report.suspension = suspend::plan(pass, decoded.as_ref().ok(), &stored, &pods.own, &mut report.replica_failure);
         if let Ok(cluster) = valid {
-            if Inheritance::take_stock(pass, cluster, &pods.own) {
+            if pods.takeover.record_spec(pass, cluster, &pods.own) {
                 return;
             }
-            pods.inherited.survey(cluster, &pods.own, &mut report);
+            report.advice.extend(pods.takeover.find_edits(cluster, &pods.own));
             maintain(pass, cluster, &stored, &pods, &mut report);
         }
     }
@@ -85,11 +83,9 @@ fn maintain(pass: &mut Pass, cluster: ClusterConfig, stored: &RayClusterStatus, 
     let mut features = addons::reconcile(pass, cluster, &pods.objects());
     addons::auth::provide_secret(pass, cluster, pods.live_head(), &mut features);
     report.problems.extend(features.problems);
-    old_ray::lacks(cluster).for_each(|cause| report.advise(cause));
+    report.advice.extend(old_ray::lacks(cluster));
     services::plan(pass, cluster, pods, report);
-    if let Some(left) = takeover::hold_back(pass, &pods.inherited.spared_kinds(cluster)) {
-        report.advise(left);
-    }
+    report.advice.extend(pods.takeover.hold_children(pass, cluster));
     if report.suspension != Suspension::Active || recreate::plan(pass, cluster, pods, report) {
         return;
     }

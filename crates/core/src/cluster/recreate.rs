@@ -20,7 +20,7 @@ pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
     let staying = |role| pods.with_role(role).filter(|pod| !pod.is_terminating()).collect::<Vec<RayPod>>();
     let (heads, mut workers) = (staying(Role::Head), staying(Role::Worker));
     let wanted = pod::recreate_hash(cluster.spec);
-    let doomed = match heads.iter().find(|head| pods.inherited.is_outdated(head, &wanted)) {
+    let doomed = match heads.iter().find(|head| pods.takeover.is_outdated(head, &wanted)) {
         // The head goes last. Its hash is what tells a restarted operator that the workers are outdated too.
         Some(head) if workers.is_empty() => vec![*head],
         Some(_) => workers,
@@ -30,7 +30,7 @@ pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
             let current: Vec<_> = groups.map(|it| (&it.group_name, TemplateHash::of_group(cluster.spec, it))).collect();
             workers.retain(|worker| {
                 let template = current.iter().find(|(group, _)| ***group == *worker.group);
-                template.is_some_and(|(_, template)| !pods.inherited.differences(worker, template).is_empty())
+                template.is_some_and(|(_, template)| !pods.takeover.differences(worker, template).is_empty())
             });
             workers
         }

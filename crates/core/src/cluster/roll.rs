@@ -20,7 +20,7 @@ pub fn is_enabled(cluster: ClusterConfig, report: &mut Report) -> bool {
     if refused {
         let message = "rayward/update-strategy: RollingUpdate needs autoscalerOptions.version v2: \
                        autoscaler v1 may take a replaced worker for one that it should remove";
-        report.advise(Cause::new("RollingUpdateRefused", message));
+        report.advice.push(Cause::new("RollingUpdateRefused", message));
     }
     asked && !refused
 }
@@ -29,7 +29,7 @@ pub fn plan(pass: &mut Pass, group: &Group, replicas: &[&Replica], report: &mut 
     let cluster = group.cluster;
     let current = TemplateHash::of_group(cluster.spec, group.spec);
     let is_outdated =
-        |replica: &&Replica| replica.pods.iter().any(|pod| !group.inherited.differences(pod, &current).is_empty());
+        |replica: &&Replica| replica.pods.iter().any(|pod| !group.pods.takeover.differences(pod, &current).is_empty());
     let (outdated, updated): (Vec<&Replica>, Vec<&Replica>) = replicas.iter().copied().partition(is_outdated);
     let unavailable = group.target.replicas.saturating_sub(replicas.iter().filter(|replica| replica.is_up()).count());
     if updated.iter().flat_map(|replica| &replica.pods).any(|pod| pod.trouble.is_some()) {

@@ -15,7 +15,7 @@ use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::pass::Pass;
-use crate::takeover::leftover;
+use crate::takeover::Surplus;
 use crate::{Role, addons, json, keys, text, time};
 
 /// A pass makes about this many pods per group, and then lets other resources have their turn.
@@ -43,17 +43,16 @@ pub fn plan(
     for pod in pods.with_role(Role::Worker) {
         if let Some(group) = members.get_mut(&*pod.group) {
             group.push(pod);
-        } else if pods.inherited.is_left_over(&pod) {
-            report.advise(leftover::cause(&format!("the pods of group {}, which is not in the spec", pod.group)));
         } else {
-            launch::delete(pass, pod, &format!("group {} is no longer in the spec", pod.group), report);
+            let why = format!("group {} is no longer in the spec", pod.group);
+            pods.delete_surplus(pass, cluster, &[pod], (Surplus::RemovedGroup, &why), report);
         }
     }
     let listed = listed_workers(pass, cluster, pods);
     // A roll waits while the head is down, or the autoscaler is removing a worker.
     let rolls = roll::is_enabled(cluster, report) && head.is_some_and(|head| head.is_up()) && listed.is_empty();
     for spec in specs {
-        let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head, inherited: &pods.inherited };
+        let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head, pods };
         let members = members.remove(&*spec.group_name).into_iter().flatten();
         let present: Vec<RayPod> = members.filter(|pod| !pod.is_overdue(pass, REPLACE_AFTER)).collect();
         let replicas = Replica::gather(present.into_iter(), group.target.hosts, &listed);
@@ -125,15 +124,10 @@ impl Group<'_> {
             "workersToDelete asks for it"
         } else if !replica.pods.iter().all(RayPod::is_live) || self.has_lost_a_host(pass, replica, was_refused) {
             "its replica has lost a host"
-        } else if replica.pods.len() <= self.target.hosts {
-            return true;
-        } else if replica.pods.iter().all(|pod| self.inherited.spares(pod)) && self.inherited.is_untouched(self.cluster)
-        {
-            let group = &self.spec.group_name;
-            report.advise(leftover::cause(&format!("replicas of group {group} with more hosts than numOfHosts")));
-            return true;
         } else {
-            "numOfHosts has changed"
+            let surplus = (Surplus::Hosts, "numOfHosts has changed");
+            return replica.pods.len() <= self.target.hosts
+                || !self.pods.delete_surplus(pass, self.cluster, &replica.pods, surplus, report);
         };
         for pod in &replica.pods {
             if pod.is_dead() {

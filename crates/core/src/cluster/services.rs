@@ -28,7 +28,7 @@ pub(super) fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report:
         report.problems.extend(head.problem());
     }
     // None is ever pruned: after a rename or a change of `numOfHosts`, running pods still use the old one.
-    let serve = services::serve(cluster).and_then(|serve| serve.map_err(|cause| report.advise(cause)).ok());
+    let serve = services::serve(cluster).and_then(|serve| serve.map_err(|cause| report.advice.push(cause)).ok());
     for service in [services::headless_workers(cluster), serve].into_iter().flatten() {
         if let Presence::Blocked(cause) = ensure(pass, service) {
             report.problems.push(cause);
@@ -47,14 +47,14 @@ fn selector(service: &Object) -> Option<Value> {
 
 /// Whether a running head may listen on other ports than the spec says.
 fn has_outdated_start(cluster: ClusterConfig, pods: &Pods) -> bool {
-    let differences = |head| pods.inherited.differences(&head, &TemplateHash::of_head(cluster.spec));
+    let differences = |head| pods.takeover.differences(&head, &TemplateHash::of_head(cluster.spec));
     let mut parts = pods.with_role(Role::Head).filter(RayPod::is_live).flat_map(differences);
     parts.any(|part| matches!(part, "rayStartParams" | "command" | "env"))
 }
 
 /// What labels an inherited head was made from is not known.
 fn has_outdated_labels(cluster: ClusterConfig, pods: &Pods) -> bool {
-    let differences = |head| pods.inherited.differences(&head, &TemplateHash::of_head(cluster.spec));
+    let differences = |head| pods.takeover.differences(&head, &TemplateHash::of_head(cluster.spec));
     pods.with_role(Role::Head)
         .filter(RayPod::is_live)
         .any(|head| head.is_inherited() || differences(head).contains(&"metadata"))

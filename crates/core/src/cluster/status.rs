@@ -9,8 +9,8 @@ use super::pods::Pods;
 use super::suspend::{SUSPENDED, SUSPENDING, Suspension};
 use super::{termination, totals};
 use crate::build::ClusterConfig;
-use crate::pass::report;
 use crate::model::pruning::Prunable;
+use crate::pass::report;
 use crate::pass::report::READY;
 use crate::pass::{Milestone, Pass, Urgency};
 use crate::{Cause, Kind, Role, json, text};
@@ -19,7 +19,6 @@ use crate::{RayPod, STARTING};
 pub const HEAD_POD_READY: &str = "HeadPodReady";
 const OUTDATED: &str = "PodsOutdated";
 const DEGRADED: &str = "Degraded";
-
 
 impl Report {
     /// `cluster` is `None` if the spec is invalid. What comes from the spec then stays as it was.

@@ -42,7 +42,7 @@ pub fn sum_spec(status: &mut RayClusterStatus, cluster: ClusterConfig) {
 pub(super) fn groups(cluster: ClusterConfig, pods: &Pods) -> Vec<GroupStatus> {
     let describe = |name: &str, role, desired: usize, current: TemplateHash| {
         let live: Vec<_> = pods.with_role(role).filter(|pod| *pod.group == *name && pod.is_live()).collect();
-        let differences: Vec<_> = live.iter().map(|pod| pods.inherited.differences(pod, &current)).collect();
+        let differences: Vec<_> = live.iter().map(|pod| pods.takeover.differences(pod, &current)).collect();
         GroupStatus {
             name: name.to_owned(),
             desired: saturate(desired),

@@ -1,17 +1,14 @@
 //! A cron job's status.
 
-use rayward_api::RayCronJobStatus;
-
 use super::run::State;
 use super::state::Cron;
-use crate::pass::report;
 use crate::model::pruning::Prunable;
+use crate::pass::report;
 use crate::pass::{Pass, Urgency};
 
 const BLOCKED: &str = "Blocked";
 /// A schedule whose jobs never end must not outgrow its object.
 const ACTIVE_LIMIT: usize = 100;
-
 
 impl Cron<'_> {
     /// Takes from the jobs what must outlive them, and lists the newest that are active.

@@ -1,8 +1,7 @@
-//! Jobs from KubeRay. One that is under way goes on. What KubeRay had given up on, a rejected job or what an ended one
-//! left behind, is reported and waits for an edit of that part of the spec, or for `rayward/adopt: Now`.
+//! Reads the status that KubeRay gave a job. An attempt that is under way goes on. For a job that KubeRay rejected or
+//! ended, this finds what we would do, and [`takeover`](crate::takeover) decides whether that waits.
 
 use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec};
-use serde_json::json;
 
 use super::cluster::{JobCluster, selected_cluster};
 use super::message::WARNING;
@@ -11,11 +10,11 @@ use super::policy::{self, RunPolicy};
 use super::record::{Attempt, HeadMark, Record, Start};
 use super::state::{Job, Starter};
 use super::verdict::Verdict;
-use crate::build::pod;
+use crate::Kind;
 use crate::pass::Pass;
+use crate::takeover::job::{Decision, Part, decide};
 use crate::takeover::leftover;
 use crate::time::Timestamp;
-use crate::{Kind, json};
 
 const CAUSE: &str = "Adopted";
 
@@ -63,39 +62,26 @@ fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
 /// KubeRay never looks at a rejected job again, even once it is valid. Returns what keeps it from going on.
 pub fn rejected(pass: &mut Pass, job: &Job) -> Option<Verdict> {
     let spec = job.valid_spec()?;
-    let state = job.state();
-    let Some(left) = &job.record.left else {
-        // KubeRay sets no `observedGeneration` on a job, and we always do.
-        let is_kuberays = state == DeploymentStatus::ValidationFailed && job.stored.observed_generation.is_none();
-        let holds = is_kuberays && !job.options.adopt;
-        if holds {
-            job.amend(pass, "KubeRay had rejected it", |record| record.left = Some(work_hash(spec)));
-        }
-        return holds.then_some(Verdict::Stay);
-    };
-    if job.options.adopt || *left != work_hash(spec) {
-        job.amend(pass, "it no longer waits for the user", |record| record.left = None);
-        Some(Verdict::Stay)
-    } else if job.wants_suspension() && state == DeploymentStatus::Suspended {
-        None
-    } else if job.wants_suspension() && !job.stored.ray_cluster_name.is_empty() {
-        Some(Verdict::Suspend)
-    } else {
-        let cause = leftover::cause(&match job.stored.ray_cluster_name.as_str() {
-            "" => "this job rejected, though its spec is valid".to_owned(),
-            cluster => format!("this job rejected, with RayCluster {cluster}, though its spec is valid"),
-        });
-        pass.warn(&cause.reason, &cause.message);
-        Some(Verdict::Wait(cause))
+    let (state, recorded) = (job.state(), job.record.left.as_ref());
+    // KubeRay sets no `observedGeneration` on a job, and we always do.
+    let is_kuberays = state == DeploymentStatus::ValidationFailed && job.stored.observed_generation.is_none();
+    if recorded.is_none() && !is_kuberays {
+        return None;
     }
-}
-
-/// The spec, apart from its size and its suspension.
-fn work_hash(spec: &RayJobSpec) -> String {
-    let mut work = json!(spec);
-    json::object_at(&mut work, &[]).remove("suspend");
-    json::set(&mut work, &["rayClusterSpec"], spec.ray_cluster_spec.as_ref().map(pod::recreate_hash).into());
-    pod::canonical_hash(&work)
+    let cluster = &job.stored.ray_cluster_name;
+    match decide(job.options, spec, Part::Run, recorded) {
+        Decision::Record(hash) => job.amend(pass, "KubeRay had rejected it", |record| record.left = Some(hash)),
+        Decision::Act if recorded.is_none() => return None,
+        Decision::Act => job.amend(pass, "it no longer waits for the user", |record| record.left = None),
+        Decision::Wait if job.wants_suspension() && state == DeploymentStatus::Suspended => return None,
+        Decision::Wait if job.wants_suspension() && !cluster.is_empty() => return Some(Verdict::Suspend),
+        Decision::Wait => {
+            let with = if cluster.is_empty() { String::new() } else { format!(" with RayCluster {cluster},") };
+            let what = format!("this job rejected,{with} though its spec is valid");
+            return Some(Verdict::Wait(leftover::report(pass, &what)));
+        }
+    }
+    Some(Verdict::Stay)
 }
 
 /// Reports what Rayward would have cleaned up after a job that KubeRay ended. Returns whether the record is being
@@ -109,25 +95,20 @@ pub fn report_remains(pass: &mut Pass, job: &mut Job, ended: Timestamp) -> bool 
     }
     let Some(spec) = job.valid_spec().filter(|_| job.record.run_policy.is_none()) else { return false };
     let Some(remains) = remains(pass, job, spec, ended) else { return false };
-    let asked = pod::canonical_hash(&json!([
-        spec.shutdown_after_job_finishes,
-        spec.ttl_seconds_after_finished,
-        spec.deletion_strategy
-    ]));
-    if job.options.adopt || job.record.left.as_ref().is_some_and(|left| *left != asked) {
-        let record = adopted(pass, job, spec);
-        crate::pass::record::write(pass, &record, "adopt what KubeRay left behind");
-        return true;
+    match decide(job.options, spec, Part::CleanUp, job.record.left.as_ref()) {
+        Decision::Record(hash) => job.amend(pass, "KubeRay left something behind", |record| record.left = Some(hash)),
+        Decision::Act => {
+            let record = adopted(pass, job, spec);
+            crate::pass::record::write(pass, &record, "adopt what KubeRay left behind");
+        }
+        Decision::Wait => {
+            let cause = leftover::report(pass, &remains);
+            job.wait_for(pass, cause.clone());
+            job.status.message = format!("{verdict}{WARNING}{}", cause.message);
+            return false;
+        }
     }
-    if job.record.left.is_none() {
-        job.amend(pass, "KubeRay left something behind", |record| record.left = Some(asked));
-        return true;
-    }
-    let cause = leftover::cause(&remains);
-    pass.warn(&cause.reason, &cause.message);
-    job.wait_for(pass, cause.clone());
-    job.status.message = format!("{verdict}{WARNING}{}", cause.message);
-    false
+    true
 }
 
 fn remains(pass: &mut Pass, job: &Job, spec: &RayJobSpec, ended: Timestamp) -> Option<String> {

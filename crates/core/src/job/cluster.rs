@@ -8,12 +8,12 @@ use super::record::{Attempt, HeadMark};
 use super::state::{Job, Starter};
 use crate::build::ClusterConfig;
 use crate::build::children;
+use crate::model::pruning::Prunable;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::options::Options;
-use crate::model::pruning::Prunable;
 use crate::pass::report::READY;
-use crate::pass::{Child, Found, Lookup, Pass, Upkeep};
-use crate::{Cause, Kind, Object, Role, addons, dashboard, keys};
+use crate::pass::{Child, Pass, Upkeep};
+use crate::{Cause, Kind, Object, Role, addons, keys};
 use crate::{RayPod, STARTING};
 
 const LINGERING: Duration = Duration::from_secs(5);
@@ -67,7 +67,9 @@ impl<'a> JobCluster<'a> {
     /// Whether a head with no address in the cache may have one by now. A verdict must not rest on a stalled watch.
     pub fn may_have_address(&self, pass: &mut Pass) -> bool {
         let Some(head) = self.head.filter(|head| head.ip.is_none() && head.is_live()) else { return false };
-        pass.may_hold("head pod", (Kind::Pod, head.name()), None, |now| now.and_then(Object::pod).is_some_and(|pod| pod.ip.is_some()))
+        pass.may_hold("head pod", (Kind::Pod, head.name()), None, |now| {
+            now.and_then(Object::pod).is_some_and(|pod| pod.ip.is_some())
+        })
     }
 
     /// Whether its pods have yet to be all up. The stored state alone would be behind after the operator was away.

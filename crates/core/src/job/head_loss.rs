@@ -14,7 +14,7 @@ use crate::RayPod;
 use crate::options::OnHeadLoss;
 use crate::pass::Pass;
 use crate::ray::{JobInfo, RayReply};
-use crate::{Cause, Kind, Role, time};
+use crate::{Cause, Role, time};
 
 /// How long the kubelet gets to report why Ray was restarted.
 const CAUSE_PATIENCE: Duration = Duration::from_secs(5);

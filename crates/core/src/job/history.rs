@@ -2,9 +2,9 @@
 
 use rayward_api::AttemptStatus;
 
-use crate::model::pruning::Prunable;
 use super::record::{Attempt, Loss};
 use super::state::Job;
+use crate::model::pruning::Prunable;
 use crate::pass::Pass;
 use crate::text;
 use crate::time::Timestamp;
@@ -40,7 +40,6 @@ pub fn close(job: &mut Job, time: Timestamp, outcome: &str, message: &str, exit_
 
 /// Whether the end of a start has yet to be stored, as far as the installed CRD keeps it.
 pub fn is_unsaved(job: &Job) -> bool {
-    
     job.status.job_status != job.stored.job_status
         || (job.stored.keeps_added_fields() && job.status.added.attempts != job.stored.added.attempts)
 }

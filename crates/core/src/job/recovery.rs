@@ -15,7 +15,7 @@ use super::{deadline, history, provision};
 use crate::RayPod;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::Pass;
-use crate::{Cause, Kind, Role};
+use crate::{Cause, Role};
 
 /// A raylet that has lost its GCS exits within a minute, and takes its driver with it.
 const ORPHAN_LIFE: Duration = Duration::from_secs(75);

@@ -5,11 +5,10 @@ use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus};
 use super::message::{BLOCKED, RAY_UNREACHABLE, without_refusal};
 use super::state::{Job, Starter};
 use crate::Cause;
-use crate::pass::report;
 use crate::model::pruning::Prunable;
+use crate::pass::report;
 use crate::pass::{Event, Milestone, Pass, Urgency};
 use crate::ray::exit_code_in;
-
 
 /// For a job whose status otherwise stays as it is.
 pub fn write_refusal(pass: &mut Pass, mut job: Job) {

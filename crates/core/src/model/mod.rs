@@ -1,6 +1,5 @@
 //! What is observed, and the words for it: objects, pods, Ray's facts, causes, options and time.
 
-pub mod pruning;
 pub mod config;
 pub mod hash;
 pub mod json;
@@ -9,6 +8,7 @@ pub mod kind;
 pub mod names;
 pub mod object;
 pub mod options;
+pub mod pruning;
 pub mod ray;
 pub mod ray_pod;
 pub mod template;

@@ -39,12 +39,12 @@ impl<'a> RayPod<'a> {
     }
 
     /// Which of a cluster's own pods is its head. Of several, a live one wins, then a ready one, then the oldest.
-pub fn head(pods: impl IntoIterator<Item = Self>) -> Option<Self> {
-let heads = pods.into_iter().filter(|pod| pod.role == Role::Head);
-heads.min_by_key(|head| (!head.is_live(), !(head.is_live() && head.ready), head.meta().created))
-}
+    pub fn head(pods: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let heads = pods.into_iter().filter(|pod| pod.role == Role::Head);
+        heads.min_by_key(|head| (!head.is_live(), !(head.is_live() && head.ready), head.meta().created))
+    }
 
-pub fn pod(&self) -> &'a Pod {
+    pub fn pod(&self) -> &'a Pod {
         self.pod
     }
 

@@ -82,8 +82,8 @@ impl<'a> Pass<'a> {
     pub fn may_have_orphan(&mut self, kind: Kind, name: &str) -> bool {
         let owner = &self.resource.meta;
         self.may_hold(&format!("orphan {kind} {name}"), (kind, name), Some(LOOK_AGAIN), |object| {
-object.is_some_and(|it| it.meta.is_owned_by(owner) && it.meta.deleted.is_none())
-})
+            object.is_some_and(|it| it.meta.is_owned_by(owner) && it.meta.deleted.is_none())
+        })
     }
 
     pub(super) fn note_orphan(&mut self, child: &'a Object) {

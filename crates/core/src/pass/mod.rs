@@ -195,18 +195,24 @@ impl<'a> Pass<'a> {
     }
 
     /// Whether `holds` may be true of an object, which is read from the API server because the cache may be behind.
-/// It counts as true until there is an answer. While it is true, the object is read again `every` so often.
-pub fn may_hold(&mut self, topic: &str, (kind, name): (Kind, &str), every: Option<Duration>, holds: impl Fn(Option<&Object>) -> bool) -> bool {
-let may_hold = |found: Option<&Found>| match found {
-None | Some(Found::Error(_)) => true,
-Some(Found::Object(object)) => holds(Some(object)),
-Some(_) => holds(None),
-};
-let lookup = Lookup::Object { kind, name: name.to_owned() };
-may_hold(self.look_up(topic, lookup, |found| every.filter(|_| may_hold(found))))
-}
+    /// It counts as true until there is an answer. While it is true, the object is read again `every` so often.
+    pub fn may_hold(
+        &mut self,
+        topic: &str,
+        (kind, name): (Kind, &str),
+        every: Option<Duration>,
+        holds: impl Fn(Option<&Object>) -> bool,
+    ) -> bool {
+        let may_hold = |found: Option<&Found>| match found {
+            None | Some(Found::Error(_)) => true,
+            Some(Found::Object(object)) => holds(Some(object)),
+            Some(_) => holds(None),
+        };
+        let lookup = Lookup::Object { kind, name: name.to_owned() };
+        may_hold(self.look_up(topic, lookup, |found| every.filter(|_| may_hold(found))))
+    }
 
-/// Has each lookup so far made once, whatever it finds.
+    /// Has each lookup so far made once, whatever it finds.
     pub fn repeat_no_lookup(&mut self) {
         for question in &mut self.plan.questions {
             if let Some(Query { request: Request::Kubernetes(_), .. }) = question.query {

@@ -10,14 +10,14 @@ const EVENTS_AFTER: Duration = Duration::from_secs(4);
 const EVENTS_EVERY: Duration = Duration::from_secs(4);
 
 impl<'a> Pass<'a> {
-/// The heads, workers and clean-up pods that have a cluster's label, whoever owns them.
-pub fn pods_of(&mut self, cluster: &str) -> Vec<RayPod<'a>> {
-RayPod::all(self.children_of(Kind::Pod, Kind::RayCluster, cluster))
-}
+    /// The heads, workers and clean-up pods that have a cluster's label, whoever owns them.
+    pub fn pods_of(&mut self, cluster: &str) -> Vec<RayPod<'a>> {
+        RayPod::all(self.children_of(Kind::Pod, Kind::RayCluster, cluster))
+    }
 
-pub fn head_of(&mut self, cluster: &Meta) -> Option<RayPod<'a>> {
-RayPod::head(self.pods_of(&cluster.name).into_iter().filter(|pod| pod.meta().is_owned_by(cluster)))
-}
+    pub fn head_of(&mut self, cluster: &Meta) -> Option<RayPod<'a>> {
+        RayPod::head(self.pods_of(&cluster.name).into_iter().filter(|pod| pod.meta().is_owned_by(cluster)))
+    }
 }
 
 impl RayPod<'_> {

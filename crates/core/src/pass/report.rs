@@ -128,8 +128,6 @@ pub fn is_managed_elsewhere(pass: &Pass) -> bool {
     spec.is_ok_and(|spec| !spec.managed_by.is_empty() && spec.managed_by != crate::keys::MANAGED_BY_VALUE)
 }
 
-
-
 pub fn write(pass: &mut Pass, status: &impl Serialize, urgency: Urgency, summary: Option<String>, events: Vec<Event>) {
     let record = pass.next_record.as_deref().or(pass.resource.meta.record.as_deref());
     let status = pass.resource.status_with(json!(status), record);

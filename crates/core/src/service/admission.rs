@@ -28,7 +28,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) -> b
     // A cluster of another shape may be on other nodes than Kueue admitted. Its successor starts instead, if one can.
     let has_successor = cluster.fit == Fit::Differs
         && is_admitted(service)
-        && service.record.unseen_edit.is_none()
+        && service.record.held_edit.is_none()
         && !deadline::is_abandoned(service);
     if is_released(service, cluster) && !has_successor || asks && asked == Some(false) {
         patch["spec"] = json!({"suspend": asks});

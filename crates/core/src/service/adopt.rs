@@ -1,11 +1,13 @@
-//! Gives each cluster its entry in the record, and takes over those that KubeRay made without disturbing them.
+//! Gives each cluster its entry in the record. For one that KubeRay made, this finds what it was made from, and
+//! [`takeover`](crate::takeover) decides which differences from the spec wait.
 
 use serde_json::{Value, json};
 
 use super::cluster::{Clusters, ServeCluster};
-use super::record::{Deployed, Entry, Inherited, UnseenEdit, digest};
+use super::record::{Deployed, Entry, Inherited, digest};
 use super::revision::{Fit, Goal, Revision, SHAPE_HASH};
 use super::state::{ROLLBACK_IN_PROGRESS, Service, Strategy};
+use crate::takeover::service::HeldEdit;
 
 use super::course::Course;
 use super::{migration, serve};
@@ -27,47 +29,48 @@ pub fn plan(pass: &Pass, service: &mut Service, clusters: &Clusters) -> bool {
             let upgrades = !matches!(service.strategy(pass), Strategy::None);
             if differs && upgrades && favourite == cluster.name() && !was_seen(pass, service) {
                 let config = Some(digest(&service.spec.serve_config_v2));
-                service.next.record.unseen_edit = Some(UnseenEdit { shape: goal.revision.shape.clone(), config });
+                service.next.record.held_edit = Some(HeldEdit { shape: goal.revision.shape.clone(), config });
             }
             *service.entry(cluster.name()) = entry;
             service.next.record.inherited_services = Some(services_hash(service));
         }
         service.entry(cluster.name());
     }
-    release_edit(service, goal, clusters);
+    // An edit waits only while there is a cluster that it would replace.
+    let has_cluster = clusters.active.is_some() || (service.active_name().is_empty() && clusters.pending.is_some());
+    let edit = service.next.record.held_edit.take().filter(|_| has_cluster);
+    service.next.record.held_edit =
+        edit.and_then(|it| it.remaining(service.options, &goal.revision.shape, &digest(&service.spec.serve_config_v2)));
     service.next.record.gateway |= service.steps(pass).is_some();
     service.next.record != *service.record
 }
 
-/// An unseen edit waits for the user, and only while there is a cluster that it would replace.
-fn release_edit(service: &mut Service, goal: &Goal, clusters: &Clusters) {
-    let has_cluster = clusters.active.is_some() || (service.active_name().is_empty() && clusters.pending.is_some());
-    let edit = &mut service.next.record.unseen_edit;
-    edit.take_if(|edit| service.options.adopt || edit.shape != goal.revision.shape || !has_cluster);
-    if let Some(edit) = edit {
-        edit.config.take_if(|config| *config != digest(&service.spec.serve_config_v2));
-    }
-}
-
-/// Whether the active cluster gets the spec's Serve configuration while an unseen edit waits.
+/// Whether the active cluster gets the spec's Serve configuration while an edit is held.
 pub fn takes_config(service: &Service, course: Course) -> bool {
-    course == Course::Steady && service.record.unseen_edit.as_ref().is_some_and(|edit| edit.config.is_none())
+    course == Course::Steady && service.record.held_edit.as_ref().is_some_and(|edit| edit.config.is_none())
 }
 
 pub fn report_edit(pass: &mut Pass, service: &mut Service, clusters: &Clusters) {
-    let Some(edit) = &mut service.next.record.unseen_edit else { return };
+    let Some(edit) = &mut service.next.record.held_edit else { return };
     // Its own configuration went with its head, and the spec's is the only one left.
     edit.config.take_if(|_| clusters.active.as_ref().is_some_and(|active| active.is_empty));
-    let cause = leftover::cause("an edit of spec.rayClusterConfig undone, which needs a new cluster");
-    pass.warn(&cause.reason, &cause.message);
-    service.next.outdated = Some(cause);
+    service.next.outdated = Some(HeldEdit::report(pass));
 }
 
 fn was_seen(pass: &Pass, service: &Service) -> bool {
     service.stored.observed_generation == Some(pass.resource.meta.generation)
 }
 
-pub fn services_hash(service: &Service) -> String {
+/// Whether KubeRay's Services stay as they are. Once they do not, they never do again.
+pub fn holds_services(service: &mut Service, cluster: &ServeCluster) -> bool {
+    let recorded = service.record.inherited_services.as_ref();
+    let holds = service.record.clusters.get(cluster.name()).is_some_and(|entry| entry.inherited.is_some())
+        && leftover::waits(service.options, recorded, &services_hash(service));
+    service.next.record.inherited_services.take_if(|_| !holds);
+    holds
+}
+
+fn services_hash(service: &Service) -> String {
     digest(&json!(service.spec.serve_service).to_string())
 }
 

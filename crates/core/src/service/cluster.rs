@@ -11,7 +11,7 @@ use crate::build::ClusterConfig;
 use crate::build::proxies::Proxies;
 use crate::pass::Pass;
 use crate::pass::report::READY;
-use crate::{Cause, Kind, Object, Role, dashboard};
+use crate::{Cause, Kind, Object, Role};
 
 pub fn has_failed(application_status: &str) -> bool {
     matches!(application_status, "DEPLOY_FAILED" | "UNHEALTHY")

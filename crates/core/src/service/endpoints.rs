@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::cluster::Clusters;
 use super::services;
 use super::state::Service;
-use crate::pass::{Found, Lookup, Pass};
+use crate::pass::Pass;
 use crate::{Kind, Object, json};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
@@ -35,10 +35,13 @@ pub fn of_own_services(pass: &mut Pass) -> BTreeSet<String> {
 /// Whether those may still lead to a cluster. They are read afresh, because a deletion must not rest on a stalled watch.
 pub fn may_lead_to(pass: &mut Pass, cluster: &str) -> bool {
     let pods = pass.children_of(Kind::Pod, Kind::RayCluster, cluster);
-    let may_lead = |slice: Option<&Object>| slice.into_iter().flat_map(listed).any(|uid| pods.iter().any(|pod| pod.meta.uid == uid));
-own_slices(pass).into_iter().fold(false, |any, slice| {
-let name = slice.meta.name.as_str();
-pass.may_hold(&format!("endpoints {name} {cluster}"), (Kind::EndpointSlice, name), Some(LOOK_AGAIN), may_lead) || any
+    let may_lead = |slice: Option<&Object>| {
+        slice.into_iter().flat_map(listed).any(|uid| pods.iter().any(|pod| pod.meta.uid == uid))
+    };
+    own_slices(pass).into_iter().fold(false, |any, slice| {
+        let name = slice.meta.name.as_str();
+        pass.may_hold(&format!("endpoints {name} {cluster}"), (Kind::EndpointSlice, name), Some(LOOK_AGAIN), may_lead)
+            || any
     })
 }
 

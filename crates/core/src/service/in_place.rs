@@ -10,12 +10,12 @@ use super::state::Service;
 use crate::build::children;
 use crate::build::proxies::Proxies;
 use crate::pass::{Pass, Verb};
-use crate::takeover::leftover;
+use crate::takeover;
 use crate::{Cause, Kind, json};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
-    // Scaling does not wait with an unseen edit.
-    let follows = cluster.follows_spec || service.record.unseen_edit.is_some();
+    // Scaling goes on while the take-over holds an edit.
+    let follows = cluster.follows_spec || service.record.held_edit.is_some();
     let (Some(goal), Some(revision), true) = (service.goal, &cluster.revision, follows) else { return };
     let live: Value = cluster.object.field("spec").unwrap_or_default();
     if cluster.fit == Fit::Differs {
@@ -44,12 +44,9 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     }
     let is_inherited = stamped.is_none();
     if is_inherited && retuned(&live, &Tuning::default(), &goal.revision.tuning) != live {
-        if service.options.adopt {
-            revision.tuning = Tuning::default();
-        } else {
-            let message = "KubeRay left an edit of its replicas or tolerations undone; rayward/adopt: Now applies it";
-            pass.warn(leftover::REASON, cluster.cause(leftover::REASON, message).message);
-            service.next.outdated.get_or_insert(cluster.cause("EditNotAdopted", message));
+        match takeover::service::hold_tuning(pass, service.options, cluster.name()) {
+            Some(held) => _ = service.next.outdated.get_or_insert(held),
+            None => revision.tuning = Tuning::default(),
         }
     }
     if revision.tuning == goal.revision.tuning && cluster.fit != Fit::Extends {

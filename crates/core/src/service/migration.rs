@@ -31,11 +31,11 @@ pub fn rehash(service: &mut Service, goal: &Goal) {
     for inherited in record.clusters.values_mut().filter_map(|entry| entry.inherited.as_mut()) {
         inherited.revision = rehashed(inherited.revision.clone(), goal);
     }
-    if record.unseen_edit.is_none() && record.abandoned.is_none() {
+    if record.held_edit.is_none() && record.abandoned.is_none() {
         return;
     }
     let earlier = shape_hash(&goal.spec, goal.revision.groups);
-    if let Some(edit) = record.unseen_edit.as_mut().filter(|edit| edit.shape == earlier) {
+    if let Some(edit) = record.held_edit.as_mut().filter(|edit| edit.shape == earlier) {
         edit.shape.clone_from(&goal.revision.shape);
     }
     let Some((before, now)) = service.upgrade_parts(&earlier).zip(service.upgrade_hash()) else { return };

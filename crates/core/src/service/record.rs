@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::revision::Revision;
 use crate::build::proxies::Proxies;
+use crate::takeover::service::HeldEdit;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,8 +20,8 @@ pub struct Record {
     /// The hash of `serveService` at a take-over. Until that changes, KubeRay's Services stay as they are.
     #[serde(rename = "inheritedFront", skip_serializing_if = "Option::is_none")]
     pub inherited_services: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unseen_edit: Option<UnseenEdit>,
+    #[serde(rename = "unseenEdit", skip_serializing_if = "Option::is_none")]
+    pub held_edit: Option<HeldEdit>,
     /// There may be a Gateway and an HTTPRoute. Without this, their kinds are not even watched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gateway: bool,
@@ -82,15 +83,6 @@ pub struct Inherited {
     pub stamp: String,
     #[serde(rename = "basis")]
     pub revision: Revision,
-}
-
-/// An edit of `rayClusterConfig` that came after KubeRay had stopped. No cluster is made or given up for it yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct UnseenEdit {
-    /// The [shape](super::revision) that it asks for.
-    pub shape: String,
-    /// The hash of the `serveConfigV2` that came with it, while that is kept from the active cluster too.
-    pub config: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -25,12 +25,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
         course => course == Course::Promote,
     };
     let Some(cluster) = clusters.pending.as_ref().filter(takes_over).or(clusters.active.as_ref()) else { return };
-    let is_inherited = !service.options.adopt
-        && service.record.inherited_services == Some(adopt::services_hash(service))
-        && service.record.clusters.get(cluster.name()).is_some_and(|entry| entry.inherited.is_some());
-    if !is_inherited {
-        service.next.record.inherited_services = None;
-    }
+    let is_inherited = adopt::holds_services(service, cluster);
     let held: &[Kind] = if is_inherited { &[Kind::Service] } else { &[] };
     let head_site = clusters.active.as_ref().filter(|_| is_incremental).unwrap_or(cluster);
     let head = children::head_service(pass.resource, head_site.config(pass, service));

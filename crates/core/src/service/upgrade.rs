@@ -32,7 +32,7 @@ pub fn course(pass: &mut Pass, service: &Service, clusters: &Clusters) -> Course
     if clusters.active.is_none() && !service.active_name().is_empty() {
         return Course::Vacate;
     }
-    if service.record.unseen_edit.is_some() {
+    if service.record.held_edit.is_some() {
         return if service.pending_name().is_empty() { Course::Steady } else { Course::Hold };
     }
     let active = clusters.active.as_ref().map_or(Fit::Differs, |active| active.fit);

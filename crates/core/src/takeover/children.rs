@@ -8,8 +8,7 @@ use crate::{Cause, Kind, keys};
 /// Adopts the resource's orphans. A cluster that KubeRay leaked waits, because its new owner would delete it.
 pub fn claim_orphans(pass: &mut Pass, options: &Options) {
     for cluster in pass.claim_orphans(options.adopt) {
-        let cause = leftover::cause(&format!("RayCluster {} with no owner", cluster.meta.name));
-        pass.warn(&cause.reason, cause.message);
+        leftover::report(pass, &format!("RayCluster {} with no owner", cluster.meta.name));
     }
 }
 

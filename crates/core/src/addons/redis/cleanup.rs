@@ -9,7 +9,7 @@ use crate::addons::fault_tolerance::FaultTolerance;
 use crate::build::pod::container::{fixed_resources, literal, set_env};
 use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Kind, Meta, Object, RayPod, Role, hash, json, keys, names, time};
+use crate::{Kind, Meta, Object, Role, hash, json, keys, names, time};
 
 pub const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
 const SCRIPT: &str = include_str!("cleanup.py");

@@ -1,8 +1,8 @@
 //! The RayCluster planner's rules, on plain values.
 
 mod health;
-mod inheritance;
 mod scaling;
+mod takeover;
 mod tokens;
 mod updates;
 

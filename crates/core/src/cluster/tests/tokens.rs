@@ -3,7 +3,7 @@
 use super::*;
 use crate::addons::auth;
 use crate::build::{ClusterConfig, pod};
-use crate::dashboard::{self, Dashboard};
+use crate::dashboard::Dashboard;
 use crate::pass::{Answer, Found, Lookup, Plan, Request};
 use crate::ray::{RayCall, RayError, RayReply, Token};
 use crate::{json, keys};

@@ -106,14 +106,13 @@ fn the_order_of_a_services_ports_is_no_difference() {
 }
 
 #[test]
-fn pods_that_an_earlier_rayward_took_as_current_stay_so() {
+fn a_record_that_the_first_release_kept_in_an_annotation_still_holds() {
     let mut world = rolling(1);
     disown(&mut world);
-    world.edit(upgraded(1, "ray:2"));
-    let mut record = world.record(Kind::RayCluster, NAME).unwrap();
+    world.settle(Kind::RayCluster, NAME);
+    let record = world.record(Kind::RayCluster, NAME).unwrap();
     world.set_record(Kind::RayCluster, NAME, None);
-    record.as_object_mut().unwrap().remove("parts").unwrap();
     world.annotate(keys::RECORD, &record.to_string());
-    world.annotate("rayward/adopt", "Now");
-    assert_eq!(pods_with(Verb::Delete, &world.settle(Kind::RayCluster, NAME)), [""; 0]);
+    assert_eq!(pods_with(Verb::Delete, &world.edit(upgraded(1, "ray:2"))).len(), 1);
+    assert_eq!(world.record(Kind::RayCluster, NAME), Some(record));
 }
