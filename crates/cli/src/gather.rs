@@ -149,12 +149,13 @@ impl Reader<'_> {
     }
 }
 
-fn note_gap(snapshot: &mut Snapshot, plural: &str, error: &ApiError) {
+fn note_gap(snapshot: &mut Snapshot, plural: &'static str, error: &ApiError) {
     let gap = match error.code {
         Some(403) => format!("you may not read {plural}"),
         _ => format!("{plural} cannot be read: {error}"),
     };
     if !snapshot.gaps.contains(&gap) {
         snapshot.gaps.push(gap);
+        snapshot.unread.push(plural);
     }
 }

@@ -25,6 +25,8 @@ pub struct Snapshot {
     pub driver: Option<JobInfo>,
     /// What could not be read, and why.
     pub gaps: Vec<String>,
+    /// The same, as the plurals of the kinds.
+    pub unread: Vec<&'static str>,
     /// By namespace, kind and name.
     items: BTreeMap<(String, Kind, String), Item>,
     /// By the namespace, kind and name of the parent.
@@ -119,7 +121,7 @@ impl Snapshot {
     pub fn warning(&self, about: &Meta) -> Option<(Cause, Timestamp)> {
         let is_about = |event: &&Value| event["type"] == "Warning" && event["involvedObject"]["uid"] == about.uid;
         let event = self.events.iter().filter(is_about).max_by_key(|event| event_time(event))?;
-        Some((Cause::new(json::text(event, "/reason"), json::text(event, "/message")), event_time(event)?))
+        Some((Cause::classify(json::text(event, "/reason"), json::text(event, "/message")), event_time(event)?))
     }
 
     /// Why a pod is not up, in the operator's words.

@@ -66,6 +66,11 @@ pub fn ago(then: Timestamp, now: Timestamp) -> String {
     }
 }
 
+/// The words of a message that could be the names of objects.
+pub fn names(message: &str) -> impl Iterator<Item = &str> {
+    message.split([' ', ':', ',', ';', '(', ')']).filter(|word| word.contains('-'))
+}
+
 /// As kubectl prints it, such as `rayjob/train`.
 pub fn reference(kind: Kind, name: &str) -> String {
     format!("{}/{name}", kind.name().to_lowercase())

@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::RayPod;
 use crate::addons::auth;
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::pass::{Found, Key, Lookup, Pass};
 use crate::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
-use crate::{Cause, Kind, hash, json};
+use crate::{Cause, CauseKind, Kind, RayPod, hash, json};
 
 const TOKEN_RETRY: Duration = Duration::from_secs(5);
 
@@ -49,7 +48,7 @@ struct Route {
 
 impl Dashboard {
     pub fn of(pass: &mut Pass, cluster: ClusterConfig, head: Option<RayPod>) -> Result<Self, Unreached> {
-        let missing = |message| Unreached::Because(Cause::new("HeadPodNotFound", message));
+        let missing = |message| Unreached::Because(Cause::new(CauseKind::HeadPodNotFound, message));
         let head = head.ok_or_else(|| missing(format!("RayCluster {} has no head pod", cluster.meta.name)))?;
         let Some(pod_ip) = head.ip.filter(|_| !head.is_dead()) else {
             return Err(Unreached::Because(head.explain(pass)));
@@ -108,9 +107,9 @@ impl Dashboard {
                 "the head's token is in no Secret that the operator can find; if it is your own, name that Secret in \
                  authOptions.secretName with mode: token, and if its Secret was deleted, delete the cluster's pods"
             }
-            _ => return Cause::new("DashboardError", message),
+            _ => return Cause::new(CauseKind::DashboardError, message),
         };
-        Cause::new("AuthTokenUnavailable", format!("{message}; {advice}"))
+        Cause::new(CauseKind::AuthTokenUnavailable, format!("{message}; {advice}"))
     }
 }
 
@@ -137,14 +136,14 @@ fn named_token(pass: &mut Pass, secret: &str, is_rejected: bool) -> Result<Token
     if !matches!(found, Ok(Ok(_))) {
         let _ = read(pass, key, true);
     }
-    found?.map_err(|problem| Unreached::Because(Cause::new("AuthTokenUnavailable", problem)))
+    found?.map_err(|problem| Unreached::Because(Cause::new(CauseKind::AuthTokenUnavailable, problem)))
 }
 
 fn with_advice(cluster: ClusterConfig, unreached: Unreached) -> Unreached {
     match unreached {
-        Unreached::Because(Cause { reason, message }) if auth::uses_kubernetes_tokens(cluster) => {
+        Unreached::Because(cause) if auth::uses_kubernetes_tokens(cluster) => {
             let advice = "with enableK8sTokenAuth, put there the token of an account that may ray:write the cluster";
-            Unreached::Because(Cause::new(reason, format!("{message}; {advice}")))
+            Unreached::Because(cause.reword(|message| format!("{message}; {advice}")))
         }
         other => other,
     }

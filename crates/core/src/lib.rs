@@ -20,11 +20,12 @@ pub mod takeover;
 pub(crate) mod testing;
 
 pub use self::cron::read_schedule;
-pub use self::job::{has_own_command, submission};
+pub use self::job::{as_loss, awaits_restart, has_own_command, recorded_loss, submission};
 // Every layer uses these.
+pub use self::model::cause::{Cause, CauseKind, CauseRow, CauseTopic};
 pub use self::model::config::Config;
 pub use self::model::kind::{Kind, Role};
-pub use self::model::object::{BatchJob, Body, Cause, Container, Exit, Meta, Object, Owner, Phase, Pod};
-pub use self::model::ray_pod::{RayPod, STARTING};
+pub use self::model::object::{BatchJob, Body, Container, Exit, Meta, Object, Owner, Phase, Pod};
+pub use self::model::ray_pod::RayPod;
 pub use self::model::{config, hash, json, keys, names, options, ray, text, time};
 pub use self::planner::{plan, planned_kinds};

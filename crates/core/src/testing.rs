@@ -205,7 +205,13 @@ impl Facts for World {
     fn refusals(&self, _: Kind, _: &str) -> Vec<Refusal<'_>> {
         self.refusals
             .iter()
-            .map(|(verb, kind, subject, words)| Refusal { verb: *verb, kind: *kind, subject, words })
+            .map(|(verb, kind, subject, words)| Refusal {
+                verb: *verb,
+                kind: *kind,
+                subject,
+                is_name: !subject.contains(' '),
+                words,
+            })
             .collect()
     }
 

@@ -39,5 +39,5 @@ fn latest_warning(list: &str) -> Option<Cause> {
     // RFC 3339 times in UTC sort as text.
     let time = |event| json::text(event, "/lastTimestamp").max(json::text(event, "/metadata/creationTimestamp"));
     let latest = json::items(&list, "/items").iter().max_by_key(|event| time(event))?;
-    Some(Cause::new(json::text(latest, "/reason"), text::head(json::text(latest, "/message"), 1024)))
+    Some(Cause::classify(json::text(latest, "/reason"), text::head(json::text(latest, "/message"), 1024)))
 }

@@ -18,15 +18,21 @@ pub(crate) struct Subject {
     pub verb: Verb,
     pub kind: Kind,
     pub name: String,
+    is_name: bool,
 }
 
 impl Subject {
     pub fn of(action: &Action) -> Self {
-        Self { verb: action.write.verb(), kind: action.kind, name: action.subject.clone() }
+        Self {
+            verb: action.write.verb(),
+            kind: action.kind,
+            name: action.subject.clone(),
+            is_name: action.subject == action.name,
+        }
     }
 
     pub fn status(kind: Kind) -> Self {
-        Self { verb: Verb::Update, kind, name: STATUS.into() }
+        Self { verb: Verb::Update, kind, name: STATUS.into(), is_name: false }
     }
 }
 
@@ -53,8 +59,14 @@ struct Refusal {
 
 impl Refusals {
     pub fn shown(&self) -> impl Iterator<Item = pass::Refusal<'_>> {
-        self.0.iter().filter_map(|Refusal { subject: Subject { verb, kind, name }, message, .. }| {
-            Some(pass::Refusal { verb: *verb, kind: *kind, subject: name, words: message.as_deref()? })
+        self.0.iter().filter_map(|Refusal { subject: Subject { verb, kind, name, is_name }, message, .. }| {
+            Some(pass::Refusal {
+                verb: *verb,
+                kind: *kind,
+                subject: name,
+                is_name: *is_name,
+                words: message.as_deref()?,
+            })
         })
     }
 

@@ -17,7 +17,7 @@ use self::log::Log;
 use self::progress::Progress;
 use crate::dashboard::{Dashboard, denial};
 use crate::snapshot::{Item, Snapshot};
-use crate::status::job::has_ended;
+use crate::status::summary::has_ended;
 use crate::status::summary::{Health, OPERATOR_PATIENCE, Scene, Summary};
 use crate::words::Hints;
 use crate::{ApiError, Client, Tone, gather};

@@ -1,6 +1,7 @@
 //! Tells on standard error how a job gets on: each phase as it ends, and each trouble as it appears.
 
-use crate::status::advice::RAY_IS_SILENT;
+use rayward_core::CauseKind;
+
 use crate::status::summary::{Finding, Health, Summary};
 use crate::status::view;
 use crate::terminal::{Live, Stream};
@@ -32,10 +33,10 @@ impl Progress {
                 self.say(&[step(Health::Done, span.phase, &words::duration(span.length()))]);
             }
         }
-        let is_silent = summary.findings.iter().any(|it| it.headline == RAY_IS_SILENT);
+        let is_silent = summary.findings.iter().any(|it| it.cause.kind == CauseKind::DashboardError);
         self.silences = if is_silent { self.silences + 1 } else { 0 };
         for finding in &summary.findings {
-            if finding.headline != RAY_IS_SILENT || self.silences > BRIEF_SILENCE {
+            if finding.cause.kind != CauseKind::DashboardError || self.silences > BRIEF_SILENCE {
                 self.tell(finding);
             }
         }

@@ -3,7 +3,7 @@
 use rayward_api::{ClusterState, ConditionStatus, RayClusterStatus, Termination};
 use rayward_core::addons::auth;
 use rayward_core::build::pod;
-use rayward_core::{Cause, Kind, Phase, RayPod, Role, STARTING, json};
+use rayward_core::{Cause, CauseKind, CauseTopic, Kind, Phase, RayPod, Role, json};
 
 use super::summary::{Finding, Health, Node, OPERATOR_PATIENCE, Scene, Summary, Workers};
 use super::timeline;
@@ -28,8 +28,9 @@ pub fn describe(scene: Scene, cluster: &Item, summary: &mut Summary) {
     if let Some(cause) = obstacle(scene, cluster) {
         summary.add(scene.finding(severity, cause));
     }
-    scene.flags(&status.conditions, &["SpecInvalid"], severity, summary);
+    scene.flags(cluster, &status.conditions, &["SpecInvalid"], severity, summary);
     scene.flags(
+        cluster,
         &status.conditions,
         &["Degraded", "PodsOutdated", "OptionsInvalid", "Paused", "WriteRefused"],
         Health::Warning,
@@ -50,16 +51,11 @@ fn is_provisioned(status: &RayClusterStatus) -> bool {
     status.state == ClusterState::Ready || status.conditions.is_true("RayClusterProvisioned")
 }
 
-/// Without the right to read pods, the status is all that there is.
-fn sees_pods(scene: Scene) -> bool {
-    !scene.snapshot.gaps.iter().any(|gap| gap.ends_with(" pods"))
-}
-
 pub fn workers(scene: Scene, cluster: &Item) -> Workers {
     let count = |field: &str| cluster.json["status"][field].as_u64().unwrap_or(0) as usize;
     let up = members(scene, cluster).iter().filter(|pod| pod.role == Role::Worker && pod.is_up()).count();
     Workers {
-        ready: if sees_pods(scene) { up } else { count("readyWorkerReplicas") },
+        ready: if scene.sees_pods() { up } else { count("readyWorkerReplicas") },
         desired: count("desiredWorkerReplicas"),
     }
 }
@@ -72,13 +68,15 @@ pub fn obstacle(scene: Scene, cluster: &Item) -> Option<Cause> {
     }
     let condition = |kind, holds| status.conditions.get(kind).filter(|it| it.status == holds);
     let stored = condition("ReplicaFailure", ConditionStatus::True).or(condition("Ready", ConditionStatus::False));
-    let stored = stored.map(|it| Cause::new(&it.reason, &it.message)).filter(|it| it.reason != STARTING);
+    let stored = stored.map(|it| scene.with_pod(cluster, it.into())).filter(|it| !it.is_starting());
     let pods = members(scene, cluster);
     let down = pods.iter().filter(|pod| !pod.is_up() && (!pod.is_terminating() || pod.disruption.is_some()));
     let worst = down.min_by_key(|pod| pod.telling_order());
-    let live = worst.map(|pod| scene.snapshot.explain(*pod)).filter(|cause| cause.reason != STARTING);
-    let has_recovered = |cause: &Cause| pods.iter().any(|pod| pod.is_up() && cause.message.starts_with(&pod.title()));
-    match (stored.filter(|it| !has_recovered(it) && it.reason != "Terminating"), live) {
+    let live = worst.map(|pod| scene.snapshot.explain(*pod)).filter(|cause| !cause.is_starting());
+    let has_recovered = |cause: &Cause| {
+        cause.kind.row().topic == CauseTopic::Pod && pods.iter().any(|pod| pod.is_up() && *cause.object == *pod.name())
+    };
+    match (stored.filter(|it| !has_recovered(it) && it.kind != CauseKind::Terminating), live) {
         (Some(stored), Some(live)) if stored.reason == live.reason || status.conditions.is_true("ReplicaFailure") => {
             Some(stored)
         }
@@ -89,7 +87,10 @@ pub fn obstacle(scene: Scene, cluster: &Item) -> Option<Cause> {
 fn slow_start(scene: Scene, pod: RayPod) -> Option<Cause> {
     pod.main.running_since.filter(|since| scene.seconds_since(*since) > SLOW_START)?;
     let probe = scene.snapshot.warning(pod.meta()).map(|(warning, _)| format!("; {}", warning.message));
-    Some(Cause::new("NotReady", scene.snapshot.explain(pod).message + &probe.unwrap_or_default()))
+    Some(
+        Cause::new(CauseKind::NotReady, scene.snapshot.explain(pod).message + &probe.unwrap_or_default())
+            .about(pod.name()),
+    )
 }
 
 /// Every pod has been ready for a while, and the status does not say so.
@@ -115,13 +116,14 @@ pub fn add_recent_death(scene: Scene, cluster: &Item, summary: &mut Summary) {
     // The stored one may be the head's, which explains those of the workers after it.
     let latest = stored.or(seen.max_by_key(|end| end.time));
     let is_news = |end: &Termination| {
-        let is_told = summary.findings.iter().any(|finding| finding.message.contains(&end.pod));
+        let is_told = summary.findings.iter().any(|finding| words::names(&finding.message).any(|it| it == end.pod));
         !is_told && end.reason != "Completed" && scene.seconds_since(end.time) < RECENT
     };
     if let Some(end) = latest.filter(is_news) {
-        let how = Cause::new(end.reason, end.message);
+        let live = members(scene, cluster).into_iter().find(|pod| pod.name() == end.pod).and_then(|pod| pod.end());
+        let how = live.filter(|live| live.reason == end.reason).unwrap_or_else(|| Cause::from(&end));
         summary
-            .add(scene.finding(Health::Warning, Cause::new(&how.reason, format!("pod {} ended with {how}", end.pod))));
+            .add(scene.finding(Health::Warning, Cause { message: format!("pod {} ended with {how}", end.pod), ..how }));
     }
 }
 
@@ -159,7 +161,7 @@ fn size(status: &RayClusterStatus) -> String {
 
 pub fn tree(scene: Scene, cluster: &Item) -> Node {
     let (status, count) = (cluster.status::<RayClusterStatus>(), workers(scene, cluster));
-    let is_up = if sees_pods(scene) { is_head_up(scene, cluster) } else { is_provisioned(&status) };
+    let is_up = if scene.sees_pods() { is_head_up(scene, cluster) } else { is_provisioned(&status) };
     let mut pods = members(scene, cluster);
     let (health, state) = match status.state {
         _ if cluster.meta().deleted.is_some() => (Health::Idle, "Deleting"),
@@ -206,7 +208,7 @@ fn pod_node(scene: Scene, pod: RayPod) -> Node {
         _ if pod.is_up() => (Health::Healthy, "Ready"),
         _ if pod.is_terminating() && pod.disruption.is_none() => (Health::Idle, "Terminating"),
         Phase::Succeeded if pod.disruption.is_none() => (Health::Done, "Completed"),
-        _ if cause.reason != STARTING => (Health::Failed, &*cause.reason),
+        _ if !cause.is_starting() => (Health::Failed, &*cause.reason),
         Phase::Pending if pod.node.is_none() => (Health::Working, "Pending"),
         _ => (Health::Working, "Starting"),
     };

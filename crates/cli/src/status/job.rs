@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use rayward_api::{DeploymentStatus as State, JobStatus, RayJobStatus};
+use rayward_api::{DeploymentStatus as State, JobStatus, RayClusterStatus, RayJobStatus};
 use rayward_core::ray::exit_code_in;
-use rayward_core::{Cause, Kind, STARTING, json, time};
+use rayward_core::{Cause, CauseKind, CauseTopic, Kind, time};
+use serde_json::Value;
 
-use super::summary::{Finding, Health, OPERATOR_PATIENCE, Scene, Summary};
-use super::{advice, cluster, timeline};
-use crate::snapshot::{Item, event_time};
+use super::summary::{Finding, Health, OPERATOR_PATIENCE, Scene, Summary, has_ended};
+use super::{cluster, timeline};
+use crate::snapshot::Item;
 use crate::words;
 
 /// How many seconds Ray may hold a job before that is worth a word. Installing packages takes a while.
@@ -17,12 +18,6 @@ const SLOW_DRIVER: u64 = 120;
 const SOON: u64 = 60;
 /// Where Ray's message goes on to quote the log.
 const LOG_FOLLOWS: &str = ", last available logs";
-/// Where the operator's message goes on from a lost head to what it waits for.
-const WILL_RESTART: &str = "; the driver will start again";
-
-pub fn has_ended(status: &RayJobStatus) -> bool {
-    matches!(status.job_deployment_status, State::Complete | State::Failed | State::ValidationFailed)
-}
 
 pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
     let status: RayJobStatus = job.status();
@@ -35,8 +30,8 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
     summary.attempts.clone_from(&status.added.attempts);
     state(scene, job, &status, summary);
     match status.job_deployment_status {
-        State::Failed | State::ValidationFailed => failure(scene, &status, Health::Failed, summary),
-        State::Retrying => failure(scene, &status, Health::Warning, summary),
+        State::Failed | State::ValidationFailed => failure(scene, job, &status, Health::Failed, summary),
+        State::Retrying => failure(scene, job, &status, Health::Warning, summary),
         State::Complete | State::Suspended => {}
         _ => obstacles(scene, job, &status, summary),
     }
@@ -44,9 +39,15 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
         cluster::add_recent_death(scene, cluster, summary);
     }
     if !has_ended(&status) {
-        scene.flags(&status.added.conditions, &["SpecInvalid", "OptionsInvalid", "Paused"], Health::Warning, summary);
+        scene.flags(
+            job,
+            &status.added.conditions,
+            &["SpecInvalid", "OptionsInvalid", "Paused"],
+            Health::Warning,
+            summary,
+        );
     }
-    scene.flags(&status.added.conditions, &["WriteRefused"], Health::Warning, summary);
+    scene.flags(job, &status.added.conditions, &["WriteRefused"], Health::Warning, summary);
 }
 
 fn state(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary) {
@@ -96,9 +97,15 @@ fn leftover(scene: Scene, job: &Item, status: &RayJobStatus) -> String {
     }
 }
 
-fn failure(scene: Scene, status: &RayJobStatus, health: Health, summary: &mut Summary) {
-    let mut finding = scene.finding(health, Cause::new(&status.reason, &status.message));
-    let kept = status.added.attempts.last().filter(|it| it.job_id == status.job_id).map(|it| it.log_tail.as_str());
+fn failure(scene: Scene, job: &Item, status: &RayJobStatus, health: Health, summary: &mut Summary) {
+    let last = status.added.attempts.last().filter(|it| it.job_id == status.job_id);
+    // `status.reason` has no value for a lost head. The history has, or under KubeRay's CRDs an event.
+    let lost = CauseKind::HeadLost.reason();
+    let tells_loss = |it: &Value| it["reason"] == lost && it["message"].as_str() == status.message.lines().next();
+    let is_lost = last.map_or_else(|| scene.snapshot.events.iter().any(tells_loss), |it| it.outcome == lost);
+    let cause = Cause::classify(if is_lost { lost } else { &status.reason }, &status.message);
+    let mut finding = scene.finding(health, scene.with_pod(job, Cause { reason: status.reason.clone(), ..cause }));
+    let kept = last.map(|it| it.log_tail.as_str());
     summary.log_tail = kept.filter(|it| !it.is_empty()).or(quoted_log(&status.message)).unwrap_or_default().into();
     finding.message = without_log(&finding.message).to_owned();
     if finding.advice.is_empty() && status.job_status != JobStatus::New {
@@ -122,61 +129,79 @@ fn obstacles(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summ
     let health = if is_running { Health::Warning } else { Health::Blocked };
     let submitter = scene.snapshot.submitters(job).last().and_then(|pod| pod.ray_pod()).filter(|pod| !pod.is_dead());
     let submitter = submitter.filter(|pod| !pod.is_up()).map(|pod| scene.snapshot.explain(pod));
-    let live =
-        [cluster.and_then(|cluster| cluster::obstacle(scene, cluster)), submitter.filter(|it| it.reason != STARTING)];
+    let suspended =
+        cluster.filter(|it| it.json["spec"]["suspend"] == true && status.job_deployment_status != State::Suspending);
+    let suspension = suspended.map(|it| {
+        Cause::new(CauseKind::ClusterSuspended, format!("RayCluster {} has spec.suspend set", it.name()))
+            .about(it.name())
+    });
+    let live = [
+        suspension,
+        cluster.and_then(|cluster| cluster::obstacle(scene, cluster)),
+        submitter.filter(|it| !it.is_starting()),
+    ];
     live.into_iter().flatten().for_each(|cause| summary.add(scene.finding(health, cause)));
+    let loss = latest_loss(job, status);
     if summary.findings.is_empty() {
-        let stored = operators_word(scene, job, status).map(|cause| match conditions.is_true("RayUnreachable") {
-            // The driver may well be running.
-            true if status.job_status == JobStatus::Running => scene.finding(Health::Warning, cause),
-            _ => scene.finding(health, cause),
+        let stored = operators_word(scene, job, status, loss.is_some()).map(|cause| {
+            match conditions.is_true("RayUnreachable") {
+                // The driver may well be running.
+                true if status.job_status == JobStatus::Running => scene.finding(Health::Warning, cause),
+                _ => scene.finding(health, cause),
+            }
         });
         summary.findings.extend(stored.or_else(|| unreported(scene, job, status)));
     }
-    if let Some(loss) = latest_loss(scene, job, status) {
-        let held_by = status.message.split_once(WILL_RESTART).map(|(_, rest)| rest.trim_start_matches(": "));
-        let held_by = held_by.filter(|it| it.starts_with("waiting for") && !it.starts_with("waiting for RayCluster"));
-        let outlook = match held_by {
-            Some(what) => format!("The driver will start again from its beginning, and is {what}."),
-            None if status.job_status == JobStatus::New => "The driver will start again from its beginning.".into(),
-            None => "The driver has started again from its beginning.".into(),
-        };
+    if let Some(loss) = loss {
+        let mut finding = scene.finding(Health::Warning, scene.with_pod(job, loss));
+        let is_ready = cluster.is_some_and(|it| cluster::tree(scene, it).health == Health::Healthy);
+        if status.job_status != JobStatus::New {
+            finding.message += "\nThe driver has started again from its beginning.";
+        } else if is_ready && rayward_core::awaits_restart(job.meta()) && !status.message.is_empty() {
+            // Only the operator knows what else it waits for.
+            finding.message.clone_from(&status.message);
+        } else {
+            finding.message += "\nThe driver will start again from its beginning.";
+        }
         if summary.state == "Starting" {
             summary.state = "Restarting".into();
         }
-        let finding = scene.finding(Health::Warning, loss);
-        summary.add(Finding { message: format!("{}\n{outlook}", finding.message), ..finding });
+        summary.add(finding);
     }
 }
 
 /// What the operator says that the job waits for, unless its cluster or the lost head tells that better.
-fn operators_word(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Cause> {
+fn operators_word(scene: Scene, job: &Item, status: &RayJobStatus, has_loss: bool) -> Option<Cause> {
     let conditions = &status.added.conditions;
     let cause = match conditions.get("Blocked").or(conditions.get("RayUnreachable")) {
-        Some(condition) => Cause::new(&condition.reason, &condition.message),
+        Some(condition) => condition.into(),
+        None if conditions.iter().next().is_some() => return None,
         // KubeRay's CRDs keep no conditions, so there the message is all that the operator can say.
-        None if conditions.iter().next().is_none() => {
-            Some(Cause::new("Blocked", &status.message)).filter(advice::is_known)?
+        None if status.job_status_check_failure_start_time.is_some() => {
+            Cause::classify(CauseKind::DashboardError.reason(), &status.message)
         }
-        None => return None,
+        None if has_loss && rayward_core::awaits_restart(job.meta()) => return None,
+        None => Cause {
+            reason: "Blocked".into(),
+            ..Some(Cause::classify("", &status.message)).filter(|it| it.kind != CauseKind::Unknown)?
+        },
     };
-    let is_copy = |cluster: &Item| {
-        cause.message.starts_with(&format!("RayCluster {}: ", cluster.name())) || cause.message.contains(WILL_RESTART)
+    let cause = scene.with_pod(job, cause);
+    let is_submitters = scene.snapshot.get(job, Kind::SubmitterPod, &cause.object).is_some();
+    let is_clusters = |cluster: &Item| {
+        let ready = cluster.status::<RayClusterStatus>().conditions;
+        let is_pods = cause.kind.row().topic == CauseTopic::Pod && scene.sees_pods();
+        !is_submitters && (is_pods || ready.get("Ready").is_some_and(|it| it.reason == cause.reason))
     };
-    let is_told = scene.snapshot.cluster_of(job).is_some_and(is_copy);
-    (!is_told && cause.reason != "TearingDown" && !status.job_status.is_terminal()).then_some(cause)
+    let is_told = (has_loss && cause.reason == CauseKind::HeadLost.reason())
+        || scene.snapshot.cluster_of(job).is_some_and(is_clusters);
+    (!is_told && cause.kind != CauseKind::TearingDown && !status.job_status.is_terminal()).then_some(cause)
 }
 
-/// A head that was lost without failing the job. Where the CRD keeps no attempts, events or the message tell.
-fn latest_loss(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Cause> {
-    let is_loss = |outcome: &str| matches!(outcome, "HeadLost" | "Disrupted");
-    if let Some(attempt) = status.added.attempts.iter().rfind(|it| is_loss(&it.outcome)) {
-        return Some(Cause::new(&attempt.outcome, &attempt.message));
-    }
-    let events = scene.snapshot.events.iter().filter(|it| it["involvedObject"]["uid"] == job.meta().uid);
-    let event = events.filter(|it| is_loss(json::text(it, "/reason"))).max_by_key(|it| event_time(it));
-    let texts = [status.message.as_str()].into_iter().chain(event.map(|it| json::text(it, "/message")));
-    texts.filter_map(|text| text.split_once(WILL_RESTART)).map(|(how, _)| Cause::new("HeadLost", how)).next()
+/// A head that was lost without failing the job. Where the CRD keeps no attempts, the job's record tells.
+fn latest_loss(job: &Item, status: &RayJobStatus) -> Option<Cause> {
+    let kept = status.added.attempts.iter().rev().find_map(|it| rayward_core::as_loss(&it.outcome, &it.message));
+    kept.or_else(|| rayward_core::recorded_loss(job.meta()))
 }
 
 /// What no condition tells of: under KubeRay or its CRDs, with the operator away, or inside Ray.
@@ -193,7 +218,7 @@ fn unreported(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Finding
             );
         }
         let is_stuck = driver.status == JobStatus::Pending && is_over(driver.start_time, SLOW_DRIVER);
-        return is_stuck.then(|| scene.finding(Health::Warning, Cause::new("DriverPending", &driver.message)));
+        return is_stuck.then(|| scene.finding(Health::Warning, Cause::new(CauseKind::DriverPending, &driver.message)));
     }
     if status.job_status != JobStatus::New || status.job_deployment_status == State::Waiting {
         return None;
@@ -201,7 +226,7 @@ fn unreported(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Finding
     let wanted = job.text("/spec/clusterSelector/ray.io~1cluster");
     if cluster.is_none() && !wanted.is_empty() && wanted == status.ray_cluster_name && scene.snapshot.gaps.is_empty() {
         let message = format!("clusterSelector names RayCluster {wanted}, which does not exist");
-        return Some(scene.finding(Health::Blocked, Cause::new("RayClusterNotFound", message)));
+        return Some(scene.finding(Health::Blocked, Cause::new(CauseKind::RayClusterNotFound, message)));
     }
     // An event is about the past, so it counts only while what it failed to make is missing.
     let batch = scene.snapshot.children(job, Kind::Job).pop();
@@ -211,6 +236,6 @@ fn unreported(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Finding
         (_, batch) => batch.filter(|_| scene.snapshot.submitters(job).is_empty()),
     };
     let refusal = childless.and_then(|it| scene.snapshot.warning(it.meta())).map(|(cause, _)| cause);
-    let refusal = refusal.filter(|it| it.reason.starts_with("Failed") || it.reason.starts_with("Invalid"));
+    let refusal = refusal.filter(|it| it.kind.row().topic == CauseTopic::Refusal || it.kind == CauseKind::InvalidSpec);
     refusal.map(|it| scene.finding(Health::Blocked, it)).or_else(|| cluster::unnoticed_readiness(scene, cluster?))
 }

@@ -1,8 +1,9 @@
 //! `rayward status`: why is my job not running?
 
-pub mod advice;
+mod advice;
 mod cluster;
 mod cron;
+mod describe;
 pub mod job;
 mod plain;
 mod service;
@@ -114,7 +115,7 @@ async fn one(client: &Client, hints: &Hints, root: &Item) -> Result<Frame> {
         snapshot.driver = tokio::time::timeout(RAY_PATIENCE, ask).await.ok().flatten();
     }
     let summaries = vec![Scene { snapshot: &snapshot, hints }.summarise(&root)];
-    Ok(Frame { summaries, snapshot, is_final: is_job && job::has_ended(&root.status()) })
+    Ok(Frame { summaries, snapshot, is_final: is_job && summary::has_ended(&root.status()) })
 }
 
 async fn all(client: &Client, hints: &Hints, target: &Target, namespace: Option<&str>) -> Result<Frame> {

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use rayward_core::{Kind, json};
+use rayward_core::{Cause, CauseKind, Kind, json};
 use regex::Regex;
 use serde_json::Value;
 
-use super::advice::pod_in;
+use super::summary::Finding;
 use crate::snapshot::{Item, Snapshot};
 
 /// What says nothing new, and what to put in its place.
@@ -22,26 +22,27 @@ static NOISE: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 });
 
 /// `beside` is any object in the namespace.
-pub fn message(snapshot: &Snapshot, beside: &Item, message: &str) -> String {
-    let short = NOISE.iter().fold(message.to_owned(), |text, (noise, with)| noise.replace_all(&text, *with).into());
-    let pod = pod_in(message).and_then(|name| snapshot.get(beside, Kind::Pod, name));
-    match pod.and_then(|pod| figures(&pod.json, message)) {
+pub fn message(snapshot: &Snapshot, beside: &Item, finding: &Finding) -> String {
+    let short =
+        NOISE.iter().fold(finding.message.clone(), |text, (noise, with)| noise.replace_all(&text, *with).into());
+    let pod = snapshot.get(beside, Kind::Pod, &finding.cause.object);
+    match pod.and_then(|pod| figures(&pod.json, &finding.cause)) {
         // A cron job quotes its job's finding.
         Some(figures) if !short.ends_with(&figures) => format!("{short}\n{figures}"),
         _ => short,
     }
 }
 
-fn figures(pod: &Value, message: &str) -> Option<String> {
+fn figures(pod: &Value, cause: &Cause) -> Option<String> {
     let containers = json::items(pod, "/spec/containers");
-    let is_named = |it: &&Value| message.contains(&format!("container {} ", json::text(it, "/name")));
+    let is_named = |it: &&Value| it["name"] == *cause.container;
     let container = containers.iter().find(is_named).unwrap_or_else(|| rayward_core::build::pod::main_container(pod));
     let (name, resources) = (json::text(container, "/name"), &container["resources"]);
-    if message.contains("Insufficient ") {
+    if cause.kind == CauseKind::NoRoom {
         let requests = resources["requests"].as_object()?.iter();
         let amounts: Vec<_> = requests.map(|(what, amount)| format!("{what}={}", json::text(amount, ""))).collect();
         return Some(format!("Container {name} asks for {}.", amounts.join(", ")));
     }
-    let limit = resources["limits"]["memory"].as_str().filter(|_| message.contains("OOMKilled"))?;
+    let limit = resources["limits"]["memory"].as_str().filter(|_| cause.kind == CauseKind::OutOfMemory)?;
     Some(format!("Container {name} has a memory limit of {limit}."))
 }

@@ -41,10 +41,11 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
         summary.children.push(node);
     }
     if summary.findings.is_empty() {
-        scene.flags(conditions, &["Blocked", "Degraded"], health, summary);
+        scene.flags(service, conditions, &["Blocked", "Degraded"], health, summary);
     }
-    scene.flags(conditions, &["SpecInvalid", "ServeConfigInvalid"], health, summary);
+    scene.flags(service, conditions, &["SpecInvalid", "ServeConfigInvalid"], health, summary);
     scene.flags(
+        service,
         conditions,
         &["UpgradeAbandoned", "Outdated", "OptionsInvalid", "Paused", "WriteRefused"],
         Health::Warning,
@@ -54,7 +55,7 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
     if let Some(ready) = conditions.get("Ready").filter(|it| is_final(&it.reason) && summary.findings.is_empty())
         && summary.health != Health::Idle
     {
-        summary.add(scene.finding(health, Cause::new(&ready.reason, &ready.message)));
+        summary.add(scene.finding(health, scene.with_pod(service, ready.into())));
     }
 }
 
@@ -72,7 +73,7 @@ fn applications(scene: Scene, side: &ServeClusterStatus, severity: Health, summa
             let words = cause.map_or(&application.message, |it| &it.message);
             // A traceback names its cause last.
             let message = format!("application {name}: {}", words.trim_end().lines().last().unwrap_or_default());
-            summary.add(scene.finding(severity, Cause::new(&application.status, message)));
+            summary.add(scene.finding(severity, Cause::classify(&application.status, message)));
         }
         let (state, detail) = (application.status.clone(), words::count(deployments.len(), "deployment"));
         nodes.push(Node { role: "app".into(), name: name.clone(), state, health, detail, children: Vec::new() });

@@ -1,12 +1,13 @@
 //! What `status` says about one resource. `-o json` prints exactly this.
 
-use rayward_api::{AttemptStatus, Conditions};
+use std::time::Duration;
+
+use rayward_api::{AttemptStatus, Conditions, DeploymentStatus as State, RayJobStatus};
 use rayward_core::time::{self, Timestamp};
-use rayward_core::{Cause, Kind, keys};
+use rayward_core::{Cause, CauseKind, Kind};
 use serde::Serialize;
 
-use super::timeline::Span;
-use super::{advice, cluster, cron, job, plain, service};
+use super::advice;
 use crate::Tone;
 use crate::snapshot::{Item, Snapshot};
 use crate::words::{self, Hints};
@@ -72,6 +73,8 @@ pub struct Finding {
     pub headline: String,
     pub message: String,
     pub advice: String,
+    #[serde(skip)]
+    pub cause: Cause,
 }
 
 /// One line of the tree.
@@ -87,11 +90,32 @@ pub struct Node {
     pub children: Vec<Node>,
 }
 
+/// One phase of the timeline.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Span {
+    pub phase: &'static str,
+    pub start: Timestamp,
+    pub end: Timestamp,
+    /// It goes on, and `end` is now.
+    pub open: bool,
+}
+
 /// What every part of a summary is made from.
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
     pub snapshot: &'a Snapshot,
     pub hints: &'a Hints,
+}
+
+pub fn has_ended(status: &RayJobStatus) -> bool {
+    matches!(status.job_deployment_status, State::Complete | State::Failed | State::ValidationFailed)
+}
+
+impl Span {
+    pub fn length(&self) -> Duration {
+        time::between(self.start, self.end)
+    }
 }
 
 impl Health {
@@ -139,41 +163,29 @@ impl Summary {
 }
 
 impl Scene<'_> {
-    pub fn summarise(self, item: &Item) -> Summary {
-        let meta = item.meta();
-        let (kind, namespace, name) = (item.kind().name(), meta.namespace.clone(), meta.name.clone());
-        let mut summary = Summary { kind, namespace, name, created: meta.created, ..Summary::default() };
-        match item.kind() {
-            Kind::RayJob => job::describe(self, item, &mut summary),
-            Kind::RayService => service::describe(self, item, &mut summary),
-            Kind::RayCronJob => cron::describe(self, item, &mut summary),
-            _ => cluster::describe(self, item, &mut summary),
-        }
-        summary.token_command = cluster::token_command(self, item).unwrap_or_default();
-        self.check_operator(item, &mut summary);
-        summary.findings.sort_by_key(|finding| finding.health);
-        for finding in &mut summary.findings {
-            finding.message = plain::message(self.snapshot, item, &finding.message);
-        }
-        match summary.findings.first().map(|finding| finding.health) {
-            _ if meta.deleted.is_some() => summary.set(Health::Working, "Deleting", ""),
-            Some(Health::Blocked) if summary.health == Health::Healthy => summary.set(Health::Blocked, "Blocked", ""),
-            Some(Health::Blocked) if summary.health > Health::Failed => summary.state = "Blocked".into(),
-            _ => {}
-        }
-        summary.health = summary.findings.iter().map(|finding| finding.health).fold(summary.health, Health::min);
-        summary
+    pub fn finding(self, health: Health, cause: Cause) -> Finding {
+        let (headline, advice) = (advice::headline(&cause), advice::advice(&cause, self.hints));
+        Finding { health, headline, advice, reason: cause.reason.clone(), message: cause.text(), cause }
     }
 
-    pub fn finding(self, health: Health, cause: Cause) -> Finding {
-        let (headline, advice) = advice::on(&cause, self.hints);
-        Finding { health, headline, advice, reason: cause.reason, message: cause.message }
+    /// A status stores no subject for a cause. It is taken to be the first pod that the message names.
+    pub fn with_pod(self, beside: &Item, cause: Cause) -> Cause {
+        let find =
+            |name| [Kind::Pod, Kind::SubmitterPod].into_iter().find_map(|it| self.snapshot.get(beside, it, name));
+        let Some(pod) = words::names(&cause.message).find_map(find).and_then(Item::ray_pod) else { return cause };
+        let container = pod.trouble.as_ref().map(|it| it.container.clone()).unwrap_or_default();
+        Cause { container, ..cause }.about(pod.name())
+    }
+
+    /// Without the right to read pods, the status is all that there is.
+    pub fn sees_pods(self) -> bool {
+        !self.snapshot.unread.contains(&Kind::Pod.api().plural)
     }
 
     /// Adds a finding for each of these conditions that holds.
-    pub fn flags(self, conditions: &Conditions, kinds: &[&str], health: Health, summary: &mut Summary) {
+    pub fn flags(self, of: &Item, conditions: &Conditions, kinds: &[&str], health: Health, summary: &mut Summary) {
         for condition in conditions.iter().filter(|it| kinds.contains(&&*it.type_) && conditions.is_true(&it.type_)) {
-            summary.add(self.finding(health, Cause::new(&condition.reason, &condition.message)));
+            summary.add(self.finding(health, self.with_pod(of, condition.into())));
         }
     }
 
@@ -186,25 +198,6 @@ impl Scene<'_> {
     }
 
     pub fn operator_is_silent(self, message: String) -> Finding {
-        self.finding(Health::Blocked, Cause::new("OperatorSilent", message))
-    }
-
-    /// What the operator cannot report, because it is not there.
-    fn check_operator(self, item: &Item, summary: &mut Summary) {
-        let (meta, manager) = (item.meta(), item.text("/spec/managedBy"));
-        let is_late = |time| self.seconds_since(time) > OPERATOR_PATIENCE;
-        // KubeRay gives a cron job no status before its first tick.
-        let is_new = item.json["status"].as_object().is_none_or(|it| it.is_empty()) && item.kind() != Kind::RayCronJob;
-        if !matches!(manager, "" | keys::MANAGED_BY_VALUE) {
-            summary.detail = format!("managed by {manager}");
-        } else if let Some(deleted) = meta.deleted.filter(|time| is_late(*time)) {
-            let message = format!("deleted {} ago, and held by {}", self.since(deleted), meta.finalizers.join(", "));
-            summary.add(self.finding(Health::Warning, Cause::new("FinalizerPending", message)));
-        } else if is_new && is_late(meta.created) && summary.findings.is_empty() {
-            summary.add(match self.snapshot.warning(meta) {
-                Some((warning, _)) => self.finding(Health::Blocked, warning),
-                None => self.operator_is_silent(format!("no operator has given this {} a status", item.kind())),
-            });
-        }
+        self.finding(Health::Blocked, Cause::new(CauseKind::OperatorSilent, message))
     }
 }

@@ -87,6 +87,11 @@ fn an_evicted_head_is_told_without_the_fields_that_kuberays_crd_drops() {
         let is_added = |field: &str| matches!(field, "conditions" | "attempts" | "lastTermination");
         json::object_at(object, &["status"]).retain(|field, _| !is_added(field));
     }
+    let job = json::array_at(&mut recording, &["items"]).iter_mut().find(|it| it["kind"] == "RayJob").unwrap();
+    let loss = json::text(job, "/status/message").split(';').next();
+    let record = json!({"v": 1, "uid": job["metadata"]["uid"], "attempt": {"loss": {"message": loss}}}).to_string();
+    job["status"] =
+        Item::new(Kind::RayJob, job.clone()).unwrap().object.status_with(job["status"].clone(), Some(&record));
     let Summary { state, findings, .. } = summary(&snapshot(&recording));
     assert_eq!((&*state, findings.len(), &*findings[0].headline), ("Restarting", 1, FAILURES[4].1));
 }

@@ -1,38 +1,18 @@
 //! Where the time went, from the times that Kubernetes and Ray have recorded.
 
-use std::time::Duration;
-
 use rayward_api::{DeploymentStatus, JobStatus, RayClusterStatus, RayJobStatus};
-use rayward_core::json;
 use rayward_core::time::{self, Timestamp};
-use serde::Serialize;
+use rayward_core::{CauseKind, json};
 
-use super::job::has_ended;
-use super::summary::Scene;
+use super::summary::{Scene, Span, has_ended};
 use crate::snapshot::{Item, event_time, time_at};
 
 pub const RUNNING: &str = "running";
 /// Stands for the phases whose times went with the head pod and its events.
 const CLUSTER_START: &str = "cluster start";
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Span {
-    pub phase: &'static str,
-    pub start: Timestamp,
-    pub end: Timestamp,
-    /// It goes on, and `end` is now.
-    pub open: bool,
-}
-
 /// A phase, and when it ended if that is known.
 type Mark = (&'static str, Option<Timestamp>);
-
-impl Span {
-    pub fn length(&self) -> Duration {
-        time::between(self.start, self.end)
-    }
-}
 
 pub fn of_job(scene: Scene, job: &Item, status: &RayJobStatus) -> Vec<Span> {
     let (created, attempts) = (job.meta().created, &status.added.attempts);
@@ -97,8 +77,11 @@ fn cluster_marks(
     if created.is_none() && (is_over || ready >= Some(since)) {
         return vec![(CLUSTER_START, ready.filter(|time| *time >= since))];
     }
-    let mut marks =
-        vec![("queued", created), ("scheduling", scheduled), ("image pull", started), ("Ray start", head_ready)];
+    let trouble = head.and_then(Item::ray_pod).map(|head| scene.snapshot.explain(head).kind);
+    let is_held =
+        matches!(trouble, Some(CauseKind::MountFailed | CauseKind::ReferenceMissing | CauseKind::SandboxFailed));
+    let setup = if is_held { "pod setup" } else { "image pull" };
+    let mut marks = vec![("queued", created), ("scheduling", scheduled), (setup, started), ("Ray start", head_ready)];
     // `ready` is written once, so it says nothing about the workers of a later head.
     if status.desired_worker_replicas > Some(0) && ready.is_none_or(|time| time >= since) {
         marks.push(("workers", ready));

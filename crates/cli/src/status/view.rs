@@ -1,13 +1,12 @@
 //! Draws summaries: one on a screen, or many in a table.
 
 use rayward_api::AttemptStatus;
-use rayward_core::text;
 use rayward_core::time::{self, Timestamp};
+use rayward_core::{CauseKind, text};
 
-use super::advice::DRIVER_FAILED;
 use super::job::without_log;
-use super::summary::{Finding, Health, Node, Summary};
-use super::timeline::{RUNNING, Span};
+use super::summary::{Finding, Health, Node, Span, Summary};
+use super::timeline::RUNNING;
 use crate::text::wrap;
 use crate::{Line, Table, Tone, words};
 
@@ -147,10 +146,14 @@ fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Lin
 /// For a table: the worst that is wrong, or else what it is doing.
 fn gist(summary: &Summary) -> Line {
     let error = summary.log_tail.lines().rfind(|line| !line.trim().is_empty()).filter(|line| line.contains("Error"));
-    match (summary.findings.first().map(|it| it.headline.as_str()), error, summary.exit_code) {
-        (Some(DRIVER_FAILED), Some(error), _) => format!("{DRIVER_FAILED}: {}", text::head(error, 200)).into(),
-        (Some(DRIVER_FAILED), None, Some(code)) => format!("{DRIVER_FAILED} with exit code {code}").into(),
-        (Some(headline), ..) => headline.into(),
+    match (summary.findings.first().map(|it| (it.cause.kind, &*it.headline)), error, summary.exit_code) {
+        (Some((CauseKind::DriverFailed, headline)), Some(error), _) => {
+            format!("{headline}: {}", text::head(error, 200)).into()
+        }
+        (Some((CauseKind::DriverFailed, headline)), None, Some(code)) => {
+            format!("{headline} with exit code {code}").into()
+        }
+        (Some((_, headline)), ..) => headline.into(),
         (None, ..) => Tone::Dim.of(&summary.detail),
     }
 }

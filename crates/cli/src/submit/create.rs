@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::manifest::Manifests;
 use crate::snapshot::Item;
-use crate::status::job::has_ended;
+use crate::status::summary::has_ended;
 use crate::terminal::note;
 use crate::words::Hints;
 use crate::{ApiError, Client, Tone};

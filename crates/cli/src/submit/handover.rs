@@ -14,8 +14,8 @@ use crate::dashboard::{Dashboard, denial};
 use crate::follow::progress::step;
 use crate::follow::{Follower, PACE};
 use crate::snapshot::Item;
-use crate::status::job::has_ended;
 use crate::status::summary::Health;
+use crate::status::summary::has_ended;
 
 /// The dashboard answers a little before the head can take a job.
 const MOST_REFUSALS: usize = 10;

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use rayward_api::yaml;
-use rayward_core::json;
+use rayward_core::{CauseKind, json};
 use serde_json::{Value, json};
 
 use self::flags::DryRun;
@@ -23,7 +23,6 @@ use self::package::Package;
 use crate::follow::Follower;
 use crate::follow::log::{Log, ReaderLeft};
 use crate::follow::progress::Progress;
-use crate::status::advice::DRIVER_FAILED;
 use crate::status::summary::{Health, Summary};
 use crate::status::view;
 use crate::terminal::{Stream, note};
@@ -99,7 +98,7 @@ impl Submission {
             self.needs_us.set(false);
             follower.progress.end_phases();
             let look = follower.look().await?;
-            if crate::status::job::has_ended(&look.status) && look.status.job_id.is_empty() {
+            if crate::status::summary::has_ended(&look.status) && look.status.job_id.is_empty() {
                 return Ok(Some(look.summary));
             }
         }
@@ -167,7 +166,7 @@ fn print(manifests: &Manifests, package: Option<&Package>, format: Format) -> Re
 }
 
 fn conclude(end: &Summary) -> ExitCode {
-    let findings = end.findings.iter().filter(|it| it.headline != DRIVER_FAILED);
+    let findings = end.findings.iter().filter(|it| it.cause.kind != CauseKind::DriverFailed);
     let findings = findings.flat_map(|it| view::finding(it, view::width(Stream::Err.width())));
     let lines: Vec<Line> = [view::title(end)].into_iter().chain(findings).collect();
     lines.into_iter().for_each(note);

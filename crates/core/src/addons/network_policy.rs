@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::addon::{Addon, Outcome};
 use crate::build::ClusterConfig;
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Kind, Object, json, keys};
+use crate::{CauseKind, Kind, Object, json, keys};
 
 pub(super) struct NetworkPolicies;
 
@@ -28,7 +28,7 @@ impl Addon for NetworkPolicies {
                 upkeep: Upkeep::Enforce,
             });
             if let (Presence::Foreign(_), Some(cause)) = (&presence, presence.problem()) {
-                pass.warn("NetworkPolicyNameCollision", cause.message);
+                pass.warn(CauseKind::NetworkPolicyNameCollision, cause.message);
             }
             outcome.wait_for(&presence);
         }

@@ -9,7 +9,7 @@ use crate::build::pod;
 use crate::build::pod::Draft;
 use crate::build::pod::container::{default_env, literal, mount};
 use crate::pass::{Child, Pass, Upkeep};
-use crate::{Cause, Kind, Object, json, keys};
+use crate::{Cause, CauseKind, Kind, Object, json, keys};
 
 const VOLUME: &str = "gcs-storage";
 const PATH: &str = "/data/gcs";
@@ -42,8 +42,10 @@ impl Addon for RocksDb {
         let child = Child { kind: Kind::PersistentVolumeClaim, noun: "PVC", object, upkeep: Upkeep::Keep };
         let presence = ensure_unless_provided(pass, child);
         if pass.get(Kind::PersistentVolumeClaim, &name).is_some_and(|claim| claim.meta.deleted.is_some()) {
-            return outcome
-                .block(Cause::new("ClaimTerminating", format!("PersistentVolumeClaim {name} is being deleted")));
+            return outcome.block(Cause::new(
+                CauseKind::ClaimTerminating,
+                format!("PersistentVolumeClaim {name} is being deleted"),
+            ));
         }
         let is_usable = |claim: &&Object| claim.meta.owner.is_none() || claim.meta.is_owned_by(cluster.meta);
         let Some(claim) = presence.object().filter(is_usable) else {
@@ -59,7 +61,7 @@ impl Addon for RocksDb {
             let note = format!(
                 "PersistentVolumeClaim {name} exists, so gcsFaultToleranceOptions.storage.{field} has no effect"
             );
-            pass.warn("GCSStoragePVCDrift", note);
+            pass.warn(CauseKind::StorageDrift, note);
         }
     }
 }

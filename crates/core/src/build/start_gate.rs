@@ -21,5 +21,8 @@ pub fn open(pass: &mut Pass, head: RayPod, why: &str) -> Option<Cause> {
     let others: Vec<Value> = head.gated_with.as_ref()?.iter().map(|name| json!({"name": name})).collect();
     pass.patch(head.object, json!({"spec": {"schedulingGates": others}}), why);
     let words = pass.refusal(Verb::Update, Kind::Pod, head.name())?;
-    Some(Cause::new("FailedToUpdateHeadPod", format!("cannot remove the scheduling gate of {}: {words}", head.title())))
+    Some(Cause::classify(
+        "FailedToUpdateHeadPod",
+        format!("cannot remove the scheduling gate of {}: {words}", head.title()),
+    ))
 }

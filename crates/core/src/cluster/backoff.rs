@@ -6,7 +6,7 @@ use super::findings::Report;
 use crate::RayPod;
 use crate::build::pod::TemplateHash;
 use crate::pass::Pass;
-use crate::{Cause, Pod, time};
+use crate::{Cause, CauseKind, Pod, time};
 
 const FIRST_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_DELAY: Duration = Duration::from_secs(300);
@@ -36,12 +36,12 @@ pub fn admit(
     if pass.elapsed(left, delay) {
         return Some(crashes);
     }
-    let end = pod.termination(left).map(|end| Cause::new(end.reason, end.message).to_string()).unwrap_or_default();
+    let end = pod.end()?;
     let message = format!(
         "{} ended ({end}); after {crashes} deaths in a row, its replacement waits {}s",
         pod.title(),
         delay.as_secs()
     );
-    report.problems.push(Cause::new("ReplacementBackOff", message));
+    report.problems.push(Cause::new(CauseKind::ReplacementBackOff, message).quoting(&end));
     None
 }

@@ -7,13 +7,12 @@ use rayward_api::{RayClusterStatus, RayJobStatus, SubmissionMode};
 use super::findings::{PROVISIONED, Report};
 use super::pods::Pods;
 use super::{backoff, launch};
-use crate::RayPod;
 use crate::addons::{self, auth, autoscaler};
 use crate::build::ClusterConfig;
 use crate::build::{pod, start_gate};
 use crate::pass::Pass;
 use crate::takeover::Surplus;
-use crate::{Cause, Kind, Meta, Role, json, keys};
+use crate::{Cause, CauseKind, Kind, Meta, RayPod, Role, json, keys};
 
 /// Time for the kubelet to report a head that it has killed.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
@@ -33,9 +32,10 @@ pub fn plan<'a>(
     let live = pods.live_head();
     if live.is_none() && is_irreplaceable(pass, cluster, stored, &heads) {
         // A dead head stays, for its logs.
-        let how = heads.first().map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();
+        let end = heads.first().map(|head| head.explain(pass));
+        let how = end.as_ref().map(|end| format!(" ({})", end.message)).unwrap_or_default();
         let message = format!("its head is lost{how}, and {} forbids a new one", keys::DISABLE_HEAD_RESTART);
-        report.problems.push(Cause::new("HeadRestartDisabled", message));
+        report.problems.push(end.iter().fold(Cause::new(CauseKind::HeadRestartDisabled, message), Cause::quoting));
         return None;
     }
     for head in heads.iter().filter(|head| live.is_none_or(|live| live.name() != head.name())) {
@@ -87,7 +87,9 @@ fn is_stray(pass: &mut Pass, report: &mut Report) -> bool {
     let status = job.and_then(|job| job.field::<RayJobStatus>("status").ok());
     let is_stray = status.is_some_and(|status| status.ray_cluster_name != cluster.meta.name);
     if is_stray {
-        report.problems.push(Cause::new("NotInUse", format!("it gets no head, because RayJob {name} does not use it")));
+        report
+            .problems
+            .push(Cause::new(CauseKind::NotInUse, format!("it gets no head, because RayJob {name} does not use it")));
     }
     is_stray
 }
@@ -116,7 +118,7 @@ fn is_irreplaceable(pass: &Pass, cluster: ClusterConfig, stored: &RayClusterStat
 fn is_vacant(pass: &mut Pass, cluster: ClusterConfig, heads: &[RayPod], pods: &Pods, report: &mut Report) -> bool {
     if let Some(stranger) = pods.foreign.iter().find(|pod| pod.role == Role::Head && !pod.is_finished()) {
         let message = format!("{} has this cluster's label but another owner; waiting for it to go", stranger.title());
-        report.problems.push(Cause::new("ForeignHeadPod", message));
+        report.problems.push(Cause::new(CauseKind::ForeignHeadPod, message));
         return false;
     }
     heads.iter().all(|head| {
@@ -128,7 +130,7 @@ fn is_vacant(pass: &mut Pass, cluster: ClusterConfig, heads: &[RayPod], pods: &P
                  if its node is gone for good, delete it with --force",
                 head.title()
             );
-            report.problems.push(Cause::new("HeadPodStuck", message));
+            report.problems.push(Cause::new(CauseKind::HeadPodStuck, message).about(head.name()));
         }
         stopped
     })

@@ -8,13 +8,12 @@ use rayward_api::{DeploymentStatus, IdleTerminationPolicy, RayClusterStatus, Ray
 use serde_json::json;
 
 use super::findings::{PROVISIONED, Report};
-use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::children;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::Pass;
 use crate::ray::{RayCall, RayError, RayReply};
-use crate::{Cause, Kind, Object, time};
+use crate::{Cause, CauseKind, Kind, Object, RayPod, time};
 
 /// Ray adds it before it deletes an idle cluster, and never removes it.
 const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
@@ -42,8 +41,10 @@ pub fn plan(
     let dashboard = match Dashboard::of(pass, cluster, Some(head)) {
         Ok(dashboard) => dashboard,
         Err(Unreached::Pending) => return,
-        Err(Unreached::Because(Cause { reason, message })) => {
-            return report.advice.push(Cause::new(reason, format!("idleTerminationOptions has no effect: {message}")));
+        Err(Unreached::Because(cause)) => {
+            return report
+                .advice
+                .push(cause.reword(|message| format!("idleTerminationOptions has no effect: {message}")));
         }
     };
     let provisioned = stored.conditions.get(PROVISIONED).map(|condition| condition.last_transition_time);
@@ -60,7 +61,7 @@ pub fn plan(
     let reply = dashboard.ask(pass, TOPIC, RayCall::Activity, due.is_some(), Some(every));
     if let Some(Err(refusal @ RayError::Refused { status: 401 | 403, .. })) = reply {
         let message = format!("idleTerminationOptions has no effect: {} refuses the token: {refusal}", head.title());
-        report.advice.push(Cause::new("AuthTokenRejected", message));
+        report.advice.push(Cause::new(CauseKind::AuthTokenRejected, message));
     }
     if due.is_none() || idle_since(reply) != due || !pass.has_watched_for(timeout.min(SETTLING_IN)) {
         return;

@@ -42,7 +42,7 @@ pub fn delete(pass: &mut Pass, pod: RayPod, why: &str, report: &mut Report) {
 
 /// Deletes a pod that has died, saying how.
 pub fn bury(pass: &mut Pass, pod: RayPod, report: &mut Report) {
-    let end = pod.termination(pass.now()).map(|end| Cause::new(end.reason, end.message).to_string());
+    let end = pod.end().map(|end| end.to_string());
     delete(pass, pod, &format!("it has ended ({})", end.unwrap_or_default()), report);
 }
 
@@ -65,8 +65,10 @@ fn unused_name(pass: &mut Pass, prefix: &str, slot: &str) -> String {
 fn note_refusal(pass: &Pass, verb: Verb, role: Role, group: &str, report: &mut Report) {
     let subject = subject(role, group);
     if let Some(words) = pass.refusal(verb, Kind::Pod, &subject) {
-        let cause =
-            Cause::new(format!("Failed{verb:?}{}", noun(role)), format!("cannot {} {subject}: {words}", verb.as_str()));
+        let cause = Cause::classify(
+            format!("Failed{verb:?}{}", noun(role)),
+            format!("cannot {} {subject}: {words}", verb.as_str()),
+        );
         report.replica_failure.get_or_insert(cause);
     }
 }

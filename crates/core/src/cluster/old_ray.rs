@@ -2,9 +2,9 @@
 
 use rayward_api::{AutoscalerVersion, GcsBackend, RayVersion};
 
-use crate::Cause;
 use crate::addons::autoscaler;
 use crate::build::ClusterConfig;
+use crate::{Cause, CauseKind};
 
 pub fn lacks(cluster: ClusterConfig) -> impl Iterator<Item = Cause> {
     let spec = cluster.spec;
@@ -28,6 +28,9 @@ pub fn lacks(cluster: ClusterConfig) -> impl Iterator<Item = Cause> {
     needs.into_iter().filter_map(move |(is_asked, minor, what, loss)| {
         let first = RayVersion::new(2, minor, 0);
         let declared = is_asked.then(|| cluster.declared_ray_version())?.filter(|declared| *declared < first)?;
-        Some(Cause::new("RayTooOld", format!("{what} needs Ray {first}, and the manifest names {declared}: {loss}")))
+        Some(Cause::new(
+            CauseKind::RayTooOld,
+            format!("{what} needs Ray {first}, and the manifest names {declared}: {loss}"),
+        ))
     })
 }

@@ -9,8 +9,7 @@ use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::TemplateHash;
 use crate::pass::Pass;
-use crate::{Cause, Role};
-use crate::{RayPod, STARTING};
+use crate::{Cause, RayPod, Role};
 
 /// Returns whether pods are being replaced, in which case none may be made yet.
 pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) -> bool {
@@ -39,7 +38,7 @@ pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
         launch::delete(pass, *pod, "the spec has changed, and upgradeStrategy is Recreate", report);
     }
     if !doomed.is_empty() {
-        report.problems.push(Cause::new(STARTING, "replacing pods, because the spec has changed"));
+        report.problems.push(Cause::starting("replacing pods, because the spec has changed"));
     }
     !doomed.is_empty()
 }

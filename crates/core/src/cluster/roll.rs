@@ -7,11 +7,11 @@ use super::findings::Report;
 use super::group::Group;
 use super::launch;
 use super::replica::Replica;
-use crate::Cause;
 use crate::build::ClusterConfig;
 use crate::build::pod::TemplateHash;
 use crate::options::UpdateStrategy;
 use crate::pass::Pass;
+use crate::{Cause, CauseKind};
 
 /// Whether the cluster asks for rolling updates, and can have them.
 pub fn is_enabled(cluster: ClusterConfig, report: &mut Report) -> bool {
@@ -20,7 +20,7 @@ pub fn is_enabled(cluster: ClusterConfig, report: &mut Report) -> bool {
     if refused {
         let message = "rayward/update-strategy: RollingUpdate needs autoscalerOptions.version v2: \
                        autoscaler v1 may take a replaced worker for one that it should remove";
-        report.advice.push(Cause::new("RollingUpdateRefused", message));
+        report.advice.push(Cause::new(CauseKind::RollingUpdateRefused, message));
     }
     asked && !refused
 }

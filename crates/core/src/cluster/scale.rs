@@ -11,12 +11,11 @@ use super::group::Group;
 use super::pods::Pods;
 use super::replica::{Replica, Target};
 use super::{backoff, launch, roll, victims};
-use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::pass::Pass;
 use crate::takeover::Surplus;
-use crate::{Role, addons, json, keys, text, time};
+use crate::{CauseKind, RayPod, Role, addons, json, keys, text, time};
 
 /// A pass makes about this many pods per group, and then lets other resources have their turn.
 const CREATES_PER_PASS: usize = 64;
@@ -93,7 +92,7 @@ fn listed_workers<'a>(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods<'a>) 
     if !strangers.is_empty() {
         let names = text::head(&strangers.join(", "), 900);
         let note = format!("workersToDelete names {names}: not a worker of this cluster, so left alone");
-        pass.warn("WorkerToDeleteNotOwned", note);
+        pass.warn(CauseKind::WorkerToDeleteNotOwned, note);
     }
     listed
 }

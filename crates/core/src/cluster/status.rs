@@ -13,8 +13,7 @@ use crate::model::pruning::Prunable;
 use crate::pass::report;
 use crate::pass::report::READY;
 use crate::pass::{Milestone, Pass, Urgency};
-use crate::{Cause, Kind, Role, json, text};
-use crate::{RayPod, STARTING};
+use crate::{Cause, CauseKind, CauseTopic, Kind, RayPod, Role, json, text};
 
 pub const HEAD_POD_READY: &str = "HeadPodReady";
 const OUTDATED: &str = "PodsOutdated";
@@ -36,7 +35,7 @@ impl Report {
             // Without a spec there is no telling whether pods are missing, so a cluster can only stay ready.
             obstacle = obstacle.or(self.problems.first().filter(|_| !stored.conditions.is_true(READY)).cloned());
             let refusal = stored.conditions.get(REPLICA_FAILURE).filter(|_| self.suspension == Suspension::Active);
-            let past = |it: &Condition| Cause::new(&it.reason, "a pod was refused before the spec became invalid");
+            let past = |it: &Condition| Cause::classify(&it.reason, "a pod was refused before the spec became invalid");
             self.replica_failure = self.replica_failure.or(refusal.map(past));
         }
         self.set_state(pass, obstacle.is_none());
@@ -55,11 +54,11 @@ impl Report {
     /// Why the cluster is not ready.
     fn obstacle(&self, pass: &mut Pass, head: Option<RayPod>, pods: &[RayPod]) -> Option<Cause> {
         match self.suspension {
-            Suspension::Suspended => return Some(Cause::new(SUSPENDED, "the cluster is suspended")),
+            Suspension::Suspended => return Some(Cause::new(CauseKind::ClusterSuspended, "the cluster is suspended")),
             Suspension::Suspending => {
                 let waiting =
                     pods.first().map(|pod| format!(", and waits for {} to go", pod.title())).unwrap_or_default();
-                return Some(Cause::new(SUSPENDING, format!("the cluster is being suspended{waiting}")));
+                return Some(Cause::classify(SUSPENDING, format!("the cluster is being suspended{waiting}")));
             }
             Suspension::Active | Suspension::Resuming => {}
         }
@@ -74,7 +73,7 @@ impl Report {
         down.extend(pods.iter().filter(|pod| !pod.is_live() && (pod.role == Role::Head || short.is_some())));
         down.sort_by_key(RayPod::telling_order);
         let creating = if self.lacks_head_service { "creating the head Service" } else { "creating pods" };
-        let cause = down.first().map_or_else(|| Cause::new(STARTING, creating), |pod| pod.explain(pass));
+        let cause = down.first().map_or_else(|| Cause::starting(creating), |pod| pod.explain(pass));
         Some(if head.is_some_and(|head| head.is_up()) { cause } else { with_earlier_head(pass, cause) })
     }
 
@@ -94,11 +93,11 @@ impl Report {
         let outdated = outdated(&self.status.added.worker_groups);
         let degraded = self.problems.iter().filter(|_| obstacle.is_none()).chain(&self.advice).find(|cause| {
             // These have conditions of their own.
-            cause.reason != report::PAUSED && !cause.reason.starts_with("InvalidRayCluster")
+            !matches!(cause.kind, CauseKind::Paused | CauseKind::InvalidSpec)
         });
         // A refused write has had its event.
-        if let Some(cause) = degraded.filter(|cause| !cause.reason.starts_with("FailedTo")) {
-            pass.warn(&cause.reason, &cause.message);
+        if let Some(cause) = degraded.filter(|cause| cause.kind.row().topic != CauseTopic::Refusal) {
+            pass.warn_of(cause);
         }
         let (head_ready, head_cause) = head_readiness(pass, head);
         let conditions = &mut self.status.conditions;
@@ -106,26 +105,26 @@ impl Report {
         let suspended = self.suspension == Suspension::Suspended;
         let provisioned = !suspended && (obstacle.is_none() || conditions.is_true(PROVISIONED));
         let provisioning = match provisioned {
-            true => Cause::new("AllPodRunningAndReadyFirstTime", "all pods have been ready at once"),
-            false => Cause::new("RayClusterPodsProvisioning", "not all pods have been ready yet"),
+            true => Cause::plain("AllPodRunningAndReadyFirstTime", "all pods have been ready at once"),
+            false => Cause::plain("RayClusterPodsProvisioning", "not all pods have been ready yet"),
         };
         report::set(pass, conditions, PROVISIONED, provisioned, &provisioning);
-        report::set(pass, conditions, SUSPENDED, suspended, &Cause::new(SUSPENDED, ""));
+        report::set(pass, conditions, SUSPENDED, suspended, &Cause::plain(SUSPENDED, ""));
         report::set(
             pass,
             conditions,
             SUSPENDING,
             self.suspension == Suspension::Suspending,
-            &Cause::new(SUSPENDING, ""),
+            &Cause::plain(SUSPENDING, ""),
         );
-        let all_ready = Cause::new("AllPodsReady", "the head and every worker are ready");
+        let all_ready = Cause::plain("AllPodsReady", "the head and every worker are ready");
         report::set(pass, conditions, READY, obstacle.is_none(), obstacle.unwrap_or(&all_ready));
         report::flag(pass, conditions, REPLICA_FAILURE, self.replica_failure.as_ref());
         report::flag(pass, conditions, DEGRADED, degraded);
         report::flag(pass, conditions, OUTDATED, outdated.as_ref());
         // It is never empty, so that a status without it shows that the CRD prunes.
         let headline = obstacle.or(self.problems.first()).or(degraded).or(outdated.as_ref()).unwrap_or(&all_ready);
-        self.status.added.message = text::head(&headline.message, report::MESSAGE_LIMIT);
+        self.status.added.message = text::head(&headline.text(), report::MESSAGE_LIMIT);
     }
 
     fn locate_head(&mut self, pass: &mut Pass, cluster: ClusterConfig, head: Option<RayPod>) {
@@ -159,7 +158,8 @@ impl Report {
 
 fn note_progress(pass: &mut Pass, stored: &RayClusterStatus, status: &RayClusterStatus) {
     let conditions = &status.conditions;
-    let is_fault = |reason: &str| ![STARTING, SUSPENDED, "Terminating"].contains(&reason);
+    let is_fault =
+        |reason: &str| ![CauseKind::Starting.reason(), SUSPENDED, CauseKind::Terminating.reason()].contains(&reason);
     if !report::note_blockage(pass, conditions, &[])
         && let Some(ready) = conditions.get(READY).filter(|it| !conditions.is_true(READY) && is_fault(&it.reason))
     {
@@ -174,21 +174,22 @@ fn note_progress(pass: &mut Pass, stored: &RayClusterStatus, status: &RayCluster
 
 fn head_readiness(pass: &Pass, head: Option<RayPod>) -> (bool, Cause) {
     let cause = match head {
-        Some(head) if head.is_up() => return (true, Cause::new("HeadPodRunningAndReady", "")),
+        Some(head) if head.is_up() => return (true, Cause::plain("HeadPodRunningAndReady", "")),
         Some(head) => {
             let cause = head.disruption.as_deref().or(head.trouble.as_deref()).cloned();
-            cause.unwrap_or_else(|| Cause::new("ContainersNotReady", format!("{} is not ready", head.title())))
+            cause.unwrap_or_else(|| {
+                Cause::classify("ContainersNotReady", format!("{} is not ready", head.title())).about(head.name())
+            })
         }
-        None => Cause::new("HeadPodNotFound", "there is no head pod"),
+        None => Cause::new(CauseKind::HeadPodNotFound, "there is no head pod"),
     };
     (false, with_earlier_head(pass, cause))
 }
 
 fn with_earlier_head(pass: &Pass, cause: Cause) -> Cause {
-    match termination::of_earlier_head(pass).filter(|end| !cause.message.contains(&end.pod)) {
+    match termination::of_earlier_head(pass).filter(|end| *cause.object != end.pod) {
         Some(end) => {
-            let how = Cause::new(end.reason, end.message);
-            Cause::new(cause.reason, format!("{}; the previous head, {}, ended with {how}", cause.message, end.pod))
+            cause.reword(|now| format!("{now}; the previous head, {}, ended with {}", end.pod, Cause::from(&end)))
         }
         None => cause,
     }
@@ -199,14 +200,15 @@ fn outdated(groups: &[GroupStatus]) -> Option<Cause> {
         format!("{} in group {} ({})", group.outdated, group.name, group.outdated_fields.join(", "))
     };
     let groups: Vec<String> = groups.iter().filter(|group| group.outdated > 0).map(describe).collect();
-    (!groups.is_empty())
-        .then(|| Cause::new("TemplateChanged", format!("pods differ from their template: {}", groups.join("; "))))
+    (!groups.is_empty()).then(|| {
+        Cause::new(CauseKind::TemplateChanged, format!("pods differ from their template: {}", groups.join("; ")))
+    })
 }
 
 /// A start-up passes through many states that nobody waits for.
 fn urgency(pass: &Pass, stored: &RayClusterStatus, status: &RayClusterStatus) -> Urgency {
     let changed = |kind| stored.conditions.is_true(kind) != status.conditions.is_true(kind);
-    let is_starting = status.conditions.get(READY).is_some_and(|ready| ready.reason == STARTING);
+    let is_starting = status.conditions.get(READY).is_some_and(|ready| ready.reason == CauseKind::Starting.reason());
     let is_resuming = changed(SUSPENDED) || changed(SUSPENDING);
     let marks_head = runs_job(&pass.resource.meta) && stored.head.pod_name != status.head.pod_name;
     if is_starting && !changed(READY) && !is_resuming && !marks_head { Urgency::Soon } else { Urgency::Now }

@@ -53,7 +53,8 @@ pub fn plan(
                 pass.delete(pod.object, "the cluster is suspended").subject(ALL_PODS).event("Pod");
             }
             if let Some(words) = pass.refusal(Verb::Delete, Kind::Pod, ALL_PODS) {
-                *replica_failure = Some(Cause::new("FailedDeleteAllPods", format!("cannot delete a pod: {words}")));
+                *replica_failure =
+                    Some(Cause::classify("FailedDeleteAllPods", format!("cannot delete a pod: {words}")));
             }
             Suspension::Suspending
         }

@@ -10,7 +10,7 @@ use rayward_api::{RayCronJobStatus, RayJobStatus};
 use super::run;
 use crate::pass::report;
 use crate::pass::{Pass, Urgency};
-use crate::{Kind, Object};
+use crate::{CauseKind, Kind, Object};
 
 /// The wait is one write long, unless that write fails.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -21,7 +21,7 @@ pub fn holds_back(pass: &mut Pass) -> bool {
     if pass.has_watched_for(PATIENCE) {
         let mut message =
             format!("RayCronJob {} has yet to claim this job, and store it in lastScheduleTime", cron.meta.name);
-        pass.warn("WaitingForRayCronJob", &message);
+        pass.warn(CauseKind::WaitingForRayCronJob, &message);
         if let Some(refusal) = pass.refusals(cron).first() {
             message += &format!(": {}", refusal.words);
         }

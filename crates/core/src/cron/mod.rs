@@ -32,7 +32,9 @@ pub fn plan(pass: &mut Pass) {
     }
     // Taking an unreadable status for a new one would run the last tick again.
     let stored = pass.resource.field::<RayCronJobStatus>("status");
-    let Ok(stored) = stored.inspect_err(|error| pass.warn("InvalidRayCronJobStatus", error.to_string())) else {
+    let Ok(stored) =
+        stored.inspect_err(|error| pass.warn_of(&Cause::classify("InvalidRayCronJobStatus", error.to_string())))
+    else {
         return;
     };
     let mut status = stored.clone();
@@ -41,7 +43,8 @@ pub fn plan(pass: &mut Pass) {
     let options = report::options(pass, conditions);
     let spec = pass.resource.field::<RayCronJobSpec>("spec");
     let suspension = spec.as_ref().is_ok_and(|spec| spec.suspend);
-    let suspension = suspension.then(|| Cause::new("SuspendedRayCronJob", "no job starts while spec.suspend is true"));
+    let suspension =
+        suspension.then(|| Cause::plain("SuspendedRayCronJob", "no job starts while spec.suspend is true"));
     report::flag(pass, conditions, "Suspended", suspension.as_ref());
     if let Some(suspension) = &suspension {
         // The event cannot go with the status, which suspension does not change under KubeRay's CRDs.
@@ -49,9 +52,9 @@ pub fn plan(pass: &mut Pass) {
     }
     let schedule = spec.and_then(|spec| valid_schedule(pass, &spec));
     // Unlike the other kinds, this one has no separate reason for a bad name.
-    let invalid = schedule.as_ref().err().map(|error| Cause::new("InvalidRayCronJobSpec", error.to_string()));
+    let invalid = schedule.as_ref().err().map(|error| Cause::classify("InvalidRayCronJobSpec", error.to_string()));
     if let Some(invalid) = &invalid {
-        pass.warn(&invalid.reason, &invalid.message);
+        pass.warn_of(invalid);
     }
     report::flag(pass, conditions, report::SPEC_INVALID, invalid.as_ref());
 

@@ -8,7 +8,7 @@ use super::state::Cron;
 use crate::options::ConcurrencyPolicy;
 use crate::pass::{Pass, Verb};
 use crate::time::Timestamp;
-use crate::{Cause, Kind};
+use crate::{Cause, CauseKind, Kind};
 
 /// Of several ticks that have come since the last job, only the latest is due.
 pub fn plan(pass: &mut Pass, cron: &mut Cron, schedule: &Schedule) {
@@ -25,7 +25,10 @@ pub fn plan(pass: &mut Pass, cron: &mut Cron, schedule: &Schedule) {
     if pass.get(Kind::RayJob, &name).is_some() {
         cron.status.last_schedule_time = Some(tick);
     } else if is_too_late(pass, cron, tick) {
-        pass.warn("MissedSchedule", format!("the job for {tick} did not start within rayward/starting-deadline"));
+        pass.warn(
+            CauseKind::MissedSchedule,
+            format!("the job for {tick} did not start within rayward/starting-deadline"),
+        );
     } else {
         // The first tick that had to wait, so that a long wait does not rewrite the status at every tick.
         cron.status.added.next_schedule_time = schedule.next(previous);
@@ -48,8 +51,8 @@ fn make_room(pass: &mut Pass, cron: &Cron) -> Option<Cause> {
         ConcurrencyPolicy::Allow => None,
         ConcurrencyPolicy::Forbid => {
             let message = format!("RayJob {oldest} has not ended, and rayward/concurrency-policy is Forbid");
-            let cause = Cause::new("JobStillActive", message);
-            pass.warn(&cause.reason, &cause.message);
+            let cause = Cause::new(CauseKind::JobStillActive, message);
+            pass.warn_of(&cause);
             Some(cause)
         }
         ConcurrencyPolicy::Replace => {
@@ -57,7 +60,9 @@ fn make_room(pass: &mut Pass, cron: &Cron) -> Option<Cause> {
                 pass.delete(job, "the next job is due, and rayward/concurrency-policy is Replace").event(run::NOUN);
             }
             let refused = active().find_map(|job| refusal(pass, Verb::Delete, &job.meta.name));
-            refused.or_else(|| Some(Cause::new("ReplacingJob", format!("waiting for RayJob {oldest} to be gone"))))
+            refused.or_else(|| {
+                Some(Cause::new(CauseKind::ReplacingJob, format!("waiting for RayJob {oldest} to be gone")))
+            })
         }
     }
 }
@@ -70,5 +75,5 @@ fn create(pass: &mut Pass, name: &str, tick: Timestamp) -> Option<Cause> {
 
 pub fn refusal(pass: &Pass, verb: Verb, name: &str) -> Option<Cause> {
     let words = pass.refusal(verb, Kind::RayJob, name)?;
-    Some(Cause::new(format!("FailedTo{verb:?}RayJob"), format!("cannot {} RayJob {name}: {words}", verb.as_str())))
+    Some(Cause::classify(format!("FailedTo{verb:?}RayJob"), format!("cannot {} RayJob {name}: {words}", verb.as_str())))
 }

@@ -8,7 +8,6 @@ use super::state::{Job, Starter};
 use super::verdict::Verdict;
 use super::{head_loss, provision, recovery};
 use crate::Cause;
-use crate::STARTING;
 use crate::pass::Pass;
 use crate::ray::RayReply;
 
@@ -38,15 +37,15 @@ fn submit(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, unsubmitted: Unsubmit
         });
         return Verdict::Stay;
     }
-    let obstacle = unsubmitted.cluster.obstacle().filter(|it| it.reason != STARTING);
+    let obstacle = unsubmitted.cluster.obstacle().filter(|it| !it.is_starting());
     match (mode.submit(pass, job, unsubmitted), obstacle) {
-        (Verdict::Wait(waiting), Some(obstacle)) if waiting.reason == STARTING => Verdict::Wait(obstacle),
+        (Verdict::Wait(waiting), Some(obstacle)) if waiting.is_starting() => Verdict::Wait(obstacle),
         (verdict, _) => verdict,
     }
 }
 
 /// What is wrong around a driver that runs.
 fn trouble(pass: &mut Pass, cluster: &JobCluster, submitters: Option<Cause>) -> Option<Cause> {
-    let known = [cluster.obstacle(), submitters].into_iter().flatten().find(|cause| cause.reason != STARTING);
+    let known = [cluster.obstacle(), submitters].into_iter().flatten().find(|cause| !cause.is_starting());
     known.or_else(|| cluster.obstacle().filter(|_| cluster.has_lingering_worker(pass)))
 }

@@ -13,8 +13,7 @@ use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::options::Options;
 use crate::pass::report::READY;
 use crate::pass::{Child, Pass, Upkeep};
-use crate::{Cause, Kind, Object, Role, addons, keys};
-use crate::{RayPod, STARTING};
+use crate::{Cause, CauseKind, Kind, Object, RayPod, Role, addons, keys};
 
 const LINGERING: Duration = Duration::from_secs(5);
 
@@ -91,10 +90,10 @@ impl<'a> JobCluster<'a> {
     pub fn obstacle(&self) -> Option<Cause> {
         let name = &self.object.meta.name;
         if self.object.meta.deleted.is_some() {
-            return Some(Cause::new("RayClusterDeleted", format!("RayCluster {name} is being deleted")));
+            return Some(Cause::new(CauseKind::RayClusterDeleted, format!("RayCluster {name} is being deleted")));
         }
         let ready = self.status.conditions.get(READY).filter(|_| !self.status.conditions.is_true(READY))?;
-        Some(Cause::new(&ready.reason, format!("RayCluster {name}: {}", ready.message)))
+        Some(Cause::from(ready).reword(|message| format!("RayCluster {name}: {message}")))
     }
 
     pub fn waiting(&self) -> Cause {
@@ -118,7 +117,7 @@ pub fn selected_cluster(spec: &RayJobSpec) -> Option<&String> {
 }
 
 pub fn starting(cluster: &str) -> Cause {
-    Cause::new(STARTING, format!("waiting for RayCluster {cluster}"))
+    Cause::starting(format!("waiting for RayCluster {cluster}"))
 }
 
 /// A pod of a deleted cluster that has neither gone nor been given up.

@@ -6,9 +6,9 @@ use rayward_api::JobStatus;
 
 use super::state::Job;
 use super::verdict::{Failure, Verdict};
-use crate::Cause;
 use crate::pass::Pass;
 use crate::time::{self, Timestamp};
+use crate::{Cause, CauseKind};
 
 /// How long a restarted operator tries Ray itself before it trusts a timer that ran while it was away.
 pub const SECOND_OPINION: Duration = Duration::from_secs(15);
@@ -17,16 +17,17 @@ pub fn missed(pass: &mut Pass, job: &Job, before_running: bool) -> Option<Failur
     let (run_policy, start) = (job.run_policy(), job.stored.start_time?);
     let mut missed = |limit: Option<i32>| limit.filter(|limit| pass.elapsed(start, time::seconds(*limit)));
     // What held the job up is the most useful part of the message, and is gone with the cluster.
-    let waiting =
-        Some(&job.status.message).filter(|message| !message.is_empty() && job.stored.job_status == JobStatus::New);
-    let waiting = waiting.map(|message| format!(" ({message})")).unwrap_or_default();
+    let waiting = match Cause::classify("", &job.status.message) {
+        held if held.message.is_empty() || job.stored.job_status != JobStatus::New => String::new(),
+        held => held.reword(|message| format!(" ({message})")).text(),
+    };
     if let Some(limit) = missed(run_policy.active_deadline) {
         let message = format!("the job did not finish within activeDeadlineSeconds, {limit}s{waiting}");
-        return Some(Failure::new("DeadlineExceeded", message).for_good());
+        return Some(Failure::new(CauseKind::DeadlineExceeded, message).for_good());
     }
     let limit = missed(run_policy.pre_running_deadline.filter(|_| before_running))?;
     let message = format!("the job was not running within preRunningDeadlineSeconds, {limit}s{waiting}");
-    Some(Failure::new("PreRunningDeadlineExceeded", message))
+    Some(Failure::new(CauseKind::PreRunningDeadlineExceeded, message))
 }
 
 pub fn has_waited_too_long(pass: &mut Pass, since: Timestamp) -> bool {
@@ -54,6 +55,6 @@ pub fn endure_silence(pass: &mut Pass, job: &mut Job, cause: Cause) -> Verdict {
         }
         return Verdict::Unreachable(cause);
     }
-    let message = format!("Ray was unreachable for {}s: {}", pass.config.status_check_timeout.as_secs(), cause.message);
-    Verdict::Fail(Failure::new("JobStatusCheckTimeoutExceeded", message).for_good())
+    let message = format!("Ray was unreachable for {}s: {}", pass.config.status_check_timeout.as_secs(), cause.text());
+    Verdict::Fail(Failure::new(CauseKind::JobStatusCheckTimeoutExceeded, message).for_good())
 }

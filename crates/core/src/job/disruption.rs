@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::cluster::JobCluster;
 use super::record::{Attempt, Disruption};
 use super::state::Job;
-use crate::RayPod;
 use crate::Role;
 use crate::pass::{Pass, Setback};
 use crate::time::{self, Timestamp};
+use crate::{CauseKind, RayPod};
 
 /// A driver that fails this soon after the loss of a worker is taken to have failed of it.
 const ECHO: Duration = Duration::from_secs(120);
@@ -18,13 +18,13 @@ pub fn has_budget(job: &Job, attempt: &Attempt) -> bool {
 }
 
 /// The loss of all that the job's own cluster has worked since the driver started.
-pub fn setback(pass: &Pass, job: &Job, cause: &'static str) -> Setback {
+pub fn setback(pass: &Pass, job: &Job, kind: CauseKind) -> Setback {
     let attempt = job.record.attempt.as_ref().filter(|attempt| !attempt.shared);
     let cluster = attempt.and(job.stored.ray_cluster_status.as_ref());
     let gpus = cluster.and_then(|cluster| cluster.desired_gpu).map_or(0.0, |gpus| gpus.as_f64().max(0.0));
     let worked =
         attempt.and_then(|it| it.start.as_ref()).map(|start| time::between(start.time, pass.now())).unwrap_or_default();
-    Setback { cause, lost_gpu_seconds: gpus * worked.as_secs_f64() }
+    Setback { cause: kind.reason(), lost_gpu_seconds: gpus * worked.as_secs_f64() }
 }
 
 /// Keeps the latest disruption of a worker in the record, since the pod will soon be gone.

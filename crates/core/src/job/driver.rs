@@ -9,7 +9,6 @@ use super::cluster::JobCluster;
 use super::deadline;
 use super::record::Attempt;
 use super::state::Job;
-use crate::STARTING;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::Pass;
 use crate::pass::report;
@@ -70,7 +69,7 @@ pub fn ask<'a>(
         Err(Unreached::Because(cause)) => {
             // Only the cluster knows why it has no head.
             let obstacle =
-                cluster.obstacle().filter(|it| cluster.head.is_none_or(|head| head.is_dead()) && it.reason != STARTING);
+                cluster.obstacle().filter(|it| cluster.head.is_none_or(|head| head.is_dead()) && !it.is_starting());
             return Reply::Unreachable(obstacle.unwrap_or(cause));
         }
     };
@@ -80,8 +79,7 @@ pub fn ask<'a>(
         Some(Err(error)) => {
             let head = cluster.head.filter(|head| head.trouble.is_some() || head.disruption.is_some());
             let trouble = head.map(|head| format!(" ({})", head.explain(pass).message)).unwrap_or_default();
-            let Cause { reason, message } = dashboard.explain(error);
-            Reply::Unreachable(Cause::new(reason, message + &trouble))
+            Reply::Unreachable(dashboard.explain(error).reword(|message| format!("{message}{trouble}")))
         }
     }
 }

@@ -6,21 +6,21 @@ use rayward_api::{DeploymentStatus, JobStatus};
 use serde_json::json;
 
 use super::cluster::{JobCluster, is_between_owners};
-use super::record::{Attempt, DISRUPTED, HEAD_LOST, HeadMark, Loss, Start};
+use super::record::{Attempt, HeadMark, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
 use super::{deadline, disruption, driver, policy};
-use crate::RayPod;
 use crate::options::OnHeadLoss;
 use crate::pass::Pass;
 use crate::ray::{JobInfo, RayReply};
-use crate::{Cause, Role, time};
+use crate::{Cause, CauseKind, RayPod, Role, time};
 
 /// How long the kubelet gets to report why Ray was restarted.
 const CAUSE_PATIENCE: Duration = Duration::from_secs(5);
 
 struct Lost {
     message: String,
+    last_words: Box<str>,
     /// Kubernetes took the head away; it did not fail.
     disruption: bool,
     /// Whether this cluster can be expected to get another head.
@@ -80,7 +80,9 @@ pub fn is_lost(
 
 /// A silent node may come back with the driver still running, so it gets as long as a silent dashboard.
 fn is_node_lost(cluster: &JobCluster) -> bool {
-    cluster.head.is_some_and(|head| head.is_live() && head.trouble.as_ref().is_some_and(|it| it.reason == "NodeLost"))
+    cluster
+        .head
+        .is_some_and(|head| head.is_live() && head.trouble.as_ref().is_some_and(|it| it.kind == CauseKind::NodeLost))
 }
 
 /// With fault tolerance, Ray goes on listing a driver as running after it has died with the head.
@@ -101,8 +103,14 @@ fn is_left_running(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobC
 
 fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobCluster>) -> Lost {
     let remembered = cluster.is_some_and(|cluster| cluster.keeps_jobs(job) && cluster.object.meta.deleted.is_none());
-    let mut lost =
-        Lost { message: String::new(), disruption: false, replaceable: true, remembered, unexplained: false };
+    let mut lost = Lost {
+        message: String::new(),
+        last_words: "".into(),
+        disruption: false,
+        replaceable: true,
+        remembered,
+        unexplained: false,
+    };
     let Some(cluster) = cluster.filter(|cluster| cluster.object.meta.deleted.is_none()) else {
         return Lost { message: format!("RayCluster {} was deleted", attempt.cluster), ..lost };
     };
@@ -114,6 +122,7 @@ fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobC
     let name = head.map(|head| head.name()).or(mark.map(|mark| &*mark.pod)).unwrap_or(&cluster.status.head.pod_name);
     let recorded = || cluster.status.added.last_termination.clone().filter(|end| end.pod == name);
     lost.disruption = head.is_some_and(|head| head.disruption.is_some());
+    lost.last_words = head.and_then(|head| head.end()).map(|end| end.output).unwrap_or_default();
     lost.message = match head.and_then(|head| head.termination(pass.now())).or_else(recorded) {
         _ if is_node_lost(cluster) => {
             (lost.disruption, lost.replaceable) = (true, false);
@@ -123,7 +132,7 @@ fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobC
             lost.unexplained = true;
             format!("Ray was restarted in head pod {name}")
         }
-        Some(end) => format!("head pod {name} was lost ({})", Cause::new(end.reason, end.message)),
+        Some(end) => format!("head pod {name} was lost ({})", Cause::from(&end)),
         None => format!("head pod {name} was deleted"),
     };
     lost
@@ -134,7 +143,7 @@ pub fn judge(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&Job
     let lost = describe(pass, job, attempt, cluster);
     let noticed = job.stored.job_status_check_failure_start_time;
     if lost.unexplained && !noticed.is_some_and(|noticed| pass.elapsed(noticed, CAUSE_PATIENCE)) {
-        return Verdict::Unreachable(Cause::new(HEAD_LOST, lost.message));
+        return Verdict::Unreachable(Cause::new(CauseKind::HeadLost, lost.message));
     }
     let new_cluster = job.starter == Starter::Head || !lost.replaceable;
     let can_resubmit = match job.starter {
@@ -150,13 +159,16 @@ pub fn judge(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&Job
         && !(new_cluster && attempt.shared)
     {
         let loss = Loss { message: lost.message, time: pass.now(), new_cluster, disruption: false };
-        return Verdict::Resubmit { loss, cause: if lost.disruption { DISRUPTED } else { HEAD_LOST } };
+        return Verdict::Resubmit {
+            loss,
+            cause: if lost.disruption { CauseKind::Disrupted } else { CauseKind::HeadLost },
+        };
     }
     Verdict::Fail(Failure {
-        outcome: HEAD_LOST,
+        kind: CauseKind::HeadLost,
         disruption: lost.disruption.then(|| lost.message.clone()),
         is_driver_lost: job.status.job_status != JobStatus::New && lost.replaceable,
-        ..Failure::app(lost.message)
+        ..Failure::app(format!("{}\n{}", lost.message, lost.last_words).trim_end())
     })
 }
 

@@ -47,6 +47,6 @@ pub fn is_unsaved(job: &Job) -> bool {
 pub fn note_loss(pass: &mut Pass, job: &mut Job, attempt: &Attempt, loss: &Loss) {
     pass.warn(loss.outcome(), format!("{}; the driver will start again", loss.message));
     open(job, attempt);
-    close(job, loss.time, loss.outcome(), &loss.message, None, String::new());
+    close(job, loss.time, loss.outcome().reason(), &loss.message, None, String::new());
     (job.status.job_status, job.status.ray_job_info) = Default::default();
 }

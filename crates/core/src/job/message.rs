@@ -5,7 +5,6 @@
 use rayward_api::{DeploymentStatus, RayJobStatus};
 
 use super::state::Job;
-use crate::STARTING;
 use crate::pass::Pass;
 use crate::pass::report;
 use crate::{Cause, text};
@@ -44,8 +43,8 @@ impl Job<'_> {
         if let Some(before) = self.stored.added.conditions.get(BLOCKED) {
             self.status.added.conditions.set(before.clone());
         }
-        report::flag(pass, &mut self.status.added.conditions, BLOCKED, Some(&cause).filter(|it| it.reason != STARTING));
-        self.report_progress(cause.message);
+        report::flag(pass, &mut self.status.added.conditions, BLOCKED, Some(&cause).filter(|it| !it.is_starting()));
+        self.report_progress(cause.text());
     }
 
     /// While an attempt is cleared away, the message keeps the reason for that in front.
@@ -60,15 +59,15 @@ impl Job<'_> {
             loss.map_or_else(|| message.rsplit_once(JOINT).map_or(message, |(reason, _)| reason), |loss| &loss.message);
         let reason = if self.state() == DeploymentStatus::Suspending { "suspending" } else { reason };
         let message =
-            format!("{}{JOINT}{}", text::head(reason, report::MESSAGE_LIMIT / 4), remains.message.replace(JOINT, " "));
-        self.wait_for(pass, Cause { message, ..remains });
+            format!("{}{JOINT}{}", text::head(reason, report::MESSAGE_LIMIT / 4), remains.text().replace(JOINT, " "));
+        self.wait_for(pass, Cause { message, output: "".into(), ..remains });
     }
 
     pub fn report_unreachable(&mut self, pass: &Pass, cause: Cause) {
         self.status.added.conditions.remove(BLOCKED);
         self.status.job_status_check_failure_start_time.get_or_insert(pass.now());
         report::flag(pass, &mut self.status.added.conditions, RAY_UNREACHABLE, Some(&cause));
-        self.report_progress(format!("Ray is unreachable: {}", cause.message));
+        self.report_progress(format!("Ray is unreachable: {}", cause.text()));
     }
 
     pub fn append_warnings(&mut self) {

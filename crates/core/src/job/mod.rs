@@ -39,12 +39,12 @@ mod verdict;
 use rayward_api::{RayJobSpec, RayJobStatus, validate};
 
 use self::record::Record;
+pub use self::record::{as_loss, awaits_restart, recorded_loss};
 use self::state::{Job, Phase};
 pub use self::submitter::{has_own_command, submission};
-use crate::keys;
 use crate::pass::Pass;
 use crate::pass::report;
-use crate::takeover;
+use crate::{Cause, keys, takeover};
 
 pub fn plan(pass: &mut Pass) {
     if report::is_managed_elsewhere(pass) {
@@ -55,7 +55,7 @@ pub fn plan(pass: &mut Pass) {
         Ok(stored) => stored,
         Err(error) => {
             // Taking it for a new job would run it again.
-            pass.warn("InvalidRayJobStatus", error.to_string());
+            pass.warn_of(&Cause::classify("InvalidRayJobStatus", error.to_string()));
             if meta.deleted.is_some() {
                 pass.release_finalizer(keys::JOB_FINALIZER, "the status cannot be read");
             }

@@ -12,8 +12,8 @@ use super::record::{Attempt, Start};
 use super::state::{Job, Starter};
 use super::verdict::Failure;
 use super::{deadline, head_loss, history};
-use crate::Cause;
 use crate::pass::Pass;
+use crate::{Cause, CauseKind};
 
 /// A submitter that is killed may leave a request behind that has yet to reach Ray.
 const LAST_REQUEST: Duration = Duration::from_secs(2);
@@ -76,7 +76,7 @@ fn started<'a, 'p: 'a>(
     let ray = match cluster {
         Some(cluster) => driver::look(pass, job, attempt, cluster, newer_than),
         None => Reply::Unreachable(Cause::new(
-            "RayClusterNotFound",
+            CauseKind::RayClusterNotFound,
             format!("RayCluster {} does not exist", attempt.cluster),
         )),
     };

@@ -12,7 +12,7 @@ use crate::build::{ClusterConfig, children};
 use crate::pass::report;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::ray::RayReply;
-use crate::{Cause, Kind, addons, json, keys};
+use crate::{Cause, CauseKind, Kind, addons, json, keys};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
     if let Some(verdict) = mode.provision(pass, job, seen) {
@@ -73,9 +73,11 @@ pub fn authorise_when_reachable(
 pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Attempt) -> Cause {
     let name = &attempt.cluster;
     if attempt.shared {
-        let missing =
-            Cause::new("RayClusterNotFound", format!("clusterSelector names RayCluster {name}, which does not exist"));
-        pass.warn(&missing.reason, &missing.message);
+        let missing = Cause::new(
+            CauseKind::RayClusterNotFound,
+            format!("clusterSelector names RayCluster {name}, which does not exist"),
+        );
+        pass.warn_of(&missing);
         return missing;
     }
     let Some((spec, cluster_spec)) = job.valid_spec().and_then(|spec| Some((spec, spec.ray_cluster_spec.as_ref()?)))
@@ -83,10 +85,13 @@ pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Att
         return job
             .invalid
             .clone()
-            .unwrap_or_else(|| Cause::new("InvalidRayJobSpec", "spec.rayClusterSpec was removed"));
+            .unwrap_or_else(|| Cause::classify("InvalidRayJobSpec", "spec.rayClusterSpec was removed"));
     };
     if let Some(pod) = cluster::remaining_pod(pass, name) {
-        return Cause::new("TearingDown", format!("RayCluster {name} was deleted; waiting for {} to go", pod.title()));
+        return Cause::new(
+            CauseKind::TearingDown,
+            format!("RayCluster {name} was deleted; waiting for {} to go", pod.title()),
+        );
     }
     let whole_job =
         ClusterConfig { meta: &pass.resource.meta, spec: cluster_spec, config: pass.config, options: job.options };

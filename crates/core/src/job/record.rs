@@ -4,11 +4,8 @@ use rayward_api::SubmissionMode;
 use serde::{Deserialize, Serialize};
 
 use super::policy::RunPolicy;
-use crate::RayPod;
 use crate::time::Timestamp;
-
-pub const HEAD_LOST: &str = "HeadLost";
-pub const DISRUPTED: &str = "Disrupted";
+use crate::{Cause, CauseKind, Meta, RayPod};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -108,6 +105,24 @@ pub struct Disruption {
     pub time: Timestamp,
 }
 
+/// The loss of the driver that the job's current start makes up for, or that its next one will.
+pub fn recorded_loss(job: &Meta) -> Option<Cause> {
+    let attempt = crate::pass::record::read::<Record>(job)?.attempt?;
+    let cause = attempt.loss.as_ref().map(Loss::cause).or(attempt.start.map(|it| it.cause)).unwrap_or(attempt.cause);
+    cause.split_once(": ").and_then(|(outcome, message)| as_loss(outcome, message))
+}
+
+/// Whether the job's driver is lost, and has yet to start again.
+pub fn awaits_restart(job: &Meta) -> bool {
+    crate::pass::record::read::<Record>(job).and_then(|it| it.attempt?.loss).is_some()
+}
+
+/// The cause, if this outcome of a start is a loss.
+pub fn as_loss(outcome: &str, message: &str) -> Option<Cause> {
+    let losses = [CauseKind::HeadLost, CauseKind::Disrupted].map(CauseKind::reason);
+    losses.contains(&outcome).then(|| Cause::classify(outcome, message))
+}
+
 impl Attempt {
     /// The head that the driver has started on, or may start on.
     pub fn head(&self) -> Option<&HeadMark> {
@@ -124,10 +139,10 @@ impl HeadMark {
 impl Loss {
     /// As the cause of the next start.
     pub fn cause(&self) -> String {
-        format!("{}: {}", self.outcome(), self.message)
+        format!("{}: {}", self.outcome().reason(), self.message)
     }
 
-    pub fn outcome(&self) -> &'static str {
-        if self.disruption { DISRUPTED } else { HEAD_LOST }
+    pub fn outcome(&self) -> CauseKind {
+        if self.disruption { CauseKind::Disrupted } else { CauseKind::HeadLost }
     }
 }

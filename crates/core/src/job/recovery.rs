@@ -7,15 +7,14 @@ use rayward_api::RayJobSpec;
 use super::cluster::JobCluster;
 use super::mode::Mode;
 use super::observed::Observed;
-use super::record::{HEAD_LOST, Loss};
+use super::record::Loss;
 use super::state::Job;
 use super::submitter::Submitter;
 use super::verdict::{Failure, Verdict};
 use super::{deadline, history, provision};
-use crate::RayPod;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::Pass;
-use crate::{Cause, Role};
+use crate::{Cause, CauseKind, RayPod, Role};
 
 /// A raylet that has lost its GCS exits within a minute, and takes its driver with it.
 const ORPHAN_LIFE: Duration = Duration::from_secs(75);
@@ -34,19 +33,25 @@ pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed, lo
         _ if let Some(invalid) = &job.invalid => invalid.clone(),
         None => provision::create_cluster(pass, job, mode, attempt),
         Some(cluster) if !cluster.is_ready() => cluster.waiting(),
-        Some(_) if submitter_remains => Cause::new(HEAD_LOST, format!("waiting for {} to go", submitter.title())),
-        Some(cluster) if let Some(worker) = possible_host(pass, job, cluster, loss) => {
-            Cause::new(HEAD_LOST, format!("waiting for {}, on which the last driver may still run", worker.title()))
+        Some(_) if submitter_remains => {
+            Cause::new(CauseKind::HeadLost, format!("waiting for {} to go", submitter.title()))
         }
+        Some(cluster) if let Some(worker) = possible_host(pass, job, cluster, loss) => Cause::new(
+            CauseKind::HeadLost,
+            format!("waiting for {}, on which the last driver may still run", worker.title()),
+        ),
         // The end of the last start is stored before the next one is authorised.
         Some(_) if history::is_unsaved(job) => return Verdict::Stay,
         Some(cluster) => return provision::authorise_when_reachable(pass, job, attempt, cluster, loss.cause()),
     };
     if deadline::has_waited_too_long(pass, loss.time) {
-        let message = format!("{}, and no new head was ready in time: {}", loss.message, waiting.message);
+        let message = format!("{}, and no new head was ready in time: {}", loss.message, waiting.text());
         return Verdict::Fail(Failure::app(message));
     }
-    Verdict::Wait(Cause::new(HEAD_LOST, format!("{}; the driver will start again: {}", loss.message, waiting.message)))
+    Verdict::Wait(Cause::new(
+        CauseKind::HeadLost,
+        format!("{}; the driver will start again: {}", loss.message, waiting.text()),
+    ))
 }
 
 /// A driver that asks for resources may run on a worker, and outlive its head for a while.

@@ -11,10 +11,9 @@ use super::state::Job;
 use super::submitter::Submitter;
 use super::teardown;
 use super::verdict::Verdict;
-use crate::STARTING;
 use crate::pass::record;
 use crate::pass::{CLUSTER_CHILDREN, Event, Pass};
-use crate::{Cause, Kind, Meta, json, keys};
+use crate::{Cause, CauseKind, Kind, Meta, json, keys};
 
 pub const CAUSE: &str = "Restored";
 
@@ -91,8 +90,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Option<Verdict> {
     let submitter = Submitter::observe(pass);
     let remains = clusters.iter().find_map(|it| teardown::remains_of(pass, it).or_else(|| unseen(pass, it)));
     let remains = remains.or_else(|| (submitter.exists() || submitter.has_pods(pass)).then(|| submitter.remains()));
-    let Cause { reason, message } = remains?;
-    Some(Verdict::Wait(Cause::new(reason, format!("the job was restored, and starts again: {message}"))))
+    Some(Verdict::Wait(remains?.reword(|message| format!("the job was restored, and starts again: {message}"))))
 }
 
 /// The cluster of an earlier job of this name is about to be deleted, or to become an orphan with a running driver.
@@ -108,7 +106,7 @@ fn await_predecessor(pass: &mut Pass) -> Option<Verdict> {
 /// For a cluster that is not in the cache. It may have been restored only just before the job.
 fn unseen(pass: &mut Pass, cluster: &str) -> Option<Cause> {
     pass.may_have_orphan(Kind::RayCluster, cluster)
-        .then(|| Cause::new(STARTING, format!("waiting for RayCluster {cluster} to go")))
+        .then(|| Cause::starting(format!("waiting for RayCluster {cluster} to go")))
 }
 
 /// No garbage collector takes a child that its cluster never adopted.
@@ -134,8 +132,8 @@ fn hold(pass: &mut Pass, job: &Job) -> Verdict {
     }
     let message = "it was restored from a backup that does not say whether it had ended; \
                    the annotation rayward/adopt: Now runs it again";
-    pass.warn(CAUSE, message);
-    Verdict::Wait(Cause::new(CAUSE, message))
+    pass.warn(CauseKind::Restored, message);
+    Verdict::Wait(Cause::new(CauseKind::Restored, message))
 }
 
 /// Keeps the note and the finalizer on a job that has begun. Tools such as `kubectl replace` drop both.

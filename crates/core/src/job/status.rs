@@ -92,11 +92,11 @@ fn set_conditions(pass: &Pass, job: &mut Job) {
     let RayJobStatus { job_deployment_status: state, reason, message, job_status, added, .. } = &mut job.status;
     let summary = message.lines().next().unwrap_or_default();
     let suspended = *state == DeploymentStatus::Suspended;
-    let suspension = Cause::new(if suspended { "JobSuspended" } else { "JobNotSuspended" }, "");
+    let suspension = Cause::plain(if suspended { "JobSuspended" } else { "JobNotSuspended" }, "");
     report::set(pass, &mut added.conditions, "Suspended", suspended, &suspension);
     let outcome = if *job_status == JobStatus::Stopped { "JobStopped" } else { "JobSucceeded" };
-    let complete = (*state == DeploymentStatus::Complete).then(|| Cause::new(outcome, summary));
+    let complete = (*state == DeploymentStatus::Complete).then(|| Cause::plain(outcome, summary));
     report::flag(pass, &mut added.conditions, "Complete", complete.as_ref());
-    let failed = (*state == DeploymentStatus::Failed).then(|| Cause::new(&*reason, summary));
+    let failed = (*state == DeploymentStatus::Failed).then(|| Cause::classify(&*reason, summary));
     report::flag(pass, &mut added.conditions, "Failed", failed.as_ref());
 }

@@ -11,7 +11,7 @@ use super::state::Job;
 use super::submitter::{Submitter, has_own_command};
 use crate::pass::Pass;
 use crate::ray::{JobInfo, RayCall, RayReply};
-use crate::time;
+use crate::{CauseKind, time};
 
 /// How long after the end a submission that got no answer may still land.
 pub const LATE_SUBMISSION: Duration = Duration::from_secs(30);
@@ -87,5 +87,5 @@ fn is_ours_and_running(job: &Job, info: &JobInfo) -> bool {
 
 pub fn warn_not_stopped(pass: &mut Pass, job: &Job, attempt: &Attempt) {
     let note = format!("job {} may still be running on RayCluster {}", job.stored.job_id, attempt.cluster);
-    pass.warn("DriverNotStopped", note);
+    pass.warn(CauseKind::DriverNotStopped, note);
 }

@@ -11,9 +11,8 @@ use super::submitter::Submitter;
 use super::verdict::Verdict;
 use super::{cluster, deadline, history};
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, addons, keys, time};
+use crate::{Cause, CauseKind, Kind, addons, keys, time};
 
-const REASON: &str = "TearingDown";
 /// A cluster whose status cannot be written has adopted its children by then.
 const ADOPTION_TIME: Duration = Duration::from_secs(20);
 
@@ -78,11 +77,11 @@ pub fn remove_strays(pass: &mut Pass, job: &Job) {
 pub fn remains_of(pass: &mut Pass, name: &str) -> Option<Cause> {
     let cluster = pass.get(Kind::RayCluster, name);
     if let Some(pod) = cluster::remaining_pod(pass, name) {
-        return Some(Cause::new(REASON, format!("waiting for {} to go", pod.title())));
+        return Some(Cause::new(CauseKind::TearingDown, format!("waiting for {} to go", pod.title())));
     }
     // A pod whose create is in flight is in no cache yet.
     let remains = cluster.is_some() || pass.is_writing(Kind::RayCluster, name);
-    remains.then(|| Cause::new(REASON, format!("waiting for RayCluster {name} to go")))
+    remains.then(|| Cause::new(CauseKind::TearingDown, format!("waiting for RayCluster {name} to go")))
 }
 
 /// A shared cluster stays, so its driver must be stopped by asking. Returns `None` once that is over.
@@ -93,8 +92,12 @@ fn stop_driver(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Option<Verdict>
             stop::warn_not_stopped(pass, job, attempt);
             None
         }
-        Stopping::Unreachable => Some(Verdict::Unreachable(Cause::new("DriverNotStopped", "cannot stop the driver"))),
-        Stopping::Waiting => Some(Verdict::WaitForRemains(Cause::new(REASON, "waiting for the driver to stop"))),
+        Stopping::Unreachable => {
+            Some(Verdict::Unreachable(Cause::new(CauseKind::DriverNotStopped, "cannot stop the driver")))
+        }
+        Stopping::Waiting => {
+            Some(Verdict::WaitForRemains(Cause::new(CauseKind::TearingDown, "waiting for the driver to stop")))
+        }
         Stopping::Asking => Some(Verdict::Stay),
     }
 }
@@ -113,7 +116,10 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
     if let Some(cluster) = cluster.filter(|cluster| cluster.meta.deleted.is_none()) {
         pass.delete(cluster, "its attempt is over").event("RayCluster");
         if let Some(words) = pass.refusal(Verb::Delete, Kind::RayCluster, name) {
-            return Some(Cause::new("FailedToDeleteRayCluster", format!("cannot delete RayCluster {name}: {words}")));
+            return Some(Cause::classify(
+                "FailedToDeleteRayCluster",
+                format!("cannot delete RayCluster {name}: {words}"),
+            ));
         }
     }
     remains_of(pass, name).or_else(|| submitter_remains.then(|| submitter.remains()))

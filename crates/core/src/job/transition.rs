@@ -12,15 +12,14 @@ use rayward_api::{DeploymentStatus as State, JobStatus, RayJobSpec, RayJobStatus
 
 use super::cluster::{JobCluster, selected_cluster};
 use super::policy::RunPolicy;
-use super::record::{Attempt, DISRUPTED, HEAD_LOST, HeadMark, Loss, Start};
+use super::record::{Attempt, HeadMark, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
 use super::{disruption, history, mode};
-use crate::STARTING;
 use crate::pass::record;
 use crate::pass::{Event, Milestone, Pass, Setback};
 use crate::time::Timestamp;
-use crate::{Cause, dashboard, hash};
+use crate::{Cause, CauseKind, dashboard, hash};
 
 pub fn apply(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, verdict: Verdict) {
     match verdict {
@@ -110,7 +109,7 @@ fn begin(pass: &mut Pass, job: &mut Job, cause: String, not_before: Option<Times
 
 fn initialize(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt) {
     if let Some(time) = next.not_before.filter(|time| !pass.reached(*time)) {
-        return job.report_remains(pass, Cause::new(STARTING, format!("the next attempt starts at {time}")));
+        return job.report_remains(pass, Cause::starting(format!("the next attempt starts at {time}")));
     }
     let meta = &pass.resource.meta;
     forget_attempt(job);
@@ -172,7 +171,7 @@ fn rest(pass: &mut Pass, job: &mut Job) {
     let is_suspended = job.wants_suspension() || job.state() == State::Suspending;
     match job.invalid.clone() {
         Some(invalid) if !is_suspended || job.record.run_policy.is_none() => {
-            enter(job, State::ValidationFailed, "ValidationFailed", invalid.message);
+            enter(job, State::ValidationFailed, CauseKind::InvalidSpec.reason(), invalid.text());
         }
         _ => {
             job.status.start_time.get_or_insert(pass.now());
@@ -192,42 +191,48 @@ fn complete(pass: &Pass, job: &mut Job, exit_code: Option<i32>, log: String) {
 
 fn fail(pass: &mut Pass, job: &mut Job, failure: Failure) {
     let Some(attempt) = &job.record.attempt else { return };
-    let Failure { reason, outcome, message, retryable, exit_code, disruption, is_driver_lost, log } = failure;
+    let Failure { kind, message, retryable, exit_code, disruption, is_driver_lost, log } = failure;
     let ended = job.status.ray_job_info.end_time.unwrap_or(pass.now());
     if let Some(disruption) = disruption.as_ref().filter(|_| disruption::has_budget(job, attempt)) {
-        if outcome != HEAD_LOST {
+        if kind != CauseKind::HeadLost {
             // Store the driver's exit code and log before its cluster is given up.
-            history::close(job, ended, DISRUPTED, &message, exit_code, log);
+            history::close(job, ended, CauseKind::Disrupted.reason(), &message, exit_code, log);
             if history::is_unsaved(job) {
                 return;
             }
         }
         return start_over(pass, job, disruption);
     }
-    if outcome == HEAD_LOST {
-        job.events.push(Event::warning(HEAD_LOST, &message));
+    if kind == CauseKind::HeadLost {
+        job.events.push(Event::warning(kind.reason(), message.lines().next().unwrap_or_default()));
     }
     if is_driver_lost {
         job.status.job_status = JobStatus::Failed;
     }
-    pass.note_milestone(Milestone::Failed(match outcome {
-        _ if disruption.is_some() => disruption::setback(pass, job, DISRUPTED),
-        HEAD_LOST => disruption::setback(pass, job, HEAD_LOST),
-        cause => Setback { cause, lost_gpu_seconds: 0.0 },
+    pass.note_milestone(Milestone::Failed(match kind {
+        _ if disruption.is_some() => disruption::setback(pass, job, CauseKind::Disrupted),
+        CauseKind::HeadLost => disruption::setback(pass, job, CauseKind::HeadLost),
+        _ => Setback { cause: kind.reason(), lost_gpu_seconds: 0.0 },
     }));
     job.status.failed = job.status.failed.saturating_add(1);
     let retries = retryable && job.can_repeat(attempt) && job.status.failed <= job.run_policy().backoff_limit;
     if !retries {
         job.status.end_time = Some(pass.now());
     }
-    history::close(job, ended, outcome, &message, exit_code, log);
-    enter(job, if retries { State::Retrying } else { State::Failed }, reason, message);
+    history::close(job, ended, kind.reason(), &message, exit_code, log);
+    enter(job, if retries { State::Retrying } else { State::Failed }, status_reason(kind), message);
+}
+
+/// Flyte and Kueue break on a `status.reason` that KubeRay does not have. The history is free to say more.
+fn status_reason(kind: CauseKind) -> &'static str {
+    let known = ["SubmissionFailed", "DeadlineExceeded", "PreRunningDeadlineExceeded", "JobStatusCheckTimeoutExceeded"];
+    if known.contains(&kind.reason()) { kind.reason() } else { CauseKind::AppFailed.reason() }
 }
 
 /// An attempt that Kubernetes broke starts over on a new cluster, at no cost to `backoffLimit`.
 fn start_over(pass: &mut Pass, job: &mut Job, disruption: &str) {
     let loss = Loss { message: disruption.to_owned(), time: pass.now(), new_cluster: true, disruption: true };
-    pass.note_milestone(Milestone::Restarted(disruption::setback(pass, job, DISRUPTED)));
+    pass.note_milestone(Milestone::Restarted(disruption::setback(pass, job, CauseKind::Disrupted)));
     job.amend(pass, format!("{disruption}; the job starts over"), |record| {
         record.disruptions += 1;
         record.attempt.get_or_insert_default().loss = Some(loss);

@@ -3,9 +3,8 @@
 use rayward_api::RayJobStatus;
 
 use super::record::{HeadMark, Loss};
-use crate::Cause;
-use crate::STARTING;
 use crate::time::Timestamp;
+use crate::{Cause, CauseKind};
 
 pub enum Verdict {
     /// Nothing changes. Any answer or write that is on its way will cause a pass.
@@ -35,7 +34,7 @@ pub enum Verdict {
     /// The driver is lost, and starts again at no cost to `backoffLimit`. `cause` is for metrics.
     Resubmit {
         loss: Loss,
-        cause: &'static str,
+        cause: CauseKind,
     },
     /// Give up the cluster, as the stored loss asks.
     ChangeCluster(String),
@@ -55,10 +54,7 @@ pub enum Verdict {
 
 #[derive(Clone)]
 pub struct Failure {
-    /// One of KubeRay's values for `status.reason`.
-    pub reason: &'static str,
-    /// For the history, which is free to say more.
-    pub outcome: &'static str,
+    pub kind: CauseKind,
     pub message: String,
     pub retryable: bool,
     pub exit_code: Option<i32>,
@@ -73,7 +69,7 @@ pub struct Failure {
 impl Verdict {
     /// An ordinary wait, with nothing wrong.
     pub fn starting(message: impl Into<String>) -> Self {
-        Self::Wait(Cause::new(STARTING, message))
+        Self::Wait(Cause::starting(message))
     }
 
     pub fn begin(cause: impl Into<String>) -> Self {
@@ -82,10 +78,9 @@ impl Verdict {
 }
 
 impl Failure {
-    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
+    pub fn new(kind: CauseKind, message: impl Into<String>) -> Self {
         Self {
-            reason,
-            outcome: reason,
+            kind,
             message: message.into(),
             retryable: true,
             exit_code: None,
@@ -96,11 +91,11 @@ impl Failure {
     }
 
     pub fn app(message: impl Into<String>) -> Self {
-        Self::new("AppFailed", message)
+        Self::new(CauseKind::AppFailed, message)
     }
 
     pub fn submission(message: impl Into<String>) -> Self {
-        Self::new("SubmissionFailed", message)
+        Self::new(CauseKind::SubmissionFailed, message)
     }
 
     /// No retry follows, whatever `backoffLimit` allows.

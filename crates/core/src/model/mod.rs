@@ -1,5 +1,6 @@
 //! What is observed, and the words for it: objects, pods, Ray's facts, causes, options and time.
 
+pub mod cause;
 pub mod config;
 pub mod hash;
 pub mod json;

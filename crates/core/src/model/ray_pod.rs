@@ -7,10 +7,7 @@ use rayward_api::Termination;
 
 use crate::ray::Host;
 use crate::time::{self, Timestamp};
-use crate::{Cause, Meta, Object, Phase, Pod, Role};
-
-/// The reason of a pod or cluster that is on its way, with nothing wrong.
-pub const STARTING: &str = "Starting";
+use crate::{Cause, CauseKind, Meta, Object, Phase, Pod, Role};
 
 /// How long after its grace period a pod that is still there is given up. Its node is then taken to be dead.
 pub const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
@@ -96,15 +93,8 @@ impl<'a> RayPod<'a> {
 
     /// How its main container last ended without being asked to. `seen` stands in for a time that is not known.
     pub fn termination(&self, seen: Timestamp) -> Option<Termination> {
-        let crash = self.main.exit.as_ref().filter(|_| self.died || !self.is_terminating());
-        let exit = crash.or(self.main.previous_exit.as_ref());
-        let cause = match (&self.disruption, exit) {
-            (Some(disruption), _) => (**disruption).clone(),
-            (None, Some(exit)) => Cause::new(&exit.reason, format!("exit code {}", exit.code)),
-            (None, None) if self.died => self.trouble.as_deref().cloned().unwrap_or_else(|| Cause::new("Ended", "")),
-            (None, None) => return None,
-        };
-        let exit = if self.disruption.is_some() { self.main.exit.as_ref() } else { exit };
+        let cause = self.end()?;
+        let exit = if self.disruption.is_some() { self.main.exit.as_deref() } else { self.last_exit() };
         Some(Termination {
             pod: self.name().to_owned(),
             reason: cause.reason,
@@ -114,12 +104,32 @@ impl<'a> RayPod<'a> {
         })
     }
 
+    /// The cause of its [termination](RayPod::termination), with its last words.
+    pub fn end(&self) -> Option<Cause> {
+        let cause = match (&self.disruption, self.last_exit()) {
+            (Some(disruption), _) => (**disruption).clone(),
+            (None, Some(exit)) => {
+                Cause::classify(&exit.reason, format!("exit code {}\n{}", exit.code, exit.last_words))
+            }
+            (None, None) if self.died => {
+                self.trouble.as_deref().cloned().unwrap_or_else(|| Cause::new(CauseKind::Ended, ""))
+            }
+            (None, None) => return None,
+        };
+        Some(cause.about(self.name()))
+    }
+
+    fn last_exit(&self) -> Option<&crate::Exit> {
+        let crash = self.main.exit.as_deref().filter(|_| self.died || !self.is_terminating());
+        crash.or(self.main.previous_exit.as_deref())
+    }
+
     /// As [`RayPod::explain`], for a caller that reads the pod's latest warning event itself.
     pub fn explain_with(&self, latest_warning: impl FnOnce() -> Option<Cause>) -> Cause {
         let cause = self.disruption.as_deref().or(self.trouble.as_deref()).cloned();
         let cause = cause.or_else(|| self.warning(latest_warning)).unwrap_or_else(|| self.progress());
-        let detail = if cause.reason == STARTING { cause.message.clone() } else { cause.to_string() };
-        Cause::new(cause.reason, format!("{}: {detail}", self.title()))
+        let detail = if cause.is_starting() { cause.message.clone() } else { cause.to_string() };
+        Cause { message: format!("{}: {detail}", self.title()), ..cause }.about(self.name())
     }
 
     /// Whether [`RayPod::explain`] may find a cause that only events tell of, such as a missing ConfigMap.
@@ -139,14 +149,14 @@ impl<'a> RayPod<'a> {
 
     fn progress(&self) -> Cause {
         let doing = match self.phase {
-            _ if self.is_terminating() => return Cause::new("Terminating", "it is being deleted"),
-            _ if self.is_dead() => return Cause::new("Ended", "its main container has exited"),
+            _ if self.is_terminating() => return Cause::new(CauseKind::Terminating, "it is being deleted"),
+            _ if self.is_dead() => return Cause::new(CauseKind::Ended, "its main container has exited"),
             Phase::Pending if self.gated_with.is_some() => "its RayJob has not let it start",
             Phase::Pending if self.node.is_none() => "waiting to be scheduled",
             Phase::Pending if self.ip.is_none() => "mounting its volumes and pulling its images",
             Phase::Pending => "running its init containers",
             _ => "running, and not ready",
         };
-        Cause::new(STARTING, doing)
+        Cause::starting(doing)
     }
 }

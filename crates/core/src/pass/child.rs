@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Action, Pass, Verb, Write};
 
-use crate::{Cause, Kind, Object, hash, json, keys};
+use crate::{Cause, CauseKind, Kind, Object, hash, json, keys};
 
 #[derive(Clone, Debug)]
 pub struct Child {
@@ -55,9 +55,10 @@ impl<'a> Presence<'a> {
     pub fn problem(&self) -> Option<Cause> {
         match self {
             Presence::Blocked(cause) => Some(cause.clone()),
-            Presence::Foreign(Object { kind, meta, .. }) => {
-                Some(Cause::new("NameTaken", format!("{kind} {} exists and belongs to something else", meta.name)))
-            }
+            Presence::Foreign(Object { kind, meta, .. }) => Some(Cause::new(
+                CauseKind::NameTaken,
+                format!("{kind} {} exists and belongs to something else", meta.name),
+            )),
             Presence::Present(_) | Presence::Pending => None,
         }
     }
@@ -70,7 +71,7 @@ impl<'a> Pass<'a> {
         let live = self.get(kind, &name);
         if let Err(missing) = self.require(kind) {
             return Presence::Blocked(Cause::new(
-                "FeatureUnavailable",
+                CauseKind::FeatureUnavailable,
                 format!("cannot make {kind} {name}: {missing}"),
             ));
         }
@@ -97,7 +98,7 @@ impl<'a> Pass<'a> {
         if upkeep != Upkeep::Keep && !changes_cluster_ip(live, &object) {
             for field in settled::carry_over(live, &mut object) {
                 let note = format!("{kind} {name} keeps its spec.{field}, which Kubernetes cannot change");
-                self.warn("ImmutableField", format!("{note}. To apply the new value, delete the {kind}"));
+                self.warn(CauseKind::ImmutableField, format!("{note}. To apply the new value, delete the {kind}"));
             }
         }
         let outdated = match live.meta.annotation(keys::CONTENT_HASH) {
@@ -151,7 +152,7 @@ impl<'a> Pass<'a> {
     fn unless_refused(&self, verb: Verb, kind: Kind, name: &str, otherwise: Presence<'a>) -> Presence<'a> {
         self.refusal(verb, kind, name).map_or(otherwise, |words| {
             let message = format!("cannot {} {kind} {name}: {words}", verb.as_str());
-            Presence::Blocked(Cause::new(format!("FailedTo{verb:?}{kind}"), message))
+            Presence::Blocked(Cause::classify(format!("FailedTo{verb:?}{kind}"), message))
         })
     }
 }

@@ -48,6 +48,8 @@ pub struct Refusal<'a> {
     pub verb: Verb,
     pub kind: Kind,
     pub subject: &'a str,
+    /// The subject is an object's name, and not a phrase.
+    pub is_name: bool,
     /// The API server's own.
     pub words: &'a str,
 }

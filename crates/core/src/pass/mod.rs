@@ -26,7 +26,7 @@ pub use self::pod::latest_warning;
 pub use self::query::{Answer, Found, Key, Lookup, Query, Request};
 use crate::ray::{RayError, RayReply, RayRequest};
 use crate::time::{self, Timestamp};
-use crate::{Config, Kind, Object};
+use crate::{Cause, CauseKind, Config, Kind, Object};
 
 pub struct Pass<'a> {
     pub resource: &'a Object,
@@ -238,8 +238,12 @@ impl<'a> Pass<'a> {
     }
 
     /// A warning that holds now. It becomes an event when it first appears.
-    pub fn warn(&mut self, reason: &str, note: impl Into<String>) {
-        self.plan.warnings.push(Event::warning(reason, note));
+    pub fn warn(&mut self, kind: CauseKind, note: impl Into<String>) {
+        self.warn_of(&Cause::new(kind, note));
+    }
+
+    pub fn warn_of(&mut self, cause: &Cause) {
+        self.plan.warnings.push(Event::warning(&cause.reason, &cause.message));
     }
 
     /// Like [`Pass::warn`], for a state that is no fault.

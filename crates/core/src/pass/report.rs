@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::options::Options;
 use crate::pass::record;
 use crate::pass::{Event, Pass, Refusal, STATUS, StatusWrite, Urgency};
-use crate::{Cause, Kind, text};
+use crate::{Cause, CauseKind, Kind, text};
 
 pub const READY: &str = "Ready";
 pub const SPEC_INVALID: &str = "SpecInvalid";
@@ -24,7 +24,7 @@ pub fn set(pass: &Pass, conditions: &mut Conditions, kind: &str, status: impl In
         type_: kind.to_owned(),
         status: status.into(),
         reason: reason(&cause.reason),
-        message: text::head(&cause.message, MESSAGE_LIMIT),
+        message: text::head(&cause.text(), MESSAGE_LIMIT),
         last_transition_time: pass.now(),
         observed_generation: Some(pass.resource.meta.generation),
     });
@@ -41,9 +41,9 @@ pub fn flag(pass: &Pass, conditions: &mut Conditions, kind: &str, cause: Option<
 /// Reads the resource's options. Reports those that are wrong, a pause, and a write that is refused.
 pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
     let (mut options, problems) = Options::read(&pass.config.default_options, &pass.resource.meta.annotations);
-    let problem = (!problems.is_empty()).then(|| Cause::new("InvalidOption", problems.join("; ")));
+    let problem = (!problems.is_empty()).then(|| Cause::new(CauseKind::InvalidOption, problems.join("; ")));
     if let Some(problem) = &problem {
-        pass.warn(&problem.reason, &problem.message);
+        pass.warn_of(problem);
     }
     flag(pass, conditions, OPTIONS_INVALID, problem.as_ref());
     let is_unreadable = record::later_format(&pass.resource.meta).is_some();
@@ -51,7 +51,7 @@ pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
     options.paused = (options.paused || is_unreadable) && pass.resource.meta.deleted.is_none();
     let pause = options.paused.then(|| paused(pass));
     if let Some(pause) = pause.as_ref().filter(|_| is_unreadable) {
-        pass.warn(&pause.reason, &pause.message);
+        pass.warn_of(pause);
     }
     flag(pass, conditions, PAUSED, pause.as_ref());
     let refusal = refused(pass);
@@ -61,34 +61,37 @@ pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
 
 pub fn paused(pass: &Pass) -> Cause {
     let Some(format) = record::later_format(&pass.resource.meta) else {
-        return Cause::new(PAUSED, "the operator takes no action until the annotation rayward/paused is removed");
+        return Cause::new(
+            CauseKind::Paused,
+            "the operator takes no action until the annotation rayward/paused is removed",
+        );
     };
     let message =
         format!("its record has format version {format}, so the operator takes no action until it is upgraded");
-    Cause::new("RecordTooNew", message)
+    Cause::new(CauseKind::RecordTooNew, message)
 }
 
 /// The resource's refused writes, and those that its clusters cannot report themselves.
 fn refused(pass: &mut Pass) -> Option<Cause> {
-    let describe = |Refusal { verb, kind, subject, words }| {
-        let what = if subject.contains(' ') { subject.to_owned() } else { format!("{kind} {subject}") };
+    let describe = |Refusal { verb, kind, subject, is_name, words }| {
+        let what = if is_name { format!("{kind} {subject}") } else { subject.to_owned() };
         format!("cannot {} {what}: {words}", verb.as_str())
     };
     let own = pass.refusals(pass.resource).into_iter().filter(|refusal| refusal.subject != STATUS);
     let mut all: Vec<String> = own.map(describe).collect();
     if matches!(pass.resource.kind, Kind::RayJob | Kind::RayService) {
         for cluster in pass.owned(Kind::RayCluster) {
-            all.extend(refused_status(pass, &cluster.meta.name).map(|cause| cause.message));
+            all.extend(refused_status(pass, &cluster.meta.name).map(|cause| cause.text()));
         }
     }
     all.sort();
-    (!all.is_empty()).then(|| Cause::new("RefusedByAPIServer", all.join("; ")))
+    (!all.is_empty()).then(|| Cause::classify("RefusedByAPIServer", all.join("; ")))
 }
 
 pub fn refused_status(pass: &mut Pass, cluster: &str) -> Option<Cause> {
     let object = pass.get(Kind::RayCluster, cluster)?;
     let Refusal { words, .. } = pass.refusals(object).into_iter().find(|refusal| refusal.subject == STATUS)?;
-    Some(Cause::new("RefusedByAPIServer", format!("cannot update the status of RayCluster {cluster}: {words}")))
+    Some(Cause::classify("RefusedByAPIServer", format!("cannot update the status of RayCluster {cluster}: {words}")))
 }
 
 /// Whether a resource that is being deleted has a refusal to report or to clear.
@@ -100,10 +103,10 @@ pub fn concerns_refusal(stored: &Conditions, conditions: &Conditions) -> bool {
 pub fn validity(pass: &mut Pass, conditions: &mut Conditions, error: Option<&FieldError>) -> Option<Cause> {
     let cause = error.map(|error| {
         let part = if error.is_metadata() { "Metadata" } else { "Spec" };
-        Cause::new(format!("Invalid{}{part}", pass.resource.kind), error.to_string())
+        Cause::classify(format!("Invalid{}{part}", pass.resource.kind), error.to_string())
     });
     if let Some(cause) = &cause {
-        pass.warn(&cause.reason, &cause.message);
+        pass.warn_of(cause);
     }
     flag(pass, conditions, SPEC_INVALID, cause.as_ref());
     cause

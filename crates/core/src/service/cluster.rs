@@ -6,12 +6,11 @@ use super::migration;
 use super::revision::{Fit, Revision, SHAPE_HASH};
 use super::state::Health;
 use super::state::Service;
-use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::proxies::Proxies;
 use crate::pass::Pass;
 use crate::pass::report::READY;
-use crate::{Cause, Kind, Object, Role};
+use crate::{Cause, CauseKind, Kind, Object, RayPod, Role};
 
 pub fn has_failed(application_status: &str) -> bool {
     matches!(application_status, "DEPLOY_FAILED" | "UNHEALTHY")
@@ -143,10 +142,15 @@ impl<'a> ServeCluster<'a> {
     pub fn obstacle(&self) -> Option<Cause> {
         let conditions = &self.status.conditions;
         let ready = conditions.get(READY).filter(|_| !conditions.is_true(READY))?;
-        Some(self.cause(&ready.reason, &ready.message))
+        Some(self.named(ready.into()))
     }
 
-    pub fn cause(&self, reason: &str, message: impl std::fmt::Display) -> Cause {
-        Cause::new(reason, format!("RayCluster {}: {message}", self.name()))
+    pub fn cause(&self, kind: CauseKind, message: impl Into<String>) -> Cause {
+        self.named(Cause::new(kind, message))
+    }
+
+    /// Puts the cluster's name before the message.
+    pub fn named(&self, cause: Cause) -> Cause {
+        cause.reword(|message| format!("RayCluster {}: {message}", self.name()))
     }
 }

@@ -13,7 +13,6 @@ use crate::pass::Pass;
 use crate::pass::report::MESSAGE_LIMIT;
 use crate::{text, time};
 
-pub const EXCEEDED: &str = "UpgradeDeadlineExceeded";
 /// A deadline that passed while the operator was away leaves it this long to deploy and to hear from Ray.
 pub const FAIR_TRY: Duration = Duration::from_secs(10);
 
@@ -42,7 +41,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
     let named = service.stored.conditions.get(UPGRADE_IN_PROGRESS).map(|it| it.last_transition_time);
     let since = clusters.pending.as_ref().map(|pending| pending.object.meta.created).or(named).max(moved);
     if since.is_some_and(|since| pass.elapsed(since, limit)) && pass.has_watched_for(FAIR_TRY) {
-        let message = format!("the upgrade was given up after {} s: {}", limit.as_secs(), cause.message);
+        let message = format!("the upgrade was given up after {} s: {}", limit.as_secs(), cause.text());
         service.next.record.abandoned = Some(Abandoned { attempt, message: text::head(&message, MESSAGE_LIMIT) });
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::Kind;
 use crate::pass::Pass;
+use crate::{CauseKind, Kind};
 
 pub const FINALIZER: &str = "ray.io/rayservice-finalizer";
 /// After this, garbage collection is left to finish the work.
@@ -24,7 +24,7 @@ pub fn plan(pass: &mut Pass) {
     match clusters.first() {
         None => pass.release_finalizer(FINALIZER, "its clusters are gone"),
         Some(cluster) if pass.elapsed(deleted, PATIENCE) => {
-            pass.warn("RayClusterNotDeleted", format!("RayCluster {} still exists", cluster.meta.name));
+            pass.warn(CauseKind::RayClusterNotDeleted, format!("RayCluster {} still exists", cluster.meta.name));
             pass.release_finalizer(FINALIZER, "its clusters did not go in time");
         }
         Some(_) => {}

@@ -6,9 +6,8 @@ use super::cluster::{Clusters, ServeCluster};
 use super::services;
 use super::shift::{self, FULL, Route};
 use super::state::Service;
-use crate::STARTING;
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Cause, Kind, Object, json};
+use crate::{Cause, CauseKind, Kind, Object, json};
 
 pub const KINDS: [(Kind, &str); 2] = [(Kind::HttpRoute, "HTTPRoute"), (Kind::Gateway, "Gateway")];
 
@@ -74,7 +73,7 @@ fn gateway(pass: &mut Pass, class: &str) -> Option<Cause> {
     });
     match pass.ensure(Child { kind: Kind::Gateway, noun: "Gateway", object, upkeep: Upkeep::Update }) {
         Presence::Present(live) => unmet(live, &live.field("status").unwrap_or_default(), ["Accepted", "Programmed"]),
-        other => other.problem().or_else(|| Some(Cause::new(STARTING, "creating the Gateway"))),
+        other => other.problem().or_else(|| Some(Cause::starting("creating the Gateway"))),
     }
 }
 
@@ -87,7 +86,7 @@ fn backend(pass: &mut Pass, cluster: &ServeCluster) -> Option<Cause> {
     json::set(&mut object, &["metadata", "ownerReferences"], json!([cluster.object.as_controller()]));
     match pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Keep }) {
         Presence::Present(_) => None,
-        other => other.problem().or_else(|| Some(cluster.cause(STARTING, "creating its Service"))),
+        other => other.problem().or_else(|| Some(cluster.cause(CauseKind::Starting, "creating its Service"))),
     }
 }
 
@@ -109,7 +108,7 @@ fn route(pass: &mut Pass, active: &ServeCluster, pending: Option<&ServeCluster>)
                 json::items(&status, "/parents").iter().find(|it| json::text(it, "/parentRef/name") == gateway);
             unmet(live, parent.unwrap_or(&Value::Null), ["Accepted", "ResolvedRefs"])
         }
-        other => other.problem().or_else(|| Some(Cause::new(STARTING, "updating the HTTPRoute"))),
+        other => other.problem().or_else(|| Some(Cause::starting("updating the HTTPRoute"))),
     }
 }
 
@@ -128,10 +127,10 @@ fn unmet(object: &Object, status: &Value, wanted: [&str; 2]) -> Option<Cause> {
         let detail = match condition.filter(|_| observed.is_none_or(|observed| observed >= meta.generation)) {
             Some(condition) if json::text(condition, "/status") == "True" => return None,
             Some(condition) => {
-                Cause::new(json::text(condition, "/reason"), json::text(condition, "/message")).to_string()
+                Cause::plain(json::text(condition, "/reason"), json::text(condition, "/message")).to_string()
             }
             None => "its controller has not reported on it".to_owned(),
         };
-        Some(Cause::new(format!("{kind}NotReady"), format!("{kind} {} is not {wanted}: {detail}", meta.name)))
+        Some(Cause::classify(format!("{kind}NotReady"), format!("{kind} {} is not {wanted}: {detail}", meta.name)))
     })
 }

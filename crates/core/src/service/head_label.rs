@@ -9,7 +9,7 @@ use crate::RayPod;
 use crate::build::proxies::Location;
 use crate::pass::{Pass, Verb};
 use crate::ray::{Endpoint, RayCall, RayError, RayRequest};
-use crate::{Kind, hash, keys};
+use crate::{Cause, CauseKind, Kind, hash, keys};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     let Some(head) = cluster.head.filter(|head| service.acts && head.is_live()) else { return };
@@ -30,7 +30,10 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     let patch = json!({"metadata": {"labels": {keys::SERVE: serves.to_string()}}});
     pass.patch(head.object, patch, why).event("HeadPodServeLabel");
     if let Some(words) = pass.refusal(Verb::Update, Kind::Pod, head.name()) {
-        let cause = cluster.cause("FailedToUpdateHeadPodServeLabel", format!("cannot label {}: {words}", head.title()));
+        let cause = cluster.named(Cause::classify(
+            "FailedToUpdateHeadPodServeLabel",
+            format!("cannot label {}: {words}", head.title()),
+        ));
         service.health_of(cluster).note(Some(cause));
     }
 }
@@ -56,7 +59,7 @@ fn proxy_is_healthy(pass: &mut Pass, service: &mut Service, cluster: &ServeClust
         Err(RayError::Unreachable(error)) if !cluster.has_serving_worker() && !cluster.is_empty => {
             if cluster.serving.is_empty() && all_run {
                 let message = format!("the Serve proxy of {} on port {}: {error}", head.title(), cluster.proxy_port());
-                service.health_of(cluster).note(Some(cluster.cause("ServeProxyUnreachable", message)));
+                service.health_of(cluster).note(Some(cluster.cause(CauseKind::ServeProxyUnreachable, message)));
             }
             None
         }

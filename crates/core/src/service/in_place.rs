@@ -10,8 +10,7 @@ use super::state::Service;
 use crate::build::children;
 use crate::build::proxies::Proxies;
 use crate::pass::{Pass, Verb};
-use crate::takeover;
-use crate::{Cause, Kind, json};
+use crate::{Cause, CauseKind, Kind, json, takeover};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     // Scaling goes on while the take-over holds an edit.
@@ -25,7 +24,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
             "spec.rayClusterConfig"
         };
         let message = format!("{what} has changed, and the upgrade strategy does not replace clusters");
-        service.next.outdated = Some(cluster.cause("UpgradesDisabled", message));
+        service.next.outdated = Some(cluster.cause(CauseKind::UpgradesDisabled, message));
     }
     // An older cluster's proxies are known only from its last configuration, which this edit is about to replace.
     let is_unstamped =
@@ -59,7 +58,7 @@ pub fn write(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster, pat
     pass.patch(cluster.object, patch, why).event("RayCluster");
     let refusal = pass.refusal(Verb::Update, Kind::RayCluster, cluster.name());
     let refusal = refusal.map(|words| format!("cannot update RayCluster {}: {words}", cluster.name()));
-    service.health_of(cluster).note(refusal.map(|message| Cause::new("FailedToUpdateRayCluster", message)));
+    service.health_of(cluster).note(refusal.map(|message| Cause::classify("FailedToUpdateRayCluster", message)));
 }
 
 /// The new revision is in the same request as the change, so the two never disagree.

@@ -40,7 +40,7 @@ use self::state::{Next, Service};
 use crate::build::proxies::Location;
 use crate::pass::Pass;
 use crate::pass::report;
-use crate::takeover;
+use crate::{Cause, takeover};
 
 pub fn plan(pass: &mut Pass) {
     if report::is_managed_elsewhere(pass) {
@@ -51,7 +51,7 @@ pub fn plan(pass: &mut Pass) {
         Ok(stored) => stored,
         Err(_) if meta.deleted.is_some() => return finalize::plan(pass),
         // Taking it for a new service would retire the cluster that serves.
-        Err(error) => return pass.warn("InvalidRayServiceStatus", error.to_string()),
+        Err(error) => return pass.warn_of(&Cause::classify("InvalidRayServiceStatus", error.to_string())),
     };
     let mut status = stored.clone();
     let options = report::options(pass, &mut status.conditions);

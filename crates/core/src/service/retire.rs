@@ -52,7 +52,7 @@ fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
     pass.delete(cluster, why).event("RayCluster");
     let refusal = pass.refusal(Verb::Delete, Kind::RayCluster, name);
     let refusal = refusal.map(|words| format!("cannot delete RayCluster {name}: {words}"));
-    service.next.health.note(refusal.map(|message| Cause::new("FailedToDeleteRayCluster", message)));
+    service.next.health.note(refusal.map(|message| Cause::classify("FailedToDeleteRayCluster", message)));
 }
 
 /// A selector and its endpoints change one after the other, so both are checked.

@@ -8,14 +8,13 @@ use super::accepted;
 use super::cluster::{ServeCluster, has_failed};
 use super::record::{Deployed, Entry, Rejected, digest};
 use super::state::{Health, Service};
-use crate::STARTING;
 use crate::build::proxies::{Location, Proxies};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::model::pruning::Prunable;
 use crate::pass::Pass;
 use crate::pass::report::MESSAGE_LIMIT;
 use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus};
-use crate::{Cause, json, text};
+use crate::{Cause, CauseKind, json, text};
 
 pub const POLL: Duration = Duration::from_secs(2);
 /// The least time between two deployments to a Ray that keeps saying that it has no application.
@@ -79,7 +78,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &mut ServeCluster) 
     }
     if let Some(rejection) = rejection {
         // Ray's words may quote the configuration, which may hold secrets.
-        pass.warn("FailedToUpdateServeApplications", "spec.serveConfigV2 is invalid; the status says why");
+        pass.warn(CauseKind::ServeConfigRefused, "spec.serveConfigV2 is invalid; the status says why");
         if cluster.name() == service.pending_name() {
             cluster.health = Health::Lacking(rejection.clone());
         }
@@ -113,12 +112,13 @@ fn rejection(service: &mut Service, cluster: &ServeCluster, entry: &Entry) -> Op
     }
     let message =
         cluster.follows_spec.then(|| body(config, cluster).err())?.or(by_ray.map(|rejected| rejected.message))?;
-    Some(Cause::new("InvalidServeConfig", message))
+    Some(Cause::new(CauseKind::InvalidServeConfig, message))
 }
 
 fn reach(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> Result<Dashboard, Unreached> {
     if !cluster.head_is_up() {
-        let cause = cluster.obstacle().unwrap_or_else(|| cluster.cause(STARTING, "waiting for its head pod"));
+        let cause =
+            cluster.obstacle().unwrap_or_else(|| cluster.cause(CauseKind::Starting, "waiting for its head pod"));
         return Err(Unreached::Because(cause));
     }
     let config = cluster.config(pass, service);
@@ -158,7 +158,7 @@ fn converse<'a>(
     cluster.health = match failure {
         Some(failure) => Health::Lacking(failure),
         None if undone.is_some() || is_overwritten => {
-            Health::Lacking(cluster.cause(STARTING, "sending the Serve configuration"))
+            Health::Lacking(cluster.cause(CauseKind::Starting, "sending the Serve configuration"))
         }
         None if order.is_none()
             && let Some(short) = shortfall(cluster, serve) =>
@@ -237,7 +237,7 @@ fn deploy(
         }
         Err(error) => {
             pass.warn(
-                "FailedToUpdateServeApplications",
+                CauseKind::ServeConfigRefused,
                 format!("RayCluster {} does not take its Serve configuration", cluster.name()),
             );
             return Some(trouble(cluster, "update", error));
@@ -268,15 +268,16 @@ fn begin_round(entry: &mut Entry) {
 }
 
 fn trouble(cluster: &ServeCluster, verb: &str, error: &RayError) -> Cause {
-    let reason = if matches!(error, RayError::Unreachable(_)) { "RayUnreachable" } else { "ServeError" };
-    cluster.cause(reason, format!("cannot {verb} the Serve applications: {error}"))
+    let kind =
+        if matches!(error, RayError::Unreachable(_)) { CauseKind::RayUnreachable } else { CauseKind::ServeError };
+    cluster.cause(kind, format!("cannot {verb} the Serve applications: {error}"))
 }
 
 /// Capacity is set with the whole configuration, so that of a cluster whose configuration is unknown cannot be raised.
 fn shortfall(cluster: &ServeCluster, serve: &ServeStatus) -> Option<Cause> {
     let (actual, wanted) = serve.target_capacity.zip(cluster.stored.target_capacity)?;
     let message = format!("it runs at {actual}% of its capacity, and its Serve configuration is not known");
-    (actual < wanted.into()).then(|| cluster.cause("CapacityFixed", message))
+    (actual < wanted.into()).then(|| cluster.cause(CauseKind::CapacityFixed, message))
 }
 
 /// Why a cluster that has its configuration cannot take requests.
@@ -284,22 +285,22 @@ fn obstacle(service: &Service, cluster: &ServeCluster, serve: &ServeStatus) -> O
     let mut lagging = serve.applications.iter().filter(|(_, application)| application.status != "RUNNING");
     let failed = lagging.clone().find(|(_, it)| has_failed(&it.status));
     if let Some((name, application)) = failed {
-        return Some(cluster.cause("ApplicationFailed", explain(name, application)));
+        return Some(cluster.cause(CauseKind::ApplicationFailed, explain(name, application)));
     }
     let waiting = match lagging.next() {
-        Some((name, application)) => cluster.cause(STARTING, explain(name, application)),
-        None if serve.applications.is_empty() => cluster.cause(STARTING, "Serve has no application"),
+        Some((name, application)) => cluster.cause(CauseKind::Starting, explain(name, application)),
+        None if serve.applications.is_empty() => cluster.cause(CauseKind::Starting, "Serve has no application"),
         None if !cluster.serving.is_empty() || cluster.proxies.location == Location::Disabled => return None,
         None if service.spec.exclude_head_pod_from_serve_svc && cluster.proxies.location == Location::HeadOnly => {
-            cluster.cause("NoServingPod", "proxy_location is HeadOnly, and excludeHeadPodFromServeSvc is set")
+            cluster.cause(CauseKind::NoServingPod, "proxy_location is HeadOnly, and excludeHeadPodFromServeSvc is set")
         }
         None if service.spec.exclude_head_pod_from_serve_svc && is_workerless(cluster) => {
-            cluster.cause("NoServingPod", "it has no worker, and excludeHeadPodFromServeSvc is set")
+            cluster.cause(CauseKind::NoServingPod, "it has no worker, and excludeHeadPodFromServeSvc is set")
         }
-        None => cluster.cause(STARTING, "no pod takes requests yet"),
+        None => cluster.cause(CauseKind::Starting, "no pod takes requests yet"),
     };
     // An application that waits for a broken pod says only that it lacks resources.
-    Some(cluster.obstacle().filter(|obstacle| obstacle.reason != STARTING).unwrap_or(waiting))
+    Some(cluster.obstacle().filter(|obstacle| !obstacle.is_starting()).unwrap_or(waiting))
 }
 
 /// A cluster's status leaves out a count of zero. At no capacity, no worker is needed yet.

@@ -9,7 +9,7 @@ use super::shift::{self, FULL};
 use super::state::Service;
 use crate::build::{children, pod};
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Cause, Kind, Object, json, keys, takeover};
+use crate::{Cause, CauseKind, Kind, Object, json, keys, takeover};
 
 const DEFAULT_PORT: u16 = 8000;
 
@@ -49,7 +49,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
         Err(cause) => service.health_of(cluster).note(Some(cause)),
     }
     if let Some(left) = left.or(takeover::hold_back(pass, held)) {
-        pass.warn(&left.reason, &left.message);
+        pass.warn_of(&left);
         service.next.outdated.get_or_insert(left);
     }
 }
@@ -81,7 +81,7 @@ fn with_present_address(pass: &mut Pass, mut object: Value) -> Value {
             "spec.serveService.spec.clusterIP: Service {name} keeps {present}, which Kubernetes cannot change. \
              To apply it, give serveService another name, or delete the Service"
         );
-        pass.warn("ServeServiceKeepsAddress", note);
+        pass.warn(CauseKind::ServeServiceKeepsAddress, note);
         let spec = json::object_at(&mut object, &["spec"]);
         spec.remove("clusterIPs");
         spec.insert("clusterIP".into(), present.into());
@@ -152,7 +152,7 @@ pub fn manifest(owner: &str, cluster: &ServeCluster, custom: Option<&Value>) -> 
     let ports = ports(cluster, json::items(&object, "/spec/ports"));
     if ports.is_empty() {
         let message = "the head's first container lists ports, and none is named serve or serve-*";
-        return Err(cluster.cause("NoServePort", message));
+        return Err(cluster.cause(CauseKind::NoServePort, message));
     }
     let spec = json::object_at(&mut object, &["spec"]);
     spec.insert("ports".into(), ports.into());

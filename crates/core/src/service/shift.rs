@@ -10,9 +10,8 @@ use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
 use super::cluster::ServeCluster;
 use super::state::{Health, Next, Service};
 
-use crate::STARTING;
 use crate::pass::{Event, Pass};
-use crate::{Cause, time};
+use crate::{Cause, CauseKind, time};
 
 pub const FULL: i32 = 100;
 /// How long a gateway may take to report on new weights before that counts as a fault.
@@ -104,9 +103,9 @@ impl Shift<'_> {
         }
         if *progress == Health::Fine {
             let message = format!("RayCluster {} takes {}% of the requests", self.to.name(), traffic(self.gaining));
-            *progress = Health::Lacking(Cause::new(STARTING, message));
+            *progress = Health::Lacking(Cause::starting(message));
         }
-        progress.note(obstacle.filter(|obstacle| obstacle.reason != STARTING));
+        progress.note(obstacle.filter(|obstacle| !obstacle.is_starting()));
         is_done
     }
 
@@ -138,7 +137,7 @@ impl Shift<'_> {
         }
         if self.steps.step_size_percent == 0 {
             let message = "spec.upgradeStrategy.clusterUpgradeOptions.stepSizePercent is 0, so no traffic can move";
-            return Some(Cause::new("StepSizeZero", message));
+            return Some(Cause::new(CauseKind::StepSizeZero, message));
         }
         if share >= room && room < FULL && room + capacity(self.losing) <= FULL {
             // This does not wait for the route: some gateways resolve no backend that is without endpoints.

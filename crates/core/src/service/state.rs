@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::record::{Entry, Record};
 use super::revision::Goal;
+use crate::Cause;
 use crate::build::pod;
 use crate::options::Options;
 use crate::pass::{Event, Pass};
-use crate::{Cause, STARTING};
 
 pub const UPGRADE_IN_PROGRESS: &str = "UpgradeInProgress";
 pub const ROLLBACK_IN_PROGRESS: &str = "RollbackInProgress";
@@ -131,6 +131,6 @@ impl Health {
 
     /// The cause, unless it is an ordinary start.
     pub fn fault(&self) -> Option<&Cause> {
-        self.cause().filter(|cause| cause.reason != STARTING)
+        self.cause().filter(|cause| !cause.is_starting())
     }
 }

@@ -1,14 +1,14 @@
 //! A service's conditions, the initializing timeout, and the write of its status.
 
-use rayward_api::{ConditionStatus, Conditions, RayServiceStatus, ServeClusterStatus, initializing_timeout};
+use rayward_api::{Condition, ConditionStatus, Conditions, RayServiceStatus, ServeClusterStatus, initializing_timeout};
 
 use super::cluster::ServeCluster;
 use super::state::{Health, ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
 
 use super::deadline;
-use crate::Cause;
 use crate::pass::report::{self, READY};
 use crate::pass::{Event, Milestone, Pass, Urgency};
+use crate::{Cause, CauseKind};
 
 const BLOCKED: &str = "Blocked";
 const DEGRADED: &str = "Degraded";
@@ -55,8 +55,8 @@ impl Service<'_> {
             }
         };
         let serving = match endpoints {
-            Some(count) => (count > 0).then(|| Cause::new(SERVING, "at least one pod takes requests")),
-            None => runs.then(|| Cause::new(RUNNING, "an application runs, and proxy_location is Disabled")),
+            Some(count) => (count > 0).then(|| Cause::plain(SERVING, "at least one pod takes requests")),
+            None => runs.then(|| Cause::plain(RUNNING, "an application runs, and proxy_location is Disabled")),
         };
         self.next.status.num_serve_endpoints =
             endpoints.and_then(|count| count.try_into().ok()).filter(|count| *count > 0);
@@ -75,16 +75,16 @@ impl Service<'_> {
         if let Some(serving) = serving {
             report::set(pass, conditions, READY, true, &serving);
         } else if [SERVING, RUNNING, NOT_SERVING].contains(&before.as_str()) {
-            let cause = explained(conditions, READY, NOT_SERVING, "no pod takes requests", hope);
+            let cause = explained(conditions.get(READY), NOT_SERVING, "no pod takes requests", hope);
             report::set(pass, conditions, READY, false, &cause);
         } else if let Some(invalid) = &self.invalid {
-            report::set(pass, conditions, READY, false, &Cause::new("ValidationFailed", &invalid.message));
+            report::set(pass, conditions, READY, false, &Cause::new(CauseKind::InvalidSpec, invalid.text()));
         } else {
             if before != INITIALIZING {
                 // The timeout runs from the transition time.
                 conditions.remove(READY);
             }
-            let cause = explained(conditions, READY, INITIALIZING, "the service is starting", hope);
+            let cause = explained(conditions.get(READY), INITIALIZING, "the service is starting", hope);
             report::set(pass, conditions, READY, false, &cause);
         }
     }
@@ -94,15 +94,18 @@ impl Service<'_> {
         let conditions = &mut next.status.conditions;
         let is_first = conditions.get(UPGRADE_IN_PROGRESS).is_none_or(|upgrade| upgrade.reason == INITIALIZING);
         let (status, cause) = match (next.active.ray_cluster_name.as_str(), next.pending.ray_cluster_name.as_str()) {
-            ("", _) if is_first => (ConditionStatus::False, Cause::new(INITIALIZING, "no cluster has served yet")),
-            ("", _) => (ConditionStatus::Unknown, Cause::new("NoActiveCluster", "the active cluster was lost")),
+            ("", _) if is_first => (ConditionStatus::False, Cause::plain(INITIALIZING, "no cluster has served yet")),
+            ("", _) => (ConditionStatus::Unknown, Cause::plain("NoActiveCluster", "the active cluster was lost")),
             (active, "") => {
-                (ConditionStatus::False, Cause::new("NoPendingCluster", format!("RayCluster {active} is active")))
+                (ConditionStatus::False, Cause::plain("NoPendingCluster", format!("RayCluster {active} is active")))
             }
             (active, pending) => {
                 let headline = format!("RayCluster {active} is active and RayCluster {pending} is pending");
                 let reason = "BothActivePendingClustersExist";
-                (ConditionStatus::True, explained(conditions, UPGRADE_IN_PROGRESS, reason, &headline, &next.progress))
+                let is_same =
+                    self.stored.pending_service_status.as_ref().is_some_and(|it| it.ray_cluster_name == pending);
+                let stored = conditions.get(UPGRADE_IN_PROGRESS).filter(|_| is_same);
+                (ConditionStatus::True, explained(stored, reason, &headline, &next.progress))
             }
         };
         report::set(pass, conditions, UPGRADE_IN_PROGRESS, status, &cause);
@@ -122,10 +125,11 @@ impl Service<'_> {
             report::flag(pass, conditions, SERVE_CONFIG_INVALID, next.rejection.as_ref());
             report::flag(pass, conditions, OUTDATED, next.outdated.as_ref());
         }
-        let abandoned = self.record.abandoned.as_ref().map(|it| Cause::new(deadline::EXCEEDED, &it.message));
+        let abandoned =
+            self.record.abandoned.as_ref().map(|it| Cause::new(CauseKind::UpgradeDeadlineExceeded, &it.message));
         if abandoned.is_some() && !conditions.is_true(UPGRADE_ABANDONED) {
             let note = "the upgrade passed rayward/upgrade-deadline, and was given up; the status says why";
-            next.events.push(Event::warning(deadline::EXCEEDED, note));
+            next.events.push(Event::warning(CauseKind::UpgradeDeadlineExceeded.reason(), note));
         }
         report::flag(pass, conditions, UPGRADE_ABANDONED, abandoned.as_ref());
     }
@@ -140,7 +144,7 @@ impl Service<'_> {
             return;
         }
         let headline = format!("the service was not ready within {} s", timeout.as_secs());
-        let cause = Cause::new(TIMED_OUT, format!("{headline}: {}", ready.message));
+        let cause = Cause::new(CauseKind::InitializingTimeout, format!("{headline}: {}", ready.message));
         self.clear_problems();
         let next = &mut self.next;
         next.events.push(Event::warning("RayServiceInitializingTimeout", headline));
@@ -196,10 +200,10 @@ fn note_progress(pass: &mut Pass, stored: &Conditions, conditions: &Conditions) 
 }
 
 /// A headline, and what is being waited for. While Ray's answer is out, the stored message stands.
-fn explained(conditions: &Conditions, kind: &str, reason: &str, headline: &str, health: &Health) -> Cause {
-    let stored = conditions.get(kind).filter(|it| *health == Health::Unknown && it.message.starts_with(headline));
-    let detailed = health.cause().map(|cause| format!("{headline}: {}", cause.message));
-    Cause::new(reason, stored.map(|it| it.message.clone()).or(detailed).unwrap_or_else(|| headline.to_owned()))
+fn explained(stored: Option<&Condition>, reason: &str, headline: &str, health: &Health) -> Cause {
+    let stored = stored.filter(|it| *health == Health::Unknown && it.reason == reason);
+    let detailed = health.cause().map(|cause| format!("{headline}: {}", cause.text()));
+    Cause::plain(reason, stored.map(|it| it.message.clone()).or(detailed).unwrap_or_else(|| headline.to_owned()))
 }
 
 /// The parts of a status that the next pass, or a user, waits for.

@@ -27,13 +27,13 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
         resume(pass, service);
     } else if !is_suspending && !is_suspended {
         service.next.record.gateway |= service.steps(pass).is_some();
-        let requested = Cause::new("SuspendRequested", "spec.suspend is set");
+        let requested = Cause::plain("SuspendRequested", "spec.suspend is set");
         report_stop(pass, service, IN_PROGRESS, &requested);
     } else if let Some(remains) = delete_children(pass, service) {
-        report_stop(pass, service, IN_PROGRESS, &Cause::new(IN_PROGRESS, remains));
+        report_stop(pass, service, IN_PROGRESS, &Cause::plain(IN_PROGRESS, remains));
     } else {
         service.next.record = Record::default();
-        report_stop(pass, service, COMPLETE, &Cause::new(COMPLETE, "its clusters and Services are gone"));
+        report_stop(pass, service, COMPLETE, &Cause::plain(COMPLETE, "its clusters and Services are gone"));
     }
     true
 }
@@ -71,7 +71,7 @@ fn report_stop(pass: &Pass, service: &mut Service, stage: &str, cause: &Cause) {
     service.clear_problems();
     let conditions = &mut service.next.status.conditions;
     for kind in [READY, UPGRADE_IN_PROGRESS, ROLLBACK_IN_PROGRESS] {
-        report::set(pass, conditions, kind, false, &Cause::new(stage, "spec.suspend has stopped the service"));
+        report::set(pass, conditions, kind, false, &Cause::plain(stage, "spec.suspend has stopped the service"));
     }
     report::set(pass, conditions, SUSPENDING, stage != COMPLETE, cause);
     if stage == COMPLETE || conditions.is_true(SUSPENDED) {
@@ -81,10 +81,16 @@ fn report_stop(pass: &Pass, service: &mut Service, stage: &str, cause: &Cause) {
 
 fn resume(pass: &Pass, service: &mut Service) {
     let conditions = &mut service.next.status.conditions;
-    report::set(pass, conditions, SUSPENDED, false, &Cause::new("RayServiceResumed", "spec.suspend is no longer set"));
+    report::set(
+        pass,
+        conditions,
+        SUSPENDED,
+        false,
+        &Cause::plain("RayServiceResumed", "spec.suspend is no longer set"),
+    );
     for kind in [READY, UPGRADE_IN_PROGRESS] {
         // The initializing timeout runs from the transition time.
         conditions.remove(kind);
-        report::set(pass, conditions, kind, false, &Cause::new(INITIALIZING, "the service is resuming"));
+        report::set(pass, conditions, kind, false, &Cause::plain(INITIALIZING, "the service is resuming"));
     }
 }

@@ -10,10 +10,9 @@ use super::state::{Health, Service, Strategy};
 use super::revision::{Fit, Goal};
 use super::shift::{self, FULL, Route};
 use super::{admission, deadline, services};
-use crate::STARTING;
 use crate::build::children;
 use crate::pass::{Child, Event, Pass, Upkeep};
-use crate::{Cause, Kind, json};
+use crate::{Cause, CauseKind, Kind, json};
 
 pub fn course(pass: &mut Pass, service: &Service, clusters: &Clusters) -> Course {
     if service.goal.is_none() || service.has_timed_out() {
@@ -120,7 +119,7 @@ fn begin(pass: &mut Pass, service: &mut Service) {
 }
 
 fn creating(cluster: &str) -> Cause {
-    Cause::new(STARTING, format!("creating RayCluster {cluster}"))
+    Cause::starting(format!("creating RayCluster {cluster}"))
 }
 
 fn create(pass: &mut Pass, service: &mut Service, goal: &Goal) {
@@ -157,9 +156,11 @@ fn withdraw(pass: &mut Pass, service: &mut Service, clusters: &Clusters, route: 
         if let (Some(steps), Some(active), true) = (steps, &clusters.active, has_served)
             && !shift::back(pass, service, steps, route, active, pending)
         {
-            let reason = if deadline::is_abandoned(service) { deadline::EXCEEDED } else { "DesiredClusterSpecChanged" };
             let message = format!("traffic is moving back to RayCluster {}", active.name());
-            service.next.rollback = Some(Cause::new(reason, message));
+            service.next.rollback = Some(match deadline::is_abandoned(service) {
+                true => Cause::new(CauseKind::UpgradeDeadlineExceeded, message),
+                false => Cause::plain("DesiredClusterSpecChanged", message),
+            });
             return;
         }
         service.entry(pending.name()).unused = !has_served && !services::leads_to(pass, pending.name());

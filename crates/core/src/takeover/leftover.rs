@@ -1,10 +1,9 @@
 //! The rule for what KubeRay left undone, and the words for it.
 
-use crate::Cause;
 use crate::options::Options;
 use crate::pass::Pass;
+use crate::{Cause, CauseKind};
 
-pub const REASON: &str = "LeftByKubeRay";
 pub const OPENING: &str = "KubeRay left";
 
 /// It waits while the part of the spec that asks for it has the hash that it had at the take-over, unless the user has
@@ -16,10 +15,13 @@ pub fn waits(options: &Options, at_take_over: Option<impl AsRef<str>>, now: &str
 /// Emits a warning, and returns its cause for the status.
 pub fn report(pass: &mut Pass, what: &str) -> Cause {
     let cause = cause(what);
-    pass.warn(&cause.reason, &cause.message);
+    pass.warn_of(&cause);
     cause
 }
 
 pub fn cause(what: &str) -> Cause {
-    Cause::new(REASON, format!("{OPENING} {what}; the annotation rayward/adopt: Now lets Rayward act on it"))
+    Cause::new(
+        CauseKind::LeftByKubeRay,
+        format!("{OPENING} {what}; the annotation rayward/adopt: Now lets Rayward act on it"),
+    )
 }

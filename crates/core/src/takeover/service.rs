@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::leftover;
-use crate::Cause;
 use crate::options::Options;
 use crate::pass::Pass;
+use crate::{Cause, CauseKind};
 
 /// An edit of `rayClusterConfig` that came after KubeRay had stopped. While it waits, no cluster is made or given up.
 /// This is a stored format.
@@ -36,6 +36,6 @@ pub fn hold_tuning(pass: &mut Pass, options: &Options, cluster: &str) -> Option<
     }
     let what = "KubeRay left an edit of its replicas or tolerations undone; rayward/adopt: Now applies it";
     let message = format!("RayCluster {cluster}: {what}");
-    pass.warn(leftover::REASON, &message);
-    Some(Cause::new("EditNotAdopted", message))
+    pass.warn(CauseKind::LeftByKubeRay, &message);
+    Some(Cause::new(CauseKind::EditNotAdopted, message))
 }

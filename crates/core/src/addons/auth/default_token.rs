@@ -11,7 +11,7 @@ use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::container;
 use crate::pass::{Child, Pass, Upkeep};
-use crate::{Cause, Kind, RayPod, Role, hash, json, keys, names};
+use crate::{Kind, RayPod, Role, hash, json, keys, names};
 
 const VOLUME: &str = "rayward-token";
 const FOLDER: &str = "/var/run/secrets/rayward";
@@ -67,9 +67,8 @@ pub fn provide_secret(pass: &mut Pass, cluster: ClusterConfig, head: Option<RayP
     let departed = pass.departed(&cluster.meta.name).iter().filter_map(|gone| RayPod::of(&gone.pod));
     let has_crashed = |pod: &RayPod| pod.role == Role::Head && (pod.died || pod.main.previous_exit.is_some());
     if let Some(head) = head.into_iter().chain(departed).find(has_crashed) {
-        let message =
-            format!("{} has exited, as Ray 2.61 and later do without a token; {}", head.title(), refusal.message);
-        outcome.problems.push(Cause::new(refusal.reason, message));
+        let exited = format!("{} has exited, as Ray 2.61 and later do without a token", head.title());
+        outcome.problems.push(refusal.reword(|refusal| format!("{exited}; {refusal}")).about(head.name()));
     }
 }
 

@@ -18,7 +18,7 @@ use crate::build::pod;
 use crate::build::pod::container::{default_env, literal, mount};
 use crate::build::pod::{Draft, Group};
 use crate::pass::{Child, Pass, Upkeep};
-use crate::{Cause, Kind, Object, RayPod, Role, json, keys, names};
+use crate::{Cause, CauseKind, Kind, Object, RayPod, Role, json, keys, names};
 
 const TOKEN_VOLUME: &str = "ray-token";
 
@@ -41,16 +41,18 @@ impl Addon for TokenAuth {
         });
         let presence = pass.ensure(Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep });
         // Whoever made a Secret of that name would know the token, so only the user can choose to trust it.
-        if let Some(Cause { reason, message }) = presence.problem() {
+        if let Some(problem) = presence.problem() {
             let advice = "to use a Secret of your own, name it in authOptions.secretName";
-            outcome.problems.push(Cause::new(reason, format!("{message}; {advice}")));
+            outcome.problems.push(problem.reword(|message| format!("{message}; {advice}")));
             // Pods from KubeRay trust it already, and scaling never waits for a take-over.
             outcome.hold_pods |= pods.iter().filter_map(|pod| pod.pod()).all(|pod| pod.template_hash.is_some());
         } else if let Some(secret) = outcome.wait_for(&presence)
             && let Some(head) = pods.iter().find(|pod| is_head_older_than(pod, secret))
         {
             let message = format!("head pod {} is older than Secret {name} and lacks its token", head.meta.name);
-            outcome.problems.push(Cause::new("TokenOutdated", format!("{message}; delete the cluster's pods")));
+            outcome
+                .problems
+                .push(Cause::new(CauseKind::TokenOutdated, format!("{message}; delete the cluster's pods")));
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::addons::fault_tolerance::FaultTolerance;
 use crate::build::pod::container::{fixed_resources, literal, set_env};
 use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Kind, Meta, Object, Role, hash, json, keys, names, time};
+use crate::{Cause, Kind, Meta, Object, Role, hash, json, keys, names, time};
 
 pub const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
 const SCRIPT: &str = include_str!("cleanup.py");
@@ -106,7 +106,7 @@ fn progress(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object]) -> Progre
         }
         // Its words may quote the password. `WriteRefused` has them.
         Presence::Blocked(_) => Progress::Waiting(format!("Job {name} cannot be created")),
-        _ => Progress::Waiting(job.problem().map_or_else(|| format!("Job {name} does not exist"), |it| it.message)),
+        _ => Progress::Waiting(job.problem().map_or_else(|| format!("Job {name} does not exist"), |it| it.text())),
     }
 }
 
@@ -177,6 +177,6 @@ fn timeout_seconds(meta: &Meta) -> i64 {
 fn give_up(pass: &mut Pass, reason: &str, why: &str, namespace: Option<&str>) {
     let keys =
         namespace.map_or_else(|| "the cluster's keys".into(), |it| format!("the keys of storage namespace {it}"));
-    pass.warn(reason, format!("{keys} may remain in Redis: {why}"));
+    pass.warn_of(&Cause::classify(reason, format!("{keys} may remain in Redis: {why}")));
     pass.release_finalizer(FINALIZER, why);
 }

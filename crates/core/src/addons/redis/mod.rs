@@ -7,10 +7,10 @@ use self::cleanup::FINALIZER;
 pub use self::storage::adopt_keys;
 use self::storage::is_used;
 use super::addon::{Addon, Outcome};
-use crate::Object;
 use crate::build::ClusterConfig;
 use crate::build::pod::Draft;
 use crate::pass::Pass;
+use crate::{Cause, CauseKind, Object};
 
 pub(super) struct Redis;
 
@@ -25,10 +25,10 @@ impl Addon for Redis {
         }
     }
 
-    fn finalize(&self, pass: &mut Pass, cluster: Option<ClusterConfig>, pods: &[&Object]) -> Option<crate::Cause> {
+    fn finalize(&self, pass: &mut Pass, cluster: Option<ClusterConfig>, pods: &[&Object]) -> Option<Cause> {
         let waiting = pass.resource.meta.has_finalizer(FINALIZER).then(|| cleanup::run(pass, cluster, pods))??;
-        Some(crate::Cause::new(
-            "RedisCleanup",
+        Some(Cause::new(
+            CauseKind::RedisCleanup,
             format!("the cluster is being deleted, after its keys in Redis: {waiting}"),
         ))
     }

@@ -6,7 +6,7 @@ use super::hooks::{Scheduler, pass_label, set_scheduler};
 use crate::addons::Outcome;
 use crate::build::ClusterConfig;
 use crate::pass::Pass;
-use crate::{Cause, json};
+use crate::{Cause, CauseKind, json};
 
 const QUEUE: &str = "kai.scheduler/queue";
 
@@ -23,7 +23,7 @@ impl Scheduler for Kai {
         if matches!(json::text(&spec, "/submissionMode"), "" | "K8sJobMode") {
             let message = "spec.submissionMode: KAI cannot schedule K8sJobMode, whose submitter pod comes after the \
                            rest of its gang; use HTTPMode or SidecarMode";
-            outcome.block(Cause::new("SubmissionModeUnsupported", message));
+            outcome.block(Cause::new(CauseKind::SubmissionModeUnsupported, message));
         }
     }
 }

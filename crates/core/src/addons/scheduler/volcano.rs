@@ -10,7 +10,7 @@ use crate::build::ClusterConfig;
 use crate::build::pod::Resources;
 use crate::options::Options;
 use crate::pass::{Child, Pass, Upkeep, Verb};
-use crate::{Cause, Kind, Object, json, keys};
+use crate::{Cause, CauseKind, Kind, Object, json, keys};
 
 const QUEUE: &str = "volcano.sh/queue-name";
 const PRIORITY_CLASS: &str = "ray.io/priority-class-name";
@@ -79,7 +79,7 @@ fn reserve(pass: &mut Pass, cluster: ClusterConfig, gang: &Gang, outcome: &mut O
         outcome.hold_pods = true;
         if let Some(words) = pass.refusal(Verb::Update, group.kind, &group.meta.name) {
             let message = format!("cannot update PodGroup {}: {words}", group.meta.name);
-            outcome.problems.push(Cause::new("FailedToUpdatePodGroup", message));
+            outcome.problems.push(Cause::classify("FailedToUpdatePodGroup", message));
         }
     }
 }
@@ -94,7 +94,8 @@ fn pod_group(cluster: ClusterConfig, gang: &Gang) -> Result<Value, Cause> {
         }
     }
     if let Some(tier) = cluster.meta.label(TOPOLOGY_MODE).and(cluster.meta.label(HIGHEST_TIER)) {
-        let invalid = |_| Cause::new("InvalidLabel", format!("label {HIGHEST_TIER}: {tier:?} is not a whole number"));
+        let invalid =
+            |_| Cause::new(CauseKind::InvalidLabel, format!("label {HIGHEST_TIER}: {tier:?} is not a whole number"));
         json::set(&mut spec, &["networkTopology", "highestTierAllowed"], tier.parse::<u32>().map_err(invalid)?.into());
     }
     Ok(json!({

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::addons::Outcome;
 use crate::build::ClusterConfig;
 use crate::pass::{Child, Pass, Presence, Upkeep};
-use crate::{Cause, Kind, Object, Role, json, keys};
+use crate::{Cause, CauseKind, Kind, Object, Role, json, keys};
 
 pub(super) fn leaf_secret(cluster: ClusterConfig, role: Role) -> String {
     format!("ray-{}-secret-{}", node_type(role), cluster.meta.name)
@@ -15,7 +15,8 @@ pub(super) fn leaf_secret(cluster: ClusterConfig, role: Role) -> String {
 
 pub(super) fn ensure(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object], outcome: &mut Outcome) {
     if let Err(missing) = pass.require(Kind::Issuer).and(pass.require(Kind::Certificate)) {
-        return outcome.block(Cause::new("FeatureUnavailable", format!("tlsOptions needs cert-manager: {missing}")));
+        return outcome
+            .block(Cause::new(CauseKind::FeatureUnavailable, format!("tlsOptions needs cert-manager: {missing}")));
     }
     let cluster_name = &cluster.meta.name;
     let (root, authority) = (format!("ray-selfsigned-issuer-{cluster_name}"), format!("ray-ca-issuer-{cluster_name}"));
@@ -81,7 +82,7 @@ impl<'p> Pki<'_, 'p, '_> {
         if ready["status"] != "True" || ready["observedGeneration"] != certificate.meta.generation {
             let words = ready["message"].as_str().filter(|_| ready["status"] != "True");
             let message = format!("Certificate {name}: {}", words.unwrap_or("cert-manager has not issued it yet"));
-            self.outcome.problems.push(Cause::new("MTLSCertsNotReady", message));
+            self.outcome.problems.push(Cause::new(CauseKind::CertificatesNotReady, message));
         }
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::build::pod;
 use crate::build::pod::{Group, Port, SERVE_PORT};
-use crate::{Cause, json};
+use crate::{Cause, CauseKind, json};
 
 const MOVABLE: [Port; 4] = [Port::CLIENT, Port::DASHBOARD, Port::GCS, Port::METRICS];
 
@@ -61,7 +61,7 @@ pub fn serve_ports(template: &Value) -> Result<Vec<Value>, Cause> {
     let ports: Vec<Value> = serving.map(|(name, number)| json!({"name": name, "port": number})).collect();
     if ports.is_empty() {
         let message = "headGroupSpec.template.spec.containers[0].ports needs a port named serve or serve-<anything>";
-        return Err(Cause::new("ServePortMissing", message));
+        return Err(Cause::new(CauseKind::ServePortMissing, message));
     }
     Ok(ports)
 }

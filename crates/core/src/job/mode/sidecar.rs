@@ -6,6 +6,7 @@ use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
 use super::{Mode, Unsubmitted};
+use crate::RayPod;
 use crate::build::{ClusterConfig, start_gate};
 use crate::job::cluster::JobCluster;
 use crate::job::driver::{self, NewerThan, Reply};
@@ -19,7 +20,6 @@ use crate::pass::Pass;
 use crate::ray::RayReply;
 use crate::time::Timestamp;
 use crate::{Cause, Container, Meta, json, keys};
-use crate::{RayPod, STARTING};
 
 /// How long a job's end waits for its cluster to be ready, and how long tools then get to see that.
 const CLUSTER_PATIENCE: Duration = Duration::from_secs(30);
@@ -87,7 +87,7 @@ impl Mode for Sidecar {
             _ => return Some(head_loss::judge(pass, job, attempt, cluster)),
         };
         // Workers wait for a head that has gone silent, and look as if they were starting.
-        let may_be_silent = waiting.reason == STARTING && head.is_some_and(|it| it.is_up());
+        let may_be_silent = waiting.is_starting() && head.is_some_and(|it| it.is_up());
         Some(Verdict::Wait(match look(pass, job, seen) {
             Some(Reply::Unreachable(silence)) if may_be_silent => silence,
             _ => waiting,

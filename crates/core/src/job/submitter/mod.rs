@@ -21,8 +21,7 @@ use super::verdict::Failure;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::{Child, Pass, Upkeep};
 use crate::time::Timestamp;
-use crate::{Cause, Container, Kind, Object, keys};
-use crate::{RayPod, STARTING};
+use crate::{Cause, CauseKind, Container, Kind, Object, RayPod, keys};
 
 /// How long after the driver's end our own submitter gets to print the rest of the log.
 const FLUSH_TIME: Duration = Duration::from_secs(12);
@@ -97,7 +96,7 @@ impl<'a> Submitter<'a> {
     }
 
     pub fn remains(&self) -> Cause {
-        Cause::new("TearingDown", format!("waiting for {} to go", self.title()))
+        Cause::new(CauseKind::TearingDown, format!("waiting for {} to go", self.title()))
     }
 
     pub fn title(&self) -> String {
@@ -173,31 +172,29 @@ impl<'a> Submitter<'a> {
         }
         // A user's own command submits whenever it runs, so two must not run at once.
         if !template::runs_our_script(job) && self.has_pods(pass) {
-            return Cause::new(STARTING, format!("waiting for {} to go", self.title()));
+            return Cause::starting(format!("waiting for {} to go", self.title()));
         }
         let created = template::batch_job(pass, job, attempt, cluster).map(|object| {
             pass.ensure(Child { kind: Kind::Job, noun: "RayJobSubmitter", object, upkeep: Upkeep::Keep }).problem()
         });
-        created.unwrap_or_else(Some).unwrap_or_else(|| Cause::new(STARTING, "creating the submitter Job"))
+        created.unwrap_or_else(Some).unwrap_or_else(|| Cause::starting("creating the submitter Job"))
     }
 
     pub fn progress(&self, pass: &mut Pass) -> Cause {
         match (self.pod().or(self.host), self.job) {
-            (Some(pod), _) if self.is_running() => {
-                Cause::new(STARTING, format!("{} is submitting the job", pod.title()))
-            }
+            (Some(pod), _) if self.is_running() => Cause::starting(format!("{} is submitting the job", pod.title())),
             (Some(pod), _) if pod.main.exit.as_ref().is_some_and(|exit| exit.code == 0) => {
-                Cause::new(STARTING, "the submitter has exited")
+                Cause::starting("the submitter has exited")
             }
             (Some(pod), _) => pod.explain(pass),
             (None, Some(job)) => {
                 let waiting = format!("submitter Job {} has no pod", job.meta.name);
                 match crate::pass::latest_warning(pass, &job.meta) {
-                    Some(warning) => Cause::new(&warning.reason, format!("{waiting}: {}", warning.message)),
-                    None => Cause::new(STARTING, waiting),
+                    Some(warning) => warning.clone().reword(|why| format!("{waiting}: {why}")),
+                    None => Cause::starting(waiting),
                 }
             }
-            (None, None) => Cause::new(STARTING, "waiting for the submitter"),
+            (None, None) => Cause::starting("waiting for the submitter"),
         }
     }
 

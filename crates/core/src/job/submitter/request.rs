@@ -7,7 +7,7 @@ use crate::Cause;
 use crate::job::state::Job;
 
 pub fn invalid(field: &str, error: impl std::fmt::Display) -> Cause {
-    Cause::new("InvalidRayJobSpec", format!("spec.{field}: {error}"))
+    Cause::classify("InvalidRayJobSpec", format!("spec.{field}: {error}"))
 }
 
 /// `None` if there is none, or it is empty.

@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 
 pub use self::batch::BatchJob;
 pub use self::meta::{Meta, Orphan, Owner};
-pub use self::pod::{Cause, Container, Exit, Phase, Pod};
+pub use self::pod::{Container, Exit, Phase, Pod};
 use crate::Kind;
 
 /// One observed object.

@@ -1,11 +1,10 @@
 //! The record of a pod: a few hundred bytes in place of some 30 kB.
 
-use std::fmt;
 use std::net::IpAddr;
 
-use crate::Role;
 use crate::model::template::fingerprint::Fingerprint;
 use crate::time::Timestamp;
+use crate::{Cause, Role};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
@@ -82,28 +81,8 @@ pub struct Exit {
     pub code: i32,
     pub reason: String,
     pub time: Option<Timestamp>,
-}
-
-/// A machine-readable reason and the words that go with it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cause {
-    pub reason: String,
-    pub message: String,
-}
-
-impl Cause {
-    pub fn new(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into() }
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.message.as_str() {
-            "" => formatter.write_str(&self.reason),
-            message => write!(formatter, "{}: {message}", self.reason),
-        }
-    }
+    /// The end of its output, if it failed.
+    pub last_words: Box<str>,
 }
 
 impl Pod {

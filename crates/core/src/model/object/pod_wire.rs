@@ -8,13 +8,14 @@ use serde_json::Value;
 
 use super::Orphan;
 use super::meta::{self, Meta};
-use super::pod::{Cause, Container, Exit, Phase, Pod};
+use super::pod::{Container, Exit, Phase, Pod};
 use crate::model::template::fingerprint::Fingerprint;
 use crate::model::template::resources::is_gpu;
 use crate::time::Timestamp;
-use crate::{Kind, Role, keys, text};
+use crate::{Cause, CauseKind, Kind, Role, keys, text};
 
 const MESSAGE_LIMIT: usize = 1024;
+const LAST_LINES: usize = 4;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -171,7 +172,7 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
         restarts_in_place: spec.restart_policy != "Never",
         main: spec.main().and_then(|main| container(&main.name)).map(Container::from).unwrap_or_default(),
         submitter: container(keys::SUBMITTER_CONTAINER).filter(|_| role == Role::Head).map(|it| Box::new(it.into())),
-        trouble: status.trouble().filter(|it| has_other_gate || it.reason != "SchedulingGated").map(Box::new),
+        trouble: status.trouble().filter(|it| has_other_gate || it.kind != CauseKind::SchedulingGated).map(Box::new),
         disruption: status.disruption().map(Box::new),
         node: spec.node_name,
         gated_with,
@@ -186,7 +187,7 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
 }
 
 fn cause(reason: &str, message: &str) -> Cause {
-    Cause::new(reason, text::head(message.trim(), MESSAGE_LIMIT))
+    Cause::classify(reason, text::head(message.trim(), MESSAGE_LIMIT))
 }
 
 impl Spec {
@@ -256,22 +257,34 @@ impl Status {
     }
 }
 
+impl Detail {
+    fn last_words(&self) -> String {
+        // Ray logs the entrypoint, in which a submitter may have put the value of a Secret.
+        let is_shown = |line: &&str| !line.trim().is_empty() && !line.contains("Running entrypoint for job");
+        let lines: Vec<&str> = self.message.lines().filter(|_| self.exit_code != 0).filter(is_shown).collect();
+        text::tail(&lines.join("\n"), LAST_LINES, MESSAGE_LIMIT).to_owned()
+    }
+}
+
 impl ContainerStatus {
     fn trouble(&self, noun: &str) -> Option<Cause> {
-        let failure = |exit: &Detail| {
-            let detail = format!("{} (exit code {}) {}", exit.reason, exit.exit_code, exit.message);
-            format!("{noun} {} ended with {}", self.name, detail.trim())
+        let failure = |reason: &str, exit: &Detail| {
+            let how = format!("{noun} {} ended with {} (exit code {})", self.name, exit.reason, exit.exit_code);
+            Cause::classify(reason, format!("{}\n{}", text::head(&how, MESSAGE_LIMIT), exit.last_words()))
         };
-        if let Some(exit) = self.state.terminated.as_ref().filter(|exit| exit.exit_code != 0) {
-            return Some(cause(&exit.reason, &failure(exit)));
-        }
-        let waiting = self.state.waiting.as_ref()?;
-        match (waiting.reason.as_str(), &self.last_state.terminated) {
-            ("" | "ContainerCreating" | "PodInitializing", _) => None,
-            // The kubelet's own message holds the current delay, and would change the status on every restart.
-            ("CrashLoopBackOff", Some(exit)) => Some(cause(&waiting.reason, &failure(exit))),
-            (reason, _) => Some(cause(reason, &format!("{noun} {}: {}", self.name, waiting.message))),
-        }
+        let cause = match self.state.terminated.as_ref().filter(|exit| exit.exit_code != 0) {
+            Some(exit) => failure(&exit.reason, exit),
+            None => {
+                let waiting = self.state.waiting.as_ref()?;
+                match (waiting.reason.as_str(), &self.last_state.terminated) {
+                    ("" | "ContainerCreating" | "PodInitializing", _) => return None,
+                    // The kubelet's own message holds the current delay, and would change the status on every restart.
+                    ("CrashLoopBackOff", Some(exit)) => failure(&waiting.reason, exit),
+                    (reason, _) => cause(reason, &format!("{noun} {}: {}", self.name, waiting.message)),
+                }
+            }
+        };
+        Some(Cause { container: self.name.as_str().into(), ..cause })
     }
 }
 
@@ -279,7 +292,8 @@ impl From<&ContainerStatus> for Container {
     fn from(status: &ContainerStatus) -> Self {
         let exit = |state: &State| {
             let end = state.terminated.as_ref()?;
-            Some(Box::new(Exit { code: end.exit_code, reason: end.reason.clone(), time: end.finished_at }))
+            let (code, reason, last_words) = (end.exit_code, end.reason.clone(), end.last_words().into());
+            Some(Box::new(Exit { code, reason, time: end.finished_at, last_words }))
         };
         Self {
             ready: status.ready,
