@@ -28,13 +28,13 @@ mod tests;
 mod text;
 mod words;
 
-use rayward_client::{ApiError, Client};
+pub(crate) use rayward_client::{ApiError, Client};
 
 pub use self::command::{Command, command_first};
 pub use self::connection::check_namespace;
-use self::connection::{Connection, Scope, block_on};
+pub(crate) use self::connection::{Connection, Scope, block_on};
 pub use self::launch::{Launch, Settings};
-use self::output::Format;
-use self::table::Table;
-use self::text::{Line, Tone};
+pub(crate) use self::output::Format;
+pub(crate) use self::table::Table;
+pub(crate) use self::text::{Line, Tone};
 pub use self::words::is_plugin;

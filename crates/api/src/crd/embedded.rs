@@ -6,9 +6,9 @@
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::schema::{Object, for_each_child};
+use super::node::{Object, for_each_child};
+use crate::Quantity;
 use crate::condition::TYPE_PATTERN;
-use crate::{Condition, Quantity};
 
 /// Types that refer to an object by a name that may be left out.
 const REFERENCES: [&str; 8] = [
@@ -37,7 +37,8 @@ const ATOMIC: [&str; 7] = [
 pub(super) fn adapt(type_name: &str, schema: &mut Value) {
     match type_name {
         "Quantity" => *schema = Quantity::json_schema(&mut SchemaGenerator::default()).to_value(),
-        "Condition" => *schema = super::schema::structural::<Condition>(),
+        // The caller has put our own type in its place.
+        "Condition" => {}
         "ObjectMeta" => *schema = metadata(),
         "IntOrString" => {
             *schema = json!({"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": true});

@@ -2,6 +2,7 @@
 
 mod embedded;
 mod kinds;
+mod node;
 mod schema;
 
 use serde_json::{Value, json};

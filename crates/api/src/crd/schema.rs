@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::embedded;
-
-pub(super) type Object = Map<String, Value>;
+use super::node::{Object, for_each_child};
+use crate::Condition;
 
 pub(super) fn structural<T: JsonSchema>() -> Value {
     let mut generator = SchemaSettings::draft2020_12().into_generator();
@@ -14,7 +14,11 @@ pub(super) fn structural<T: JsonSchema>() -> Value {
     let mut definitions = generator.take_definitions(false);
     for (name, definition) in &mut definitions {
         if let Some(name) = name.strip_prefix("io.k8s.") {
-            embedded::adapt(name.rsplit('.').next().unwrap_or(name), definition);
+            let name = name.rsplit('.').next().unwrap_or(name);
+            if name == "Condition" {
+                *definition = structural::<Condition>();
+            }
+            embedded::adapt(name, definition);
         }
     }
     flatten(&mut schema, &definitions);
@@ -57,15 +61,5 @@ fn drop_null(node: &mut Object) {
 fn fill_from(node: &mut Object, source: &Value) {
     for (keyword, value) in source.as_object().into_iter().flatten() {
         node.entry(keyword).or_insert_with(|| value.clone());
-    }
-}
-
-pub(super) fn for_each_child(node: &mut Object, mut visit: impl FnMut(&mut Value)) {
-    for (keyword, value) in node {
-        match (keyword.as_str(), value) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(&mut visit),
-            ("items" | "additionalProperties", child) => visit(child),
-            _ => {}
-        }
     }
 }

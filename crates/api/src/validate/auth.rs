@@ -1,7 +1,7 @@
 //! Rules for token authentication.
 
+use super::faults::{Checked, reject};
 use super::scope::Cluster;
-use super::{Checked, reject};
 use crate::{AuthMode, RayVersion};
 
 const K8S_TOKENS: &str = "authOptions.enableK8sTokenAuth";

@@ -1,7 +1,7 @@
 //! Rules for Ray's autoscaler.
 
+use super::faults::{Checked, reject};
 use super::scope::Cluster;
-use super::{Checked, reject};
 use crate::{AutoscalerVersion, RayVersion};
 
 const V2_VARIABLE: &str = "RAY_enable_autoscaler_v2";

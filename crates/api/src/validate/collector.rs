@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::faults::{Checked, Place, reject};
 use super::scope::{Cluster, List};
-use super::{Checked, Place, reject};
 
 const OPTIONS: &str = "historyServerOptions.collectorOptions";
 const ENV: &str = "historyServerOptions.collectorOptions.env";

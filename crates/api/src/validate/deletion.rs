@@ -1,6 +1,6 @@
 //! Rules for what a RayJob deletes when it ends.
 
-use super::{Checked, Place, reject};
+use super::faults::{Checked, Place, reject};
 use crate::DeletionPolicy::{DeleteCluster, DeleteNone, DeleteWorkers};
 use crate::{DeletionPolicy, DeletionRule, DeletionStrategy, FeatureGates, RayJobSpec};
 

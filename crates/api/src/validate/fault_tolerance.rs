@@ -1,7 +1,7 @@
 //! Rules for GCS fault tolerance. It is set up by options or, the older way, by annotations, but not by both.
 
+use super::faults::{Checked, Place, reject};
 use super::scope::Cluster;
-use super::{Checked, Place, reject};
 use crate::{GcsBackend, GcsFaultToleranceOptions, GcsStorage};
 
 const ENABLED_ANNOTATION: &str = "ray.io/ft-enabled";

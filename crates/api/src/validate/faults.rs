@@ -51,3 +51,13 @@ impl fmt::Display for Place<'_> {
         formatter.write_str(&self.path)
     }
 }
+
+/// Notes a fault in `field` under the [`Place`] `parent` if the condition holds. No text is built unless it does.
+macro_rules! reject {
+    ($condition:expr, $parent:expr, $field:expr, $($message:tt)+) => {
+        if $condition {
+            $parent.fault($field, format!($($message)+))?;
+        }
+    };
+}
+pub(super) use reject;

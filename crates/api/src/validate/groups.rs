@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::faults::{Checked, Place, reject};
+use super::names;
 use super::scope::{Cluster, Group};
-use super::{Checked, Place, names, reject};
 use crate::WorkerGroupSpec;
 use crate::error::quoted;
 

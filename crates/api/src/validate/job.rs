@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::faults::{Checked, Place, reject};
 use super::scope::Cluster;
-use super::{
-    Checked, Place, auth, cluster_spec, deletion, limits, no_upgrade_strategy, quantities, reject, submission,
-};
+use super::{auth, cluster_spec, deletion, limits, quantities, submission};
 use crate::{FeatureGates, RayJobSpec, SubmissionMode};
 
 pub(super) fn check(
@@ -35,9 +34,9 @@ pub(super) fn check(
         cluster.head.never_restarts("in SidecarMode")?;
     }
     if spec.cluster_selector.is_empty() {
-        no_upgrade_strategy(&cluster, "RayJob")?;
+        cluster_spec::no_upgrade_strategy(&cluster, "RayJob")?;
     }
-    cluster_spec(&cluster)
+    cluster_spec::check(&cluster)
 }
 
 fn bounds(path: &Place, spec: &RayJobSpec) -> Checked {

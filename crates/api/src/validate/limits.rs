@@ -6,8 +6,8 @@ use std::io;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::scope::Cluster;
-use super::{Checked, Place, Spec, reject};
+use super::faults::{Checked, Place, reject};
+use super::scope::{Cluster, Spec};
 use crate::{FieldError, RayCronJobSpec, RayJobSpec, SubmissionMode, yaml};
 
 /// etcd stores 1.5 MiB for the spec, the metadata and the status together.

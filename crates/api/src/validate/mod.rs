@@ -4,6 +4,7 @@
 
 mod auth;
 mod autoscaling;
+mod cluster_spec;
 mod collector;
 mod deletion;
 mod fault_tolerance;
@@ -21,9 +22,10 @@ mod tls;
 
 use std::collections::BTreeMap;
 
-use self::faults::{Checked, Place};
+use self::faults::{Checked, Place, reject};
 pub use self::limits::serve_config;
 use self::scope::Cluster;
+pub use self::scope::Spec;
 use crate::{FeatureGates, FieldError, RayClusterSpec, RayCronJobSpec, RayJobSpec, RayServiceSpec};
 
 // Each kind leaves room for the suffixes of its children, whose names end at 63 characters.
@@ -40,15 +42,6 @@ pub struct Metadata<'a> {
     pub name: &'a str,
     pub labels: &'a BTreeMap<String, String>,
     pub annotations: &'a BTreeMap<String, String>,
-}
-
-/// The spec of any kind.
-#[derive(Clone, Copy, Debug)]
-pub enum Spec<'a> {
-    Cluster(&'a RayClusterSpec),
-    Job(&'a RayJobSpec),
-    Service(&'a RayServiceSpec),
-    CronJob(&'a RayCronJobSpec),
 }
 
 /// Checks a RayCluster.
@@ -89,9 +82,9 @@ fn resource(root: &Place, meta: &Metadata, spec: Spec, gates: &FeatureGates) -> 
         Spec::Cluster(spec) => {
             names::resource(root, meta.name, MAX_CLUSTER_NAME)?;
             let cluster = Cluster::new(&path, spec, meta.annotations, gates);
-            cluster_spec(&cluster)?;
+            cluster_spec::check(&cluster)?;
             match meta.labels.get("ray.io/originated-from-crd").map(String::as_str) {
-                Some(owner @ ("RayJob" | "RayService")) => no_upgrade_strategy(&cluster, owner),
+                Some(owner @ ("RayJob" | "RayService")) => cluster_spec::no_upgrade_strategy(&cluster, owner),
                 _ => Ok(()),
             }
         }
@@ -120,31 +113,3 @@ fn resource(root: &Place, meta: &Metadata, spec: Spec, gates: &FeatureGates) -> 
         }
     }
 }
-
-fn cluster_spec(cluster: &Cluster) -> Checked {
-    limits::cluster(cluster)?;
-    groups::check(cluster)?;
-    quantities::in_cluster(cluster)?;
-    autoscaling::check(cluster)?;
-    fault_tolerance::check(cluster)?;
-    auth::check(cluster)?;
-    collector::check(cluster)?;
-    network_policy::check(cluster)?;
-    tls::check(cluster)
-}
-
-fn no_upgrade_strategy(cluster: &Cluster, owner: &str) -> Checked {
-    let is_set = cluster.spec.upgrade_strategy.as_ref().is_some_and(|strategy| strategy.type_.is_some());
-    reject!(is_set, cluster.path, "upgradeStrategy.type", "must not be set on the cluster of a {owner}");
-    Ok(())
-}
-
-/// Notes a fault in `field` under the [`Place`] `parent` if the condition holds. No text is built unless it does.
-macro_rules! reject {
-    ($condition:expr, $parent:expr, $field:expr, $($message:tt)+) => {
-        if $condition {
-            $parent.fault($field, format!($($message)+))?;
-        }
-    };
-}
-use reject;

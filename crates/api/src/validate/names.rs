@@ -1,6 +1,6 @@
 //! Kubernetes' rules for names and labels.
 
-use super::{Checked, Place, reject};
+use super::faults::{Checked, Place, reject};
 
 pub(super) fn resource(root: &Place, name: &str, max_length: usize) -> Checked {
     let length = name.len();

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use super::faults::{Checked, Place, reject};
+use super::names;
 use super::scope::Cluster;
-use super::{Checked, Place, names, reject};
 use crate::NetworkPolicyMode;
 use crate::error::quoted;
 

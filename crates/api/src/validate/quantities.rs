@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::faults::{Checked, Place};
 use super::scope::Cluster;
-use super::{Checked, Place};
 use crate::{FieldError, Quantity};
 
 pub(super) fn in_cluster(cluster: &Cluster) -> Checked {

@@ -1,12 +1,21 @@
-//! The parts of a cluster's spec that rules look at, each with its path.
+//! The parts of a spec that rules look at, each with its path.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Checked, Place, reject};
+use super::faults::{Checked, Place, reject};
 use crate::error::quoted;
-use crate::{FeatureGates, RayClusterSpec, RayVersion, WorkerGroupSpec};
+use crate::{FeatureGates, RayClusterSpec, RayCronJobSpec, RayJobSpec, RayServiceSpec, RayVersion, WorkerGroupSpec};
+
+/// The spec of any kind.
+#[derive(Clone, Copy, Debug)]
+pub enum Spec<'a> {
+    Cluster(&'a RayClusterSpec),
+    Job(&'a RayJobSpec),
+    Service(&'a RayServiceSpec),
+    CronJob(&'a RayCronJobSpec),
+}
 
 pub(super) struct Cluster<'a> {
     pub path: &'a Place<'a>,

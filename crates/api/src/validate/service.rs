@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::faults::{Checked, Place, reject};
 use super::scope::Cluster;
-use super::{Checked, Place, auth, cluster_spec, no_upgrade_strategy, reject};
+use super::{auth, cluster_spec};
 use crate::{ClusterUpgradeOptions, FeatureGates, RayServiceSpec, ServiceUpgradeType};
 
 const OPTIONS: &str = "upgradeStrategy.clusterUpgradeOptions";
@@ -17,8 +18,8 @@ pub(super) fn check(
     let cluster_path = path.at("rayClusterConfig");
     let cluster = Cluster::new(&cluster_path, &spec.ray_cluster_config, annotations, gates);
     auth::no_k8s_tokens(&cluster, "RayService")?;
-    no_upgrade_strategy(&cluster, "RayService")?;
-    cluster_spec(&cluster)?;
+    cluster_spec::no_upgrade_strategy(&cluster, "RayService")?;
+    cluster_spec::check(&cluster)?;
     let head_service = cluster.spec.head_group_spec.head_service.as_ref();
     reject!(
         head_service.and_then(|service| service["metadata"]["name"].as_str()).is_some_and(|name| !name.is_empty()),

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::faults::{Checked, Place, reject};
 use super::limits::{ARGUMENT_BYTES, json_bytes};
-use super::{Checked, Place, reject};
 use crate::RayJobSpec;
 
 /// The rest of an argument is for our script, the job's id, and what Ray adds.

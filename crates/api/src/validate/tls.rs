@@ -1,7 +1,7 @@
 //! Rules for mutual TLS.
 
+use super::faults::{Checked, reject};
 use super::scope::{Cluster, List};
-use super::{Checked, reject};
 
 pub(super) fn check(cluster: &Cluster) -> Checked {
     let Some(tls) = &cluster.spec.tls_options else { return Ok(()) };

@@ -1,54 +1,20 @@
 //! Files, folders and standard input, read into the objects that kubectl would send.
 
 mod dialect;
+mod document;
 pub mod flags;
 mod objects;
 mod stream;
 
+use std::ffi;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::{ffi, fmt};
 
-use rayward_api::yaml::{Outline, Position};
-use serde_json::Value;
+pub use self::document::{Document, ReadError};
 
 const MAX_FILE_MIB: usize = 8;
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
-
-/// One object of any kind. It has an `apiVersion` and a `kind`, and is not a list.
-#[derive(Clone, Debug)]
-pub struct Document {
-    pub file: String,
-    pub value: Value,
-    /// Keys that have no effect, because the same key or a `<<` follows them.
-    pub lost_keys: Vec<(String, Position)>,
-    outline: Outline,
-    /// Where in the file the text begins that `outline` counts from.
-    origin: Position,
-}
-
-impl Document {
-    /// Where a field such as `spec.workerGroupSpecs[0].replicas` is written, or else its nearest ancestor.
-    pub fn position(&self, field: &str) -> Position {
-        stream::shifted(self.outline.nearest(field).at, self.origin)
-    }
-}
-
-/// Why a file, or one document in it, could not be read.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct ReadError {
-    pub file: String,
-    pub at: Option<Position>,
-    pub problem: String,
-}
-
-impl fmt::Display for ReadError {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let at = self.at.map(|at| format!(":{}:{}", at.line, at.column)).unwrap_or_default();
-        write!(formatter, "{}{at}: {}", self.file, self.problem)
-    }
-}
 
 /// Reads each path in turn. `-` is standard input. A folder stands for its `.yaml`, `.yml` and `.json` files, and
 /// if `recursive` for those of the folders below it too.

@@ -5,8 +5,8 @@ use std::cell::LazyCell;
 use rayward_api::yaml::Outlined;
 use serde_json::Value;
 
+use super::document::{Document, ReadError, shifted};
 use super::stream::{self, Part};
-use super::{Document, ReadError};
 
 /// Each takes a look at a line, which may be the whole file.
 const MAX_HINTS: usize = 20;
@@ -16,7 +16,7 @@ pub(super) fn in_text(file: &str, text: &str) -> Vec<Result<Document, ReadError>
     let outcome = stream::split(text, &mut parts);
     let mut found = Vec::new();
     for Part { content: Outlined { value, outline, lost_keys, .. }, origin } in parts {
-        let lost_keys = lost_keys.into_iter().map(|(key, at)| (key, stream::shifted(at, origin))).collect();
+        let lost_keys = lost_keys.into_iter().map(|(key, at)| (key, shifted(at, origin))).collect();
         let document = Document { file: file.to_owned(), value, lost_keys, outline, origin };
         match document.value.get("items") {
             _ if document.value.is_null() => {}

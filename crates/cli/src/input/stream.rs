@@ -4,6 +4,7 @@ use rayward_api::yaml::{self, MAX_DEPTH, Outlined, Position, YamlError};
 use serde_json::{Deserializer, Value};
 
 use super::dialect;
+use super::document::shifted;
 
 /// What the aliases of all documents in a file may add. Each document has a smaller limit of its own.
 const MAX_COPIED_MIB: usize = 64;
@@ -23,15 +24,6 @@ fn count(documents: &mut usize, value: &Value, at: Position) -> Result<(), YamlE
         return Err(YamlError { problem: format!("the file has more than {MAX_DOCUMENTS} documents or items"), at });
     }
     Ok(())
-}
-
-/// A position that counts from `origin`, as one in the whole file.
-pub(super) fn shifted(at: Position, origin: Position) -> Position {
-    match at.line {
-        0 => origin,
-        1 => Position { line: origin.line, column: origin.column + at.column - 1 },
-        line => Position { line: origin.line + line - 1, column: at.column },
-    }
 }
 
 /// Adds the documents up to the first one that cannot be parsed.

@@ -13,6 +13,7 @@ mod labels;
 mod operator;
 mod resource;
 mod schema;
+pub mod simulation;
 mod spelling;
 mod traps;
 

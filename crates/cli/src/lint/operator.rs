@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::findings::{Judge, Notes};
 use super::{Resource, labels, spelling};
-use crate::render::rehearsal::START;
+use crate::lint::simulation::START;
 
 pub fn check(resource: &Resource, config: &Config, notes: &mut Notes) {
     if rayward_core::planned_kinds(config).all(|kind| kind != resource.kind) {

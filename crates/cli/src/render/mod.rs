@@ -1,14 +1,12 @@
 //! The objects that the operator would create for some manifests.
 
 pub mod command;
-pub mod rehearsal;
-mod stand_ins;
 
 use rayward_core::{Config, Kind, json};
 use serde_json::Value;
 
 use crate::input::{Document, ReadError};
-use crate::lint::{self, Report, Resource};
+use crate::lint::{self, Report, Resource, simulation};
 
 #[derive(Debug, Default)]
 pub struct Rendering {
@@ -25,7 +23,7 @@ pub enum RenderError {
     #[error("there is no RayCluster, RayJob, RayService or RayCronJob to render")]
     NoResource,
     #[error("{0}: {1}")]
-    Unfinished(String, rehearsal::Unfinished),
+    Unfinished(String, simulation::Unfinished),
 }
 
 /// `namespace` is for the resources that name none.
@@ -51,7 +49,7 @@ pub fn render(
             it.kind == Kind::RayCluster && it.namespace() == resource.namespace() && Some(it.name()) == selected
         };
         let shared = resources.iter().rfind(is_selected);
-        let created = rehearsal::run(resource, shared, config);
+        let created = simulation::run(resource, shared, config);
         let created = created.map_err(|why| RenderError::Unfinished(resource.title(), why))?;
         let remark = match selected {
             _ if created.is_empty() => Some(format!("nothing is created{}", why_nothing(resource))),

@@ -7,7 +7,8 @@ use rayward_core::pass::{Action, Event, Pass, Plan, StatusWrite, Urgency, Verb};
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object, hash};
 
-use super::{Asker, Engine};
+use super::Engine;
+use super::task::Asker;
 use crate::queue::Key;
 use crate::refusals::Subject;
 use crate::subscriptions::topic;

@@ -6,12 +6,13 @@
 use std::time::Duration;
 
 use rayward_core::addons::auth::TOKEN_PLACEHOLDER;
-use rayward_core::pass::{Action, Answer, Event, Lookup, OWNER, STATUS, StatusWrite, Verb, Write};
+use rayward_core::pass::{Action, Answer, Event, OWNER, STATUS, StatusWrite, Verb, Write};
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object, hash, json};
 use serde_json::{Value, json};
 
-use super::{Asker, Engine};
+use super::Engine;
+use super::task::{Asker, Purpose, Task, Writing};
 use crate::io::{self, ApiRequest, ApiResponse, Method, RequestId, Target};
 use crate::lookup;
 use crate::refusals::{Failure, Subject};
@@ -22,46 +23,6 @@ const LONGEST_REREAD_DELAY: Duration = Duration::from_secs(4);
 /// In the refusals of a quota and of RBAC.
 const IMPERSONAL: [&str; 2] = ["exceeded quota", RBAC];
 const RBAC: &str = "in API group";
-
-pub(super) struct Task {
-    pub request: ApiRequest,
-    pub purpose: Purpose,
-}
-
-pub(super) enum Purpose {
-    Write(Box<Writing>),
-    /// The read that an adoption begins with. KubeRay's role may update most kinds, and patch few.
-    Adopt {
-        write: Box<Writing>,
-        patch: Value,
-    },
-    Reread {
-        write: Box<Writing>,
-        failure: String,
-        tries: u32,
-    },
-    Lookup {
-        asker: Asker,
-        topic: String,
-        lookup: Lookup,
-    },
-    Event,
-    Leases,
-}
-
-pub(super) struct Writing {
-    asker: Asker,
-    subject: Subject,
-    name: String,
-    /// The UID and version that the cache held under that name.
-    uid: Option<String>,
-    version: Option<u64>,
-    noun: Option<&'static str>,
-    why: Option<String>,
-    events: Vec<Event>,
-    /// For a status: its hash, and the version that it replaces.
-    status: Option<(u64, u64)>,
-}
 
 impl Engine {
     pub(super) fn start_action(&mut self, asker: &Asker, action: Action) {

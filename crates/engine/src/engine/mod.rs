@@ -4,6 +4,7 @@ mod decide;
 mod execute;
 mod observe;
 mod rivals;
+mod task;
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -12,8 +13,8 @@ use rayward_core::ray::{RayError, RayReply};
 use rayward_core::time::Timestamp;
 use rayward_core::{Config, Kind};
 
-use self::execute::{Purpose, Task};
 use self::rivals::Rivals;
+use self::task::{Asker, Purpose, Task};
 use crate::events::Events;
 use crate::feeds::{Feeds, Progress};
 use crate::index::Index;
@@ -78,13 +79,6 @@ pub struct Engine {
     requests: u64,
     rivals: Rivals,
     metrics: Option<Metrics>,
-}
-
-/// The resource that a request was made for. By the time of the reply, another may have its name.
-#[derive(Clone)]
-struct Asker {
-    key: Key,
-    uid: String,
 }
 
 impl Engine {

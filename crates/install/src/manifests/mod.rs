@@ -1,32 +1,13 @@
 //! The objects that `rayward manifests` prints.
 
 mod guard;
+mod installation;
 mod rbac;
 mod workload;
 
 use serde_json::{Value, json};
 
-use crate::permissions::Needs;
-
-/// One operator, with settings that have been checked.
-#[derive(Clone, Copy, Debug)]
-pub struct Installation<'a> {
-    pub name: &'a str,
-    pub namespace: &'a str,
-    pub create_namespace: bool,
-    pub crds: bool,
-    pub image: &'a str,
-    pub pull_secrets: &'a [String],
-    pub replicas: u16,
-    pub cpu: &'a str,
-    pub memory: &'a str,
-    pub args: &'a [String],
-    pub env: &'a [(String, String)],
-    /// What `args` come to: the namespaces (empty for all), the Lease's if not the operator's own, and the features.
-    pub watched: &'a [String],
-    pub lease_namespace: Option<&'a str>,
-    pub needs: Needs<'a>,
-}
+pub use self::installation::Installation;
 
 impl Installation<'_> {
     /// In the order in which they are applied.
@@ -47,25 +28,5 @@ impl Installation<'_> {
     pub fn to_yaml(&self) -> String {
         let document = |object| serde_saphyr::to_string(object).expect("every JSON value can be written as YAML");
         self.objects().iter().map(|object| format!("---\n{}", document(object))).collect()
-    }
-
-    /// `kubectl ray` finds the operator by this name.
-    fn selector(&self) -> Value {
-        json!({"app.kubernetes.io/name": "kuberay-operator", "app.kubernetes.io/instance": self.name})
-    }
-
-    fn metadata(&self, name: &str, namespace: Option<&str>) -> Value {
-        let mut labels = self.selector();
-        labels["app.kubernetes.io/part-of"] = "rayward".into();
-        labels["app.kubernetes.io/version"] = env!("CARGO_PKG_VERSION").into();
-        let mut metadata = json!({"name": name, "labels": labels});
-        if let Some(namespace) = namespace {
-            metadata["namespace"] = namespace.into();
-        }
-        metadata
-    }
-
-    fn own_metadata(&self) -> Value {
-        self.metadata(self.name, Some(self.namespace))
     }
 }

@@ -1,4 +1,5 @@
 use rayward_client::mock;
+use rayward_core::Kind;
 use rayward_fuzz::{cases, mutate_json, mutate_text, pick};
 use serde_json::json;
 

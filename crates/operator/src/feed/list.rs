@@ -6,7 +6,7 @@ use rayward_engine::Feed;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Fault, skip, url};
+use super::request::{Fault, skip, url};
 
 const PAGE_SIZE: usize = 250;
 const DECODED_AT_ONCE: usize = 16;

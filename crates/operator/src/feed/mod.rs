@@ -4,22 +4,23 @@
 mod fuzz;
 mod gaps;
 mod list;
+mod request;
+mod stream;
 #[cfg(test)]
 mod tests;
-mod watch;
 
 use std::time::Duration;
 
 use rayward_client::Api;
-use rayward_core::{Kind, Object};
-use rayward_engine::{ApiResponse, Feed, WatchEvent};
-use serde::Deserialize;
+use rayward_core::Object;
+use rayward_engine::{Feed, WatchEvent};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use self::gaps::Gap;
 pub(crate) use self::gaps::Gaps;
-use self::watch::Watch;
+use self::request::Fault;
+use self::stream::Watch;
 use crate::backoff::Backoff;
 
 /// An API server that has just started denies what it has not loaded yet: roles and CRDs.
@@ -36,14 +37,6 @@ pub(crate) enum Update {
     List { feed: Feed, objects: Vec<Object>, version: u64, accepted: oneshot::Sender<bool> },
     Event(Feed, WatchEvent),
     Unavailable(Feed, String),
-}
-
-enum Fault {
-    /// The CRD or a permission is missing. The words are for a resource's status.
-    Denied(String),
-    /// The watch cannot go on from its version.
-    Expired,
-    Passing(String),
 }
 
 struct Follower {
@@ -155,54 +148,4 @@ impl Follower {
             tracing::warn!(kind = %self.feed.kind, namespace = self.feed.namespace, "cannot watch, retrying: {why}");
         }
     }
-}
-
-impl Fault {
-    fn of(response: &ApiResponse, verb: &str, feed: &Feed) -> Self {
-        let kind = feed.kind;
-        match (response, &feed.namespace) {
-            (Ok((403, _)), None) => Self::Denied(format!("the operator may not {verb} {kind}")),
-            (Ok((403, _)), Some(name)) => {
-                Self::Denied(format!("the operator may not {verb} {kind} in namespace {name}"))
-            }
-            (Ok((404, _)), _) if matches!(kind, Kind::Workload | Kind::WorkloadPodGroup) => {
-                Self::Denied(format!("the API {} is not enabled", kind.api().version))
-            }
-            (Ok((404, _)), _) => Self::Denied(format!("the CRD for {kind} is not installed")),
-            (Ok((410, _)), _) => Self::Expired,
-            // After etcd is restored, our version lies in the future.
-            (Ok((504, body)), _) if body.contains("ResourceVersionTooLarge") => Self::Expired,
-            _ => Self::Passing(rayward_client::complaint(response)),
-        }
-    }
-}
-
-/// The start of a list's or a watch's URL, ready for more parameters.
-fn url(feed: &Feed) -> String {
-    match feed.kind.selector() {
-        Some(selector) => format!("{}?labelSelector={}&", feed.path(), rayward_client::escape(selector)),
-        None => format!("{}?", feed.path()),
-    }
-}
-
-/// As little of an object as tells which it is.
-#[derive(Default, Deserialize)]
-struct Identity {
-    metadata: IdentityFields,
-}
-
-#[derive(Default, Deserialize, serde::Serialize)]
-#[serde(default, rename_all = "camelCase")]
-struct IdentityFields {
-    name: String,
-    namespace: String,
-    uid: String,
-    resource_version: String,
-}
-
-/// One object that cannot be decoded must not stop the rest.
-fn skip(kind: Kind, json: &str, error: &serde_json::Error) -> IdentityFields {
-    let Identity { metadata } = serde_json::from_str(json).unwrap_or_default();
-    tracing::error!(%kind, namespace = metadata.namespace, name = metadata.name, "cannot decode, skipped: {error}");
-    metadata
 }

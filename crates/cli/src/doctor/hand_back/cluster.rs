@@ -63,7 +63,7 @@ pub fn findings<'a>(scene: &Scene<'a>, cluster: &'a Object, outlook: &Outlook, c
         let logs = format!("kubectl logs -n {} {} --all-containers", head.meta.namespace, head.meta.name);
         findings.push(finding.remedy(format!("save them, then delete the pod: {logs}")));
     }
-    findings.extend(super::idle_termination(cluster, &spec).filter(|_| scene.owner(cluster).is_none()));
+    findings.extend(idle_termination(cluster, &spec).filter(|_| scene.owner(cluster).is_none()));
     findings
 }
 
@@ -89,4 +89,11 @@ fn may_be_recreated(scene: &Scene, cluster: &Object, spec: &RayClusterSpec, head
     let recreates = spec.upgrade_strategy.as_ref().and_then(|it| it.type_) == Some(ClusterUpgradeType::Recreate);
     let takes_new_hash = !["", "v1.7.0"].contains(&scene.world.kuberay_version(head));
     recreates && !takes_new_hash && cluster.meta.generation > 1
+}
+
+/// For the spec of a cluster, or the one that a resource makes its clusters from.
+pub fn idle_termination(resource: &Object, spec: &RayClusterSpec) -> Option<Finding> {
+    let message = "KubeRay ignores idleTerminationOptions, and drops it when it next updates the resource";
+    let finding = Warning.on(resource, "idle-termination", message);
+    spec.idle_termination_options.as_ref().map(|_| finding.remedy("remove the field"))
 }

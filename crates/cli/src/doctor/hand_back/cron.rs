@@ -33,6 +33,7 @@ pub fn findings(cron: &Object, outlook: &Outlook, gates: &FeatureGates) -> Vec<F
         let finding = Warning.on(cron, "schedule", "KubeRay would start one job a minute at most");
         findings.push(finding.remedy("use a period of a minute or more"));
     }
-    findings.extend(spec.job_template.ray_cluster_spec.iter().filter_map(|it| super::idle_termination(cron, it)));
+    findings
+        .extend(spec.job_template.ray_cluster_spec.iter().filter_map(|it| super::cluster::idle_termination(cron, it)));
     findings
 }

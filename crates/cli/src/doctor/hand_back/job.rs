@@ -42,7 +42,7 @@ pub fn findings(scene: &Scene, job: &Object, outlook: &Outlook, gates: &FeatureG
         let message = "KubeRay ignores activeDeadlineSeconds while a job is Waiting";
         findings.push(Warning.on(job, "deadline", message).remedy("set spec.jobId, or preRunningDeadlineSeconds"));
     }
-    findings.extend(spec.ray_cluster_spec.iter().filter_map(|cluster| super::idle_termination(job, cluster)));
+    findings.extend(spec.ray_cluster_spec.iter().filter_map(|cluster| super::cluster::idle_termination(job, cluster)));
     findings
 }
 

@@ -6,7 +6,7 @@ mod job;
 pub mod options;
 mod service;
 
-use rayward_api::{FeatureGates, FieldError, RayClusterSpec, validate};
+use rayward_api::{FeatureGates, FieldError, validate};
 use rayward_core::{Config, Kind, Object};
 
 pub use self::job::lacks_submitter;
@@ -52,11 +52,4 @@ fn rejection(resource: &Object, gates: &FeatureGates) -> Option<Finding> {
         _ => (Error, "KubeRay would stop looking after it, or act on the faulty spec".into()),
     };
     Some(severity.on(resource, "invalid", format!("{error}. {harm}")).remedy("correct the spec, or delete it"))
-}
-
-/// For the spec of a cluster, or the one that a resource makes its clusters from.
-fn idle_termination(resource: &Object, spec: &RayClusterSpec) -> Option<Finding> {
-    let message = "KubeRay ignores idleTerminationOptions, and drops it when it next updates the resource";
-    let finding = Warning.on(resource, "idle-termination", message);
-    spec.idle_termination_options.as_ref().map(|_| finding.remedy("remove the field"))
 }

@@ -38,7 +38,7 @@ pub fn findings(scene: &Scene, service: &Object, outlook: &Outlook) -> Vec<Findi
         findings.push(Error.on(service, "invalid", message).remedy("correct or revert spec.serveConfigV2"));
     }
     let spec = service.field::<RayServiceSpec>("spec").ok();
-    findings.extend(spec.and_then(|spec| super::idle_termination(service, &spec.ray_cluster_config)));
+    findings.extend(spec.and_then(|spec| super::cluster::idle_termination(service, &spec.ray_cluster_config)));
     findings
 }
 

@@ -55,7 +55,7 @@ fn of_job(scene: &Scene, adopted: &DryRun, cluster: &Object, job: &Object) -> Op
     Some(if clears(outlook) {
         leak(Warning, ". Rayward would run the job's clean-up at once")
     } else if clears(eager) {
-        leak(Warning, ", and KubeRay skips its clean-up. Rayward waits to be told").remedy(super::adopt(job))
+        leak(Warning, ", and KubeRay skips its clean-up. Rayward waits to be told").remedy(adopt(job))
     } else if scene::has_ended(&status) && eager.wake_at.is_some() {
         // Its time to live has not run out.
         return None;
@@ -91,4 +91,9 @@ fn pods_without_cluster(scene: &Scene) -> impl Iterator<Item = Finding> {
         let remedy = format!("kubectl delete -n {namespace} pods -l {}={cluster}", keys::CLUSTER);
         (is_gone && holdings.pods > 0).then(|| finding.remedy(remedy).holding(holdings))
     })
+}
+
+/// The remedy for what KubeRay has left undone.
+pub fn adopt(resource: &Object) -> String {
+    format!("to let Rayward act: {} rayward/adopt=Now", Subject::from(resource).kubectl("annotate"))
 }

@@ -10,13 +10,13 @@ use rayward_api::{ConditionStatus, DeploymentStatus};
 use rayward_core::pass::Verb;
 use rayward_core::{Kind, Object};
 
+use self::leaks::adopt;
 use crate::doctor::dry_run::{DryRun, Outlook, UNSEEN};
 use crate::doctor::report::Severity::{Error, Note, Warning};
 use crate::doctor::report::{Finding, Subject};
 use crate::doctor::scene::{self, Scene};
 use crate::words;
 
-const ADOPT: &str = "rayward/adopt=Now";
 /// Conditions that tell of trouble while they are true.
 const TROUBLES: [&str; 7] =
     ["Blocked", "Degraded", "ReplicaFailure", "Outdated", "PodsOutdated", "ServeConfigInvalid", "UpgradeAbandoned"];
@@ -95,10 +95,6 @@ fn left_undone<'a>(
     let message = format!("KubeRay left work undone, and Rayward waits to be told. It would then {}", steps.join("; "));
     let finding = Warning.on(resource, "left-undone", message).holding(scene.world.holdings(pods));
     (!steps.is_empty()).then(|| finding.remedy(adopt(resource)))
-}
-
-fn adopt(resource: &Object) -> String {
-    format!("to let Rayward act: {} {ADOPT}", Subject::from(resource).kubectl("annotate"))
 }
 
 /// The warnings and conditions that Rayward would give the resource.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rayward_api::Quantity;
 use rayward_api::validate::names::{is_dns_label, is_dns_subdomain, is_label_key};
 
-use super::{one_of, port_number, refuse_if};
+use super::rules::{one_of, port_number, refuse_if};
 use crate::lint::field::Field;
 use crate::lint::findings::Notes;
 use crate::lint::labels;

@@ -6,19 +6,21 @@
 
 mod container;
 mod pod;
+mod rules;
 mod service;
 
 use rayward_api::validate::names::is_dns_subdomain;
 use rayward_core::{Config, Kind, json, keys};
 use serde_json::Value;
 
+use self::rules::refuse_if;
 use super::field::{Field, quoted};
 use super::findings::{Judge, Note, Notes};
-use super::{Resource, labels, spelling};
-use crate::render::rehearsal;
+use super::{Resource, labels};
+use crate::lint::simulation;
 
 pub fn check(resource: &Resource, config: &Config, notes: &mut Notes) {
-    let children = (!notes.has_errors()).then(|| rehearsal::run(&resource.at_work(), None, config));
+    let children = (!notes.has_errors()).then(|| simulation::run(&resource.at_work(), None, config));
     let Some(Ok(children)) = children else { return check_templates(resource, notes) };
     // A fault in a template is copied to the containers that the operator derives from it.
     let mut derived = Vec::new();
@@ -120,22 +122,4 @@ fn trace_in_pod(cluster: &Field, group: &Field, pod: &Value, path: &str) -> Sour
         };
     }
     Source::Written(format!("{}.{path}", template.path))
-}
-
-fn refuse_if(holds: bool, field: &Field, message: &str, suggestion: &str, notes: &mut Notes) {
-    if holds {
-        notes.reject(Judge::Child, &field.path, message, suggestion);
-    }
-}
-
-fn one_of(field: &Field, choices: &[&str], notes: &mut Notes) {
-    if field.is_set() && !choices.contains(&field.text()) {
-        let message = format!("{} is not one of {}", quoted(field.text()), choices.join(", "));
-        notes.reject(Judge::Child, &field.path, message, spelling::choose(field.text(), choices));
-    }
-}
-
-fn port_number(field: &Field, least: i64, notes: &mut Notes) {
-    let is_outside = field.value.as_i64().is_some_and(|number| !(least..=65535).contains(&number));
-    refuse_if(is_outside, field, "is not a port", "use a number from 1 to 65535", notes);
 }

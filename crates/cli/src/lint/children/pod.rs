@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_api::validate::names::{is_dns_label, is_dns_subdomain};
 
-use super::{container, one_of, refuse_if};
+use super::container;
+use super::rules::{one_of, refuse_if};
 use crate::lint::field::{Field, quoted};
 use crate::lint::findings::{Judge, Notes};
 use crate::lint::{labels, spelling};

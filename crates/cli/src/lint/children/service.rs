@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rayward_api::validate::names::is_dns_label;
 
-use super::{one_of, port_number, refuse_if};
+use super::rules::{one_of, port_number, refuse_if};
 use crate::lint::field::Field;
 use crate::lint::findings::Notes;
 use crate::lint::labels;

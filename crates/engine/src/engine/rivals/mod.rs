@@ -3,10 +3,10 @@
 //! It writes nothing but events there, so it gives the rival nothing to answer. See [`rival`] for the evidence. Where
 //! no Lease can be read, a rival is known only by its writes, and is taken to have gone when they stop.
 
+mod state;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rayward_core::pass::Event;
@@ -15,8 +15,10 @@ use rayward_core::takeover::lease::Lease;
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object};
 
+pub(super) use self::state::Rivals;
+use self::state::{State, Trace};
 use super::Engine;
-use super::execute::{Purpose, Task};
+use super::task::{Purpose, Task};
 use crate::io::{self, ApiRequest, ApiResponse, Method, Target};
 use crate::queue::Key;
 
@@ -30,34 +32,6 @@ const LONGEST_QUIET: Duration = Duration::from_secs(600);
 /// A write of ours this soon after KubeRay's may have been on its way already. A take-over waits longer, for the Lease.
 const CROSSING_WRITES: Duration = Duration::from_secs(10);
 const EVENTS_PER_KIND: usize = 20;
-
-#[derive(Default)]
-pub(super) struct Rivals {
-    namespaces: BTreeMap<String, Trace>,
-    leases: Vec<Lease>,
-    is_checking: bool,
-    is_forbidden: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Trace {
-    state: State,
-    /// KubeRay's latest write, by the API server's clock.
-    written: Timestamp,
-    /// Rayward's.
-    own_write: Timestamp,
-    quiet_until: Timestamp,
-    alarms: u32,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum State {
-    #[default]
-    Free,
-    /// Nothing is said yet: a KubeRay that has just been stopped holds its Lease for some seconds more.
-    Doubted,
-    Contested,
-}
 
 impl Engine {
     /// The namespaces that are left to a rival.

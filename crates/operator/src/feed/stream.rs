@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
-use rayward_client::Api;
-use rayward_client::Body;
+use rayward_client::{Api, Body};
 use rayward_core::{Kind, Object};
 use rayward_engine::{Feed, WatchEvent};
 use rayward_ray::root_cause;
@@ -14,7 +13,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Fault, Identity, skip, url};
+use super::request::{Fault, Identity, skip, url};
 
 /// The server ends a watch after this many seconds. The spread keeps watches from ending together.
 const LIFE: std::ops::Range<u64> = 330..600;

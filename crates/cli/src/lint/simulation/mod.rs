@@ -1,5 +1,7 @@
 //! Carries out the planners' writes for one resource on objects in memory, until they have no more to write.
 
+mod fakes;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_core::pass::{Action, Plan, Write};
@@ -9,7 +11,6 @@ use rayward_engine::{Feed, WatchEvent};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::stand_ins;
 use crate::lint::Resource;
 use crate::stopped::{Round, StoppedEngine};
 
@@ -33,7 +34,7 @@ pub enum Unfinished {
 
 type Key = (Kind, String);
 
-struct Rehearsal {
+struct Simulation {
     stopped: StoppedEngine,
     now: Timestamp,
     stored: BTreeMap<Key, Value>,
@@ -47,7 +48,7 @@ struct Rehearsal {
 /// What is created for a valid resource, and for its children in turn. `shared` is the cluster that it selects.
 pub fn run(resource: &Resource, shared: Option<&Resource>, config: &Config) -> Result<Vec<Value>, Unfinished> {
     let now = first_tick(resource, config).unwrap_or(START);
-    let mut rehearsal = Rehearsal {
+    let mut simulation = Simulation {
         stopped: StoppedEngine::new(config, &[], now, |_| true),
         now,
         stored: BTreeMap::new(),
@@ -56,14 +57,14 @@ pub fn run(resource: &Resource, shared: Option<&Resource>, config: &Config) -> R
         created: Vec::new(),
         created_bytes: 0,
     };
-    rehearsal.insert(resource.kind, resource.value.clone(), START)?;
+    simulation.insert(resource.kind, resource.value.clone(), START)?;
     if let Some(name) = resource.selected_cluster() {
-        rehearsal.insert(Kind::RayCluster, stand_ins::shared_cluster(resource.namespace(), name, shared), START)?;
+        simulation.insert(Kind::RayCluster, fakes::shared_cluster(resource.namespace(), name, shared), START)?;
     }
     for _ in 0..MAX_ROUNDS {
         // As on a real cluster, the planners are done with what they can do before any pod is up.
-        if !rehearsal.round()? && !rehearsal.bring_up()? {
-            return Ok(rehearsal.created);
+        if !simulation.round()? && !simulation.bring_up()? {
+            return Ok(simulation.created);
         }
     }
     Err(Unfinished::Restless)
@@ -74,7 +75,7 @@ fn first_tick(resource: &Resource, config: &Config) -> Option<Timestamp> {
     rayward_core::read_schedule(&spec, config, START).ok()?.next(START)
 }
 
-impl Rehearsal {
+impl Simulation {
     /// Returns whether anything happened.
     fn round(&mut self) -> Result<bool, Unfinished> {
         let Round { plans, feeds, lookups, calls } = self.stopped.plan_all();
@@ -86,10 +87,10 @@ impl Rehearsal {
             let _ = engine.handle_list(&feed, objects, self.version, self.now);
         }
         for (id, request) in lookups {
-            engine.handle_response(id, stand_ins::look_up(&request.target, self.stored.values()), self.now);
+            engine.handle_response(id, fakes::look_up(&request.target, self.stored.values()), self.now);
         }
         for (id, request) in calls {
-            engine.handle_ray_reply(id, Ok(stand_ins::ray(&request.call)), self.now);
+            engine.handle_ray_reply(id, Ok(fakes::ray(&request.call)), self.now);
         }
         plans.into_iter().try_for_each(|((kind, _, name), plan)| self.follow((kind, name), plan))?;
         Ok(was_asked || self.version != before)
@@ -130,7 +131,7 @@ impl Rehearsal {
     /// Has pods start and certificates issued. Returns whether any was waiting.
     fn bring_up(&mut self) -> Result<bool, Unfinished> {
         let new = self.stored.iter().filter(|(_, object)| object["status"].is_null());
-        let ready = new.filter_map(|(key, object)| Some((key.clone(), stand_ins::status(key.0, object, self.now)?)));
+        let ready = new.filter_map(|(key, object)| Some((key.clone(), fakes::status(key.0, object, self.now)?)));
         let before = self.version;
         for (key, status) in ready.collect::<Vec<_>>() {
             self.edit(&key, |object| object["status"] = status)?;

@@ -1,4 +1,4 @@
-//! The world around a rehearsal, in which all goes well: pods start, Ray answers, and what a spec refers to exists.
+//! The world around a simulation, in which all goes well: pods start, Ray answers, and what a spec refers to exists.
 
 use rayward_core::ray::{Activity, RayCall, RayReply, ServeApplication, ServeStatus};
 use rayward_core::time::Timestamp;

@@ -1,0 +1,49 @@
+//! What reading a file gives: documents, or errors.
+
+use std::fmt;
+
+use rayward_api::yaml::{Outline, Position};
+use serde_json::Value;
+
+/// One object of any kind. It has an `apiVersion` and a `kind`, and is not a list.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub file: String,
+    pub value: Value,
+    /// Keys that have no effect, because the same key or a `<<` follows them.
+    pub lost_keys: Vec<(String, Position)>,
+    pub(super) outline: Outline,
+    /// Where in the file the text begins that `outline` counts from.
+    pub(super) origin: Position,
+}
+
+impl Document {
+    /// Where a field such as `spec.workerGroupSpecs[0].replicas` is written, or else its nearest ancestor.
+    pub fn position(&self, field: &str) -> Position {
+        shifted(self.outline.nearest(field).at, self.origin)
+    }
+}
+
+/// Why a file, or one document in it, could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct ReadError {
+    pub file: String,
+    pub at: Option<Position>,
+    pub problem: String,
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let at = self.at.map(|at| format!(":{}:{}", at.line, at.column)).unwrap_or_default();
+        write!(formatter, "{}{at}: {}", self.file, self.problem)
+    }
+}
+
+/// A position that counts from `origin`, as one in the whole file.
+pub(super) fn shifted(at: Position, origin: Position) -> Position {
+    match at.line {
+        0 => origin,
+        1 => Position { line: origin.line, column: origin.column + at.column - 1 },
+        line => Position { line: origin.line + line - 1, column: at.column },
+    }
+}

@@ -1,0 +1,63 @@
+//! What lists and watches share: their URLs, their failures, and objects that cannot be decoded.
+
+use rayward_core::Kind;
+use rayward_engine::{ApiResponse, Feed};
+use serde::Deserialize;
+
+pub(super) enum Fault {
+    /// The CRD or a permission is missing. The words are for a resource's status.
+    Denied(String),
+    /// The watch cannot go on from its version.
+    Expired,
+    Passing(String),
+}
+
+impl Fault {
+    pub(super) fn of(response: &ApiResponse, verb: &str, feed: &Feed) -> Self {
+        let kind = feed.kind;
+        match (response, &feed.namespace) {
+            (Ok((403, _)), None) => Self::Denied(format!("the operator may not {verb} {kind}")),
+            (Ok((403, _)), Some(name)) => {
+                Self::Denied(format!("the operator may not {verb} {kind} in namespace {name}"))
+            }
+            (Ok((404, _)), _) if matches!(kind, Kind::Workload | Kind::WorkloadPodGroup) => {
+                Self::Denied(format!("the API {} is not enabled", kind.api().version))
+            }
+            (Ok((404, _)), _) => Self::Denied(format!("the CRD for {kind} is not installed")),
+            (Ok((410, _)), _) => Self::Expired,
+            // After etcd is restored, our version lies in the future.
+            (Ok((504, body)), _) if body.contains("ResourceVersionTooLarge") => Self::Expired,
+            _ => Self::Passing(rayward_client::complaint(response)),
+        }
+    }
+}
+
+/// The start of a list's or a watch's URL, ready for more parameters.
+pub(super) fn url(feed: &Feed) -> String {
+    match feed.kind.selector() {
+        Some(selector) => format!("{}?labelSelector={}&", feed.path(), rayward_client::escape(selector)),
+        None => format!("{}?", feed.path()),
+    }
+}
+
+/// Only the fields that identify an object.
+#[derive(Default, Deserialize)]
+pub(super) struct Identity {
+    pub metadata: IdentityFields,
+}
+
+#[derive(Default, Deserialize, serde::Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct IdentityFields {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+}
+
+/// One object that cannot be decoded must not stop the rest.
+pub(super) fn skip(kind: Kind, json: &str, error: &serde_json::Error) -> IdentityFields {
+    let Identity { metadata } = serde_json::from_str(json).unwrap_or_default();
+    tracing::error!(%kind, namespace = metadata.namespace, name = metadata.name, "cannot decode, skipped: {error}");
+    metadata
+}

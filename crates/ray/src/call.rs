@@ -1,0 +1,25 @@
+//! Routes each kind of call to the code that makes it.
+
+use rayward_core::ray::{RayCall, RayError, RayReply, RayRequest};
+
+use crate::Client;
+use crate::exchange::Head;
+
+impl Client {
+    pub async fn call(&self, request: &RayRequest) -> Result<RayReply, RayError> {
+        let head = Head { client: self, endpoint: &request.endpoint };
+        match &request.call {
+            RayCall::Job { id } => head.job(id).await,
+            RayCall::Session => head.healthy_session().await.map(RayReply::Session),
+            RayCall::Submit { session, body } => head.submit(session, body).await,
+            RayCall::Stop { id, session } => head.stop(id, session.as_deref()).await,
+            RayCall::LogTail { id, bytes } => head.log_tail(id, *bytes).await.map(RayReply::Text),
+            RayCall::IdleNodes => head.idle_nodes().await.map(RayReply::IdleNodes),
+            RayCall::PodOf { node } => head.pod_of(node).await.map(RayReply::Text),
+            RayCall::Activity => head.activity().await.map(RayReply::Activity),
+            RayCall::ServeStatus => head.serve_status().await.map(RayReply::Serve),
+            RayCall::ServeDeploy { body } => head.serve_deploy(body).await.map(|()| RayReply::Done),
+            RayCall::ServeProxyHealth => head.serve_proxy_health().await.map(|()| RayReply::Done),
+        }
+    }
+}
