@@ -1,4 +1,4 @@
-//! What passes between the engine and its driver.
+//! What passes between the engine and its event loop.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rayward_core::ray::RayRequest;
@@ -13,15 +13,15 @@ pub struct RequestId(pub(crate) u64);
 #[derive(Debug)]
 pub enum Output {
     /// List and then watch, with [`Kind::selector`], until told nothing more: list again whenever the watch cannot
-    /// resume. The feed ends when the driver reports [`Engine::handle_unavailable`](crate::Engine::handle_unavailable).
-    Watch(Feed),
+    /// resume. The watch ends with [`Engine::handle_unavailable`](crate::Engine::handle_unavailable).
+    Watch(WatchKey),
     Api(RequestId, ApiRequest),
     Ray(RequestId, RayRequest),
 }
 
 /// One list and watch.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Feed {
+pub struct WatchKey {
     pub kind: Kind,
     /// `None` for all namespaces.
     pub namespace: Option<String>,
@@ -88,7 +88,7 @@ pub(crate) fn error_message(response: &ApiResponse) -> String {
     }
 }
 
-impl Feed {
+impl WatchKey {
     /// The collection's path, without a query.
     pub fn path(&self) -> String {
         collection(self.kind, self.namespace.as_deref())

@@ -6,23 +6,23 @@ use rayward_core::pass::{Answer, Departed, Facts, Query, Refusal};
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, Object};
 
-use crate::feeds::{Feeds, Progress};
 use crate::index::Index;
 use crate::queue::Key;
-use crate::worker::Worker;
+use crate::reconcile_state::ReconcileState;
+use crate::watches::{Progress, Watches};
 
 pub(crate) struct View<'a> {
     pub namespace: &'a str,
     pub resource: (Kind, &'a str),
-    pub worker: &'a Worker,
+    pub state: &'a ReconcileState,
     pub index: &'a Index,
-    pub feeds: &'a Feeds,
-    pub workers: &'a BTreeMap<Key, Box<Worker>>,
+    pub watches: &'a Watches,
+    pub states: &'a BTreeMap<Key, Box<ReconcileState>>,
 }
 
 impl View<'_> {
-    fn worker_of(&self, kind: Kind, name: &str) -> Option<&Worker> {
-        self.workers.get(&Key::new(kind, self.namespace, name)).map(Box::as_ref)
+    fn state_of(&self, kind: Kind, name: &str) -> Option<&ReconcileState> {
+        self.states.get(&Key::new(kind, self.namespace, name)).map(Box::as_ref)
     }
 }
 
@@ -40,39 +40,39 @@ impl Facts for View<'_> {
     }
 
     fn unavailable(&self, kind: Kind) -> Option<&str> {
-        match &self.feeds.state(kind, self.namespace)?.progress {
+        match &self.watches.state(kind, self.namespace)?.progress {
             Progress::Unavailable(why) => Some(why),
             Progress::Loading | Progress::Current => None,
         }
     }
 
     fn is_writing(&self, kind: Kind, name: &str) -> bool {
-        self.worker_of(kind, name).is_some_and(|worker| worker.outstanding > 0)
+        self.state_of(kind, name).is_some_and(|state| state.outstanding > 0)
     }
 
     fn refusals(&self, kind: Kind, name: &str) -> Vec<Refusal<'_>> {
         let is_own = (kind, name) == self.resource;
-        let worker = if is_own { Some(self.worker) } else { self.worker_of(kind, name) };
-        worker.map(|worker| worker.refusals.shown().collect()).unwrap_or_default()
+        let state = if is_own { Some(self.state) } else { self.state_of(kind, name) };
+        state.map(|state| state.refusals.shown().collect()).unwrap_or_default()
     }
 
     fn answer(&self, topic: &str) -> Option<(&Query, &Answer)> {
-        self.worker.probes.answer(topic)
+        self.state.probes.answer(topic)
     }
 
     fn is_asking(&self, topic: &str) -> bool {
-        self.worker.probes.is_asking(topic)
+        self.state.probes.is_asking(topic)
     }
 
     fn last_reply_before_failure(&self) -> Option<Timestamp> {
-        self.worker.probes.last_reply_before_failure()
+        self.state.probes.last_reply_before_failure()
     }
 
     fn known_since(&self) -> Timestamp {
-        self.worker.since
+        self.state.since
     }
 
     fn name_seed(&self) -> u64 {
-        self.worker.names.seed()
+        self.state.names.seed()
     }
 }

@@ -1,20 +1,20 @@
 //! Runs Rayward's engine against real Kubernetes and real Ray.
 //!
-//! Everything shares one thread. `driver` owns the engine and starts a task for each watch (`feed`) and each request
+//! Everything shares one thread. `event_loop` owns the engine and starts a task for each watch and each request
 //! (`rayward_client`, `rayward_ray`). `lease` decides whether it may write, `http` answers probes and scrapes, and
 //! `webhook` the API server's reviews.
 
 mod backoff;
 mod clock;
 mod discovery;
-mod driver;
-mod feed;
+mod event_loop;
 mod http;
 mod lease;
 pub mod log;
 mod metrics;
 mod process;
 mod settings;
+mod watch;
 mod webhook;
 
 pub use self::process::run;

@@ -11,9 +11,9 @@ use rayward_engine::Engine;
 use rayward_ray::Direct;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::driver::Driver;
+use crate::event_loop::EventLoop;
 use crate::http::{self, Probes};
-use crate::lease::{Elector, Mandate};
+use crate::lease::{Elector, Leadership};
 use crate::metrics::Exporter;
 use crate::{Settings, VERSION, discovery, webhook};
 
@@ -31,20 +31,20 @@ async fn operate(mut settings: Settings) -> Result<()> {
     let kubeconfig = rayward_client::Config::load(settings.kubeconfig.as_deref(), None).await?;
     let api = Api::new(&kubeconfig)?;
     let instance = format!("{}_{:016x}", host_name(), u64::from_le_bytes(random_bytes()?));
-    let (mut elector, mandate) = match &settings.election {
+    let (mut elector, leadership) = match &settings.election {
         // With connections of its own, the lease never waits behind other requests' dead ones.
         Some(election) => {
             let namespace = election.namespace.as_deref().unwrap_or(kubeconfig.namespace());
             let elector = Elector::new(Api::new(&kubeconfig)?, namespace, &election.lease, instance.clone());
-            let mandate = elector.mandate();
-            (Some(elector), mandate)
+            let leadership = elector.leadership();
+            (Some(elector), leadership)
         }
-        None => (None, Mandate::unlimited()),
+        None => (None, Leadership::unlimited()),
     };
     if let Some(webhook) = &settings.webhook {
         webhook::listen(webhook, &settings.config).await?;
     }
-    let exporter = Exporter::new(&settings, kubeconfig.server(), mandate.clone());
+    let exporter = Exporter::new(&settings, kubeconfig.server(), leadership.clone());
     let mut probes = http::listen(&settings, exporter).await?;
     let namespaces = if settings.namespaces.is_empty() { "all".into() } else { settings.namespaces.join(",") };
     tracing::info!(version = VERSION, server = %kubeconfig.server(), namespaces, "starting");
@@ -58,11 +58,11 @@ async fn operate(mut settings: Settings) -> Result<()> {
         true => rayward_ray::Client::new(PodProxy(api.clone())),
         false => rayward_ray::Client::new(Direct::default()),
     };
-    let driver = Driver::new(engine(settings, instance), api, ray, mandate, probes);
+    let event_loop = EventLoop::new(engine(settings, instance), api, ray, leadership, probes);
     let writes_have_ended = tokio::select! {
         biased;
         lost = campaign(elector.as_mut()) => return Err(lost),
-        outcome = driver.run(stop) => outcome?,
+        outcome = event_loop.run(stop) => outcome?,
     };
     match elector {
         Some(elector) if writes_have_ended => elector.release().await,

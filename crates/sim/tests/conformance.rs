@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rayward_core::{Kind, json as edit, keys};
 use rayward_engine::Method::{Delete, Get, JsonPatch, MergePatch, Post, Put};
-use rayward_engine::{ApiRequest, Feed, Method, Target};
+use rayward_engine::{ApiRequest, Method, Target, WatchKey};
 use rayward_sim::api::{Author, Install, NAMESPACE, Server};
 use rayward_sim::scenario::manifest;
 use serde_json::{Value, json};
@@ -182,7 +182,7 @@ struct Both<'a> {
 
 impl<'a> Both<'a> {
     fn new(proxy: &'a Proxy, install: Install) -> Self {
-        let (_, list) = proxy.send(Get, &feed(Kind::Pod).path(), "");
+        let (_, list) = proxy.send(Get, &key(Kind::Pod).path(), "");
         let since = edit::text(&parse(&list), "/metadata/resourceVersion").to_owned();
         Self { proxy, model: Server::new(install), since, seen: Default::default(), differences: Vec::new() }
     }
@@ -238,7 +238,7 @@ impl<'a> Both<'a> {
             let model: Value = changes.map(|(object, gone)| event(gone, &object.json)).collect();
             let selector = kind.selector().unwrap_or_default().replace('=', "%3D");
             let query = format!("watch=1&timeoutSeconds=1&resourceVersion={}&labelSelector={selector}", self.since);
-            let (_, lines) = self.proxy.send(Get, &format!("{}?{query}", feed(*kind).path()), "");
+            let (_, lines) = self.proxy.send(Get, &format!("{}?{query}", key(*kind).path()), "");
             let real: Value =
                 lines.lines().map(parse).map(|it| event(it["type"] == "DELETED", &it["object"])).collect();
             if model != real {
@@ -272,8 +272,8 @@ fn is_deleting(object: &Value) -> bool {
     object["metadata"].get("deletionTimestamp").is_some()
 }
 
-fn feed(kind: Kind) -> Feed {
-    Feed { kind, namespace: Some(NAMESPACE.into()) }
+fn key(kind: Kind) -> WatchKey {
+    WatchKey { kind, namespace: Some(NAMESPACE.into()) }
 }
 
 fn parse(text: &str) -> Value {
@@ -303,7 +303,7 @@ impl Proxy {
     fn await_kind(&self, kind: Kind) {
         let is_served = (0..300).any(|_| {
             std::thread::sleep(Duration::from_millis(200));
-            self.send(Get, &feed(kind).path(), "").0 == 200
+            self.send(Get, &key(kind).path(), "").0 == 200
         });
         assert!(is_served, "{kind} is not served");
     }

@@ -8,8 +8,8 @@ mod dry_run;
 mod examine;
 mod hand_back;
 mod install;
+mod inventory;
 mod report;
-mod scene;
 mod source;
 mod take_over;
 #[cfg(test)]
@@ -24,7 +24,7 @@ use rayward_core::ray::{RayError, RayReply, RayRequest};
 use rayward_core::time::Timestamp;
 use rayward_engine::ApiResponse;
 
-use self::examine::{Brief, examine};
+use self::examine::{Request, examine};
 use self::report::Subject;
 use self::source::Source;
 use crate::launch::Resolver;
@@ -81,7 +81,7 @@ fn subject(kind: &'static str, text: &str) -> Result<Subject, &'static str> {
 pub fn run(flags: Flags, resolve: Resolver) -> Result<ExitCode> {
     let report = block_on(async {
         let client = flags.scope.connect().await?;
-        let brief = Brief {
+        let request = Request {
             hand_back: flags.hand_back,
             namespaces: Vec::from_iter(flags.scope.namespace(&client).map(str::to_owned)),
             operator: flags.operator,
@@ -90,7 +90,7 @@ pub fn run(flags: Flags, resolve: Resolver) -> Result<ExitCode> {
             asks_ray: !flags.skip_ray,
             now: Timestamp::now(),
         };
-        examine(&Live { ray: client.ray(), api: client.api }, &brief, resolve).await
+        examine(&Live { ray: client.ray(), api: client.api }, &request, resolve).await
     });
     // The API server's words may be in an error too.
     let report = report.map_err(|error| anyhow::anyhow!(crate::text::safe(&format!("{error:#}"))))?;

@@ -19,7 +19,7 @@ const OPERATOR: &str = "app.kubernetes.io/component=kuberay-operator";
 
 /// None of it is redacted yet.
 #[derive(Default)]
-pub struct Material {
+pub struct Collected {
     pub objects: Vec<(Kind, Value)>,
     pub events: Vec<Value>,
     /// By file name.
@@ -29,17 +29,17 @@ pub struct Material {
     pub missing: Vec<String>,
 }
 
-impl Material {
+impl Collected {
     pub async fn read(client: &Client, snapshot: &Snapshot, root: &Item) -> Self {
         let objects = snapshot.items().map(|item| (item.kind(), item.json.clone())).collect();
-        let mut material = Self { objects, missing: snapshot.gaps.clone(), ..Self::default() };
-        material.add_services(client, snapshot).await;
-        material.add_events(client, snapshot, root).await;
-        material.add_pod_logs(client, snapshot).await;
-        material.add_driver_log(client, snapshot, root).await;
-        material.add_operator_log(client, root).await;
-        material.add_secrets(client).await;
-        material
+        let mut collected = Self { objects, missing: snapshot.gaps.clone(), ..Self::default() };
+        collected.add_services(client, snapshot).await;
+        collected.add_events(client, snapshot, root).await;
+        collected.add_pod_logs(client, snapshot).await;
+        collected.add_driver_log(client, snapshot, root).await;
+        collected.add_operator_log(client, root).await;
+        collected.add_secrets(client).await;
+        collected
     }
 
     async fn list(&mut self, client: &Client, what: &str, path: &str, query: &[(&str, &str)]) -> Vec<Value> {

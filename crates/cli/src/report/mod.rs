@@ -15,7 +15,7 @@ use rayward_core::time::Timestamp;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use self::collect::Material;
+use self::collect::Collected;
 use self::redact::Redactor;
 use crate::snapshot::{Item, Snapshot, event_time};
 use crate::status::summary::Scene;
@@ -43,15 +43,16 @@ pub async fn run(flags: Flags) -> Result<ExitCode> {
     let client = flags.connection.connect().await?;
     let root = target.find(&client).await?;
     let snapshot = gather::family(&client, &root).await?;
-    let material = Material::read(&client, &snapshot, &root).await;
+    let collected = Collected::read(&client, &snapshot, &root).await;
     let server = client.get("/version").await.ok().flatten().unwrap_or_default();
     let versions = format!("rayward {}, Kubernetes {}", env!("CARGO_PKG_VERSION"), json::text(&server, "/gitVersion"));
-    let contents = [(material.objects.len(), "object"), (material.events.len(), "event"), (material.logs.len(), "log")];
-    let missing = material.missing.len();
+    let contents =
+        [(collected.objects.len(), "object"), (collected.events.len(), "event"), (collected.logs.len(), "log")];
+    let missing = collected.missing.len();
 
     let folder = format!("rayward-report-{}-{}", root.name(), snapshot.now.strftime("%Y%m%d-%H%M%S"));
     let path = flags.file.unwrap_or_else(|| format!("{folder}.zip").into());
-    let files = redacted_files(material, &root, snapshot.now, &versions)?;
+    let files = redacted_files(collected, &root, snapshot.now, &versions)?;
     write(&path, &folder, &files).with_context(|| format!("cannot write {}", path.display()))?;
 
     Stream::Out.print(&[path.to_string_lossy().into()])?;
@@ -63,22 +64,22 @@ pub async fn run(flags: Flags) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn redacted_files(material: Material, root: &Item, now: Timestamp, versions: &str) -> Result<Vec<(String, String)>> {
+fn redacted_files(collected: Collected, root: &Item, now: Timestamp, versions: &str) -> Result<Vec<(String, String)>> {
     let mut redactor = Redactor::default();
     redactor.keep(&root.meta().namespace);
-    material.objects.iter().for_each(|(_, object)| redactor.keep(json::text(object, "/metadata/name")));
-    material.secrets.iter().for_each(|secret| redactor.learn_secret(secret));
-    material.objects.iter().for_each(|(_, object)| redactor.learn(object));
+    collected.objects.iter().for_each(|(_, object)| redactor.keep(json::text(object, "/metadata/name")));
+    collected.secrets.iter().for_each(|secret| redactor.learn_secret(secret));
+    collected.objects.iter().for_each(|(_, object)| redactor.learn(object));
 
     // The screen is drawn from redacted objects, since a secret that has been wrapped or cut is not found again.
     let (mut files, mut snapshot) = (Vec::new(), Snapshot::at(now));
-    for (kind, object) in material.objects {
+    for (kind, object) in collected.objects {
         let file = format!("objects/{}/{}.yaml", kind.api().plural, json::text(&object, "/metadata/name"));
         let object = redactor.object(object);
         files.push((file, Format::Yaml.render(&object)?));
         Item::new(kind, object).into_iter().for_each(|item| snapshot.add(item));
     }
-    snapshot.events = material.events.into_iter().map(|event| redactor.object(event)).collect();
+    snapshot.events = collected.events.into_iter().map(|event| redactor.object(event)).collect();
     if let Some(root) = snapshot.get(root, root.kind(), root.name()) {
         let summary = Scene { snapshot: &snapshot, hints: &Hints::default() }.summarise(root);
         files.push(("status.txt".into(), render(&view::screen(&summary, now, None), false)));
@@ -90,9 +91,10 @@ fn redacted_files(material: Material, root: &Item, now: Timestamp, versions: &st
         events.row([time.as_str()].into_iter().chain(fields).map(Line::from));
     }
     files.push(("events.txt".into(), render(&events.lines(None), false)));
-    let logs = material.logs.iter().map(|(file, log)| (format!("logs/{file}"), redactor.text(&without_sequences(log))));
+    let logs =
+        collected.logs.iter().map(|(file, log)| (format!("logs/{file}"), redactor.text(&without_sequences(log))));
     files.extend(logs);
-    let missing: String = material.missing.iter().map(|it| format!("Not included: {}\n", redactor.text(it))).collect();
+    let missing: String = collected.missing.iter().map(|it| format!("Not included: {}\n", redactor.text(it))).collect();
     let about =
         format!("{} in namespace {}, at {now:.0}\n{versions}\n{missing}", root.reference(), root.meta().namespace);
     files.push(("about.txt".into(), about));

@@ -8,12 +8,12 @@ use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object, hash};
 
 use super::Engine;
-use super::task::Asker;
+use super::task::Requester;
 use crate::queue::Key;
+use crate::reconcile_state::ReconcileState;
 use crate::refusals::Subject;
 use crate::subscriptions::topic;
 use crate::view::View;
-use crate::worker::Worker;
 
 /// How long a status that nothing waits for is held back, in the hope of merging it with the next.
 const STATUS_MERGE_DELAY: Duration = Duration::from_secs(1);
@@ -27,13 +27,13 @@ const PANIC_RETRY: Duration = Duration::from_secs(60);
 
 impl Engine {
     pub(super) fn run_pass(&mut self, key: &Key, now: Timestamp) {
-        if key.kind() != Kind::RayCronJob && self.feeds.is_loading(Kind::Pod, key.namespace()) {
+        if key.kind() != Kind::RayCronJob && self.watches.is_loading(Kind::Pod, key.namespace()) {
             // The plan would be thrown away, and thousands of them hold up the list. Its arrival queues them again.
             return;
         }
         // What has been deleted is forgotten, whoever has its namespace.
         let exists = self.index.get(key.namespace(), key.kind(), key.name()).is_some();
-        if (exists && self.yields(key, now)) || !self.prepare_worker(key, now) {
+        if (exists && self.yields(key, now)) || !self.prepare_state(key, now) {
             return;
         }
         let Some(mut plan) = self.plan(key, now) else {
@@ -42,50 +42,50 @@ impl Engine {
             return self.wake_ups.set(key, Some(time::after(now, PANIC_RETRY)));
         };
         let namespace = key.namespace();
-        let mut trusted = self.feeds.is_readable(key.kind(), namespace);
+        let mut trusted = self.watches.is_readable(key.kind(), namespace);
         for kind in plan.reads.iter().map(|read| read.kind()).chain(plan.needs.iter().copied()) {
-            self.feeds.start(kind);
-            trusted &= self.feeds.is_readable(kind, namespace);
+            self.watches.start(kind);
+            trusted &= self.watches.is_readable(kind, namespace);
         }
-        let Some(worker) = self.workers.get_mut(key) else { return };
-        worker.awaits_feed = !trusted;
+        let Some(state) = self.states.get_mut(key) else { return };
+        state.awaits_watch = !trusted;
         if !trusted {
             return;
         }
-        worker.passes += 1;
-        worker.misses_feed =
-            plan.needs.iter().fold(false, |missing, kind| self.feeds.retry(*kind, namespace) | missing);
-        self.subscriptions.update(key, &mut worker.subscriptions, &plan.reads);
-        worker.probes.follow(std::mem::take(&mut plan.questions));
-        self.probe_times.set(key, worker.probes.next_due());
+        state.passes += 1;
+        state.misses_watch =
+            plan.needs.iter().fold(false, |missing, kind| self.watches.retry(*kind, namespace) | missing);
+        self.subscriptions.update(key, &mut state.subscriptions, &plan.reads);
+        state.probes.follow(std::mem::take(&mut plan.questions));
+        self.probe_times.set(key, state.probes.next_due());
         self.wake_ups.set(key, plan.wake_at);
-        let is_settled = worker.passes == 1 && plan.actions.is_empty() && plan.status.is_none();
+        let is_settled = state.passes == 1 && plan.actions.is_empty() && plan.status.is_none();
         if is_settled && self.index.get(namespace, key.kind(), key.name()).is_some_and(Object::is_observed) {
             // An earlier process has seen this spec, and given its warnings.
-            worker.warnings.clone_from(&plan.warnings);
+            state.warnings.clone_from(&plan.warnings);
         }
-        let asker = Asker { key: key.clone(), uid: worker.uid.clone() };
+        let requester = Requester { key: key.clone(), uid: state.uid.clone() };
         self.count(|metrics| metrics.planned(key, &mut plan, now));
-        self.announce_warnings(&asker, plan.warnings, now);
-        self.start_writes(&asker, plan.actions, plan.status, now);
-        if self.metrics.is_some() && self.worker_of(&asker).is_some_and(|worker| worker.outstanding == 0) {
+        self.announce_warnings(&requester, plan.warnings, now);
+        self.start_writes(&requester, plan.actions, plan.status, now);
+        if self.metrics.is_some() && self.state_of(&requester).is_some_and(|state| state.outstanding == 0) {
             self.count(|metrics| metrics.finished(key, now));
         }
     }
 
-    /// Makes the worker match the resource. Returns whether there is a pass to run now.
-    fn prepare_worker(&mut self, key: &Key, now: Timestamp) -> bool {
+    /// Makes the state match the resource. Returns whether there is a pass to run now.
+    fn prepare_state(&mut self, key: &Key, now: Timestamp) -> bool {
         let resource = self.index.get(key.namespace(), key.kind(), key.name());
-        if let Some(worker) = self.workers.get_mut(key) {
-            if worker.outstanding > 0 {
+        if let Some(state) = self.states.get_mut(key) {
+            if state.outstanding > 0 {
                 // Its last write queues it again.
                 return false;
             }
-            if resource.is_none_or(|resource| resource.meta.uid != worker.uid) {
-                self.subscriptions.update(key, &mut worker.subscriptions, &[]);
+            if resource.is_none_or(|resource| resource.meta.uid != state.uid) {
+                self.subscriptions.update(key, &mut state.subscriptions, &[]);
                 self.wake_ups.set(key, None);
                 self.probe_times.set(key, None);
-                self.workers.remove(key);
+                self.states.remove(key);
                 if let Some(metrics) = &mut self.metrics {
                     metrics.forget(key);
                 }
@@ -93,10 +93,12 @@ impl Engine {
         }
         let Some(resource) = resource else { return false };
         let started = *self.started.get_or_insert(now);
-        let worker =
-            self.workers.entry(key.clone()).or_insert_with(|| Box::new(Worker::new(&resource.meta, started, now)));
-        if std::mem::replace(&mut worker.generation, resource.meta.generation) != resource.meta.generation {
-            worker.refusals.retry_now();
+        let state = self
+            .states
+            .entry(key.clone())
+            .or_insert_with(|| Box::new(ReconcileState::new(&resource.meta, started, now)));
+        if std::mem::replace(&mut state.generation, resource.meta.generation) != resource.meta.generation {
+            state.refusals.retry_now();
         }
         true
     }
@@ -104,37 +106,43 @@ impl Engine {
     /// `None` if the planner panicked, which must not stop the work on other resources.
     fn plan(&self, key: &Key, now: Timestamp) -> Option<Plan> {
         let resource = self.index.get(key.namespace(), key.kind(), key.name())?;
-        let (index, feeds, workers) = (&self.index, &self.feeds, &self.workers);
-        let (namespace, worker) = (key.namespace(), workers.get(key)?);
-        let view = View { namespace, resource: (key.kind(), key.name()), worker, index, feeds, workers };
+        let (index, watches, states) = (&self.index, &self.watches, &self.states);
+        let (namespace, state) = (key.namespace(), states.get(key)?);
+        let view = View { namespace, resource: (key.kind(), key.name()), state, index, watches, states };
         let pass = Pass::new(resource, &view, &self.settings.config, now);
         catch_unwind(AssertUnwindSafe(|| (self.settings.planner)(pass))).ok()
     }
 
-    fn announce_warnings(&mut self, asker: &Asker, warnings: Vec<Event>, now: Timestamp) {
-        let Some(worker) = self.workers.get_mut(&asker.key) else { return };
-        for warning in warnings.iter().filter(|warning| !worker.warnings.contains(warning)) {
+    fn announce_warnings(&mut self, requester: &Requester, warnings: Vec<Event>, now: Timestamp) {
+        let Some(state) = self.states.get_mut(&requester.key) else { return };
+        for warning in warnings.iter().filter(|warning| !state.warnings.contains(warning)) {
             if warning.warning {
-                tracing::warn!(resource = %asker.key, reason = %warning.reason, "{}", warning.note);
+                tracing::warn!(resource = %requester.key, reason = %warning.reason, "{}", warning.note);
             }
-            self.events.push(&asker.key, &asker.uid, warning.clone(), now);
+            self.events.push(&requester.key, &requester.uid, warning.clone(), now);
         }
-        worker.warnings = warnings;
+        state.warnings = warnings;
     }
 
-    fn start_writes(&mut self, asker: &Asker, actions: Vec<Action>, status: Option<StatusWrite>, now: Timestamp) {
-        let key = &asker.key;
-        let Some(worker) = self.workers.get_mut(key) else { return };
+    fn start_writes(
+        &mut self,
+        requester: &Requester,
+        actions: Vec<Action>,
+        status: Option<StatusWrite>,
+        now: Timestamp,
+    ) {
+        let key = &requester.key;
+        let Some(state) = self.states.get_mut(key) else { return };
         let planned: Vec<Subject> = actions.iter().map(Subject::of).collect();
         let status_subject = Subject::status(key.kind());
-        if worker.refusals.retain(|it| planned.contains(it) || (*it == status_subject && status.is_some())) {
+        if state.refusals.retain(|it| planned.contains(it) || (*it == status_subject && status.is_some())) {
             // The plan may tell of a failure that no longer matters.
             self.wake_readers(topic(key.namespace(), key.kind(), None, key.name()));
             return self.queue.push(key.clone());
         }
         let mut runnable: Vec<Action> = Vec::new();
         for (at, (action, subject)) in actions.into_iter().zip(&planned).enumerate() {
-            match worker.refusals.retry_at(subject) {
+            match state.refusals.retry_at(subject) {
                 Some(retry_at) if retry_at > now => self.wake_ups.set_no_later_than(key, retry_at),
                 // One create finds out whether the quota has room again, not a hundred.
                 Some(_) if subject.verb == Verb::Create && planned[..at].contains(subject) => {}
@@ -145,10 +153,10 @@ impl Engine {
         }
         runnable.truncate(WRITES_PER_PASS);
         if let Some(status) = self.status_to_write(key, status, &runnable, now) {
-            self.start_status_write(asker, status);
+            self.start_status_write(requester, status);
         }
         for action in runnable {
-            self.start_action(asker, action);
+            self.start_action(requester, action);
         }
     }
 
@@ -160,11 +168,11 @@ impl Engine {
         now: Timestamp,
     ) -> Option<StatusWrite> {
         let version = self.index.get(key.namespace(), key.kind(), key.name())?.meta.version;
-        let worker = self.workers.get_mut(key)?;
+        let state = self.states.get_mut(key)?;
         let is_futile =
-            |it: &StatusWrite| worker.futile_status.is_some_and(|of| of == (hash::of_json(&it.status), version));
+            |it: &StatusWrite| state.futile_status.is_some_and(|of| of == (hash::of_json(&it.status), version));
         let Some(status) = status.filter(|status| !is_futile(status)) else {
-            worker.status_wanted_since = None;
+            state.status_wanted_since = None;
             return None;
         };
         if actions.iter().any(|action| key.is_target_of(action)) {
@@ -174,18 +182,18 @@ impl Engine {
         let delay = match status.urgency {
             _ if !actions.is_empty() => STATUS_LONGEST_DELAY,
             // The next try may hang until a dead webhook times out.
-            Urgency::Soon if worker.refusals.shown().next().is_some() => Duration::ZERO,
+            Urgency::Soon if state.refusals.shown().next().is_some() => Duration::ZERO,
             Urgency::Soon if self.queue.len() >= BACKLOG => STATUS_LONGEST_DELAY,
             Urgency::Soon => STATUS_MERGE_DELAY,
             Urgency::Now => Duration::ZERO,
         };
-        let due = time::after(*worker.status_wanted_since.get_or_insert(now), delay);
-        let due = due.max(worker.refusals.retry_at(&Subject::status(key.kind())).unwrap_or(due));
+        let due = time::after(*state.status_wanted_since.get_or_insert(now), delay);
+        let due = due.max(state.refusals.retry_at(&Subject::status(key.kind())).unwrap_or(due));
         if due > now {
             self.wake_ups.set_no_later_than(key, due);
             return None;
         }
-        worker.status_wanted_since = None;
+        state.status_wanted_since = None;
         Some(status)
     }
 }
@@ -204,7 +212,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{Feed, Settings};
+    use crate::{Settings, WatchKey};
 
     #[test]
     fn only_cron_jobs_are_planned_before_the_pods_are_listed() {
@@ -218,7 +226,7 @@ mod tests {
         let mut list = |kind: Kind| {
             let json = json!({"metadata": {"name": "a", "namespace": "ml", "uid": "a", "resourceVersion": "1"}});
             let objects = Vec::from_iter(kind.is_resource().then(|| Object::decode(kind, &json.to_string()).unwrap()));
-            assert!(engine.handle_list(&Feed { kind, namespace: None }, objects, 1, Timestamp::UNIX_EPOCH));
+            assert!(engine.handle_list(&WatchKey { kind, namespace: None }, objects, 1, Timestamp::UNIX_EPOCH));
             while engine.poll(Timestamp::UNIX_EPOCH).is_some() {}
             planned.take()
         };

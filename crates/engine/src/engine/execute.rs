@@ -12,7 +12,7 @@ use rayward_core::{Kind, Object, hash, json};
 use serde_json::{Value, json};
 
 use super::Engine;
-use super::task::{Asker, Purpose, Task, Writing};
+use super::task::{Purpose, Requester, Task, Writing};
 use crate::io::{self, ApiRequest, ApiResponse, Method, RequestId, Target};
 use crate::lookup;
 use crate::refusals::{Failure, Subject};
@@ -25,18 +25,18 @@ const IMPERSONAL: [&str; 2] = ["exceeded quota", RBAC];
 const RBAC: &str = "in API group";
 
 impl Engine {
-    pub(super) fn start_action(&mut self, asker: &Asker, action: Action) {
+    pub(super) fn start_action(&mut self, requester: &Requester, action: Action) {
         let subject = Subject::of(&action);
         let Action { kind, name, write, noun, why, .. } = action;
-        let namespace = asker.key.namespace().to_owned();
+        let namespace = requester.key.namespace().to_owned();
         let (uid, version) =
             self.index.get(&namespace, kind, &name).map(|it| (it.meta.uid.clone(), it.meta.version)).unzip();
         let target = match write {
             Write::Status(_) => Target::Status { kind, name: name.clone() },
             _ => Target::Object { kind, name: name.clone() },
         };
-        let (asker, why) = (asker.clone(), Some(why));
-        let writing = Writing { asker, subject, name, uid, version, noun, why, events: Vec::new(), status: None };
+        let (requester, why) = (requester.clone(), Some(why));
+        let writing = Writing { requester, subject, name, uid, version, noun, why, events: Vec::new(), status: None };
         let (method, body) = match write {
             Write::Create(mut object) => {
                 let token = object.pointer_mut("/stringData/auth_token");
@@ -59,14 +59,14 @@ impl Engine {
         self.start_write(ApiRequest { method, namespace, target, body: Some(body) }, writing, Purpose::Write);
     }
 
-    pub(super) fn start_status_write(&mut self, asker: &Asker, status: StatusWrite) {
-        let (kind, namespace, name) = (asker.key.kind(), asker.key.namespace(), asker.key.name());
+    pub(super) fn start_status_write(&mut self, requester: &Requester, status: StatusWrite) {
+        let (kind, namespace, name) = (requester.key.kind(), requester.key.namespace(), requester.key.name());
         let Some(version) = self.index.get(namespace, kind, name).map(|resource| resource.meta.version) else { return };
         let write = Writing {
-            asker: asker.clone(),
+            requester: requester.clone(),
             subject: Subject::status(kind),
             name: name.to_owned(),
-            uid: Some(asker.uid.clone()),
+            uid: Some(requester.uid.clone()),
             version: Some(version),
             noun: None,
             why: status.summary,
@@ -79,8 +79,8 @@ impl Engine {
     }
 
     fn start_write(&mut self, request: ApiRequest, write: Writing, purpose: impl FnOnce(Box<Writing>) -> Purpose) {
-        if let Some(worker) = self.worker_of(&write.asker) {
-            worker.outstanding += 1;
+        if let Some(state) = self.state_of(&write.requester) {
+            state.outstanding += 1;
             self.outbox.push_back(Task { request, purpose: purpose(write.into()) });
         }
     }
@@ -89,14 +89,14 @@ impl Engine {
         let Ok((200, body)) = response else { return self.handle_write(write, response, now) };
         let mut object: Value = serde_json::from_str(body).unwrap_or_default();
         let owners = json::items(&object, "/metadata/ownerReferences");
-        let is_taken = |owner: &Value| owner["controller"] == true || owner["uid"] == write.asker.uid;
+        let is_taken = |owner: &Value| owner["controller"] == true || owner["uid"] == write.requester.uid;
         if object["metadata"]["uid"] != patch["metadata"]["uid"] || owners.iter().any(is_taken) {
             return self.handle_reread(write, "it is no orphan any more".into(), 0, response, now);
         }
         json::array_at(&mut patch, &["metadata", "ownerReferences"]).extend_from_slice(owners);
         json::merge(&mut object, patch);
         let target = Target::Object { kind: write.subject.kind, name: write.name.clone() };
-        let namespace = write.asker.key.namespace().into();
+        let namespace = write.requester.key.namespace().into();
         let request = ApiRequest { method: Method::Put, namespace, target, body: Some(object) };
         self.outbox.push_back(Task { request, purpose: Purpose::Write(write) });
     }
@@ -108,8 +108,8 @@ impl Engine {
             Some(Purpose::Reread { write, failure, tries }) => {
                 self.handle_reread(write, failure, tries, &response, now)
             }
-            Some(Purpose::Lookup { asker, topic, lookup }) => {
-                self.record_answer(&asker, &topic, Answer::Kubernetes(lookup::read(&lookup, &response)), now);
+            Some(Purpose::Lookup { requester, topic, lookup }) => {
+                self.record_answer(&requester, &topic, Answer::Kubernetes(lookup::read(&lookup, &response)), now);
             }
             Some(Purpose::Leases) => self.handle_leases(&response, now),
             Some(Purpose::Event) => self.events.finish_one(),
@@ -122,21 +122,21 @@ impl Engine {
             (_, Ok((200..300, body))) => return self.succeed(*write, body, now),
             (Verb::Delete, Ok((404 | 409, _))) => {
                 self.note_gone(&write, now);
-                return self.finish(&write.asker, now);
+                return self.finish(&write.requester, now);
             }
             _ if is_by_admission(response) => Failure::Refused,
             (Verb::Update, Ok((404, _))) | (_, Ok((408 | 409 | 500.., _)) | Err(_)) => {
                 if write.subject.verb == Verb::Create
                     && !matches!(response, Ok((409, _)))
-                    && let Some(worker) = self.worker_of(&write.asker)
+                    && let Some(state) = self.state_of(&write.requester)
                 {
-                    worker.names.doubt(&write.name, now);
+                    state.names.doubt(&write.name, now);
                 }
                 if write.status.is_some()
                     && !matches!(response, Ok((409, _)))
-                    && let Some(worker) = self.worker_of(&write.asker)
+                    && let Some(state) = self.state_of(&write.requester)
                 {
-                    worker.doubt_status(now);
+                    state.doubt_status(now);
                 }
                 return self.reread(write, io::error_message(response), 0, now);
             }
@@ -152,7 +152,7 @@ impl Engine {
     fn reread(&mut self, write: Box<Writing>, failure: String, tries: u32, now: Timestamp) {
         let target = Target::Object { kind: write.subject.kind, name: write.name.clone() };
         let request =
-            ApiRequest { method: Method::Get, namespace: write.asker.key.namespace().into(), target, body: None };
+            ApiRequest { method: Method::Get, namespace: write.requester.key.namespace().into(), target, body: None };
         let due = time::after(now, time::doubling(FIRST_REREAD_DELAY, LONGEST_REREAD_DELAY, tries));
         let id = self.next_id();
         self.delayed.insert((due, id), Task { request, purpose: Purpose::Reread { write, failure, tries } });
@@ -171,12 +171,12 @@ impl Engine {
                 let Ok(object) = Object::decode(write.subject.kind, body) else {
                     return self.fail(&write, Failure::Passing, &failure, now);
                 };
-                let is_ours = object.meta.owner.as_ref().is_some_and(|owner| owner.uid == write.asker.uid);
+                let is_ours = object.meta.owner.as_ref().is_some_and(|owner| owner.uid == write.requester.uid);
                 if write.subject.verb == Verb::Create
-                    && let Some(worker) = self.worker_of(&write.asker)
+                    && let Some(state) = self.state_of(&write.requester)
                 {
                     // Landed or taken, the name is spent.
-                    worker.names.confirm(&write.name);
+                    state.names.confirm(&write.name);
                 }
                 if write.uid.as_ref().is_some_and(|uid| *uid != object.meta.uid) {
                     self.note_gone(&write, now);
@@ -193,8 +193,8 @@ impl Engine {
         // If the write did land, it is not planned again, and this is forgotten.
         self.fail(&write, Failure::Passing, &failure, now);
         // The reads have backed off already, and the server answers again.
-        if let Some(worker) = self.worker_of(&write.asker).filter(|_| tries > 0) {
-            worker.refusals.retry_now();
+        if let Some(state) = self.state_of(&write.requester).filter(|_| tries > 0) {
+            state.refusals.retry_now();
         }
     }
 
@@ -221,75 +221,75 @@ impl Engine {
         if verb == Verb::Delete {
             self.note_gone(&write, now);
         }
-        let Writing { asker, subject, name, noun, why, events, status, .. } = write;
+        let Writing { requester, subject, name, noun, why, events, status, .. } = write;
         match (&why, status) {
-            (Some(summary), Some(_)) => tracing::info!(resource = %asker.key, "{summary}"),
-            (Some(why), None) => tracing::info!(resource = %asker.key, "{verb:?}d {kind} {name}: {why}"),
+            (Some(summary), Some(_)) => tracing::info!(resource = %requester.key, "{summary}"),
+            (Some(why), None) => tracing::info!(resource = %requester.key, "{verb:?}d {kind} {name}: {why}"),
             (None, _) => {}
         }
-        if (kind, name.as_str()) == (asker.key.kind(), asker.key.name()) {
-            self.count(|metrics| metrics.stored(&asker.key, status.is_some(), now));
+        if (kind, name.as_str()) == (requester.key.kind(), requester.key.name()) {
+            self.count(|metrics| metrics.stored(&requester.key, status.is_some(), now));
         }
         for event in events {
-            self.events.push(&asker.key, &asker.uid, event, now);
+            self.events.push(&requester.key, &requester.uid, event, now);
         }
-        if let Some(worker) = self.worker_of(&asker) {
-            worker.refusals.succeed(&subject, worker.passes);
+        if let Some(state) = self.state_of(&requester) {
+            state.refusals.succeed(&subject, state.passes);
             if status.is_some() {
-                worker.futile_status = status.filter(|(_, replaced)| stored_version == Some(*replaced));
+                state.futile_status = status.filter(|(_, replaced)| stored_version == Some(*replaced));
             }
             if verb == Verb::Create {
-                worker.names.confirm(&name);
+                state.names.confirm(&name);
             }
             if let Some((noun, why)) = noun.zip(why) {
-                worker.note_done(verb, kind, noun, name, why);
+                state.note_done(verb, kind, noun, name, why);
             }
         }
-        self.finish(&asker, now);
+        self.finish(&requester, now);
     }
 
     fn fail(&mut self, write: &Writing, failure: Failure, message: &str, now: Timestamp) {
-        let Writing { asker, subject, name, .. } = write;
-        self.count(|metrics| metrics.write_failed(&asker.key));
-        if let Some(worker) = self.worker_of(asker)
-            && worker.refusals.fail(subject, failure, message, worker.passes, now)
+        let Writing { requester, subject, name, .. } = write;
+        self.count(|metrics| metrics.write_failed(&requester.key));
+        if let Some(state) = self.state_of(requester)
+            && state.refusals.fail(subject, failure, message, state.passes, now)
         {
             // Validation and policies quote the user's values, so their words go in the status alone, if there is one.
             let is_harmless = failure == Failure::Passing || IMPERSONAL.iter().any(|sign| message.contains(sign));
-            let has_no_status = subject.name == STATUS || asker.key.kind() == Kind::RayCronJob;
+            let has_no_status = subject.name == STATUS || requester.key.kind() == Kind::RayCronJob;
             let words = match failure {
                 _ if is_harmless || has_no_status => message,
                 Failure::Invalid => "it is invalid; the status says why",
                 _ => "it was refused; the status says why",
             };
             let note = format!("cannot {} {} {name}: {words}", subject.verb.as_str(), subject.kind);
-            tracing::warn!(resource = %asker.key, "{note}");
+            tracing::warn!(resource = %requester.key, "{note}");
             if let Some(noun) = write.noun.or((failure == Failure::Refused).then(|| subject.kind.name())) {
                 let event = Event::warning(format!("FailedTo{:?}{noun}", subject.verb), note);
-                self.events.push(&asker.key, &asker.uid, event, now);
+                self.events.push(&requester.key, &requester.uid, event, now);
             }
         }
-        self.finish(asker, now);
+        self.finish(requester, now);
     }
 
     fn note_gone(&mut self, write: &Writing, now: Timestamp) {
         if let Some(uid) = &write.uid {
-            self.learn_deleted((write.asker.key.namespace(), write.subject.kind, &write.name), uid, now);
+            self.learn_deleted((write.requester.key.namespace(), write.subject.kind, &write.name), uid, now);
         }
     }
 
     /// After the last write of a pass comes the next pass.
-    fn finish(&mut self, asker: &Asker, now: Timestamp) {
-        let Some(worker) = self.worker_of(asker) else { return };
-        worker.outstanding = worker.outstanding.saturating_sub(1);
-        if worker.outstanding > 0 {
+    fn finish(&mut self, requester: &Requester, now: Timestamp) {
+        let Some(state) = self.state_of(requester) else { return };
+        state.outstanding = state.outstanding.saturating_sub(1);
+        if state.outstanding > 0 {
             return;
         }
-        worker.names.advance(now);
-        for done in std::mem::take(&mut worker.done) {
-            self.events.push(&asker.key, &asker.uid, done.into_event(), now);
+        state.names.advance(now);
+        for done in std::mem::take(&mut state.done) {
+            self.events.push(&requester.key, &requester.uid, done.into_event(), now);
         }
-        let key = &asker.key;
+        let key = &requester.key;
         self.count(|metrics| metrics.finished(key, now));
         self.enqueue(key.clone());
         self.wake_readers(topic(key.namespace(), key.kind(), None, key.name()));

@@ -2,8 +2,8 @@
 
 mod decide;
 mod execute;
+mod kuberay_guard;
 mod observe;
-mod rivals;
 mod task;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -13,20 +13,20 @@ use rayward_core::ray::{RayError, RayReply};
 use rayward_core::time::Timestamp;
 use rayward_core::{Config, Kind};
 
-use self::rivals::Rivals;
-use self::task::{Asker, Purpose, Task};
+use self::kuberay_guard::KubeRayGuard;
+use self::task::{Purpose, Requester, Task};
 use crate::events::Events;
-use crate::feeds::{Feeds, Progress};
 use crate::index::Index;
 use crate::io::{Output, RequestId};
 use crate::lookup;
 use crate::metrics::Metrics;
 use crate::queue::{FairQueue, Key, Timers};
+use crate::reconcile_state::ReconcileState;
 use crate::subscriptions::Subscriptions;
 use crate::throttle::Throttle;
-use crate::worker::Worker;
+use crate::watches::{Progress, Watches};
 
-/// After this many passes without a request, the driver gets its thread back, to renew its lease.
+/// After this many passes without a request, the event loop gets its thread back, to renew its lease.
 const PASSES_PER_POLL: usize = 64;
 
 /// [`rayward_core::plan`], unless a test wraps it.
@@ -61,10 +61,10 @@ pub struct Engine {
     leading: bool,
     /// When it ran its first pass.
     started: Option<Timestamp>,
-    feeds: Feeds,
+    watches: Watches,
     index: Index,
     subscriptions: Subscriptions,
-    workers: BTreeMap<Key, Box<Worker>>,
+    states: BTreeMap<Key, Box<ReconcileState>>,
     queue: FairQueue,
     wake_ups: Timers<Key>,
     probe_times: Timers<Key>,
@@ -74,30 +74,30 @@ pub struct Engine {
     delayed: BTreeMap<(Timestamp, RequestId), Task>,
     api_in_flight: BTreeMap<RequestId, Purpose>,
     ray_outbox: VecDeque<Output>,
-    ray_in_flight: BTreeMap<RequestId, (Asker, String)>,
+    ray_in_flight: BTreeMap<RequestId, (Requester, String)>,
     events: Events,
     requests: u64,
-    rivals: Rivals,
+    kuberay: KubeRayGuard,
     metrics: Option<Metrics>,
 }
 
 impl Engine {
     /// It fills its caches at once, and plans nothing until [`Engine::lead`].
     pub fn new(settings: Settings) -> Self {
-        let mut feeds = Feeds::new(settings.namespaces.clone());
+        let mut watches = Watches::new(settings.namespaces.clone());
         let planned = rayward_core::planned_kinds(&settings.config);
         for kind in planned.chain([Kind::Pod, Kind::SubmitterPod, Kind::Service, Kind::Job]) {
-            feeds.start(kind);
+            watches.start(kind);
         }
         Self {
             throttle: Throttle::new(settings.qps, settings.burst),
             settings,
             leading: false,
             started: None,
-            feeds,
+            watches,
             index: Index::default(),
             subscriptions: Subscriptions::default(),
-            workers: BTreeMap::new(),
+            states: BTreeMap::new(),
             queue: FairQueue::default(),
             wake_ups: Timers::default(),
             probe_times: Timers::default(),
@@ -108,7 +108,7 @@ impl Engine {
             ray_in_flight: BTreeMap::new(),
             events: Events::default(),
             requests: 0,
-            rivals: Rivals::default(),
+            kuberay: KubeRayGuard::default(),
             metrics: None,
         }
     }
@@ -134,7 +134,7 @@ impl Engine {
 
     /// What keeps the operator from working, if anything.
     pub fn obstacle(&self) -> Option<String> {
-        self.feeds.obstacle()
+        self.watches.obstacle()
     }
 
     /// The next thing to start.
@@ -142,8 +142,8 @@ impl Engine {
         for _ in 0..PASSES_PER_POLL {
             self.release_due(now);
             self.note_arrivals(now);
-            if let Some(feed) = self.feeds.next_to_start(now) {
-                return Some(Output::Watch(feed));
+            if let Some(watch) = self.watches.next_to_start(now) {
+                return Some(Output::Watch(watch));
             }
             if let Some(request) = self.ray_outbox.pop_front() {
                 return Some(request);
@@ -169,31 +169,31 @@ impl Engine {
         let has_work = !self.outbox.is_empty() || !self.queue.is_empty() || self.events.has_next(true);
         let throttled = (has_work && self.has_free_slot()).then(|| self.throttle.open_at());
         let delayed = self.delayed.first_key_value().map(|((time, _), _)| *time);
-        let unstarted = self.feeds.has_unstarted().then_some(Timestamp::MIN);
+        let unstarted = self.watches.has_unstarted().then_some(Timestamp::MIN);
         let times =
-            [unstarted, throttled, delayed, self.wake_ups.next(), self.probe_times.next(), self.feeds.next_due()];
+            [unstarted, throttled, delayed, self.wake_ups.next(), self.probe_times.next(), self.watches.next_due()];
         times.into_iter().flatten().chain(self.events.next_due()).min()
     }
 
     pub fn handle_ray_reply(&mut self, id: RequestId, reply: Result<RayReply, RayError>, now: Timestamp) {
-        if let Some((asker, topic)) = self.ray_in_flight.remove(&id) {
-            self.record_answer(&asker, &topic, Answer::Ray(reply), now);
+        if let Some((requester, topic)) = self.ray_in_flight.remove(&id) {
+            self.record_answer(&requester, &topic, Answer::Ray(reply), now);
         }
     }
 
-    fn record_answer(&mut self, asker: &Asker, topic: &str, answer: Answer, now: Timestamp) {
-        let Some(worker) = self.worker_of(asker) else { return };
-        let (changed, next) = (worker.probes.record(topic, answer, now), worker.probes.next_due());
-        self.probe_times.set(&asker.key, next);
+    fn record_answer(&mut self, requester: &Requester, topic: &str, answer: Answer, now: Timestamp) {
+        let Some(state) = self.state_of(requester) else { return };
+        let (changed, next) = (state.probes.record(topic, answer, now), state.probes.next_due());
+        self.probe_times.set(&requester.key, next);
         if changed {
-            self.enqueue(asker.key.clone());
+            self.enqueue(requester.key.clone());
         }
     }
 
     fn release_due(&mut self, now: Timestamp) {
         self.events.release_due(now);
-        while let Some(feed) = self.feeds.next_overdue(now) {
-            self.feed_changed(&feed, &Progress::Loading);
+        while let Some(watch) = self.watches.next_overdue(now) {
+            self.watch_changed(&watch, &Progress::Loading);
         }
         while let Some(key) = self.wake_ups.pop_due(now) {
             self.enqueue(key);
@@ -207,20 +207,20 @@ impl Engine {
     }
 
     fn send_probes(&mut self, key: Key, now: Timestamp) {
-        let Some(worker) = self.workers.get_mut(&key) else { return };
-        let due = worker.probes.take_due(now);
-        self.probe_times.set(&key, worker.probes.next_due());
-        let asker = Asker { key, uid: worker.uid.clone() };
+        let Some(state) = self.states.get_mut(&key) else { return };
+        let due = state.probes.take_due(now);
+        self.probe_times.set(&key, state.probes.next_due());
+        let requester = Requester { key, uid: state.uid.clone() };
         for (topic, query) in due {
             match query.request {
                 Request::Ray(request) => {
                     let id = self.next_id();
-                    self.ray_in_flight.insert(id, (asker.clone(), topic));
+                    self.ray_in_flight.insert(id, (requester.clone(), topic));
                     self.ray_outbox.push_back(Output::Ray(id, request));
                 }
                 Request::Kubernetes(lookup) => self.outbox.push_back(Task {
-                    request: lookup::request(asker.key.namespace(), &lookup),
-                    purpose: Purpose::Lookup { asker: asker.clone(), topic, lookup },
+                    request: lookup::request(requester.key.namespace(), &lookup),
+                    purpose: Purpose::Lookup { requester: requester.clone(), topic, lookup },
                 }),
             }
         }
@@ -255,8 +255,8 @@ impl Engine {
         RequestId(self.requests)
     }
 
-    fn worker_of(&mut self, asker: &Asker) -> Option<&mut Worker> {
-        self.workers.get_mut(&asker.key).map(Box::as_mut).filter(|worker| worker.uid == asker.uid)
+    fn state_of(&mut self, requester: &Requester) -> Option<&mut ReconcileState> {
+        self.states.get_mut(&requester.key).map(Box::as_mut).filter(|state| state.uid == requester.uid)
     }
 
     fn enqueue(&mut self, key: Key) {
@@ -265,10 +265,10 @@ impl Engine {
         }
     }
 
-    fn enqueue_all(&mut self, namespace: Option<&str>, wanted: impl Fn(Option<&Worker>) -> bool) {
+    fn enqueue_all(&mut self, namespace: Option<&str>, wanted: impl Fn(Option<&ReconcileState>) -> bool) {
         let resources = Kind::RESOURCES.into_iter().flat_map(|kind| self.index.all(kind));
         let keys = resources.filter(|it| namespace.is_none_or(|only| it.meta.namespace == only)).map(Key::of);
-        for key in keys.filter(|key| wanted(self.workers.get(key).map(Box::as_ref))).collect::<Vec<_>>() {
+        for key in keys.filter(|key| wanted(self.states.get(key).map(Box::as_ref))).collect::<Vec<_>>() {
             self.enqueue(key);
         }
     }

@@ -6,11 +6,11 @@ use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object};
 
 use super::Engine;
-use crate::feeds::{ListAge, Progress};
 use crate::index::Change;
-use crate::io::{Feed, WatchEvent};
+use crate::io::{WatchEvent, WatchKey};
 use crate::queue::Key;
 use crate::subscriptions::topic;
+use crate::watches::{ListAge, Progress};
 
 /// Somebody else's write to a cluster's status stands for a while, as under KubeRay, whose tests rely on it.
 const STATUS_REPAIR_DELAY: Duration = Duration::from_secs(30);
@@ -18,28 +18,28 @@ const STATUS_REPAIR_DELAY: Duration = Duration::from_secs(30);
 impl Engine {
     /// Takes a whole list. `false` means that it is older than the cache and was ignored: list again.
     #[must_use]
-    pub fn handle_list(&mut self, feed: &Feed, objects: Vec<Object>, version: u64, now: Timestamp) -> bool {
-        let Some(state) = self.feeds.state_mut(feed) else { return true };
+    pub fn handle_list(&mut self, watch: &WatchKey, objects: Vec<Object>, version: u64, now: Timestamp) -> bool {
+        let Some(state) = self.watches.state_mut(watch) else { return true };
         let age = state.judge_list(version);
         if matches!(age, ListAge::Old) {
             return false;
         }
         let before = std::mem::replace(&mut state.progress, Progress::Current);
         if matches!(age, ListAge::Restored) {
-            self.replace(feed, Vec::new(), u64::MAX, now);
+            self.replace(watch, Vec::new(), u64::MAX, now);
         }
         objects.iter().for_each(|object| self.note_writer(object, true, now));
-        self.replace(feed, objects, version, now);
-        self.feed_changed(feed, &before);
+        self.replace(watch, objects, version, now);
+        self.watch_changed(watch, &before);
         true
     }
 
-    pub fn handle_event(&mut self, feed: &Feed, event: WatchEvent, now: Timestamp) {
+    pub fn handle_event(&mut self, watch: &WatchKey, event: WatchEvent, now: Timestamp) {
         let version = match &event {
             WatchEvent::Changed(object) | WatchEvent::Deleted(object) => object.meta.version,
             WatchEvent::Bookmark(version) => *version,
         };
-        let Some(state) = self.feeds.state_mut(feed).filter(|state| state.version <= version) else { return };
+        let Some(state) = self.watches.state_mut(watch).filter(|state| state.version <= version) else { return };
         state.version = version;
         let change = match event {
             WatchEvent::Changed(object) => {
@@ -52,28 +52,28 @@ impl Engine {
         self.announce(change, now);
     }
 
-    /// The feed has ended because its CRD or a permission is missing. `why` says which, for a resource's status.
-    pub fn handle_unavailable(&mut self, feed: &Feed, why: String, now: Timestamp) {
-        let Some(state) = self.feeds.state_mut(feed) else { return };
+    /// The watch has ended because its CRD or a permission is missing. `why` says which, for a resource's status.
+    pub fn handle_unavailable(&mut self, watch: &WatchKey, why: String, now: Timestamp) {
+        let Some(state) = self.watches.state_mut(watch) else { return };
         let before = state.fail(why.clone(), now);
         if before != Progress::Unavailable(why.clone()) {
-            match feed.kind.is_essential() {
-                true => tracing::warn!(kind = %feed.kind, "cannot watch: {why}"),
-                false => tracing::info!(kind = %feed.kind, "cannot watch: {why}"),
+            match watch.kind.is_essential() {
+                true => tracing::warn!(kind = %watch.kind, "cannot watch: {why}"),
+                false => tracing::info!(kind = %watch.kind, "cannot watch: {why}"),
             }
         }
-        if feed.kind.is_essential() || feed.kind.is_resource() {
-            self.feeds.retry(feed.kind, feed.namespace.as_deref().unwrap_or_default());
+        if watch.kind.is_essential() || watch.kind.is_resource() {
+            self.watches.retry(watch.kind, watch.namespace.as_deref().unwrap_or_default());
         } else {
-            self.replace(feed, Vec::new(), u64::MAX, now);
+            self.replace(watch, Vec::new(), u64::MAX, now);
             // Those that need the kind ask for the next try.
-            self.feed_changed(feed, &before);
+            self.watch_changed(watch, &before);
         }
     }
 
     /// Takes an object from the reply to one of our own requests, if the watch has yet to show it.
     pub(super) fn learn(&mut self, object: Object, now: Timestamp) {
-        let state = self.feeds.state(object.kind, &object.meta.namespace);
+        let state = self.watches.state(object.kind, &object.meta.namespace);
         if state.is_some_and(|state| state.progress == Progress::Current && state.version < object.meta.version) {
             let change = self.index.put(object, now);
             self.announce(change, now);
@@ -100,25 +100,25 @@ impl Engine {
         }
     }
 
-    fn replace(&mut self, feed: &Feed, objects: Vec<Object>, version: u64, now: Timestamp) {
-        for change in self.index.replace(feed.kind, feed.namespace.as_deref(), objects, version, now) {
+    fn replace(&mut self, watch: &WatchKey, objects: Vec<Object>, version: u64, now: Timestamp) {
+        for change in self.index.replace(watch.kind, watch.namespace.as_deref(), objects, version, now) {
             self.announce(Some(change), now);
         }
     }
 
-    pub(super) fn feed_changed(&mut self, feed: &Feed, before: &Progress) {
-        let namespace = feed.namespace.as_deref();
+    pub(super) fn watch_changed(&mut self, watch: &WatchKey, before: &Progress) {
+        let namespace = watch.namespace.as_deref();
         let is_current = |engine: &Self| {
             engine
-                .feeds
-                .state(feed.kind, namespace.unwrap_or_default())
+                .watches
+                .state(watch.kind, namespace.unwrap_or_default())
                 .is_some_and(|it| it.progress == Progress::Current)
         };
         match (before, is_current(self)) {
             (Progress::Current, true) => {}
-            (Progress::Loading, _) => self.enqueue_all(namespace, |worker| worker.is_none_or(|it| it.awaits_feed)),
+            (Progress::Loading, _) => self.enqueue_all(namespace, |state| state.is_none_or(|it| it.awaits_watch)),
             (Progress::Unavailable(_), false) => {
-                self.enqueue_all(namespace, |worker| worker.is_some_and(|it| it.misses_feed));
+                self.enqueue_all(namespace, |state| state.is_some_and(|it| it.misses_watch));
             }
             _ => self.enqueue_all(namespace, |_| true),
         }
@@ -136,7 +136,7 @@ impl Engine {
         });
         if kind.is_resource() {
             let key = Key::new(kind, &namespace, &name);
-            let may_be_ours = self.workers.get(&key).is_some_and(|worker| worker.doubts_status(now));
+            let may_be_ours = self.states.get(&key).is_some_and(|state| state.doubts_status(now));
             if kind == Kind::RayCluster
                 && !may_be_ours
                 && old.zip(new).is_some_and(|(old, new)| only_status_differs(old, new))

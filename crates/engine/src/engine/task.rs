@@ -25,7 +25,7 @@ pub(super) enum Purpose {
         tries: u32,
     },
     Lookup {
-        asker: Asker,
+        requester: Requester,
         topic: String,
         lookup: Lookup,
     },
@@ -34,7 +34,7 @@ pub(super) enum Purpose {
 }
 
 pub(super) struct Writing {
-    pub asker: Asker,
+    pub requester: Requester,
     pub subject: Subject,
     pub name: String,
     /// The UID and version that the cache held under that name.
@@ -49,7 +49,7 @@ pub(super) struct Writing {
 
 /// The resource that a request was made for. By the time of the reply, another may have its name.
 #[derive(Clone)]
-pub(super) struct Asker {
+pub(super) struct Requester {
     pub key: Key,
     pub uid: String,
 }

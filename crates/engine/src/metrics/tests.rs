@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Engine, Feed, Output, Settings, WatchEvent};
+use crate::{Engine, Output, Settings, WatchEvent, WatchKey};
 
-const PODS: Feed = Feed { kind: Kind::Pod, namespace: None };
+const PODS: WatchKey = WatchKey { kind: Kind::Pod, namespace: None };
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -13,8 +13,8 @@ fn at(second: i64) -> Timestamp {
 fn standby(pods: Vec<Object>) -> Engine {
     let mut engine = Engine::new(Settings::for_test(Box::new(rayward_core::plan)));
     engine.keep_metrics();
-    while let Some(Output::Watch(feed)) = engine.poll(at(0)) {
-        assert!(engine.handle_list(&feed, if feed == PODS { pods.clone() } else { Vec::new() }, 1, at(0)));
+    while let Some(Output::Watch(watch)) = engine.poll(at(0)) {
+        assert!(engine.handle_list(&watch, if watch == PODS { pods.clone() } else { Vec::new() }, 1, at(0)));
     }
     engine
 }

@@ -15,7 +15,7 @@ use crate::Settings;
 use crate::metrics::Exporter;
 
 #[derive(Clone, Copy)]
-enum Site {
+enum Port {
     Health,
     Metrics,
 }
@@ -23,31 +23,31 @@ enum Site {
 /// Starts both listeners. The main loop must answer the probes.
 pub(crate) async fn listen(settings: &Settings, exporter: Exporter) -> Result<Probes> {
     let (health, probes) = health::channel(exporter);
-    for (flag, address, site) in [
-        ("--health-probe-bind-address", &settings.probe_address, Site::Health),
-        ("--metrics-addr", &settings.metrics_address, Site::Metrics),
+    for (flag, address, port) in [
+        ("--health-probe-bind-address", &settings.probe_address, Port::Health),
+        ("--metrics-addr", &settings.metrics_address, Port::Metrics),
     ] {
         let Some(listener) = server::bind(flag, address).await? else { continue };
         let health = health.clone();
         tokio::spawn(server::accept(listener, move |stream| {
             let health = health.clone();
-            server::converse(stream, move |request| answer(site, health.clone(), request))
+            server::converse(stream, move |request| answer(port, health.clone(), request))
         }));
     }
     Ok(probes)
 }
 
-async fn answer(site: Site, health: Health, request: Request<Incoming>) -> Reply {
+async fn answer(port: Port, health: Health, request: Request<Incoming>) -> Reply {
     // KubeRay's chart probes /metrics every few seconds, and nobody reads those answers.
     let is_kubelet = request.headers().get(USER_AGENT).is_some_and(|it| it.as_bytes().starts_with(b"kube-probe/"));
-    let question = match (site, request.uri().path()) {
+    let question = match (port, request.uri().path()) {
         _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
             return server::text(StatusCode::METHOD_NOT_ALLOWED, "only GET is served\n");
         }
-        (Site::Health, "/healthz") => Question::Liveness,
-        (Site::Health, "/readyz") => Question::Readiness,
-        (Site::Metrics, "/metrics") if is_kubelet => Question::Liveness,
-        (Site::Metrics, "/metrics") => Question::Metrics,
+        (Port::Health, "/healthz") => Question::Liveness,
+        (Port::Health, "/readyz") => Question::Readiness,
+        (Port::Metrics, "/metrics") if is_kubelet => Question::Liveness,
+        (Port::Metrics, "/metrics") => Question::Metrics,
         _ => return server::text(StatusCode::NOT_FOUND, "not found\n"),
     };
     match health.ask(question).await {

@@ -3,7 +3,7 @@
 //! No clocks are compared. A standby takes the lease when it has seen it unchanged for the lease's duration, and a
 //! leader stops writing sooner than that after it *sent* its last successful renewal.
 
-mod mandate;
+mod leadership;
 #[cfg(test)]
 mod tests;
 
@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-pub(crate) use self::mandate::Mandate;
-use self::mandate::Term;
+pub(crate) use self::leadership::Leadership;
+use self::leadership::Term;
 use crate::backoff::Backoff;
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
@@ -56,8 +56,8 @@ impl Elector {
         Self { api, collection, name: name.to_owned(), identity, seen: None, term, complaints }
     }
 
-    pub fn mandate(&self) -> Mandate {
-        Mandate(self.term.subscribe())
+    pub fn leadership(&self) -> Leadership {
+        Leadership(self.term.subscribe())
     }
 
     pub async fn acquire(&mut self) {

@@ -34,11 +34,11 @@ impl Store {
         Elector::new(api, "ray", "leader", identity.into())
     }
 
-    /// Returns its mandate and, in the end, how it lost.
-    async fn leader(&self, identity: &'static str) -> (Mandate, tokio::task::JoinHandle<anyhow::Error>) {
+    /// Returns its leadership and, in the end, how it lost.
+    async fn leader(&self, identity: &'static str) -> (Leadership, tokio::task::JoinHandle<anyhow::Error>) {
         let mut elector = self.elector(identity);
         elector.acquire().await;
-        (elector.mandate(), tokio::spawn(async move { elector.hold().await }))
+        (elector.leadership(), tokio::spawn(async move { elector.hold().await }))
     }
 
     fn spec(&self) -> Value {
@@ -77,13 +77,13 @@ async fn of_two_that_start_together_one_leads_until_it_releases() {
     let (mut first, mut second) = (store.elector("a"), store.elector("b"));
     let first_won = tokio::select! { () = first.acquire() => true, () = second.acquire() => false };
     let (mut leader, mut standby) = if first_won { (first, second) } else { (second, first) };
-    let mandate = leader.mandate();
+    let leadership = leader.leadership();
     let waiting = tokio::spawn(async move { standby.acquire().await });
     assert!(timeout(LONG, leader.hold()).await.is_err());
-    assert!(mandate.is_valid() && !waiting.is_finished());
+    assert!(leadership.is_valid() && !waiting.is_finished());
 
     leader.release().await;
-    assert!(!mandate.is_valid());
+    assert!(!leadership.is_valid());
     timeout(Duration::from_secs(2), waiting).await.unwrap().unwrap();
     assert_eq!(store.spec()["holderIdentity"], if first_won { "b" } else { "a" });
     assert_eq!(store.spec()["leaseTransitions"], 1);
@@ -92,7 +92,7 @@ async fn of_two_that_start_together_one_leads_until_it_releases() {
 #[tokio::test(start_paused = true)]
 async fn a_leader_that_is_cut_off_stops_well_before_its_successor_starts() {
     let store = Store::default();
-    let (mandate, leader) = store.leader("a").await;
+    let (leadership, leader) = store.leader("a").await;
     let mut standby = store.elector("b");
     let waiting = tokio::spawn(async move { standby.acquire().await });
     sleep(LONG).await;
@@ -102,7 +102,7 @@ async fn a_leader_that_is_cut_off_stops_well_before_its_successor_starts() {
         "lost the lease leader: it could not be renewed for 10 s: the API server did not answer in time"
     );
     let stopped = Instant::now();
-    assert!(timeout(Duration::from_secs(1), mandate.guard(async {})).await.is_err());
+    assert!(timeout(Duration::from_secs(1), leadership.guard(async {})).await.is_err());
     waiting.await.unwrap();
     assert!((5..8).contains(&stopped.elapsed().as_secs()));
 }
@@ -119,12 +119,12 @@ async fn a_leader_that_was_frozen_does_not_blame_the_api_server() {
 #[tokio::test(start_paused = true)]
 async fn a_short_outage_costs_no_leadership() {
     let store = Store::default();
-    let (mandate, leader) = store.leader("a").await;
+    let (leadership, leader) = store.leader("a").await;
     store.0.lock().unwrap().cut_off = "a";
     sleep(Duration::from_secs(5)).await;
     store.0.lock().unwrap().cut_off = "";
     sleep(LONG).await;
-    assert!(mandate.is_valid() && !leader.is_finished());
+    assert!(leadership.is_valid() && !leader.is_finished());
 }
 
 #[tokio::test(start_paused = true)]
@@ -144,7 +144,7 @@ async fn a_leader_yields_to_another_holder_and_leaves_its_lease_alone() {
     leader.acquire().await;
     store.put(json!({"holderIdentity": "b", "leaseDurationSeconds": 15}));
     assert_eq!(leader.hold().await.to_string(), "lost the lease leader: b holds it now");
-    assert!(!leader.mandate().is_valid());
+    assert!(!leader.leadership().is_valid());
     leader.release().await;
     assert_eq!(store.spec()["holderIdentity"], "b");
 }
@@ -152,12 +152,12 @@ async fn a_leader_yields_to_another_holder_and_leaves_its_lease_alone() {
 #[tokio::test(start_paused = true)]
 async fn deleting_the_lease_makes_no_second_leader() {
     let store = Store::default();
-    let (mandate, _leader) = store.leader("a").await;
+    let (leadership, _leader) = store.leader("a").await;
     let mut standby = store.elector("b");
     let waiting = tokio::spawn(async move { standby.acquire().await });
     sleep(Duration::from_millis(4100)).await;
     store.0.lock().unwrap().lease = None;
     sleep(LONG).await;
-    assert!(mandate.is_valid() && !waiting.is_finished());
+    assert!(leadership.is_valid() && !waiting.is_finished());
     assert_eq!(store.spec()["holderIdentity"], "a");
 }

@@ -11,12 +11,12 @@ use rayward_core::time::Timestamp;
 use rayward_engine::Engine;
 
 pub(crate) use self::text::Text;
-use crate::lease::Mandate;
+use crate::lease::Leadership;
 use crate::{Settings, VERSION};
 
 pub(crate) struct Exporter {
     started: Timestamp,
-    mandate: Mandate,
+    leadership: Leadership,
     lease: Option<String>,
     server: String,
     concurrency: usize,
@@ -24,11 +24,11 @@ pub(crate) struct Exporter {
 }
 
 impl Exporter {
-    pub fn new(settings: &Settings, server: &http::Uri, mandate: Mandate) -> Self {
+    pub fn new(settings: &Settings, server: &http::Uri, leadership: Leadership) -> Self {
         let port = server.port().map(|port| format!(":{port}")).unwrap_or_default();
         Self {
             started: Timestamp::now(),
-            mandate,
+            leadership,
             lease: settings.election.as_ref().map(|election| election.lease.clone()),
             server: format!("{}{port}", server.host().unwrap_or_default()),
             concurrency: settings.concurrency,
@@ -38,7 +38,7 @@ impl Exporter {
 
     /// Without an engine, only the process is described.
     pub fn render(&self, is_ready: bool, engine: Option<&Engine>, now: Timestamp) -> String {
-        let (mut text, is_leading) = (Text::default(), self.mandate.is_valid());
+        let (mut text, is_leading) = (Text::default(), self.leadership.is_valid());
         text.gauge("rayward_build_info", "The operator's version.").sample(&[("version", VERSION)], 1);
         text.gauge("rayward_ready", "1 if /readyz passes.").sample(&[], u8::from(is_ready));
         text.gauge("rayward_leader", "1 if this process acts on resources, 0 if it stands by.")

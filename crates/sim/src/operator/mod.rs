@@ -148,7 +148,7 @@ pub fn drive(world: &mut World) {
     world.operator.passes.borrow_mut().in_a_row = 0;
     while let Some(output) = world.operator.engine.as_mut().and_then(|engine| engine.poll(now)) {
         match output {
-            Output::Watch(feed) => watch::start(world, feed),
+            Output::Watch(key) => watch::start(world, key),
             Output::Api(id, request) => {
                 tell_reason(world, &request);
                 network::send_to_api(world, id, request);

@@ -2,8 +2,8 @@
 //!
 //! Each plan is taken from the engine before it can act, so it has no write to send. What it reads, it really reads.
 
-mod outlook;
-mod world;
+mod cache;
+mod prediction;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,13 +11,13 @@ use rayward_core::pass::Question;
 use rayward_core::ray::{RayError, RayRequest};
 use rayward_core::time::Timestamp;
 use rayward_core::{Config, Kind, Object};
-use rayward_engine::{ApiRequest, Feed, RequestId, Target, WatchEvent};
+use rayward_engine::{ApiRequest, RequestId, Target, WatchEvent, WatchKey};
 
-pub use self::outlook::Outlook;
-pub use self::world::World;
+pub use self::cache::Cache;
+pub use self::prediction::Prediction;
 use crate::doctor::report::Subject;
 use crate::doctor::source::{self, Source, Unread};
-use crate::stopped::{Plans, Round, StoppedEngine};
+use crate::dry_engine::{DryEngine, Plans, Round};
 
 /// Several times the longest chain of records, statuses and answers that leads to a decision.
 const ROUNDS: usize = 40;
@@ -35,7 +35,7 @@ pub struct Scope<'a> {
 
 #[derive(Default)]
 pub struct DryRun {
-    pub outlooks: BTreeMap<Subject, Outlook>,
+    pub predictions: BTreeMap<Subject, Prediction>,
     /// The head pods whose Ray did not answer, as `namespace/name`, and why.
     pub silent_heads: BTreeMap<String, String>,
     pub unread: BTreeMap<Subject, Unread>,
@@ -45,25 +45,25 @@ pub struct DryRun {
 
 struct Run<'a, S> {
     source: &'a S,
-    world: &'a mut World,
+    cache: &'a mut Cache,
     scope: Scope<'a>,
-    stopped: StoppedEngine,
+    dry: DryEngine,
     result: DryRun,
     /// Later than every listed object's.
     version: u64,
 }
 
-pub async fn run(source: &impl Source, world: &mut World, scope: Scope<'_>) -> DryRun {
-    let stopped = StoppedEngine::new(scope.config, scope.namespaces, scope.now, only_reads);
-    let mut run = Run { source, world, scope, stopped, result: DryRun::default(), version: u64::MAX / 2 };
+pub async fn run(source: &impl Source, cache: &mut Cache, scope: Scope<'_>) -> DryRun {
+    let dry = DryEngine::new(scope.config, scope.namespaces, scope.now, only_reads);
+    let mut run = Run { source, cache, scope, dry, result: DryRun::default(), version: u64::MAX / 2 };
     let mut rounds = 0;
     while rounds < ROUNDS {
-        let Round { plans, feeds, lookups, mut calls } = run.stopped.plan_all();
+        let Round { plans, watches, lookups, mut calls } = run.dry.plan_all();
         calls.retain(|(_, request)| source::only_reads(&request.call));
         let has_news = run.look_up(lookups).await | run.ask_ray(calls).await;
-        if !feeds.is_empty() {
-            for feed in feeds {
-                run.list(feed).await;
+        if !watches.is_empty() {
+            for watch in watches {
+                run.list(watch).await;
             }
             continue;
         }
@@ -77,25 +77,25 @@ pub async fn run(source: &impl Source, world: &mut World, scope: Scope<'_>) -> D
 }
 
 fn only_reads(question: &Question) -> bool {
-    question.query.as_ref().and_then(outlook::change_in_ray).is_none()
+    question.query.as_ref().and_then(prediction::change_in_ray).is_none()
 }
 
 impl<S: Source> Run<'_, S> {
-    async fn list(&mut self, feed: Feed) {
-        let (kind, now) = (feed.kind, self.scope.now);
-        let mut objects = match self.world.list(self.source, &feed).await {
+    async fn list(&mut self, watch: WatchKey) {
+        let (kind, now) = (watch.kind, self.scope.now);
+        let mut objects = match self.cache.list(self.source, &watch).await {
             Ok(objects) => objects,
             Err(Unread::Absent) if kind.is_resource() => Vec::new(),
             Err(Unread::Absent) => {
                 let why = format!("the API server has no {} in {}", kind.api().plural, kind.api().version);
-                return self.stopped.engine.handle_unavailable(&feed, why, now);
+                return self.dry.engine.handle_unavailable(&watch, why, now);
             }
-            Err(_) => return self.stopped.engine.handle_unavailable(&feed, UNSEEN.into(), now),
+            Err(_) => return self.dry.engine.handle_unavailable(&watch, UNSEEN.into(), now),
         };
         for resource in objects.iter_mut().filter(|_| kind.is_resource()) {
-            outlook::invite_conditions(resource);
+            prediction::invite_conditions(resource);
         }
-        let _ = self.stopped.engine.handle_list(&feed, objects, self.version, now);
+        let _ = self.dry.engine.handle_list(&watch, objects, self.version, now);
     }
 
     /// Returns whether anything was answered. What could not be read is not: the operator may well be able to.
@@ -104,18 +104,18 @@ impl<S: Source> Run<'_, S> {
         // The rest ask whether KubeRay still runs. The dry run shows what follows once it has stopped.
         let is_planners = |it: &ApiRequest| matches!(it.target, Target::Object { .. } | Target::WarningsAbout { .. });
         for (id, _) in lookups.extract_if(.., |(_, request)| !is_planners(request)) {
-            self.stopped.engine.handle_response(id, Ok((403, String::new())), self.scope.now);
+            self.dry.engine.handle_response(id, Ok((403, String::new())), self.scope.now);
         }
         let is_secret = |request: &ApiRequest| matches!(request.target, Target::Object { kind: Kind::Secret, .. });
         lookups.retain(|(_, request)| self.scope.asks_ray || !is_secret(request));
         let paths: Vec<String> = lookups.iter().map(|(_, request)| request.path_and_query()).collect();
-        let responses = self.world.look_up(self.source, &paths).await;
+        let responses = self.cache.look_up(self.source, &paths).await;
         for ((id, request), response) in lookups.iter().zip(responses) {
             match (&request.target, source::body(response.clone())) {
                 (Target::Object { kind, name }, Err(why)) if why != Unread::Absent => {
                     self.result.unread.insert(Subject::new(kind.name(), &request.namespace, name), why);
                 }
-                _ => self.stopped.engine.handle_response(*id, response, self.scope.now),
+                _ => self.dry.engine.handle_response(*id, response, self.scope.now),
             }
         }
         has_news
@@ -123,14 +123,14 @@ impl<S: Source> Run<'_, S> {
 
     async fn ask_ray(&mut self, calls: Vec<(RequestId, RayRequest)>) -> bool {
         let (ids, calls): (Vec<_>, Vec<_>) = calls.into_iter().filter(|_| self.scope.asks_ray).unzip();
-        let replies = self.world.ask_ray(self.source, &calls).await;
+        let replies = self.cache.ask_ray(self.source, &calls).await;
         for ((id, call), reply) in ids.into_iter().zip(&calls).zip(replies) {
             match reply {
                 Err(RayError::Unreachable(why)) => {
                     let head = format!("{}/{}", call.endpoint.namespace, call.endpoint.pod);
                     self.result.silent_heads.insert(head, why);
                 }
-                reply => self.stopped.engine.handle_ray_reply(id, reply, self.scope.now),
+                reply => self.dry.engine.handle_ray_reply(id, reply, self.scope.now),
             }
         }
         !calls.is_empty()
@@ -140,7 +140,7 @@ impl<S: Source> Run<'_, S> {
         self.result.restless.clear();
         // As in the engine: a plan that could not see the pods, say, takes them all for missing.
         let is_unread = |kind: Kind| {
-            let mut lists = self.world.lists.iter().filter(|(feed, _)| feed.kind == kind);
+            let mut lists = self.cache.lists.iter().filter(|(watch, _)| watch.kind == kind);
             (kind.is_essential() || kind.is_resource())
                 && lists.any(|(_, list)| list.as_ref().is_err_and(|why| *why != Unread::Absent))
         };
@@ -148,14 +148,14 @@ impl<S: Source> Run<'_, S> {
         for ((kind, namespace, name), plan) in plans {
             let subject = Subject::new(kind.name(), &namespace, &name);
             let Some(resource) = self.resource(&subject) else { continue };
-            let new = Outlook::new(resource);
-            let outlook = self.result.outlooks.entry(subject.clone()).or_insert(new);
-            if outlook.absorb(plan) {
+            let new = Prediction::new(resource);
+            let prediction = self.result.predictions.entry(subject.clone()).or_insert(new);
+            if prediction.absorb(plan) {
                 self.version += 1;
-                outlook.after.meta.version = self.version;
+                prediction.after.meta.version = self.version;
                 let namespace = (!self.scope.namespaces.is_empty()).then(|| subject.namespace.clone());
-                let feed = Feed { kind: outlook.after.kind, namespace };
-                self.stopped.engine.handle_event(&feed, WatchEvent::Changed(outlook.after.clone()), self.scope.now);
+                let watch = WatchKey { kind: prediction.after.kind, namespace };
+                self.dry.engine.handle_event(&watch, WatchEvent::Changed(prediction.after.clone()), self.scope.now);
                 self.result.restless.insert(subject);
             }
         }
@@ -163,6 +163,6 @@ impl<S: Source> Run<'_, S> {
 
     fn resource(&self, subject: &Subject) -> Option<&Object> {
         let kind = Kind::RESOURCES.into_iter().find(|kind| kind.name() == subject.kind)?;
-        self.stopped.engine.index().get(&subject.namespace, kind, &subject.name)
+        self.dry.engine.index().get(&subject.namespace, kind, &subject.name)
     }
 }

@@ -3,15 +3,20 @@
 use rayward_api::{ClusterUpgradeType, RayClusterSpec, RayClusterStatus};
 use rayward_core::{Config, Object, Role, keys};
 
-use crate::doctor::dry_run::Outlook;
+use crate::doctor::dry_run::Prediction;
+use crate::doctor::inventory::Inventory;
 use crate::doctor::report::Severity::{Error, Warning};
 use crate::doctor::report::{Finding, Subject};
-use crate::doctor::scene::Scene;
 use crate::words;
 
 const IDLE_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
 
-pub fn findings<'a>(scene: &Scene<'a>, cluster: &'a Object, outlook: &Outlook, config: &Config) -> Vec<Finding> {
+pub fn findings<'a>(
+    inventory: &Inventory<'a>,
+    cluster: &'a Object,
+    prediction: &Prediction,
+    config: &Config,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut error = |check, message: String, remedy: String| {
         findings.push(Error.on(cluster, check, message).remedy(remedy));
@@ -30,14 +35,14 @@ pub fn findings<'a>(scene: &Scene<'a>, cluster: &'a Object, outlook: &Outlook, c
         let remedy = format!(r#"{patch} --type=merge -p '{{"spec":{{"suspend":true,"idleSuspend":null}}}}'"#);
         error("idle-termination", message.into(), remedy);
     }
-    let strangers = scene.labelled_pods(cluster).iter().filter(|pod| !pod.meta.is_owned_by(&cluster.meta));
+    let strangers = inventory.labelled_pods(cluster).iter().filter(|pod| !pod.meta.is_owned_by(&cluster.meta));
     let strangers: Vec<&String> = strangers.map(|pod| &pod.meta.name).collect();
     if !strangers.is_empty() {
         let message = "carry its label without being its own. KubeRay would count them, and may delete any pod";
         let remedy = format!("delete them, or remove their label {}", keys::CLUSTER);
         error("foreign-pod", format!("pods {} {message}", words::some(strangers)), remedy);
     }
-    for warning in outlook.warnings.iter().filter(|it| it.reason == "WorkerToDeleteNotOwned") {
+    for warning in prediction.warnings.iter().filter(|it| it.reason == "WorkerToDeleteNotOwned") {
         let message = format!("{}. KubeRay would delete any pod of that name", warning.note);
         error("foreign-pod", message, "take the name out of workersToDelete".into());
     }
@@ -45,12 +50,12 @@ pub fn findings<'a>(scene: &Scene<'a>, cluster: &'a Object, outlook: &Outlook, c
         let message = "KubeRay would count the head as a worker of the group headgroup, and may delete it";
         error("surplus", message.into(), "rename the group".into());
     }
-    if let Some(group) = overfull_group(scene, cluster, &spec, outlook, config) {
+    if let Some(group) = overfull_group(inventory, cluster, &spec, prediction, config) {
         let message = "has more pods than it wants, counting those that terminate. KubeRay would delete any of them";
         error("surplus", format!("group {group} {message}"), "wait until the extra pods are gone".into());
     }
-    let head = scene.head(cluster);
-    if let Some(head) = head.filter(|head| may_be_recreated(scene, cluster, &spec, head)) {
+    let head = inventory.head(cluster);
+    if let Some(head) = head.filter(|head| may_be_recreated(inventory, cluster, &spec, head)) {
         let message = "its head has KubeRay's hash of an earlier spec. If that no longer fits, as after a group's \
                        suspension, upgradeStrategy Recreate makes KubeRay delete every pod";
         let annotate = Subject::from(head).kubectl("annotate --overwrite");
@@ -63,21 +68,21 @@ pub fn findings<'a>(scene: &Scene<'a>, cluster: &'a Object, outlook: &Outlook, c
         let logs = format!("kubectl logs -n {} {} --all-containers", head.meta.namespace, head.meta.name);
         findings.push(finding.remedy(format!("save them, then delete the pod: {logs}")));
     }
-    findings.extend(idle_termination(cluster, &spec).filter(|_| scene.owner(cluster).is_none()));
+    findings.extend(idle_termination(cluster, &spec).filter(|_| inventory.owner(cluster).is_none()));
     findings
 }
 
 fn overfull_group<'a>(
-    scene: &Scene<'a>,
+    inventory: &Inventory<'a>,
     cluster: &'a Object,
     spec: &RayClusterSpec,
-    outlook: &Outlook,
+    prediction: &Prediction,
     config: &Config,
 ) -> Option<String> {
     let culls = !spec.enable_in_tree_autoscaling || config.delete_surplus_when_autoscaling;
-    let groups = outlook.status::<RayClusterStatus>().added.worker_groups;
+    let groups = prediction.status::<RayClusterStatus>().added.worker_groups;
     let overfull = groups.into_iter().filter(|group| culls && group.desired > 0).find(|group| {
-        let pods = scene.own_pods(cluster).filter_map(Object::pod);
+        let pods = inventory.own_pods(cluster).filter_map(Object::pod);
         let workers = pods.filter(|pod| pod.role == Role::Worker && *pod.group == group.name).count();
         usize::try_from(group.desired).is_ok_and(|desired| workers > desired)
     });
@@ -85,9 +90,9 @@ fn overfull_group<'a>(
 }
 
 /// KubeRay's hashes cannot be computed here, so any edit may have changed it.
-fn may_be_recreated(scene: &Scene, cluster: &Object, spec: &RayClusterSpec, head: &Object) -> bool {
+fn may_be_recreated(inventory: &Inventory, cluster: &Object, spec: &RayClusterSpec, head: &Object) -> bool {
     let recreates = spec.upgrade_strategy.as_ref().and_then(|it| it.type_) == Some(ClusterUpgradeType::Recreate);
-    let takes_new_hash = !["", "v1.7.0"].contains(&scene.world.kuberay_version(head));
+    let takes_new_hash = !["", "v1.7.0"].contains(&inventory.cache.kuberay_version(head));
     recreates && !takes_new_hash && cluster.meta.generation > 1
 }
 

@@ -3,11 +3,11 @@
 use rayward_api::{FeatureGates, RayCronJobSpec, RayCronJobStatus};
 use rayward_core::Object;
 
-use crate::doctor::dry_run::Outlook;
+use crate::doctor::dry_run::Prediction;
 use crate::doctor::report::Finding;
 use crate::doctor::report::Severity::{Error, Warning};
 
-pub fn findings(cron: &Object, outlook: &Outlook, gates: &FeatureGates) -> Vec<Finding> {
+pub fn findings(cron: &Object, prediction: &Prediction, gates: &FeatureGates) -> Vec<Finding> {
     let Ok(spec) = cron.field::<RayCronJobSpec>("spec") else { return Vec::new() };
     let mut findings = Vec::new();
     if !gates.ray_cron_job {
@@ -16,13 +16,13 @@ pub fn findings(cron: &Object, outlook: &Outlook, gates: &FeatureGates) -> Vec<F
     }
     let last = cron.field::<RayCronJobStatus>("status").unwrap_or_default().last_schedule_time;
     let replay = format!("KubeRay would run every tick since {} at once", last.unwrap_or(cron.meta.created));
-    let has_skipped = outlook.warnings.iter().any(|warning| warning.reason == "MissedSchedule");
+    let has_skipped = prediction.warnings.iter().any(|warning| warning.reason == "MissedSchedule");
     if spec.suspend {
         let finding = Warning.on(cron, "missed-ticks", format!("it is suspended. When it resumes, {replay}"));
         findings.push(finding.remedy("resume it first, or make it anew when it is needed"));
     } else if has_skipped
-        || !outlook.writes.is_empty()
-        || ["Blocked", "Paused"].iter().any(|it| outlook.holds(it).is_some())
+        || !prediction.writes.is_empty()
+        || ["Blocked", "Paused"].iter().any(|it| prediction.holds(it).is_some())
     {
         let finding = Error.on(cron, "missed-ticks", format!("it is behind its schedule. {replay}"));
         findings.push(finding.remedy("wait until Rayward has run the next tick"));

@@ -10,21 +10,21 @@ use rayward_api::{FeatureGates, FieldError, validate};
 use rayward_core::{Config, Kind, Object};
 
 pub use self::job::lacks_submitter;
+use crate::doctor::inventory::{self, Inventory};
 use crate::doctor::report::Finding;
 use crate::doctor::report::Severity::{Error, Warning};
-use crate::doctor::scene::{self, Scene};
 
 /// `config` is Rayward's, and `gates` are those that KubeRay would run with.
-pub fn findings(scene: &Scene, config: &Config, gates: &FeatureGates) -> Vec<Finding> {
+pub fn findings(inventory: &Inventory, config: &Config, gates: &FeatureGates) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (resource, outlook) in scene.resources() {
+    for (resource, prediction) in inventory.resources() {
         findings.extend(rejection(resource, gates));
-        findings.extend(options::findings(scene, resource, config));
+        findings.extend(options::findings(inventory, resource, config));
         findings.extend(match resource.kind {
-            Kind::RayCluster => cluster::findings(scene, resource, outlook, config),
-            Kind::RayJob => job::findings(scene, resource, outlook, gates),
-            Kind::RayService => service::findings(scene, resource, outlook),
-            _ => cron::findings(resource, outlook, gates),
+            Kind::RayCluster => cluster::findings(inventory, resource, prediction, config),
+            Kind::RayJob => job::findings(inventory, resource, prediction, gates),
+            Kind::RayService => service::findings(inventory, resource, prediction),
+            _ => cron::findings(resource, prediction, gates),
         });
     }
     findings
@@ -40,7 +40,7 @@ fn rejection(resource: &Object, gates: &FeatureGates) -> Option<Finding> {
         _ => resource.field("spec").and_then(|spec| validate::cron_job(&meta, &spec, gates)),
     };
     let error: FieldError = checked.err()?;
-    let has_begun = resource.kind == Kind::RayJob && !scene::job_status(resource).ray_cluster_name.is_empty();
+    let has_begun = resource.kind == Kind::RayJob && !inventory::job_status(resource).ray_cluster_name.is_empty();
     let (severity, harm) = match resource.kind {
         _ if error.message.contains("is not a quantity") => {
             (Error, format!("KubeRay cannot decode it, and would then run no {} at all", resource.kind))

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use rayward_core::options::{Options, PREFIX};
 use rayward_core::{Config, Kind, Object};
 
+use crate::doctor::inventory::{self, Inventory};
 use crate::doctor::report::Severity::{Error, Warning};
 use crate::doctor::report::{Finding, Subject};
-use crate::doctor::scene::{self, Scene};
 
 const ALL: &[Kind] = &Kind::RESOURCES;
 const JOBS: &[Kind] = &[Kind::RayJob, Kind::RayCronJob];
@@ -36,8 +36,8 @@ pub const OPTIONS: [(&str, &[Kind], &str); 18] = [
     ("adopt", &[], ""),
 ];
 
-pub fn findings(scene: &Scene, resource: &Object, config: &Config) -> Vec<Finding> {
-    let has_ended = resource.kind == Kind::RayJob && scene::has_ended(&scene::job_status(resource));
+pub fn findings(inventory: &Inventory, resource: &Object, config: &Config) -> Vec<Finding> {
+    let has_ended = resource.kind == Kind::RayJob && inventory::has_ended(&inventory::job_status(resource));
     let in_force = |it: &Object, key: &str| it.meta.annotations.get(key).or(config.default_options.get(key)).cloned();
     let applicable = OPTIONS.into_iter().filter(|(_, kinds, _)| kinds.contains(&resource.kind));
     let findings = applicable.filter_map(|(name, _, harm)| {
@@ -45,7 +45,8 @@ pub fn findings(scene: &Scene, resource: &Object, config: &Config) -> Vec<Findin
         let value = in_force(resource, &key).filter(|value| has_effect(&key, value))?;
         let is_pause = name == "paused";
         // The resource that passed it on has the finding.
-        let is_inherited = scene.owner(resource).is_some_and(|owner| in_force(owner, &key).as_ref() == Some(&value));
+        let is_inherited =
+            inventory.owner(resource).is_some_and(|owner| in_force(owner, &key).as_ref() == Some(&value));
         if !is_pause && (is_inherited || (has_ended && name != "retention")) {
             return None;
         }

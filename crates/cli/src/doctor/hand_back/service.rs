@@ -5,21 +5,21 @@ use rayward_api::{RayServiceSpec, RayServiceStatus, ServeClusterStatus};
 use rayward_core::{Kind, Object, keys};
 use serde_json::Value;
 
-use crate::doctor::dry_run::Outlook;
+use crate::doctor::dry_run::Prediction;
+use crate::doctor::inventory::Inventory;
 use crate::doctor::report::Finding;
 use crate::doctor::report::Severity::{Error, Warning};
-use crate::doctor::scene::Scene;
 use crate::words;
 
-pub fn findings(scene: &Scene, service: &Object, outlook: &Outlook) -> Vec<Finding> {
+pub fn findings(inventory: &Inventory, service: &Object, prediction: &Prediction) -> Vec<Finding> {
     let mut findings = Vec::new();
     if service.meta.deleted.is_some() {
         return findings;
     }
     let name = |cluster: Option<ServeClusterStatus>| cluster.map(|it| it.ray_cluster_name).filter(|it| !it.is_empty());
-    let (stored, next) = (service.field::<RayServiceStatus>("status").unwrap_or_default(), outlook.status());
+    let (stored, next) = (service.field::<RayServiceStatus>("status").unwrap_or_default(), prediction.status());
     let RayServiceStatus { pending_service_status: next_pending, .. } = next;
-    let active = name(stored.active_service_status).and_then(|it| scene.beside(service, Kind::RayCluster, &it));
+    let active = name(stored.active_service_status).and_then(|it| inventory.beside(service, Kind::RayCluster, &it));
     match (name(stored.pending_service_status).or(name(next_pending)), active) {
         (Some(pending), Some(_)) => {
             let message = "KubeRay would give it up and start over, or roll the upgrade back";
@@ -30,10 +30,10 @@ pub fn findings(scene: &Scene, service: &Object, outlook: &Outlook) -> Vec<Findi
             let message = format!("RayCluster {pending} is starting. KubeRay would give it up and make another");
             findings.push(Warning.on(service, "upgrade", message).remedy("wait until the service is ready"));
         }
-        (None, Some(active)) => findings.extend(overwrite(service, active, outlook)),
+        (None, Some(active)) => findings.extend(overwrite(service, active, prediction)),
         (None, None) => {}
     }
-    if let Some(rejection) = outlook.holds("ServeConfigInvalid") {
+    if let Some(rejection) = prediction.holds("ServeConfigInvalid") {
         let message = format!("{}. KubeRay would keep sending it, and stop updating the status", rejection.message);
         findings.push(Error.on(service, "invalid", message).remedy("correct or revert spec.serveConfigV2"));
     }
@@ -42,11 +42,11 @@ pub fn findings(scene: &Scene, service: &Object, outlook: &Outlook) -> Vec<Findi
     findings
 }
 
-fn overwrite(service: &Object, active: &Object, outlook: &Outlook) -> Option<Finding> {
+fn overwrite(service: &Object, active: &Object, prediction: &Prediction) -> Option<Finding> {
     let name = &active.meta.name;
     if active.meta.annotation(keys::KUBERAY_VERSION) == Some("v1.7.0") {
         // KubeRay goes by its own hash, which holds unless an edit is waiting.
-        let abandoned = outlook.holds("UpgradeAbandoned")?;
+        let abandoned = prediction.holds("UpgradeAbandoned")?;
         let message = format!("{}. KubeRay would try that upgrade again", abandoned.message);
         return Some(Error.on(service, "upgrade", message).remedy("correct or revert spec.rayClusterConfig"));
     }

@@ -1,7 +1,7 @@
 //! The checks of what is installed: CRDs, operators and their permissions.
 
+pub mod conflicts;
 pub mod crds;
 pub mod operators;
 pub mod permissions;
 pub mod rbac;
-pub mod rivals;

@@ -14,7 +14,7 @@ use crate::words;
 
 pub const TOPIC: &str = "Permissions";
 
-pub struct Demand<'a> {
+pub struct Requirements<'a> {
     pub account: &'a Subject,
     pub settings: &'a Settings,
     /// Empty for all.
@@ -23,38 +23,38 @@ pub struct Demand<'a> {
     pub in_use: &'a BTreeSet<Kind>,
 }
 
-impl Demand<'_> {
+impl Requirements<'_> {
     fn lease_namespace(&self) -> &str {
         self.settings.election.as_ref().and_then(|it| it.namespace.as_ref()).unwrap_or(&self.account.namespace)
     }
 }
 
-pub async fn check(source: &impl Source, demand: &Demand<'_>, report: &mut Report) {
+pub async fn check(source: &impl Source, required: &Requirements<'_>, report: &mut Report) {
     let namespaces: Vec<&str> =
-        demand.namespaces.iter().map(String::as_str).chain([demand.lease_namespace()]).collect();
-    match Grants::read(source, demand.account, &namespaces).await {
+        required.namespaces.iter().map(String::as_str).chain([required.lease_namespace()]).collect();
+    match Grants::read(source, required.account, &namespaces).await {
         Ok(grants) => {
-            let findings = findings(&grants, demand);
+            let findings = findings(&grants, required);
             let has = if findings.is_empty() { "has all" } else { "lacks some of the rules" };
             report.did(
                 TOPIC,
-                format!("{} {has} that Rayward needs in {}", demand.account, words::scope(demand.namespaces)),
+                format!("{} {has} that Rayward needs in {}", required.account, words::scope(required.namespaces)),
             );
             report.findings.extend(findings);
         }
-        Err(why) => report.could_not(TOPIC, format!("those of {}: {why}", demand.account)),
+        Err(why) => report.could_not(TOPIC, format!("those of {}: {why}", required.account)),
     }
 }
 
 /// One finding for all the rules that are as grave as each other, and missing in the same namespaces.
-pub fn findings(grants: &Grants, demand: &Demand) -> Vec<Finding> {
-    let Settings { config, election, use_kubernetes_proxy, .. } = demand.settings;
+pub fn findings(grants: &Grants, required: &Requirements) -> Vec<Finding> {
+    let Settings { config, election, use_kubernetes_proxy, .. } = required.settings;
     let needs = Needs { config, leader_election: election.is_some(), kubernetes_proxy: *use_kubernetes_proxy };
     let mut groups = BTreeMap::<_, Vec<MissingRule>>::new();
     for rule in needed(needs) {
         let is_election = rule.feature == Feature::LeaderElection;
-        let places: Vec<&str> = match (rule.feature.scope(), demand.namespaces) {
-            (Scope::LeaseNamespace, _) => vec![demand.lease_namespace()],
+        let places: Vec<&str> = match (rule.feature.scope(), required.namespaces) {
+            (Scope::LeaseNamespace, _) => vec![required.lease_namespace()],
             (Scope::Cluster, _) | (_, []) => vec![""],
             (Scope::WatchedNamespaces, namespaces) => namespaces.iter().map(String::as_str).collect(),
         };
@@ -68,14 +68,14 @@ pub fn findings(grants: &Grants, demand: &Demand) -> Vec<Finding> {
             continue;
         }
         let short = places.iter().filter(|place| !place.is_empty() && verbs.iter().any(|verb| lacks(place, verb)));
-        let key = (severity(rule, demand.in_use), short.map(|place| place.to_string()).collect::<Vec<_>>());
+        let key = (severity(rule, required.in_use), short.map(|place| place.to_string()).collect::<Vec<_>>());
         let (api_groups, resources) = (vec![rule.group.into()], vec![rule.resource.into()]);
         groups.entry(key).or_default().push(MissingRule { api_groups, resources, verbs, cost: rule.without.into() });
     }
     let findings = groups.into_iter().map(|((severity, namespaces), rules)| {
         let (lacking, place) = (words::count(rules.len(), "rule"), words::scope(&namespaces));
         let role = if namespaces.is_empty() { "a ClusterRole" } else { "a Role" };
-        let finding = severity.on(demand.account.clone(), "permissions", format!("it lacks {lacking} in {place}"));
+        let finding = severity.on(required.account.clone(), "permissions", format!("it lacks {lacking} in {place}"));
         Finding { rules, ..finding.remedy(format!("bind {role} with these rules to it. Rayward's chart does")) }
     });
     findings.collect()

@@ -2,9 +2,9 @@
 
 use rayward_api::RayCronJobSpec;
 use rayward_core::{Kind, Object};
-use rayward_engine::Feed;
+use rayward_engine::WatchKey;
 
-use crate::doctor::dry_run::World;
+use crate::doctor::dry_run::Cache;
 use crate::doctor::report::Severity::Warning;
 use crate::doctor::report::{Finding, Subject};
 use crate::doctor::source::Source;
@@ -13,11 +13,11 @@ const MESSAGE: &str = "KubeRay ignores it, since its feature gate RayCronJob is 
                        Under Rayward's chart the gate is on, and it would start jobs";
 
 /// A dry run with KubeRay's gates has not listed them.
-pub async fn findings(source: &impl Source, world: &mut World, namespaces: &[String]) -> Vec<Finding> {
+pub async fn findings(source: &impl Source, cache: &mut Cache, namespaces: &[String]) -> Vec<Finding> {
     let everywhere = namespaces.is_empty().then_some(None);
     for namespace in namespaces.iter().cloned().map(Some).chain(everywhere) {
-        // The world keeps a failure, and the report tells of it.
-        let _ = world.list(source, &Feed { kind: Kind::RayCronJob, namespace }).await;
+        // The cache keeps a failure, and the report tells of it.
+        let _ = cache.list(source, &WatchKey { kind: Kind::RayCronJob, namespace }).await;
     }
     let would_start = |cron: &&Object| cron.field::<RayCronJobSpec>("spec").is_ok_and(|spec| !spec.suspend);
     let finding = |cron: &Object| {
@@ -25,5 +25,5 @@ pub async fn findings(source: &impl Source, world: &mut World, namespaces: &[Str
         let remedy = format!(r#"if it should not run: {patch} --type=merge -p '{{"spec":{{"suspend":true}}}}'"#);
         Warning.on(cron, "dormant", MESSAGE).remedy(remedy)
     };
-    world.all(Kind::RayCronJob).filter(would_start).map(finding).collect()
+    cache.all(Kind::RayCronJob).filter(would_start).map(finding).collect()
 }

@@ -6,24 +6,27 @@ use rayward_api::DeploymentStatus;
 use rayward_core::pass::Verb;
 use rayward_core::{Kind, Object, keys};
 
-use crate::doctor::dry_run::{DryRun, Outlook};
+use crate::doctor::dry_run::{DryRun, Prediction};
+use crate::doctor::inventory::{self, Inventory};
 use crate::doctor::report::Severity::{Note, Warning};
 use crate::doctor::report::{Finding, Subject};
-use crate::doctor::scene::{self, Scene};
 use crate::words;
 
-pub fn findings<'a>(scene: &Scene<'a>, adopted: &DryRun) -> Vec<Finding> {
+pub fn findings<'a>(inventory: &Inventory<'a>, adopted: &DryRun) -> Vec<Finding> {
     // A job may run, by `clusterSelector`, on the cluster that another has left.
-    let in_use: BTreeSet<(&str, String)> = (scene.world.all(Kind::RayJob).map(|job| (job, scene::job_status(job))))
-        .filter(|(_, it)| !scene::has_ended(it) && it.job_deployment_status != DeploymentStatus::ValidationFailed)
-        .map(|(job, status)| (job.meta.namespace.as_str(), status.ray_cluster_name))
-        .collect();
+    let in_use: BTreeSet<(&str, String)> = (inventory
+        .cache
+        .all(Kind::RayJob)
+        .map(|job| (job, inventory::job_status(job))))
+    .filter(|(_, it)| !inventory::has_ended(it) && it.job_deployment_status != DeploymentStatus::ValidationFailed)
+    .map(|(job, status)| (job.meta.namespace.as_str(), status.ray_cluster_name))
+    .collect();
     let is_idle =
         |it: &&Object| it.meta.deleted.is_none() && !in_use.contains(&(&it.meta.namespace, it.meta.name.clone()));
-    let clusters = scene.world.all(Kind::RayCluster).filter(is_idle).filter_map(|cluster| {
-        let holdings = scene.world.holdings(scene.own_pods(cluster));
-        let finding = match scene.owner(cluster) {
-            Some(job) if job.kind == Kind::RayJob => of_job(scene, adopted, cluster, job)?,
+    let clusters = inventory.cache.all(Kind::RayCluster).filter(is_idle).filter_map(|cluster| {
+        let holdings = inventory.cache.holdings(inventory.own_pods(cluster));
+        let finding = match inventory.owner(cluster) {
+            Some(job) if job.kind == Kind::RayJob => of_job(inventory, adopted, cluster, job)?,
             Some(_) => return None,
             None => orphan(cluster)?,
         };
@@ -31,35 +34,35 @@ pub fn findings<'a>(scene: &Scene<'a>, adopted: &DryRun) -> Vec<Finding> {
         let severity = if holdings.gpus > 0 { Warning } else { finding.severity };
         Some(Finding { severity, ..finding }.holding(holdings))
     });
-    clusters.chain(pods_without_cluster(scene)).collect()
+    clusters.chain(pods_without_cluster(inventory)).collect()
 }
 
-fn of_job(scene: &Scene, adopted: &DryRun, cluster: &Object, job: &Object) -> Option<Finding> {
-    let (status, name) = (scene::job_status(job), &job.meta.name);
-    let (outlook, eager) = (scene.run.outlooks.get(&job.into())?, adopted.outlooks.get(&job.into())?);
+fn of_job(inventory: &Inventory, adopted: &DryRun, cluster: &Object, job: &Object) -> Option<Finding> {
+    let (status, name) = (inventory::job_status(job), &job.meta.name);
+    let (prediction, eager) = (inventory.run.predictions.get(&job.into())?, adopted.predictions.get(&job.into())?);
     let state = status.job_deployment_status.as_str();
     let fact = match status.end_time {
         _ if status.ray_cluster_name != cluster.meta.name => format!("its RayJob {name} no longer uses it"),
         Some(ended) => {
             let reason = if status.reason.is_empty() { String::new() } else { format!(" ({})", status.reason) };
-            format!("its RayJob {name} ended as {state}{reason} {}", words::ago(ended, scene.now))
+            format!("its RayJob {name} ended as {state}{reason} {}", words::ago(ended, inventory.now))
         }
         None => format!("its RayJob {name} is {state}"),
     };
-    let clears = |outlook: &Outlook| {
-        let deletes = [cluster, job].into_iter().any(|it| outlook.would(Verb::Delete, it).is_some());
-        deletes || outlook.would(Verb::Update, cluster).is_some()
+    let clears = |prediction: &Prediction| {
+        let deletes = [cluster, job].into_iter().any(|it| prediction.would(Verb::Delete, it).is_some());
+        deletes || prediction.would(Verb::Update, cluster).is_some()
     };
     let leak =
         |severity: crate::doctor::report::Severity, rest: &str| severity.on(cluster, "leak", format!("{fact}{rest}"));
-    Some(if clears(outlook) {
+    Some(if clears(prediction) {
         leak(Warning, ". Rayward would run the job's clean-up at once")
     } else if clears(eager) {
         leak(Warning, ", and KubeRay skips its clean-up. Rayward waits to be told").remedy(adopt(job))
-    } else if scene::has_ended(&status) && eager.wake_at.is_some() {
+    } else if inventory::has_ended(&status) && eager.wake_at.is_some() {
         // Its time to live has not run out.
         return None;
-    } else if scene::has_ended(&status) && status.ray_cluster_name == cluster.meta.name {
+    } else if inventory::has_ended(&status) && status.ray_cluster_name == cluster.meta.name {
         leak(Note, ", and the spec asks for no further clean-up").remedy(delete(cluster))
     } else {
         leak(Warning, ", and nothing cleans up after it").remedy(delete(cluster))
@@ -80,12 +83,12 @@ fn delete(cluster: &Object) -> String {
     format!("if nobody needs it: {}", Subject::from(cluster).kubectl("delete"))
 }
 
-fn pods_without_cluster(scene: &Scene) -> impl Iterator<Item = Finding> {
-    scene.pods.iter().filter_map(|((namespace, cluster), pods)| {
+fn pods_without_cluster(inventory: &Inventory) -> impl Iterator<Item = Finding> {
+    inventory.pods.iter().filter_map(|((namespace, cluster), pods)| {
         let pods: Vec<&Object> =
             pods.iter().copied().filter(|pod| pod.meta.owner.is_none() && pod.meta.deleted.is_none()).collect();
-        let holdings = scene.world.holdings(pods.iter().copied());
-        let is_gone = scene.beside(pods.first()?, Kind::RayCluster, cluster).is_none();
+        let holdings = inventory.cache.holdings(pods.iter().copied());
+        let is_gone = inventory.beside(pods.first()?, Kind::RayCluster, cluster).is_none();
         let finding =
             Warning.on(Subject::new("RayCluster", namespace, cluster), "leak", "it is gone, but its pods run on");
         let remedy = format!("kubectl delete -n {namespace} pods -l {}={cluster}", keys::CLUSTER);

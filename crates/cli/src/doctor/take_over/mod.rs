@@ -11,10 +11,10 @@ use rayward_core::pass::Verb;
 use rayward_core::{Kind, Object};
 
 use self::leaks::adopt;
-use crate::doctor::dry_run::{DryRun, Outlook, UNSEEN};
+use crate::doctor::dry_run::{DryRun, Prediction, UNSEEN};
+use crate::doctor::inventory::{self, Inventory};
 use crate::doctor::report::Severity::{Error, Note, Warning};
 use crate::doctor::report::{Finding, Subject};
-use crate::doctor::scene::{self, Scene};
 use crate::words;
 
 /// Conditions that tell of trouble while they are true.
@@ -35,28 +35,29 @@ const LEFT_UNDONE: [&str; 2] = ["LeftByKubeRay", "EditNotAdopted"];
 type Write<'a> = (&'a (Verb, Kind, String), &'a String);
 
 /// `adopted` is the same dry run with `rayward/adopt: Now` on everything.
-pub fn findings(scene: &Scene, adopted: &DryRun) -> Vec<Finding> {
-    let mut findings = leaks::findings(scene, adopted);
+pub fn findings(inventory: &Inventory, adopted: &DryRun) -> Vec<Finding> {
+    let mut findings = leaks::findings(inventory, adopted);
     let leaked: Vec<Subject> = findings.iter().map(|finding| finding.object.clone()).collect();
-    for (resource, outlook) in scene.resources() {
+    for (resource, prediction) in inventory.resources() {
         let is_told = |((verb, kind, name), _): &Write| {
             *verb == Verb::Delete && leaked.contains(&Subject::new(kind.name(), &resource.meta.namespace, name))
         };
         if resource.kind == Kind::RayJob {
-            findings.extend(jobs::finding(scene, resource, outlook));
+            findings.extend(jobs::finding(inventory, resource, prediction));
         }
-        let steps = describe(outlook.writes.iter().filter(|write| !is_told(write)), outlook.calls.iter());
+        let steps = describe(prediction.writes.iter().filter(|write| !is_told(write)), prediction.calls.iter());
         findings.extend(steps.map(|step| Warning.on(resource, "change", format!("Rayward would {step}"))));
 
-        let eager = adopted.outlooks.get(&resource.into()).unwrap_or(outlook);
+        let eager = adopted.predictions.get(&resource.into()).unwrap_or(prediction);
         // KubeRay's Role for an autoscaler always grants more than ours, and nothing is wrong with that.
-        let is_waiting = |(key, _): &Write| !outlook.writes.contains_key(key) && key.1 != Kind::Role;
+        let is_waiting = |(key, _): &Write| !prediction.writes.contains_key(key) && key.1 != Kind::Role;
         let waiting: Vec<Write> = eager.writes.iter().filter(is_waiting).collect();
         let is_leak = waiting.iter().any(is_told);
-        let undone = left_undone(scene, resource, outlook, eager, waiting.into_iter().filter(|it| !is_told(it)));
+        let undone = left_undone(inventory, resource, prediction, eager, waiting.into_iter().filter(|it| !is_told(it)));
         let is_covered = is_leak || undone.is_some();
         findings.extend(undone);
-        findings.extend(troubles(scene, resource, outlook).filter(|it| !(is_covered && it.check == "left-undone")));
+        findings
+            .extend(troubles(inventory, resource, prediction).filter(|it| !(is_covered && it.check == "left-undone")));
     }
     findings
 }
@@ -82,43 +83,47 @@ fn describe<'a>(
 }
 
 fn left_undone<'a>(
-    scene: &Scene,
+    inventory: &Inventory,
     resource: &Object,
-    outlook: &Outlook,
-    eager: &'a Outlook,
+    prediction: &Prediction,
+    eager: &'a Prediction,
     waiting: impl Iterator<Item = Write<'a>> + Clone,
 ) -> Option<Finding> {
-    let calls = eager.calls.iter().filter(|call| !outlook.calls.contains(*call));
+    let calls = eager.calls.iter().filter(|call| !prediction.calls.contains(*call));
     let steps: Vec<String> = describe(waiting.clone(), calls).collect();
     let doomed = waiting.filter(|((verb, kind, _), _)| (*verb, *kind) == (Verb::Delete, Kind::Pod));
-    let pods = doomed.filter_map(|((_, kind, name), _)| scene.beside(resource, *kind, name));
+    let pods = doomed.filter_map(|((_, kind, name), _)| inventory.beside(resource, *kind, name));
     let message = format!("KubeRay left work undone, and Rayward waits to be told. It would then {}", steps.join("; "));
-    let finding = Warning.on(resource, "left-undone", message).holding(scene.world.holdings(pods));
+    let finding = Warning.on(resource, "left-undone", message).holding(inventory.cache.holdings(pods));
     (!steps.is_empty()).then(|| finding.remedy(adopt(resource)))
 }
 
 /// The warnings and conditions that Rayward would give the resource.
-fn troubles<'a>(scene: &Scene, resource: &'a Object, outlook: &Outlook) -> impl Iterator<Item = Finding> + use<'a> {
+fn troubles<'a>(
+    inventory: &Inventory,
+    resource: &'a Object,
+    prediction: &Prediction,
+) -> impl Iterator<Item = Finding> + use<'a> {
     let mut causes: Vec<(String, String)> = Vec::new();
     // A job's or a service's own status tells why its cluster is not ready.
-    let speaks_for_itself = scene.owner(resource).is_none();
-    for it in outlook.conditions().0.into_iter().filter(|_| resource.kind != Kind::RayJob) {
+    let speaks_for_itself = inventory.owner(resource).is_none();
+    for it in prediction.conditions().0.into_iter().filter(|_| resource.kind != Kind::RayJob) {
         let is_unready = it.type_ == "Ready" && !UNREADY_BY_DESIGN.contains(&&*it.reason) && speaks_for_itself;
         if if it.status == ConditionStatus::True { TROUBLES.contains(&&*it.type_) } else { is_unready } {
             causes.push((it.reason, it.message));
         }
     }
-    causes.extend(outlook.warnings.iter().filter(|it| it.warning).map(|it| (it.reason.clone(), it.note.clone())));
+    causes.extend(prediction.warnings.iter().filter(|it| it.warning).map(|it| (it.reason.clone(), it.note.clone())));
     causes.retain(|(_, message)| !message.contains(UNSEEN));
     causes.sort_by(|one, other| one.1.cmp(&other.1));
     causes.dedup_by(|one, other| one.1 == other.1);
-    let job = if resource.kind == Kind::RayJob { scene::job_status(resource) } else { Default::default() };
+    let job = if resource.kind == Kind::RayJob { inventory::job_status(resource) } else { Default::default() };
     causes.into_iter().filter_map(move |(reason, message)| {
         Some(match reason.as_str() {
             reason if LEFT_UNDONE.contains(&reason) => {
                 Warning.on(resource, "left-undone", message).remedy(adopt(resource))
             }
-            _ if scene::has_ended(&job) => return None,
+            _ if inventory::has_ended(&job) => return None,
             "InvalidOption" => Warning.on(resource, "invalid", message),
             reason if reason.starts_with("InvalidRay") => {
                 let was_rejected = job.job_deployment_status == DeploymentStatus::ValidationFailed;

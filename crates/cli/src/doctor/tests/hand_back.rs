@@ -9,7 +9,7 @@ type Edits<'a> = &'a [(&'a str, &'a str, Value)];
 fn expect(mut cluster: Cluster, edits: Edits, flags: &[&str], patterns: &[&str]) {
     edits.iter().for_each(|(plural, name, patch)| _ = cluster.put(plural, name, patch.clone()));
     let flags = flags.iter().map(|flag| flag.to_string()).collect();
-    let report = cluster.try_examine(|brief| (brief.hand_back, brief.flags) = (true, flags)).unwrap();
+    let report = cluster.try_examine(|request| (request.hand_back, request.flags) = (true, flags)).unwrap();
     assert_lines(&told(&report, |_, severity| severity != Severity::Note), patterns);
     assert_eq!(report.verdict, if patterns.is_empty() { Verdict::Clear } else { Verdict::Findings }, "{report:#?}");
     assert_eq!(*cluster.calls.borrow(), []);

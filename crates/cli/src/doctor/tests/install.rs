@@ -78,7 +78,7 @@ fn a_cron_job_that_only_kuberays_gates_hold_back_is_told_of() {
 }
 
 #[test]
-fn rivals() {
+fn conflicting_operators() {
     let kuberay = |watched| deployment("old", "quay.io/kuberay/operator:v1.7.0", watched);
     let rayward = |namespace, watched| deployment(namespace, "registry:5000/team/rayward:1@sha256:0", watched);
     let mut stopped = kuberay("");

@@ -15,7 +15,7 @@ use rayward_core::{json, keys};
 use rayward_engine::ApiResponse;
 use serde_json::{Value, json};
 
-use crate::doctor::examine::{Brief, examine};
+use crate::doctor::examine::{Request, examine};
 use crate::doctor::report::{Report, Severity};
 use crate::doctor::source::Source;
 use crate::launch::{Launch, Settings};
@@ -174,12 +174,12 @@ impl Cluster {
         self
     }
 
-    fn try_examine(&self, change: impl FnOnce(&mut Brief)) -> anyhow::Result<Report> {
+    fn try_examine(&self, change: impl FnOnce(&mut Request)) -> anyhow::Result<Report> {
         let (namespaces, now) = (vec!["ml".into()], NOW.parse().unwrap());
-        let mut brief =
-            Brief { hand_back: false, namespaces, operator: None, account: None, flags: vec![], asks_ray: true, now };
-        change(&mut brief);
-        examine(self, &brief, &resolve).now_or_never().expect("nothing here waits")
+        let mut request =
+            Request { hand_back: false, namespaces, operator: None, account: None, flags: vec![], asks_ray: true, now };
+        change(&mut request);
+        examine(self, &request, &resolve).now_or_never().expect("nothing here waits")
     }
 
     fn examine(&self) -> Report {

@@ -138,7 +138,7 @@ fn what_cannot_be_read_is_said_and_not_taken_for_a_fault() {
     assert_lines(&unchecked(&report), &["cannot list secrets*in part"]);
     assert_lines(&told(&report, |_, _| true).into_iter().filter(|it| it.contains("Secret")).collect::<Vec<_>>(), &[]);
 
-    let mistyped = cluster.try_examine(|brief| brief.namespaces = vec!["m1".into()]);
+    let mistyped = cluster.try_examine(|request| request.namespaces = vec!["m1".into()]);
     assert_eq!(mistyped.unwrap_err().to_string(), "there is no namespace \"m1\"");
 }
 

@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayward_core::pass::{Action, Plan, Write};
 use rayward_core::time::Timestamp;
 use rayward_core::{Config, Kind, Object, json};
-use rayward_engine::{Feed, WatchEvent};
+use rayward_engine::{WatchEvent, WatchKey};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::dry_engine::{DryEngine, Round};
 use crate::lint::Resource;
-use crate::stopped::{Round, StoppedEngine};
 
 /// 2026-01-01T00:00:00Z, when every resource is taken to be created.
 pub const START: Timestamp = Timestamp::constant(1_767_225_600, 0);
@@ -35,7 +35,7 @@ pub enum Unfinished {
 type Key = (Kind, String);
 
 struct Simulation {
-    stopped: StoppedEngine,
+    dry: DryEngine,
     now: Timestamp,
     stored: BTreeMap<Key, Value>,
     version: u64,
@@ -49,7 +49,7 @@ struct Simulation {
 pub fn run(resource: &Resource, shared: Option<&Resource>, config: &Config) -> Result<Vec<Value>, Unfinished> {
     let now = first_tick(resource, config).unwrap_or(START);
     let mut simulation = Simulation {
-        stopped: StoppedEngine::new(config, &[], now, |_| true),
+        dry: DryEngine::new(config, &[], now, |_| true),
         now,
         stored: BTreeMap::new(),
         version: 0,
@@ -78,13 +78,13 @@ fn first_tick(resource: &Resource, config: &Config) -> Option<Timestamp> {
 impl Simulation {
     /// Returns whether anything happened.
     fn round(&mut self) -> Result<bool, Unfinished> {
-        let Round { plans, feeds, lookups, calls } = self.stopped.plan_all();
-        let (before, was_asked) = (self.version, feeds.len() + lookups.len() + calls.len() > 0);
-        let engine = &mut self.stopped.engine;
-        for feed in feeds {
-            let stored = self.stored.iter().filter(|((kind, _), _)| *kind == feed.kind);
-            let objects = stored.map(|(_, object)| decode(feed.kind, object)).collect::<Result<_, _>>()?;
-            let _ = engine.handle_list(&feed, objects, self.version, self.now);
+        let Round { plans, watches, lookups, calls } = self.dry.plan_all();
+        let (before, was_asked) = (self.version, watches.len() + lookups.len() + calls.len() > 0);
+        let engine = &mut self.dry.engine;
+        for watch in watches {
+            let stored = self.stored.iter().filter(|((kind, _), _)| *kind == watch.kind);
+            let objects = stored.map(|(_, object)| decode(watch.kind, object)).collect::<Result<_, _>>()?;
+            let _ = engine.handle_list(&watch, objects, self.version, self.now);
         }
         for (id, request) in lookups {
             engine.handle_response(id, fakes::look_up(&request.target, self.stored.values()), self.now);
@@ -155,7 +155,7 @@ impl Simulation {
         self.version += 1;
         json::set(&mut object, &["metadata", "resourceVersion"], self.version.to_string().into());
         let event = WatchEvent::Changed(decode(key.0, &object)?);
-        self.stopped.engine.handle_event(&Feed { kind: key.0, namespace: None }, event, self.now);
+        self.dry.engine.handle_event(&WatchKey { kind: key.0, namespace: None }, event, self.now);
         self.stored.insert(key, object);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Keeps the engine out of a namespace in which a KubeRay is at work, and lets it back in when that has gone.
 //!
-//! It writes nothing but events there, so it gives the rival nothing to answer. See [`rival`] for the evidence. Where
-//! no Lease can be read, a rival is known only by its writes, and is taken to have gone when they stop.
+//! It writes nothing but events there, so it gives KubeRay nothing to react to. See [`lease`] for the evidence. Where
+//! no Lease can be read, KubeRay is known only by its writes, and is taken to have gone when they stop.
 
 mod state;
 #[cfg(test)]
@@ -15,7 +15,7 @@ use rayward_core::takeover::lease::Lease;
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object};
 
-pub(super) use self::state::Rivals;
+pub(super) use self::state::KubeRayGuard;
 use self::state::{State, Trace};
 use super::Engine;
 use super::task::{Purpose, Task};
@@ -25,7 +25,7 @@ use crate::queue::Key;
 const REASON: &str = "RivalOperator";
 /// Longer than the 2 s between KubeRay's renewals.
 const LEASE_POLL: Duration = Duration::from_secs(3);
-/// How long after a rival's write the namespace is left to it. This doubles each time that it turns out to be back.
+/// How long after KubeRay's write the namespace is left to it. This doubles each time that it turns out to be back.
 const FIRST_QUIET: Duration = Duration::from_secs(20);
 /// KubeRay looks at each cluster every five minutes.
 const LONGEST_QUIET: Duration = Duration::from_secs(600);
@@ -34,9 +34,9 @@ const CROSSING_WRITES: Duration = Duration::from_secs(10);
 const EVENTS_PER_KIND: usize = 20;
 
 impl Engine {
-    /// The namespaces that are left to a rival.
+    /// The namespaces that are left to KubeRay.
     pub fn contested(&self) -> impl Iterator<Item = &str> {
-        let contested = self.rivals.namespaces.iter().filter(|(_, trace)| trace.state == State::Contested);
+        let contested = self.kuberay.namespaces.iter().filter(|(_, trace)| trace.state == State::Contested);
         contested.map(|(namespace, _)| namespace.as_str())
     }
 
@@ -46,10 +46,10 @@ impl Engine {
         if meta.kuberay_write.or(meta.rayward_write).is_none() {
             return;
         }
-        if !is_listed && !self.rivals.namespaces.contains_key(&meta.namespace) {
+        if !is_listed && !self.kuberay.namespaces.contains_key(&meta.namespace) {
             self.forget_empty_namespaces();
         }
-        let trace = self.rivals.namespaces.entry(meta.namespace.clone()).or_default();
+        let trace = self.kuberay.namespaces.entry(meta.namespace.clone()).or_default();
         trace.own_write = trace.own_write.max(meta.rayward_write.unwrap_or_default());
         let Some(written) = meta.kuberay_write else { return };
         // An object that was restored from a backup has writes from before its creation.
@@ -75,24 +75,24 @@ impl Engine {
     /// Some fleets make a namespace for each job.
     fn forget_empty_namespaces(&mut self) {
         let index = &self.index;
-        self.rivals.namespaces.retain(|name, trace| trace.state != State::Free || index.has_namespace(name));
+        self.kuberay.namespaces.retain(|name, trace| trace.state != State::Free || index.has_namespace(name));
     }
 
     /// Whether a resource's pass must not run. Its questions to Ray stop too, since one may submit a job.
     pub(super) fn yields(&mut self, key: &Key, now: Timestamp) -> bool {
-        let state = self.rivals.namespaces.get(key.namespace()).map_or(State::Free, |trace| trace.state);
-        if let Some(worker) = self.workers.get_mut(key).filter(|_| state == State::Contested) {
-            worker.probes.follow(Vec::new());
+        let presence = self.kuberay.namespaces.get(key.namespace()).map_or(State::Free, |trace| trace.state);
+        if let Some(state) = self.states.get_mut(key).filter(|_| presence == State::Contested) {
+            state.probes.follow(Vec::new());
             self.probe_times.set(key, None);
         }
-        if state != State::Free {
+        if presence != State::Free {
             self.check_leases(now);
         }
-        state != State::Free
+        presence != State::Free
     }
 
     fn check_leases(&mut self, due: Timestamp) {
-        if !std::mem::replace(&mut self.rivals.is_checking, true) {
+        if !std::mem::replace(&mut self.kuberay.is_checking, true) {
             let request =
                 ApiRequest { method: Method::Get, namespace: String::new(), target: Target::Leases, body: None };
             let id = self.next_id();
@@ -101,7 +101,7 @@ impl Engine {
     }
 
     pub(super) fn handle_leases(&mut self, response: &ApiResponse, now: Timestamp) {
-        self.rivals.is_checking = false;
+        self.kuberay.is_checking = false;
         let leases = match response {
             Ok((200, list)) => lease::leases(list),
             Ok((401 | 408 | 429 | 500.., _)) | Err(_) => {
@@ -109,16 +109,16 @@ impl Engine {
                 return self.check_leases(time::after(now, LEASE_POLL));
             }
             Ok(_) => {
-                if !std::mem::replace(&mut self.rivals.is_forbidden, true) {
+                if !std::mem::replace(&mut self.kuberay.is_forbidden, true) {
                     tracing::info!("a running KubeRay shows only by its writes: {}", io::error_message(response));
                 }
                 Vec::new()
             }
         };
-        let earlier = std::mem::replace(&mut self.rivals.leases, leases.clone());
+        let earlier = std::mem::replace(&mut self.kuberay.leases, leases.clone());
         let is_renewed =
             |lease: &Lease| earlier.iter().any(|it| it.holder == lease.holder && it.expires < lease.expires);
-        let held = self.rivals.namespaces.iter().filter(|(_, trace)| trace.state != State::Free);
+        let held = self.kuberay.namespaces.iter().filter(|(_, trace)| trace.state != State::Free);
         let held: Vec<_> = held.map(|(namespace, trace)| (namespace.clone(), *trace)).collect();
         for (namespace, Trace { written, own_write, quiet_until, .. }) in held {
             // Rayward has worked here since, unopposed. The writer's Lease may be gone, and the live one another's.
@@ -161,15 +161,15 @@ impl Engine {
             tracing::info!("{note}");
             self.tell(namespace, &Event::normal("RivalOperatorGone", note), now);
             // As after a restart, the time away does not count against a job.
-            let workers = self.workers.iter_mut().filter(|(key, _)| key.namespace() == namespace);
-            workers.for_each(|(_, worker)| worker.since = now);
+            let states = self.states.iter_mut().filter(|(key, _)| key.namespace() == namespace);
+            states.for_each(|(_, state)| state.since = now);
         }
         self.enqueue_all(Some(namespace), |_| true);
     }
 
     /// Returns the state before.
     fn enter(&mut self, namespace: &str, state: State) -> State {
-        std::mem::replace(&mut self.rivals.namespaces.entry(namespace.to_owned()).or_default().state, state)
+        std::mem::replace(&mut self.kuberay.namespaces.entry(namespace.to_owned()).or_default().state, state)
     }
 
     fn tell(&mut self, namespace: &str, event: &Event, now: Timestamp) {

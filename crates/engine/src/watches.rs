@@ -8,7 +8,7 @@ use std::time::Duration;
 use rayward_core::Kind;
 use rayward_core::time::{self, Timestamp};
 
-use crate::io::Feed;
+use crate::io::WatchKey;
 use crate::queue::Timers;
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -17,13 +17,13 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 /// A lagging replica catches up. After this many old lists in a row, etcd itself was restored, and they are the truth.
 const OLD_LISTS_REFUSED: u32 = 8;
 
-pub(crate) struct Feeds {
+pub(crate) struct Watches {
     /// Empty for all.
     namespaces: Vec<String>,
     states: BTreeMap<Kind, Vec<State>>,
-    to_start: VecDeque<Feed>,
-    retries: Timers<Feed>,
-    first_list_deadlines: Timers<Feed>,
+    to_start: VecDeque<WatchKey>,
+    retries: Timers<WatchKey>,
+    first_list_deadlines: Timers<WatchKey>,
 }
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ pub(crate) enum ListAge {
     Restored,
 }
 
-impl Feeds {
+impl Watches {
     pub fn new(namespaces: Vec<String>) -> Self {
         Self {
             namespaces,
@@ -65,7 +65,8 @@ impl Feeds {
     pub fn start(&mut self, kind: Kind) {
         if !self.states.contains_key(&kind) {
             let scopes = 0..self.namespaces.len().max(1);
-            self.to_start.extend(scopes.clone().map(|at| Feed { kind, namespace: self.namespaces.get(at).cloned() }));
+            self.to_start
+                .extend(scopes.clone().map(|at| WatchKey { kind, namespace: self.namespaces.get(at).cloned() }));
             self.states.insert(kind, scopes.map(|_| State { running: true, ..State::default() }).collect());
         }
     }
@@ -74,9 +75,9 @@ impl Feeds {
         self.states.get(&kind)?.get(self.scope(namespace)?)
     }
 
-    pub fn state_mut(&mut self, feed: &Feed) -> Option<&mut State> {
-        let scope = self.scope(feed.namespace.as_deref().unwrap_or_default())?;
-        self.states.get_mut(&feed.kind)?.get_mut(scope)
+    pub fn state_mut(&mut self, watch: &WatchKey) -> Option<&mut State> {
+        let scope = self.scope(watch.namespace.as_deref().unwrap_or_default())?;
+        self.states.get_mut(&watch.kind)?.get_mut(scope)
     }
 
     /// Whether a plan that read this kind can be trusted.
@@ -102,37 +103,37 @@ impl Feeds {
         })
     }
 
-    /// Tries a failed feed again after a while. Nothing retries a kind that nobody needs, so it costs no request.
-    /// Returns whether the feed is unavailable.
+    /// Tries a failed watch again after a while. Nothing retries a kind that nobody needs, so it costs no request.
+    /// Returns whether the watch is unavailable.
     pub fn retry(&mut self, kind: Kind, namespace: &str) -> bool {
         if self.state(kind, namespace).is_none_or(|state| !matches!(state.progress, Progress::Unavailable(_))) {
             return false;
         }
-        let feed = Feed { kind, namespace: (!self.namespaces.is_empty()).then(|| namespace.to_owned()) };
-        if let Some(state) = self.state_mut(&feed).filter(|state| !state.running) {
+        let watch = WatchKey { kind, namespace: (!self.namespaces.is_empty()).then(|| namespace.to_owned()) };
+        if let Some(state) = self.state_mut(&watch).filter(|state| !state.running) {
             let due = time::after(state.failed_at, time::doubling(FIRST_RETRY, LONGEST_RETRY, state.failures));
             state.running = true;
-            self.retries.set(&feed, Some(due));
+            self.retries.set(&watch, Some(due));
         }
         true
     }
 
-    pub fn next_to_start(&mut self, now: Timestamp) -> Option<Feed> {
-        let Some(feed) = self.to_start.pop_front() else { return self.retries.pop_due(now) };
-        if !feed.kind.is_essential() && !feed.kind.is_resource() {
-            self.first_list_deadlines.set(&feed, Some(time::after(now, FIRST_LIST_PATIENCE)));
+    pub fn next_to_start(&mut self, now: Timestamp) -> Option<WatchKey> {
+        let Some(watch) = self.to_start.pop_front() else { return self.retries.pop_due(now) };
+        if !watch.kind.is_essential() && !watch.kind.is_resource() {
+            self.first_list_deadlines.set(&watch, Some(time::after(now, FIRST_LIST_PATIENCE)));
         }
-        Some(feed)
+        Some(watch)
     }
 
-    /// Stops waiting for an optional kind whose first list does not come. Its feed goes on trying.
-    pub fn next_overdue(&mut self, now: Timestamp) -> Option<Feed> {
+    /// Stops waiting for an optional kind whose first list does not come. Its watch goes on trying.
+    pub fn next_overdue(&mut self, now: Timestamp) -> Option<WatchKey> {
         loop {
-            let feed = self.first_list_deadlines.pop_due(now)?;
-            if let Some(state) = self.state_mut(&feed).filter(|state| state.progress == Progress::Loading) {
+            let watch = self.first_list_deadlines.pop_due(now)?;
+            if let Some(state) = self.state_mut(&watch).filter(|state| state.progress == Progress::Loading) {
                 state.progress =
-                    Progress::Unavailable(format!("the API server does not list {}", feed.kind.api().plural));
-                return Some(feed);
+                    Progress::Unavailable(format!("the API server does not list {}", watch.kind.api().plural));
+                return Some(watch);
             }
         }
     }

@@ -7,7 +7,7 @@ use rayward_api::Quantity;
 use rayward_core::build::pod;
 use rayward_core::ray::{RayError, RayReply, RayRequest};
 use rayward_core::{Kind, Object, json, keys};
-use rayward_engine::{ApiResponse, Feed};
+use rayward_engine::{ApiResponse, WatchKey};
 use serde_json::Value;
 
 use crate::doctor::report::{Holdings, Subject};
@@ -16,8 +16,8 @@ use crate::doctor::source::{self, Source, Unread};
 const REQUESTS_AT_ONCE: usize = 16;
 
 #[derive(Default)]
-pub struct World {
-    pub lists: BTreeMap<Feed, Result<Vec<Object>, Unread>>,
+pub struct Cache {
+    pub lists: BTreeMap<WatchKey, Result<Vec<Object>, Unread>>,
     /// Objects that the operator would skip.
     pub undecodable: Vec<(Subject, String)>,
     /// By the pod's UID.
@@ -33,16 +33,16 @@ struct PodDetails {
     kuberay_version: String,
 }
 
-impl World {
-    pub async fn list(&mut self, source: &impl Source, feed: &Feed) -> Result<Vec<Object>, Unread> {
-        if let Some(known) = self.lists.get(feed) {
+impl Cache {
+    pub async fn list(&mut self, source: &impl Source, watch: &WatchKey) -> Result<Vec<Object>, Unread> {
+        if let Some(known) = self.lists.get(watch) {
             return known.clone();
         }
-        let selector = feed.kind.selector().map(|it| format!("?labelSelector={}", source::escape(it)));
-        let accept = if feed.kind == Kind::Secret { source::METADATA_ONLY } else { source::JSON };
-        let (url, mut objects) = (feed.path() + &selector.unwrap_or_default(), Vec::new());
-        let listed = source.each(&url, accept, |item| objects.extend(self.take(feed.kind, item))).await;
-        self.lists.entry(feed.clone()).or_insert(listed.map(|()| objects)).clone()
+        let selector = watch.kind.selector().map(|it| format!("?labelSelector={}", source::escape(it)));
+        let accept = if watch.kind == Kind::Secret { source::METADATA_ONLY } else { source::JSON };
+        let (url, mut objects) = (watch.path() + &selector.unwrap_or_default(), Vec::new());
+        let listed = source.each(&url, accept, |item| objects.extend(self.take(watch.kind, item))).await;
+        self.lists.entry(watch.clone()).or_insert(listed.map(|()| objects)).clone()
     }
 
     fn take(&mut self, kind: Kind, text: &str) -> Option<Object> {
@@ -70,7 +70,7 @@ impl World {
     }
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.lists.iter().filter(move |(feed, _)| feed.kind == kind).flat_map(|(_, list)| list.iter().flatten())
+        self.lists.iter().filter(move |(watch, _)| watch.kind == kind).flat_map(|(_, list)| list.iter().flatten())
     }
 
     /// Counts the pods that have a node, and have not ended.

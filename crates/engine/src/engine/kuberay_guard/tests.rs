@@ -5,9 +5,9 @@ use rayward_core::pass::Pass;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Feed, Output, Settings, WatchEvent};
+use crate::{Output, Settings, WatchEvent, WatchKey};
 
-const CLUSTERS: Feed = Feed { kind: Kind::RayCluster, namespace: None };
+const CLUSTERS: WatchKey = WatchKey { kind: Kind::RayCluster, namespace: None };
 const START: i64 = 10_000;
 
 fn at(second: i64) -> Timestamp {
@@ -45,10 +45,10 @@ impl Rig {
             pass.finish()
         })));
         engine.lead();
-        while let Some(Output::Watch(feed)) = engine.poll(at(START)) {
+        while let Some(Output::Watch(watch)) = engine.poll(at(START)) {
             let clusters = vec![cluster("shared", 1, written), cluster("own", 1, None)];
-            assert!(engine.handle_list(&feed, if feed == CLUSTERS { clusters } else { Vec::new() }, 1, at(START)));
-            if !engine.feeds.has_unstarted() {
+            assert!(engine.handle_list(&watch, if watch == CLUSTERS { clusters } else { Vec::new() }, 1, at(START)));
+            if !engine.watches.has_unstarted() {
                 break;
             }
         }
@@ -162,5 +162,5 @@ fn a_namespace_that_has_emptied_is_forgotten() {
         rig.engine.handle_event(&CLUSTERS, WatchEvent::Deleted(passing), at(START));
         rig.run(1);
     }
-    assert_eq!(Vec::from_iter(rig.engine.rivals.namespaces.keys()), ["run-198"]);
+    assert_eq!(Vec::from_iter(rig.engine.kuberay.namespaces.keys()), ["run-198"]);
 }

@@ -1,4 +1,4 @@
-//! Which feeds are behind because their watch broke.
+//! Which watches are behind because their connection broke.
 
 use tokio::sync::watch;
 

@@ -16,9 +16,9 @@ pub(super) enum Term {
 }
 
 #[derive(Clone)]
-pub(crate) struct Mandate(pub(super) watch::Receiver<Term>);
+pub(crate) struct Leadership(pub(super) watch::Receiver<Term>);
 
-impl Mandate {
+impl Leadership {
     /// For a process without leader election.
     pub fn unlimited() -> Self {
         Self(watch::channel(Term::Unlimited).1)
@@ -45,13 +45,13 @@ impl Mandate {
         }
     }
 
-    /// Makes `work` stand still for good once the mandate has run out. A process that was frozen wakes with tasks
+    /// Makes `work` stand still for good once the leadership has run out. A process that was frozen wakes with tasks
     /// ready to run, before it has noticed that it must exit.
     pub fn guard<W: Future>(&self, work: W) -> impl Future<Output = W::Output> + use<W> {
-        let mandate = self.clone();
+        let leadership = self.clone();
         async move {
             let mut work = pin!(work);
-            poll_fn(|context| if mandate.is_valid() { work.as_mut().poll(context) } else { Poll::Pending }).await
+            poll_fn(|context| if leadership.is_valid() { work.as_mut().poll(context) } else { Poll::Pending }).await
         }
     }
 }

@@ -9,12 +9,12 @@ use super::*;
 fn read(stream: &str, chunk: usize) -> (Vec<String>, &'static str) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
-        let ((api, mut server), feed) = (mock::server(), Feed { kind: Kind::Service, namespace: None });
+        let ((api, mut server), key) = (mock::server(), WatchKey { kind: Kind::Service, namespace: None });
         let serve = async {
             let (body, characters) = (server.next().await.stream(), stream.chars().collect::<Vec<_>>());
             characters.chunks(chunk).for_each(|part| body.send(String::from_iter(part)));
         };
-        let (Ok(mut watch), ()) = tokio::join!(Watch::open(&api, &feed, 1), serve) else { panic!("it opens") };
+        let (Ok(mut watch), ()) = tokio::join!(Watch::open(&api, &key, 1), serve) else { panic!("it opens") };
         let mut events = Vec::new();
         loop {
             let taken = match watch.ready().await {
@@ -59,9 +59,9 @@ fn a_mangled_line_costs_no_other_event_unless_it_causes_a_list() {
 fn a_line_past_the_limit_fails_the_watch() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     runtime.block_on(async {
-        let ((api, mut server), feed) = (mock::server(), Feed { kind: Kind::Service, namespace: None });
+        let ((api, mut server), key) = (mock::server(), WatchKey { kind: Kind::Service, namespace: None });
         let serve = async { server.next().await.stream().send(" ".repeat((32 << 20) + 1)) };
-        let (Ok(mut watch), ()) = tokio::join!(Watch::open(&api, &feed, 1), serve) else { panic!("it opens") };
+        let (Ok(mut watch), ()) = tokio::join!(Watch::open(&api, &key, 1), serve) else { panic!("it opens") };
         assert!(matches!(watch.ready().await, Err(Fault::Passing(why)) if why == "an event has no end"));
     });
 }

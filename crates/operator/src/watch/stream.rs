@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
 use rayward_client::{Api, Body};
 use rayward_core::{Kind, Object};
-use rayward_engine::{Feed, WatchEvent};
+use rayward_engine::{WatchEvent, WatchKey};
 use rayward_ray::root_cause;
 use serde::Deserialize;
 use serde_json::json;
@@ -26,7 +26,7 @@ const LONGEST_LINE: usize = 32 << 20;
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 
 pub(super) struct Watch {
-    feed: Feed,
+    key: WatchKey,
     body: Body,
     /// The start of a line that spans chunks.
     partial: Vec<u8>,
@@ -51,14 +51,14 @@ struct Status {
 }
 
 impl Watch {
-    pub async fn open(api: &Api, feed: &Feed, version: u64) -> Result<Self, Fault> {
+    pub async fn open(api: &Api, key: &WatchKey, version: u64) -> Result<Self, Fault> {
         let life = fastrand::u64(LIFE);
         let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={version}&timeoutSeconds={life}");
-        let accept = if feed.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
-        let body = api.stream(&(url(feed) + &query), accept).await;
+        let accept = if key.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
+        let body = api.stream(&(url(key) + &query), accept).await;
         Ok(Self {
-            feed: feed.clone(),
-            body: body.map_err(|refusal| Fault::of(&refusal, "watch", feed))?,
+            key: key.clone(),
+            body: body.map_err(|refusal| Fault::of(&refusal, "watch", key))?,
             partial: Vec::new(),
             chunk: Bytes::new(),
             line_end: None,
@@ -95,10 +95,10 @@ impl Watch {
     pub fn take(&mut self) -> Result<Option<WatchEvent>, Fault> {
         let Some(end) = self.line_end.take() else { return Ok(None) };
         let event = if self.partial.is_empty() {
-            decode(&self.feed, &self.chunk[..end])
+            decode(&self.key, &self.chunk[..end])
         } else {
             self.partial.extend_from_slice(&self.chunk[..end]);
-            decode(&self.feed, &std::mem::take(&mut self.partial))
+            decode(&self.key, &std::mem::take(&mut self.partial))
         };
         self.chunk.advance(end + 1);
         self.has_bookmarks |= matches!(event, Ok(Some(WatchEvent::Bookmark(_))));
@@ -106,12 +106,12 @@ impl Watch {
     }
 }
 
-fn decode(feed: &Feed, line: &[u8]) -> Result<Option<WatchEvent>, Fault> {
+fn decode(key: &WatchKey, line: &[u8]) -> Result<Option<WatchEvent>, Fault> {
     let line = match str::from_utf8(line) {
         Ok(line) => line.into(),
         Err(_) => String::from_utf8_lossy(line),
     };
-    if let Some(object) = usual_change(&line).and_then(|json| Object::decode(feed.kind, json).ok()) {
+    if let Some(object) = usual_change(&line).and_then(|json| Object::decode(key.kind, json).ok()) {
         return Ok(Some(WatchEvent::Changed(object)));
     }
     if line.trim().is_empty() {
@@ -122,14 +122,13 @@ fn decode(feed: &Feed, line: &[u8]) -> Result<Option<WatchEvent>, Fault> {
     let json = event.object.get();
     match event.r#type {
         "ADDED" | "MODIFIED" => {
-            let object = Object::decode(feed.kind, json).inspect_err(|error| drop(skip(feed.kind, json, error)));
+            let object = Object::decode(key.kind, json).inspect_err(|error| drop(skip(key.kind, json, error)));
             Ok(object.ok().map(WatchEvent::Changed))
         }
         "DELETED" => {
             // An earlier state of it may be in the cache.
-            let by_identity = |error| json!({"metadata": skip(feed.kind, json, &error)}).to_string();
-            let object =
-                Object::decode(feed.kind, json).or_else(|error| Object::decode(feed.kind, &by_identity(error)));
+            let by_identity = |error| json!({"metadata": skip(key.kind, json, &error)}).to_string();
+            let object = Object::decode(key.kind, json).or_else(|error| Object::decode(key.kind, &by_identity(error)));
             Ok(object.ok().map(WatchEvent::Deleted))
         }
         "BOOKMARK" => {
@@ -138,7 +137,7 @@ fn decode(feed: &Feed, line: &[u8]) -> Result<Option<WatchEvent>, Fault> {
         }
         "ERROR" => {
             let Status { code } = serde_json::from_str(json).unwrap_or_default();
-            Err(Fault::of(&Ok((code, json.to_owned())), "watch", feed))
+            Err(Fault::of(&Ok((code, json.to_owned())), "watch", key))
         }
         _ => Err(Fault::Expired),
     }

@@ -10,12 +10,12 @@ use rayward_core::pass::{Pass, Plan, Question};
 use rayward_core::ray::RayRequest;
 use rayward_core::time::Timestamp;
 use rayward_core::{Config, Kind};
-use rayward_engine::{ApiRequest, Engine, Feed, Method, Output, RequestId, Settings};
+use rayward_engine::{ApiRequest, Engine, Method, Output, RequestId, Settings, WatchKey};
 
 /// The latest plan for each resource, by its kind, namespace and name.
 pub type Plans = BTreeMap<(Kind, String, String), Plan>;
 
-pub struct StoppedEngine {
+pub struct DryEngine {
     /// Takes the lists, events and answers.
     pub engine: Engine,
     now: Timestamp,
@@ -25,14 +25,14 @@ pub struct StoppedEngine {
 /// One pass over every resource, and what the engine wants for the next.
 #[derive(Default)]
 pub struct Round {
-    /// Empty while there are `feeds`: the engine, too, drops a plan that has read a kind before its list came.
+    /// Empty while there are `watches`: the engine, too, drops a plan that has read a kind before its list came.
     pub plans: Plans,
-    pub feeds: Vec<Feed>,
+    pub watches: Vec<WatchKey>,
     pub lookups: Vec<(RequestId, ApiRequest)>,
     pub calls: Vec<(RequestId, RayRequest)>,
 }
 
-impl StoppedEngine {
+impl DryEngine {
     /// No `namespaces` means all. A question for which `may_ask` is false stays in its plan, and is never sent.
     pub fn new(config: &Config, namespaces: &[String], now: Timestamp, may_ask: fn(&Question) -> bool) -> Self {
         let plans = Rc::<RefCell<Plans>>::default();
@@ -65,7 +65,7 @@ impl StoppedEngine {
         self.engine.lead();
         loop {
             match self.engine.poll(self.now) {
-                Some(Output::Watch(feed)) => round.feeds.push(feed),
+                Some(Output::Watch(watch)) => round.watches.push(watch),
                 Some(Output::Api(id, request)) if request.method == Method::Get => round.lookups.push((id, request)),
                 Some(Output::Ray(id, request)) => round.calls.push((id, request)),
                 None if self.engine.next_wake().is_none_or(|wake| wake > self.now) => break,
@@ -73,6 +73,6 @@ impl StoppedEngine {
             }
         }
         let plans = self.plans.take();
-        if round.feeds.is_empty() { Round { plans, ..round } } else { round }
+        if round.watches.is_empty() { Round { plans, ..round } } else { round }
     }
 }

@@ -2,7 +2,7 @@
 
 use rayward_client::Api;
 use rayward_core::{Kind, Object};
-use rayward_engine::Feed;
+use rayward_engine::WatchKey;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -29,15 +29,15 @@ struct PageMeta {
 }
 
 /// Ray's objects, and the version at which they were listed.
-pub(super) async fn list(api: &Api, feed: &Feed) -> Result<(Vec<Object>, u64), Fault> {
-    let accept = if feed.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
-    let first = format!("{}limit={PAGE_SIZE}", url(feed));
+pub(super) async fn list(api: &Api, key: &WatchKey) -> Result<(Vec<Object>, u64), Fault> {
+    let accept = if key.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
+    let first = format!("{}limit={PAGE_SIZE}", url(key));
     let (mut objects, mut response) = (Vec::new(), api.get(&first, accept).await);
     loop {
-        let Ok((200, body)) = &response else { return Err(Fault::of(&response, "list", feed)) };
+        let Ok((200, body)) = &response else { return Err(Fault::of(&response, "list", key)) };
         let Page { metadata, items } =
             serde_json::from_str(body).map_err(|_| Fault::Passing("the reply is not a list".into()))?;
-        let decoding = decode(feed.kind, items.unwrap_or_default(), &mut objects);
+        let decoding = decode(key.kind, items.unwrap_or_default(), &mut objects);
         if metadata.r#continue.is_empty() {
             decoding.await;
             let version = metadata.resource_version.parse();

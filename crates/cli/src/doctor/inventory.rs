@@ -6,12 +6,12 @@ use rayward_api::{DeploymentStatus, RayJobStatus};
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, Object, RayPod, Role};
 
-use crate::doctor::dry_run::{DryRun, Outlook, World};
+use crate::doctor::dry_run::{Cache, DryRun, Prediction};
 
 const KINDS: [Kind; 6] = [Kind::RayCluster, Kind::RayJob, Kind::RayService, Kind::RayCronJob, Kind::Pod, Kind::Job];
 
-pub struct Scene<'a> {
-    pub world: &'a World,
+pub struct Inventory<'a> {
+    pub cache: &'a Cache,
     pub run: &'a DryRun,
     pub now: Timestamp,
     by_name: BTreeMap<(&'a str, Kind, &'a str), &'a Object>,
@@ -19,23 +19,23 @@ pub struct Scene<'a> {
     pub pods: BTreeMap<(&'a str, &'a str), Vec<&'a Object>>,
 }
 
-impl<'a> Scene<'a> {
-    pub fn new(world: &'a World, run: &'a DryRun, now: Timestamp) -> Self {
-        let objects = KINDS.into_iter().flat_map(|kind| world.all(kind));
+impl<'a> Inventory<'a> {
+    pub fn new(cache: &'a Cache, run: &'a DryRun, now: Timestamp) -> Self {
+        let objects = KINDS.into_iter().flat_map(|kind| cache.all(kind));
         let by_name = objects.map(|it| ((it.meta.namespace.as_str(), it.kind, it.meta.name.as_str()), it)).collect();
         let mut pods = BTreeMap::<_, Vec<_>>::new();
-        for object in world.all(Kind::Pod) {
+        for object in cache.all(Kind::Pod) {
             if let Some(pod) = object.pod().filter(|pod| pod.role != Role::Other) {
                 pods.entry((object.meta.namespace.as_str(), &*pod.cluster)).or_default().push(object);
             }
         }
-        Self { world, run, now, by_name, pods }
+        Self { cache, run, now, by_name, pods }
     }
 
     /// Each resource that is this operator's to run, and what its planner made of it.
-    pub fn resources(&self) -> impl Iterator<Item = (&'a Object, &'a Outlook)> {
-        let all = Kind::RESOURCES.into_iter().flat_map(|kind| self.world.all(kind));
-        all.filter(|it| !is_managed_elsewhere(it)).filter_map(|it| Some((it, self.run.outlooks.get(&it.into())?)))
+    pub fn resources(&self) -> impl Iterator<Item = (&'a Object, &'a Prediction)> {
+        let all = Kind::RESOURCES.into_iter().flat_map(|kind| self.cache.all(kind));
+        all.filter(|it| !is_managed_elsewhere(it)).filter_map(|it| Some((it, self.run.predictions.get(&it.into())?)))
     }
 
     /// An object in the namespace of `neighbour`.

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use rayward_client::Api;
 use rayward_core::Object;
-use rayward_engine::{Feed, WatchEvent};
+use rayward_engine::{WatchEvent, WatchKey};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -34,14 +34,14 @@ const RESUME_PAUSE: Duration = Duration::from_millis(20);
 
 #[expect(clippy::large_enum_variant, reason = "nearly every update is an event, so a box would save nothing")]
 pub(crate) enum Update {
-    List { feed: Feed, objects: Vec<Object>, version: u64, accepted: oneshot::Sender<bool> },
-    Event(Feed, WatchEvent),
-    Unavailable(Feed, String),
+    List { key: WatchKey, objects: Vec<Object>, version: u64, accepted: oneshot::Sender<bool> },
+    Event(WatchKey, WatchEvent),
+    Unavailable(WatchKey, String),
 }
 
-struct Follower {
+struct Reflector {
     api: Api,
-    feed: Feed,
+    key: WatchKey,
     updates: mpsc::Sender<Update>,
     /// How far the engine has been told. `None` when it needs a list.
     version: Option<u64>,
@@ -52,15 +52,15 @@ struct Follower {
 }
 
 /// Returns when the kind is unavailable.
-pub(crate) async fn follow(api: Api, feed: Feed, updates: mpsc::Sender<Update>, gaps: Gaps) {
+pub(crate) async fn follow(api: Api, key: WatchKey, updates: mpsc::Sender<Update>, gaps: Gaps) {
     let backoff = Backoff::default();
-    let mut follower =
-        Follower { api, feed, updates, version: None, has_worked: false, denied_since: None, backoff, gap: None };
-    let why = follower.run(&gaps).await;
-    follower.send(Update::Unavailable(follower.feed.clone(), why)).await;
+    let mut reflector =
+        Reflector { api, key, updates, version: None, has_worked: false, denied_since: None, backoff, gap: None };
+    let why = reflector.run(&gaps).await;
+    reflector.send(Update::Unavailable(reflector.key.clone(), why)).await;
 }
 
-impl Follower {
+impl Reflector {
     async fn run(&mut self, gaps: &Gaps) -> String {
         loop {
             let from = self.version;
@@ -88,7 +88,7 @@ impl Follower {
 
     async fn watch_once(&mut self) -> Result<(), Fault> {
         let mut watch = match self.version {
-            Some(version) => Watch::open(&self.api, &self.feed, version).await?,
+            Some(version) => Watch::open(&self.api, &self.key, version).await?,
             None => self.list_and_open().await?,
         };
         (self.has_worked, self.denied_since) = (true, None);
@@ -96,7 +96,7 @@ impl Follower {
         self.gap = None;
         self.relay_for(STEADY_WATCH, &mut watch).await?;
         if self.backoff.reset() {
-            tracing::info!(kind = %self.feed.kind, namespace = self.feed.namespace, "watching again");
+            tracing::info!(kind = %self.key.kind, namespace = self.key.namespace, "watching again");
         }
         self.relay(&mut watch).await
     }
@@ -110,13 +110,13 @@ impl Follower {
 
     /// The list is handed over only once the watch is known to be allowed, since alone it would go stale.
     async fn list_and_open(&mut self) -> Result<Watch, Fault> {
-        let (objects, version) = list::list(&self.api, &self.feed).await?;
-        let watch = Watch::open(&self.api, &self.feed, version).await;
+        let (objects, version) = list::list(&self.api, &self.key).await?;
+        let watch = Watch::open(&self.api, &self.key, version).await;
         if matches!(watch, Err(Fault::Denied(_))) {
             return watch;
         }
         let (accepted, verdict) = oneshot::channel();
-        self.send(Update::List { feed: self.feed.clone(), objects, version, accepted }).await;
+        self.send(Update::List { key: self.key.clone(), objects, version, accepted }).await;
         if verdict.await != Ok(true) {
             return Err(Fault::Passing("the list is older than what was seen before".into()));
         }
@@ -133,7 +133,7 @@ impl Follower {
                 WatchEvent::Changed(object) | WatchEvent::Deleted(object) => object.meta.version,
                 WatchEvent::Bookmark(version) => *version,
             }));
-            room.send(Update::Event(self.feed.clone(), event));
+            room.send(Update::Event(self.key.clone(), event));
         }
         Ok(())
     }
@@ -145,7 +145,7 @@ impl Follower {
 
     fn report(&mut self, why: &str) {
         if self.backoff.is_news(why) {
-            tracing::warn!(kind = %self.feed.kind, namespace = self.feed.namespace, "cannot watch, retrying: {why}");
+            tracing::warn!(kind = %self.key.kind, namespace = self.key.namespace, "cannot watch, retrying: {why}");
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::refusals::Refusals;
 /// The API server gives up on a request after a minute.
 const LATEST_LANDING: Duration = Duration::from_secs(120);
 
-pub(crate) struct Worker {
+pub(crate) struct ReconcileState {
     pub uid: String,
     pub since: Timestamp,
     pub generation: i64,
@@ -20,9 +20,9 @@ pub(crate) struct Worker {
     /// The writes of its latest pass that have not finished. It is not planned again before they have.
     pub outstanding: usize,
     /// Its latest pass read a kind that was still loading.
-    pub awaits_feed: bool,
+    pub awaits_watch: bool,
     /// Its latest pass needed a kind that is unavailable.
-    pub misses_feed: bool,
+    pub misses_watch: bool,
     pub subscriptions: Vec<u64>,
     pub probes: Probes,
     pub refusals: Refusals,
@@ -46,7 +46,7 @@ pub(crate) struct Done {
     pub names: Vec<String>,
 }
 
-impl Worker {
+impl ReconcileState {
     /// `started` is when this process began to plan.
     pub fn new(resource: &Meta, started: Timestamp, now: Timestamp) -> Self {
         let is_inherited = resource.created < time::whole_seconds(started);
@@ -57,8 +57,8 @@ impl Worker {
             generation: resource.generation,
             passes: 0,
             outstanding: 0,
-            awaits_feed: false,
-            misses_feed: false,
+            awaits_watch: false,
+            misses_watch: false,
             subscriptions: Vec::new(),
             probes: Probes::default(),
             refusals: Refusals::default(),

@@ -14,9 +14,9 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::clock::Clock;
-use crate::feed::{self, Gaps, Update};
 use crate::http::Probes;
-use crate::lease::Mandate;
+use crate::lease::Leadership;
+use crate::watch::{self, Gaps, Update};
 
 /// Beyond this, watches stop reading, and the backlog stays with the API server.
 const QUEUED_UPDATES: usize = 256;
@@ -27,17 +27,17 @@ const BROKEN_WATCHES_WAIT: Duration = Duration::from_secs(30);
 /// Well within the default grace period of a pod.
 const LAST_WRITES_WAIT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Driver {
+pub(crate) struct EventLoop {
     engine: Engine,
     clock: Clock,
     api: Api,
     ray: Arc<rayward_ray::Client>,
-    mandate: Mandate,
+    leadership: Leadership,
     gaps: Gaps,
     probes: Probes,
     updates: mpsc::Receiver<Update>,
     update_sender: mpsc::Sender<Update>,
-    feeds: JoinSet<()>,
+    watches: JoinSet<()>,
     /// Apart from the other requests, because a clean exit waits for them.
     writes: JoinSet<Reply>,
     requests: JoinSet<Reply>,
@@ -48,20 +48,20 @@ enum Reply {
     Ray(RequestId, Result<RayReply, RayError>),
 }
 
-impl Driver {
-    pub fn new(engine: Engine, api: Api, ray: rayward_ray::Client, mandate: Mandate, probes: Probes) -> Self {
+impl EventLoop {
+    pub fn new(engine: Engine, api: Api, ray: rayward_ray::Client, leadership: Leadership, probes: Probes) -> Self {
         let (update_sender, updates) = mpsc::channel(QUEUED_UPDATES);
         Self {
             engine,
             clock: Clock::new(),
             api,
             ray: Arc::new(ray),
-            mandate,
+            leadership,
             gaps: Gaps::default(),
             probes,
             updates,
             update_sender,
-            feeds: JoinSet::new(),
+            watches: JoinSet::new(),
             writes: JoinSet::new(),
             requests: JoinSet::new(),
         }
@@ -69,7 +69,7 @@ impl Driver {
 
     /// Runs until `stop`. Returns whether every write to Kubernetes has been answered.
     pub async fn run(mut self, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<bool> {
-        let mut turn = pin!(turn_to_lead(self.mandate.clone(), self.gaps.clone()));
+        let mut turn = pin!(turn_to_lead(self.leadership.clone(), self.gaps.clone()));
         let mut leading = false;
         let mut alarm = pin!(sleep(Duration::ZERO));
         loop {
@@ -88,7 +88,7 @@ impl Driver {
                 Some(update) = self.updates.recv() => self.take_update(update),
                 Some(reply) = self.writes.join_next() => self.take_reply(reply)?,
                 Some(reply) = self.requests.join_next() => self.take_reply(reply)?,
-                Some(ended) = self.feeds.join_next() => ended.context("a watch crashed")?,
+                Some(ended) = self.watches.join_next() => ended.context("a watch crashed")?,
                 () = &mut alarm => {}
             }
         }
@@ -99,7 +99,7 @@ impl Driver {
         // Either alone may be one kind's trouble, or one request's.
         let is_cut_off = self.gaps.is_any_open() && rayward_client::calls::calls().latest_failed;
         let cut_off = is_cut_off.then(|| "the API server does not answer, or rejects the credentials".to_owned());
-        cut_off.or_else(|| self.engine.obstacle()).or_else(|| self.mandate.obstacle())
+        cut_off.or_else(|| self.engine.obstacle()).or_else(|| self.leadership.obstacle())
     }
 
     /// One pass then covers a burst of changes.
@@ -116,11 +116,11 @@ impl Driver {
     fn take_update(&mut self, update: Update) {
         let now = self.clock.now();
         match update {
-            Update::List { feed, objects, version, accepted } => {
-                let _ = accepted.send(self.engine.handle_list(&feed, objects, version, now));
+            Update::List { key, objects, version, accepted } => {
+                let _ = accepted.send(self.engine.handle_list(&key, objects, version, now));
             }
-            Update::Event(feed, event) => self.engine.handle_event(&feed, event, now),
-            Update::Unavailable(feed, why) => self.engine.handle_unavailable(&feed, why, now),
+            Update::Event(key, event) => self.engine.handle_event(&key, event, now),
+            Update::Unavailable(key, why) => self.engine.handle_unavailable(&key, why, now),
         }
     }
 
@@ -137,10 +137,10 @@ impl Driver {
     fn start_outputs(&mut self) {
         while let Some(output) = self.engine.poll(self.clock.now()) {
             match output {
-                Output::Watch(feed) => {
-                    self.feeds.spawn(feed::follow(
+                Output::Watch(key) => {
+                    self.watches.spawn(watch::follow(
                         self.api.clone(),
-                        feed,
+                        key,
                         self.update_sender.clone(),
                         self.gaps.clone(),
                     ));
@@ -148,11 +148,11 @@ impl Driver {
                 Output::Api(id, request) => {
                     let tasks = if request.method == Method::Get { &mut self.requests } else { &mut self.writes };
                     let api = self.api.clone();
-                    tasks.spawn(self.mandate.guard(async move { Reply::Api(id, api.execute(request).await) }));
+                    tasks.spawn(self.leadership.guard(async move { Reply::Api(id, api.execute(request).await) }));
                 }
                 Output::Ray(id, request) => {
                     let ray = Arc::clone(&self.ray);
-                    self.requests.spawn(self.mandate.guard(async move { Reply::Ray(id, ray.call(&request).await) }));
+                    self.requests.spawn(self.leadership.guard(async move { Reply::Ray(id, ray.call(&request).await) }));
                 }
             }
         }
@@ -161,7 +161,7 @@ impl Driver {
     async fn finish_writes(mut self) -> Result<bool> {
         // Calls to Ray can be repeated, and a hung dashboard must not delay the next leader.
         self.requests.abort_all();
-        self.feeds.abort_all();
+        self.watches.abort_all();
         let answered = timeout(LAST_WRITES_WAIT, async {
             while let Some(reply) = self.writes.join_next().await {
                 self.take_reply(reply)?;
@@ -172,7 +172,7 @@ impl Driver {
     }
 }
 
-async fn turn_to_lead(mut mandate: Mandate, gaps: Gaps) {
-    mandate.granted().await;
+async fn turn_to_lead(mut leadership: Leadership, gaps: Gaps) {
+    leadership.granted().await;
     let _ = timeout(BROKEN_WATCHES_WAIT, gaps.all_closed()).await;
 }

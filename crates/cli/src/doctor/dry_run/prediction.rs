@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::doctor::source;
 
-pub struct Outlook {
+pub struct Prediction {
     /// The resource with the status and the record that Rayward would give it.
     pub after: Object,
     /// The writes that were held back, each with its reason.
@@ -26,7 +26,7 @@ pub struct Outlook {
     pub needs: BTreeSet<Kind>,
 }
 
-impl Outlook {
+impl Prediction {
     pub fn new(resource: &Object) -> Self {
         Self {
             after: resource.clone(),

@@ -6,7 +6,7 @@ use rayward_core::takeover::lease::Lease;
 use rayward_core::time::Timestamp;
 
 #[derive(Default)]
-pub(crate) struct Rivals {
+pub(crate) struct KubeRayGuard {
     pub(super) namespaces: BTreeMap<String, Trace>,
     pub(super) leases: Vec<Lease>,
     pub(super) is_checking: bool,

@@ -1,7 +1,7 @@
 //! What lists and watches share: their URLs, their failures, and objects that cannot be decoded.
 
 use rayward_core::Kind;
-use rayward_engine::{ApiResponse, Feed};
+use rayward_engine::{ApiResponse, WatchKey};
 use serde::Deserialize;
 
 pub(super) enum Fault {
@@ -13,9 +13,9 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    pub(super) fn of(response: &ApiResponse, verb: &str, feed: &Feed) -> Self {
-        let kind = feed.kind;
-        match (response, &feed.namespace) {
+    pub(super) fn of(response: &ApiResponse, verb: &str, key: &WatchKey) -> Self {
+        let kind = key.kind;
+        match (response, &key.namespace) {
             (Ok((403, _)), None) => Self::Denied(format!("the operator may not {verb} {kind}")),
             (Ok((403, _)), Some(name)) => {
                 Self::Denied(format!("the operator may not {verb} {kind} in namespace {name}"))
@@ -33,10 +33,10 @@ impl Fault {
 }
 
 /// The start of a list's or a watch's URL, ready for more parameters.
-pub(super) fn url(feed: &Feed) -> String {
-    match feed.kind.selector() {
-        Some(selector) => format!("{}?labelSelector={}&", feed.path(), rayward_client::escape(selector)),
-        None => format!("{}?", feed.path()),
+pub(super) fn url(key: &WatchKey) -> String {
+    match key.kind.selector() {
+        Some(selector) => format!("{}?labelSelector={}&", key.path(), rayward_client::escape(selector)),
+        None => format!("{}?", key.path()),
     }
 }
 
