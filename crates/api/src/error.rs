@@ -2,6 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
+pub(crate) const NOT_A_QUANTITY: &str = "is not a quantity such as 2, 500m, 1.5Gi or 1e3";
+
 /// What is wrong with one field of a resource.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{path}: {message}")]
@@ -9,11 +11,41 @@ pub struct FieldError {
     /// From the resource's root, such as `spec.workerGroupSpecs[0].minReplicas`.
     pub path: String,
     pub message: String,
+    pub kind: Violation,
+}
+
+/// The kind of rule that a field breaks. Callers choose their advice by this, and never by the message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Violation {
+    Required,
+    /// The path is that of the object which lacks a field.
+    MissingField,
+    Forbidden,
+    /// The job's submission mode does not allow the field.
+    ForbiddenByMode,
+    /// The list must not have the item that the field belongs to.
+    ForbiddenItem,
+    Negative,
+    NotPositive,
+    AboveMaxReplicas,
+    /// Too long, too large or too many.
+    OverLimit,
+    NotAQuantity,
+    /// The word that was found, and then the known ones.
+    UnknownVariant(Vec<String>),
+    NeedsGate(&'static str),
+    NeedsNewerRay,
+    NeedsShutdown,
+    Other,
 }
 
 impl FieldError {
     pub fn new(path: impl ToString, message: impl Into<String>) -> Self {
-        Self { path: path.to_string(), message: message.into() }
+        Self { path: path.to_string(), message: message.into(), kind: Violation::Other }
+    }
+
+    pub fn of_kind(self, kind: Violation) -> Self {
+        Self { kind, ..self }
     }
 
     /// Whether the fault is in the resource's own metadata, such as its name, and not in its spec.
@@ -36,8 +68,21 @@ pub fn decode<T: DeserializeOwned>(json: &str, root_path: &str) -> Result<T, Fie
         // The position is in JSON that the user never saw.
         let message = error.to_string();
         let position = format!(" at line {} column {}", error.line(), error.column());
-        FieldError::new(path, without_value(message.strip_suffix(&position).unwrap_or(&message)))
+        let message = without_value(message.strip_suffix(&position).unwrap_or(&message));
+        FieldError { path, kind: classify(&message), message }
     })
+}
+
+/// serde's errors are only text, even those of our own types.
+fn classify(message: &str) -> Violation {
+    match message {
+        _ if message.contains("unknown variant") => {
+            Violation::UnknownVariant(message.split('`').skip(1).step_by(2).map(Into::into).collect())
+        }
+        _ if message.contains(NOT_A_QUANTITY) => Violation::NotAQuantity,
+        _ if message.contains("missing field") => Violation::MissingField,
+        _ => Violation::Other,
+    }
 }
 
 /// serde quotes a value of the wrong type. It may be a password, and the message goes into an event.

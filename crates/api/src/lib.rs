@@ -23,7 +23,7 @@ pub use cluster::*;
 pub use condition::*;
 pub use cron::*;
 pub use duration::{DurationError, parse_duration};
-pub use error::{FieldError, decode};
+pub use error::{FieldError, Violation, decode};
 pub use gates::{FeatureGateError, FeatureGates};
 pub use job::*;
 pub use quantity::*;

@@ -37,7 +37,7 @@ enum Notation {
 
 /// The value is not something that Kubernetes reads as a quantity.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0} is not a quantity such as 2, 500m, 1.5Gi or 1e3")]
+#[error("{0} {words}", words = crate::error::NOT_A_QUANTITY)]
 pub struct QuantityError(String);
 
 impl Quantity {

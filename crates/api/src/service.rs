@@ -60,7 +60,8 @@ pub fn initializing_timeout(annotations: &BTreeMap<String, String>) -> Result<Op
         _ => Err(FieldError::new(
             format_args!("metadata.annotations[{KEY}]"),
             format!("must be a positive duration such as 5m, or a number of seconds, not {}", quoted(text)),
-        )),
+        )
+        .of_kind(crate::Violation::NotPositive)),
     }
 }
 

@@ -74,7 +74,7 @@ pub fn denial(error: &RayError) -> Option<String> {
         RayError::Refused { status: 401 | 403, message } => Some(format!(
             "Ray wants a valid token ({message}); you need the right to read the cluster's Secret, or {TOKEN_VARIABLE}"
         )),
-        RayError::Unreachable(why) if why.contains("is forbidden") => Some(why.clone()),
+        RayError::Unreachable(why) if rayward_client::is_proxy_denial(why) => Some(why.clone()),
         _ => None,
     }
 }

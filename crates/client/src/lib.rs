@@ -21,4 +21,4 @@ pub use kube::client::Body;
 pub use self::api::{Api, JSON, complaint, escape};
 pub use self::config::Config;
 pub use self::objects::{ApiError, Client};
-pub use self::pod_proxy::PodProxy;
+pub use self::pod_proxy::{PodProxy, is_proxy_denial};

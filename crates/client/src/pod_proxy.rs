@@ -76,6 +76,11 @@ impl PodProxy {
     }
 }
 
+/// Whether the reason of an unreachable Ray is the API server's refusal to let the caller use the proxy.
+pub fn is_proxy_denial(why: &str) -> bool {
+    why.contains("is forbidden")
+}
+
 impl From<String> for Refusal {
     fn from(why: String) -> Self {
         Self { forbidden: false, why }

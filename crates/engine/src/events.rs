@@ -39,7 +39,18 @@ struct Pending {
     time: Timestamp,
 }
 
-/// While it lasts, all that is created for one resource is told in one event, which waits.
+impl Pending {
+    fn new(about: &Key, uid: &str, event: Event, time: Timestamp) -> Self {
+        Self {
+            about: about.clone(),
+            uid: uid.into(),
+            event: Event { note: text::head(&event.note, NOTE_LIMIT), ..event },
+            time,
+        }
+    }
+}
+
+/// During a flood, each resource's creations are held back and merged into one event.
 struct Flood {
     began: Timestamp,
     latest: Timestamp,
@@ -54,17 +65,17 @@ impl Default for Events {
 }
 
 impl Events {
-    pub fn push(&mut self, about: &Key, uid: &str, mut event: Event, now: Timestamp) {
-        event.note = text::head(&event.note, NOTE_LIMIT);
-        let is_creation = !event.warning && event.reason.starts_with("Created");
-        let pending = Pending { about: about.clone(), uid: uid.into(), event, time: now };
-        if is_creation {
-            if self.flood.is_some() || self.calm.open_at() > now {
-                return self.hold(pending);
-            }
-            self.calm.spend(now);
+    pub fn push(&mut self, about: &Key, uid: &str, event: Event, now: Timestamp) {
+        self.queue(Pending::new(about, uid, event, now));
+    }
+
+    /// For an event that says that something was created. In a flood, these are merged.
+    pub fn push_creation(&mut self, about: &Key, uid: &str, event: Event, now: Timestamp) {
+        if self.flood.is_some() || self.calm.open_at() > now {
+            return self.hold(Pending::new(about, uid, event, now));
         }
-        self.queue(pending);
+        self.calm.spend(now);
+        self.push(about, uid, event, now);
     }
 
     /// When held events are let go, unless more come.
@@ -154,7 +165,8 @@ mod tests {
     const START: Timestamp = Timestamp::UNIX_EPOCH;
 
     fn push(events: &mut Events, name: &str, reason: &str, note: &str, now: Timestamp) {
-        events.push(&Key::new(Kind::RayCluster, "ml", name), name, Event::normal(reason, note), now);
+        let push = if reason.starts_with("Created") { Events::push_creation } else { Events::push };
+        push(events, &Key::new(Kind::RayCluster, "ml", name), name, Event::normal(reason, note), now);
     }
 
     /// The reason and note of each event that would be sent now.

@@ -16,7 +16,13 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
         reject!(!uses_tokens, cluster.path, K8S_TOKENS, "needs authOptions.mode: token");
         cluster.needs_ray(RayVersion::new(2, 55, 0), cluster.path, K8S_TOKENS)?;
         let has_secret = !auth.secret_name.is_empty();
-        reject!(has_secret, cluster.path, "authOptions.secretName", "must not be set with enableK8sTokenAuth");
+        reject!(
+            has_secret,
+            cluster.path,
+            "authOptions.secretName",
+            Forbidden,
+            "must not be set with enableK8sTokenAuth"
+        );
     }
     Ok(())
 }
@@ -24,6 +30,6 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
 /// The operator has to call the clusters of jobs and services, and does so with the shared token.
 pub(super) fn no_k8s_tokens(cluster: &Cluster, owner: &str) -> Checked {
     let is_set = cluster.spec.auth_options.as_ref().is_some_and(|auth| auth.enable_k8s_token_auth);
-    reject!(is_set, cluster.path, K8S_TOKENS, "is not supported on the cluster of a {owner}");
+    reject!(is_set, cluster.path, K8S_TOKENS, Forbidden, "is not supported on the cluster of a {owner}");
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::faults::{Checked, reject};
 use super::scope::Cluster;
-use crate::{AutoscalerVersion, RayVersion};
+use crate::{AutoscalerVersion, RayVersion, Violation};
 
 const V2_VARIABLE: &str = "RAY_enable_autoscaler_v2";
 const NEEDS_V2: &str = "needs autoscaler v2; set autoscalerOptions.version to v2";
@@ -19,6 +19,7 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
     } else if let Some((index, _)) = v2_by_variable {
         head_env.parent.fault(
             format_args!("{}[{index}]", head_env.field),
+            Violation::Other,
             format!("switches {V2_VARIABLE} on, which needs enableInTreeAutoscaling: true"),
         )?;
     }
@@ -29,14 +30,20 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
         ("autoscalerOptions.idleTimeoutSeconds", options.and_then(|options| options.idle_timeout_seconds)),
         ("idleTerminationOptions.timeoutSeconds", idle_termination.and_then(|options| options.timeout_seconds)),
     ] {
-        reject!(seconds.is_some_and(i32::is_negative), cluster.path, field, "must not be negative");
+        cluster.path.not_negative(field, seconds)?;
     }
     cluster.autoscaler_env().forbid_names(&["KUBERAY_GEN_AUTOSCALER_START_CMD"], "because the operator sets it")
 }
 
 fn while_enabled(cluster: &Cluster, version: Option<AutoscalerVersion>) -> Checked {
     for (group, worker) in &cluster.workers {
-        reject!(worker.suspend, group.path, "suspend", "must not be set with autoscaling, which would not heed it");
+        reject!(
+            worker.suspend,
+            group.path,
+            "suspend",
+            Forbidden,
+            "must not be set with autoscaling, which would not heed it"
+        );
     }
     if version.is_some() {
         cluster.head.ray_env().forbid_names(&[V2_VARIABLE], "when autoscalerOptions.version is set")?;
@@ -50,7 +57,7 @@ fn while_enabled(cluster: &Cluster, version: Option<AutoscalerVersion>) -> Check
 fn group_settings(cluster: &Cluster, is_v2: bool) -> Checked {
     for (group, worker) in &cluster.workers {
         if let Some(seconds) = worker.idle_timeout_seconds {
-            reject!(seconds < 0, group.path, "idleTimeoutSeconds", "must not be negative");
+            group.path.not_negative("idleTimeoutSeconds", seconds)?;
             reject!(!is_v2, group.path, "idleTimeoutSeconds", "{NEEDS_V2}");
         }
         if worker.priority != 0 {

@@ -18,6 +18,6 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
 
 pub(super) fn no_upgrade_strategy(cluster: &Cluster, owner: &str) -> Checked {
     let is_set = cluster.spec.upgrade_strategy.as_ref().is_some_and(|strategy| strategy.type_.is_some());
-    reject!(is_set, cluster.path, "upgradeStrategy.type", "must not be set on the cluster of a {owner}");
+    reject!(is_set, cluster.path, "upgradeStrategy.type", Forbidden, "must not be set on the cluster of a {owner}");
     Ok(())
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::faults::{Checked, Place, reject};
 use super::scope::{Cluster, List};
+use crate::Violation;
 
 const OPTIONS: &str = "historyServerOptions.collectorOptions";
 const ENV: &str = "historyServerOptions.collectorOptions.env";
@@ -23,12 +24,11 @@ const AZURE_ACCOUNT: &str = "AZURE_STORAGE_ACCOUNT_URL";
 pub(super) fn check(cluster: &Cluster) -> Checked {
     let Some(options) = &cluster.spec.history_server_options else { return Ok(()) };
     let path = cluster.path;
-    let lacks_gate = !cluster.gates.ray_cluster_history_server;
-    reject!(lacks_gate, path, "historyServerOptions", "needs the feature gate RayClusterHistoryServer");
+    path.needs_gate("historyServerOptions", "RayClusterHistoryServer", cluster.gates.ray_cluster_history_server)?;
     let Some(collector) = &options.collector_options else {
-        return path.fault(OPTIONS, "is required");
+        return path.fault(OPTIONS, Violation::Required, "is required");
     };
-    reject!(collector.image.is_empty(), path, format_args!("{OPTIONS}.image"), "is required");
+    reject!(collector.image.is_empty(), path, format_args!("{OPTIONS}.image"), Required, "is required");
     for group in cluster.groups() {
         group.containers().forbid_names(&["ray-history-collector"], "because the operator adds that container")?;
     }

@@ -2,15 +2,21 @@
 
 use super::faults::{Checked, Place, reject};
 use crate::DeletionPolicy::{DeleteCluster, DeleteNone, DeleteWorkers};
-use crate::{DeletionPolicy, DeletionRule, DeletionStrategy, FeatureGates, RayJobSpec};
+use crate::{DeletionPolicy, DeletionRule, DeletionStrategy, FeatureGates, RayJobSpec, Violation};
 
 pub(super) fn check(path: &Place, spec: &RayJobSpec, gates: &FeatureGates) -> Checked {
     let (ttl, shuts_down) = (spec.ttl_seconds_after_finished, spec.shutdown_after_job_finishes);
-    reject!(ttl < 0, path, "ttlSecondsAfterFinished", "must not be negative");
-    reject!(ttl > 0 && !shuts_down, path, "ttlSecondsAfterFinished", "needs shutdownAfterJobFinishes: true");
+    path.not_negative("ttlSecondsAfterFinished", ttl)?;
+    reject!(
+        ttl > 0 && !shuts_down,
+        path,
+        "ttlSecondsAfterFinished",
+        NeedsShutdown,
+        "needs shutdownAfterJobFinishes: true"
+    );
 
     let Some(strategy) = &spec.deletion_strategy else { return Ok(()) };
-    reject!(!gates.ray_job_deletion_policy, path, "deletionStrategy", "needs the feature gate RayJobDeletionPolicy");
+    path.needs_gate("deletionStrategy", "RayJobDeletionPolicy", gates.ray_job_deletion_policy)?;
     let has_outcomes = strategy.on_success.is_some() || strategy.on_failure.is_some();
     let has_rules = !strategy.deletion_rules.is_empty();
     reject!(
@@ -22,13 +28,19 @@ pub(super) fn check(path: &Place, spec: &RayJobSpec, gates: &FeatureGates) -> Ch
     if has_outcomes {
         return outcomes(path, spec, strategy);
     }
-    reject!(shuts_down, path, "deletionStrategy.deletionRules", "must not be set with shutdownAfterJobFinishes");
+    reject!(
+        shuts_down,
+        path,
+        "deletionStrategy.deletionRules",
+        Forbidden,
+        "must not be set with shutdownAfterJobFinishes"
+    );
     for (index, rule) in strategy.deletion_rules.iter().enumerate() {
         let path = path.at(format_args!("deletionStrategy.deletionRules[{index}]"));
         let condition = &rule.condition;
         let has_one_status = condition.job_status.is_some() != condition.job_deployment_status.is_some();
         reject!(!has_one_status, path, "condition", "needs exactly one of jobStatus and jobDeploymentStatus");
-        reject!(condition.ttl_seconds < 0, path, "condition.ttlSeconds", "must not be negative");
+        path.not_negative("condition.ttlSeconds", condition.ttl_seconds)?;
         policy(&path, spec, rule.policy)?;
         agrees_with_earlier(&path, rule, strategy.deletion_rules.iter().take(index))?;
     }
@@ -39,7 +51,7 @@ fn outcomes(path: &Place, spec: &RayJobSpec, strategy: &DeletionStrategy) -> Che
     for (field, outcome) in [("onSuccess", &strategy.on_success), ("onFailure", &strategy.on_failure)] {
         let path = path.at(format_args!("deletionStrategy.{field}"));
         let Some(chosen) = outcome.as_ref().and_then(|outcome| outcome.policy) else {
-            path.fault("policy", "is required")?;
+            path.fault("policy", Violation::Required, "is required")?;
             continue;
         };
         policy(&path, spec, chosen)?;

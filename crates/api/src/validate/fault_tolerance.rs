@@ -10,7 +10,13 @@ const NAMESPACE_ANNOTATION: &str = "ray.io/external-storage-namespace";
 pub(super) fn check(cluster: &Cluster) -> Checked {
     let head = &cluster.head;
     let instead = "here; use gcsFaultToleranceOptions.redisUsername";
-    reject!(head.has_param("redis-username"), head.path, "rayStartParams.redis-username", "must not be set {instead}");
+    reject!(
+        head.has_param("redis-username"),
+        head.path,
+        "rayStartParams.redis-username",
+        Forbidden,
+        "must not be set {instead}"
+    );
     head.ray_env().forbid_names(&["REDIS_USERNAME"], instead)?;
 
     let Some(options) = &cluster.spec.gcs_fault_tolerance_options else {
@@ -35,19 +41,32 @@ fn no_older_settings(cluster: &Cluster) -> Checked {
             cluster.annotations.get(annotation).is_some_and(|value| !value.is_empty()),
             cluster.path,
             "gcsFaultToleranceOptions",
+            Forbidden,
             "must not be set together with the annotation {annotation}; remove the annotation"
         );
     }
     let head = &cluster.head;
     let instead = "with gcsFaultToleranceOptions; use its redisPassword";
-    reject!(head.has_param("redis-password"), head.path, "rayStartParams.redis-password", "must not be set {instead}");
+    reject!(
+        head.has_param("redis-password"),
+        head.path,
+        "rayStartParams.redis-password",
+        Forbidden,
+        "must not be set {instead}"
+    );
     head.ray_env().forbid_names(&["REDIS_PASSWORD"], instead)?;
     head.ray_env().forbid_names(&["RAY_REDIS_ADDRESS"], "with gcsFaultToleranceOptions; use its redisAddress")
 }
 
 fn rocksdb(cluster: &Cluster, path: &Place, options: &GcsFaultToleranceOptions) -> Checked {
     let lacks_gate = !cluster.gates.gcs_fault_tolerance_embedded_storage;
-    reject!(lacks_gate, path, "backend", "rocksdb needs the feature gate GCSFaultToleranceEmbeddedStorage");
+    reject!(
+        lacks_gate,
+        path,
+        "backend",
+        NeedsGate("GCSFaultToleranceEmbeddedStorage"),
+        "rocksdb needs the feature gate GCSFaultToleranceEmbeddedStorage"
+    );
     for (field, is_set) in [
         ("redisAddress", !options.redis_address.is_empty()),
         ("redisUsername", options.redis_username.is_some()),
@@ -71,7 +90,7 @@ fn existing_claim(path: &Place, storage: &GcsStorage) -> Checked {
         ("storage.storageClassName", storage.storage_class_name.is_some()),
         ("storage.accessModes", !storage.access_modes.is_empty()),
     ] {
-        reject!(is_set, path, field, "must not be set with claimName, which names an existing claim");
+        reject!(is_set, path, field, Forbidden, "must not be set with claimName, which names an existing claim");
     }
     Ok(())
 }

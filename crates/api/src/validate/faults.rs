@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 
-use crate::FieldError;
+use crate::{FieldError, Violation};
 
 /// No further fault is wanted, so no further rule needs to run.
 pub(super) struct Enough;
@@ -34,15 +34,28 @@ impl<'a> Place<'a> {
         Place { path: format!("{}{dot}{field}", self.path), faults: self.faults }
     }
 
-    pub fn fault(&self, field: impl fmt::Display, message: impl Into<String>) -> Checked {
+    pub fn fault(&self, field: impl fmt::Display, kind: Violation, message: impl Into<String>) -> Checked {
         let mut found = self.faults.found.borrow_mut();
-        found.push(FieldError { path: self.at(field).path, message: message.into() });
+        found.push(FieldError { path: self.at(field).path, message: message.into(), kind });
         if found.len() < self.faults.limit { Ok(()) } else { Err(Enough) }
+    }
+
+    pub fn needs_gate(&self, field: &str, gate: &'static str, is_on: bool) -> Checked {
+        if is_on {
+            Ok(())
+        } else {
+            self.fault(field, Violation::NeedsGate(gate), format!("needs the feature gate {gate}"))
+        }
+    }
+
+    pub fn not_negative(&self, field: &str, number: impl Into<Option<i32>>) -> Checked {
+        let is_negative = number.into().is_some_and(i32::is_negative);
+        if is_negative { self.fault(field, Violation::Negative, "must not be negative") } else { Ok(()) }
     }
 
     /// Notes the error, if there is one. Its path starts here.
     pub fn note<T>(&self, outcome: Result<T, FieldError>) -> Checked {
-        outcome.err().map_or(Ok(()), |error| self.fault(error.path, error.message))
+        outcome.err().map_or(Ok(()), |error| self.fault(error.path, error.kind, error.message))
     }
 }
 
@@ -53,10 +66,14 @@ impl fmt::Display for Place<'_> {
 }
 
 /// Notes a fault in `field` under the [`Place`] `parent` if the condition holds. No text is built unless it does.
+/// A [`Violation`] may come before the message; the default is `Other`.
 macro_rules! reject {
-    ($condition:expr, $parent:expr, $field:expr, $($message:tt)+) => {
+    ($condition:expr, $parent:expr, $field:expr, $format:literal $($values:tt)*) => {
+        reject!($condition, $parent, $field, Other, $format $($values)*)
+    };
+    ($condition:expr, $parent:expr, $field:expr, $kind:ident $(($detail:expr))?, $($message:tt)+) => {
         if $condition {
-            $parent.fault($field, format!($($message)+))?;
+            $parent.fault($field, $crate::Violation::$kind $(($detail))?, format!($($message)+))?;
         }
     };
 }

@@ -30,8 +30,9 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
         let name = &worker.group_name;
         reject!(!names.insert(name), group.path, "groupName", "{} is also the name of an earlier group", quoted(name));
         size(&group.path, worker)?;
-        let lacks_gate = !cluster.gates.ray_job_deletion_policy;
-        reject!(worker.suspend && lacks_gate, group.path, "suspend", "needs the feature gate RayJobDeletionPolicy");
+        if worker.suspend {
+            group.path.needs_gate("suspend", "RayJobDeletionPolicy", cluster.gates.ray_job_deletion_policy)?;
+        }
     }
     Ok(())
 }
@@ -39,9 +40,9 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
 fn size(path: &Place, worker: &WorkerGroupSpec) -> Checked {
     let (min, max) = (worker.min_replicas, worker.max_replicas);
     for (field, count) in [("minReplicas", min), ("maxReplicas", max), ("numOfHosts", worker.num_of_hosts)] {
-        reject!(count < 0, path, field, "must not be negative, but is {count}");
+        reject!(count < 0, path, field, Negative, "must not be negative, but is {count}");
     }
-    reject!(min > max, path, "minReplicas", "is {min}, which is more than maxReplicas ({max})");
+    reject!(min > max, path, "minReplicas", AboveMaxReplicas, "is {min}, which is more than maxReplicas ({max})");
     Ok(())
 }
 
@@ -51,6 +52,7 @@ fn resources(group: &Group) -> Checked {
             !group.resources.is_empty() && group.has_param(param),
             group.path,
             format_args!("rayStartParams.{param}"),
+            Forbidden,
             "must not be set together with the group's resources field; use one of the two"
         );
     }
@@ -59,7 +61,13 @@ fn resources(group: &Group) -> Checked {
 
 fn labels(group: &Group) -> Checked {
     let has_param = group.params.contains_key("labels");
-    reject!(has_param, group.path, "rayStartParams.labels", "is not supported; use the group's labels field");
+    reject!(
+        has_param,
+        group.path,
+        "rayStartParams.labels",
+        Forbidden,
+        "is not supported; use the group's labels field"
+    );
     for (key, value) in group.labels {
         reject!(
             !names::is_label_key(key),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::faults::{Checked, Place, reject};
 use super::scope::Cluster;
 use super::{auth, cluster_spec, deletion, limits, quantities, submission};
-use crate::{FeatureGates, RayJobSpec, SubmissionMode};
+use crate::{FeatureGates, RayJobSpec, SubmissionMode, Violation};
 
 pub(super) fn check(
     path: &Place,
@@ -24,7 +24,13 @@ pub(super) fn check(
     entrypoint_resources(path, spec)?;
 
     let Some(own_cluster) = &spec.ray_cluster_spec else {
-        reject!(spec.cluster_selector.is_empty(), path, "rayClusterSpec", "is required unless clusterSelector is set");
+        reject!(
+            spec.cluster_selector.is_empty(),
+            path,
+            "rayClusterSpec",
+            Required,
+            "is required unless clusterSelector is set"
+        );
         return Ok(());
     };
     let cluster_path = path.at("rayClusterSpec");
@@ -40,15 +46,15 @@ pub(super) fn check(
 }
 
 fn bounds(path: &Place, spec: &RayJobSpec) -> Checked {
-    reject!(spec.backoff_limit < 0, path, "backoffLimit", "must not be negative");
+    path.not_negative("backoffLimit", spec.backoff_limit)?;
     for (field, seconds) in [
         ("activeDeadlineSeconds", spec.active_deadline_seconds),
         ("preRunningDeadlineSeconds", spec.pre_running_deadline_seconds),
     ] {
-        reject!(seconds.is_some_and(|seconds| seconds <= 0), path, field, "must be positive");
+        reject!(seconds.is_some_and(|seconds| seconds <= 0), path, field, NotPositive, "must be positive");
     }
     let keeps_cluster = !spec.shutdown_after_job_finishes;
-    reject!(spec.suspend && keeps_cluster, path, "suspend", "needs shutdownAfterJobFinishes: true");
+    reject!(spec.suspend && keeps_cluster, path, "suspend", NeedsShutdown, "needs shutdownAfterJobFinishes: true");
     Ok(())
 }
 
@@ -59,8 +65,8 @@ fn selector(path: &Place, spec: &RayJobSpec) -> Checked {
     let lacks_name = spec.cluster_selector.get("ray.io/cluster").is_none_or(String::is_empty);
     reject!(lacks_name, path, "clusterSelector", "needs the name of a RayCluster under the key ray.io/cluster");
     let why = "with clusterSelector, because the job does not own that cluster";
-    reject!(spec.suspend, path, "suspend", "must not be set {why}");
-    reject!(spec.backoff_limit > 0, path, "backoffLimit", "must be 0 {why}");
+    reject!(spec.suspend, path, "suspend", Forbidden, "must not be set {why}");
+    reject!(spec.backoff_limit > 0, path, "backoffLimit", Forbidden, "must be 0 {why}");
     reject!(spec.submission_mode == SubmissionMode::Sidecar, path, "submissionMode", "must not be SidecarMode {why}");
     Ok(())
 }
@@ -69,11 +75,11 @@ fn submitter(path: &Place, spec: &RayJobSpec) -> Checked {
     match spec.submission_mode {
         SubmissionMode::Sidecar => {
             let why = "is not supported in SidecarMode";
-            reject!(spec.submitter_pod_template.is_some(), path, "submitterPodTemplate", "{why}");
-            reject!(spec.submitter_config.is_some(), path, "submitterConfig", "{why}");
+            reject!(spec.submitter_pod_template.is_some(), path, "submitterPodTemplate", ForbiddenByMode, "{why}");
+            reject!(spec.submitter_config.is_some(), path, "submitterConfig", ForbiddenByMode, "{why}");
         }
         SubmissionMode::Interactive => {
-            reject!(spec.backoff_limit > 0, path, "backoffLimit", "must be 0 in InteractiveMode");
+            reject!(spec.backoff_limit > 0, path, "backoffLimit", ForbiddenByMode, "must be 0 in InteractiveMode");
         }
         SubmissionMode::K8sJob => {
             let lacks_container = |template: &Value| template["spec"]["containers"][0].is_null();
@@ -84,8 +90,7 @@ fn submitter(path: &Place, spec: &RayJobSpec) -> Checked {
                 "needs at least one container, to submit the job"
             );
             let backoff_limit = spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);
-            let is_negative = backoff_limit.is_some_and(i32::is_negative);
-            reject!(is_negative, path, "submitterConfig.backoffLimit", "must not be negative");
+            path.not_negative("submitterConfig.backoffLimit", backoff_limit)?;
         }
         SubmissionMode::Http => {}
     }
@@ -94,13 +99,17 @@ fn submitter(path: &Place, spec: &RayJobSpec) -> Checked {
 
 fn runtime_env(path: &Place, spec: &RayJobSpec) -> Checked {
     let text = &spec.runtime_env_yaml;
-    match if text.is_empty() { Ok(Value::Null) } else { limits::read_yaml(text, "is not valid YAML: ") } {
+    match if text.is_empty() {
+        Ok(Value::Null)
+    } else {
+        limits::read_yaml("runtimeEnvYAML", text, "is not valid YAML: ")
+    } {
         Ok(env @ (Value::Object(_) | Value::Null)) if is_submitted_by_us(spec) => {
             submission::size(path, spec, &env, has_our_submitter(spec))
         }
         Ok(Value::Object(_) | Value::Null) => Ok(()),
-        Ok(_) => path.fault("runtimeEnvYAML", "must be a YAML map"),
-        Err(message) => path.fault("runtimeEnvYAML", message),
+        Ok(_) => path.fault("runtimeEnvYAML", Violation::Other, "must be a YAML map"),
+        error => path.note(error),
     }
 }
 

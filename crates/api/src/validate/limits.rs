@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::faults::{Checked, Place, reject};
 use super::scope::{Cluster, Spec};
-use crate::{FieldError, RayCronJobSpec, RayJobSpec, SubmissionMode, yaml};
+use crate::{FieldError, RayCronJobSpec, RayJobSpec, SubmissionMode, Violation, yaml};
 
 /// etcd stores 1.5 MiB for the spec, the metadata and the status together.
 const SPEC_BYTES: usize = 1 << 20;
@@ -25,20 +25,25 @@ const NAME_BYTES: usize = 253;
 
 /// Reads a `serveConfigV2` into the body that deploys it.
 pub fn serve_config(text: &str) -> Result<Value, FieldError> {
-    let fault = |message| FieldError::new("spec.serveConfigV2", message);
-    let config = read_yaml(text, "").map_err(fault)?;
-    if config.is_object() { Ok(config) } else { Err(fault("must be a YAML mapping that lists applications".into())) }
+    const PATH: &str = "spec.serveConfigV2";
+    let config = read_yaml(PATH, text, "")?;
+    if config.is_object() {
+        Ok(config)
+    } else {
+        Err(FieldError::new(PATH, "must be a YAML mapping that lists applications"))
+    }
 }
 
-/// `preface` comes before a fault of syntax. Aliases can make the JSON much longer than the text.
-pub(super) fn read_yaml(text: &str, preface: &str) -> Result<Value, String> {
+/// `preface` comes before a syntax error. The JSON is limited too: aliases can make it longer than the text.
+pub(super) fn read_yaml(path: &str, text: &str, preface: &str) -> Result<Value, FieldError> {
+    let over = |bytes, form| FieldError::new(path, too_long(bytes, YAML_BYTES, form)).of_kind(Violation::OverLimit);
     if text.len() > YAML_BYTES {
-        return Err(too_long(text.len(), YAML_BYTES, ""));
+        return Err(over(text.len(), ""));
     }
-    let value = yaml::to_json(text).map_err(|error| format!("{preface}{error}"))?;
+    let value = yaml::to_json(text).map_err(|error| FieldError::new(path, format!("{preface}{error}")))?;
     match json_bytes(&value) {
         ..=YAML_BYTES => Ok(value),
-        bytes => Err(too_long(bytes, YAML_BYTES, " as JSON")),
+        bytes => Err(over(bytes, " as JSON")),
     }
 }
 
@@ -58,7 +63,7 @@ pub(super) fn size(root: &Place, spec: Spec) -> Checked {
         }
         _ => SPEC_BYTES,
     };
-    reject!(bytes > limit, root, "spec", "{}", too_long(bytes, limit, " as JSON"));
+    reject!(bytes > limit, root, "spec", OverLimit, "{}", too_long(bytes, limit, " as JSON"));
     Ok(())
 }
 
@@ -84,12 +89,14 @@ pub(super) fn cluster(cluster: &Cluster) -> Checked {
             (before..pods).contains(&WORKER_PODS),
             group.path,
             field,
+            OverLimit,
             "brings the cluster to {pods} worker pods, and the limit is {WORKER_PODS}"
         );
         reject!(
             (listed_before..to_delete).contains(&WORKER_PODS),
             group.path,
             "scaleStrategy.workersToDelete",
+            OverLimit,
             "brings the cluster's lists to {to_delete} names, and the limit is {WORKER_PODS}"
         );
     }
@@ -112,12 +119,12 @@ fn containers(parent: &Place, field: &str, template: &Value) -> Checked {
 }
 
 fn count(parent: &Place, field: impl std::fmt::Display, found: usize, limit: usize) -> Checked {
-    reject!(found > limit, parent, field, "has {found} entries, and the limit is {limit}");
+    reject!(found > limit, parent, field, OverLimit, "has {found} entries, and the limit is {limit}");
     Ok(())
 }
 
 fn length(parent: &Place, field: &str, text: &str, limit: usize) -> Checked {
-    reject!(text.len() > limit, parent, field, "{}", too_long(text.len(), limit, ""));
+    reject!(text.len() > limit, parent, field, OverLimit, "{}", too_long(text.len(), limit, ""));
     Ok(())
 }
 

@@ -4,7 +4,13 @@ use super::faults::{Checked, Place, reject};
 
 pub(super) fn resource(root: &Place, name: &str, max_length: usize) -> Checked {
     let length = name.len();
-    reject!(length > max_length, root, "metadata.name", "must be at most {max_length} characters long, not {length}");
+    reject!(
+        length > max_length,
+        root,
+        "metadata.name",
+        OverLimit,
+        "must be at most {max_length} characters long, not {length}"
+    );
     reject!(
         !is_dns_label(name) || !name.starts_with(|c: char| c.is_ascii_lowercase()),
         root,

@@ -10,8 +10,7 @@ use crate::error::quoted;
 
 pub(super) fn check(cluster: &Cluster) -> Checked {
     let Some(policy) = &cluster.spec.network_policy else { return Ok(()) };
-    let lacks_gate = !cluster.gates.ray_cluster_network_policy;
-    reject!(lacks_gate, cluster.path, "networkPolicy", "needs the feature gate RayClusterNetworkPolicy");
+    cluster.path.needs_gate("networkPolicy", "RayClusterNetworkPolicy", cluster.gates.ray_cluster_network_policy)?;
     for (group, worker) in &cluster.workers {
         reject!(
             !names::is_dns_label(&worker.group_name),
@@ -41,6 +40,12 @@ fn only_denied_directions(path: &Place, mode: NetworkPolicyMode, ingress: &[Valu
         NetworkPolicyMode::DenyAllIngress => ("egressRules", egress),
         NetworkPolicyMode::DenyAllEgress => ("ingressRules", ingress),
     };
-    reject!(!rules.is_empty(), path, field, "must not be set in mode {mode:?}, which leaves that direction open");
+    reject!(
+        !rules.is_empty(),
+        path,
+        field,
+        Forbidden,
+        "must not be set in mode {mode:?}, which leaves that direction open"
+    );
     Ok(())
 }

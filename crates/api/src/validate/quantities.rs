@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::faults::{Checked, Place};
 use super::scope::Cluster;
-use crate::{FieldError, Quantity};
+use crate::{FieldError, Quantity, Violation};
 
 pub(super) fn in_cluster(cluster: &Cluster) -> Checked {
     for group in cluster.groups() {
@@ -66,7 +66,7 @@ fn search_list(items: &[Value]) -> Result<(), FieldError> {
 
 fn quantity(value: &Value) -> Result<(), FieldError> {
     match Quantity::from_json(value) {
-        Err(error) if !value.is_null() => Err(FieldError::new("", error.to_string())),
+        Err(error) if !value.is_null() => Err(FieldError::new("", error.to_string()).of_kind(Violation::NotAQuantity)),
         _ => Ok(()),
     }
 }

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::faults::{Checked, Place, reject};
 use crate::error::quoted;
-use crate::{FeatureGates, RayClusterSpec, RayCronJobSpec, RayJobSpec, RayServiceSpec, RayVersion, WorkerGroupSpec};
+use crate::{
+    FeatureGates, RayClusterSpec, RayCronJobSpec, RayJobSpec, RayServiceSpec, RayVersion, Violation, WorkerGroupSpec,
+};
 
 /// The spec of any kind.
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +75,7 @@ impl<'a> Cluster<'a> {
             None => format!("is {}, which is not a version", quoted(version)),
         };
         let message = format!("needs Ray {minimum} or later, but {}.rayVersion {found}", self.path);
-        parent.fault(field, message)
+        parent.fault(field, Violation::NeedsNewerRay, message)
     }
 }
 
@@ -109,7 +111,7 @@ impl Group<'_> {
 
     pub fn never_restarts(&self, when: &str) -> Checked {
         let restarts = !matches!(self.template["spec"]["restartPolicy"].as_str(), None | Some("" | "Never"));
-        reject!(restarts, self.path, "template.spec.restartPolicy", "must be Never or unset {when}");
+        reject!(restarts, self.path, "template.spec.restartPolicy", Forbidden, "must be Never or unset {when}");
         Ok(())
     }
 
@@ -138,7 +140,7 @@ impl List<'_> {
     fn forbid(&self, key: &str, value: &str, why: &str) -> Checked {
         for (index, item) in self.items.iter().enumerate() {
             let field = format_args!("{}[{index}].{key}", self.field);
-            reject!(item[key] == value, self.parent, field, "must not be {value} {why}");
+            reject!(item[key] == value, self.parent, field, ForbiddenItem, "must not be {value} {why}");
         }
         Ok(())
     }

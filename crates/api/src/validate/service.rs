@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::faults::{Checked, Place, reject};
 use super::scope::Cluster;
 use super::{auth, cluster_spec};
-use crate::{ClusterUpgradeOptions, FeatureGates, RayServiceSpec, ServiceUpgradeType};
+use crate::{ClusterUpgradeOptions, FeatureGates, RayServiceSpec, ServiceUpgradeType, Violation};
 
 const OPTIONS: &str = "upgradeStrategy.clusterUpgradeOptions";
 
@@ -25,10 +25,11 @@ pub(super) fn check(
         head_service.and_then(|service| service["metadata"]["name"].as_str()).is_some_and(|name| !name.is_empty()),
         cluster.head.path,
         "headService.metadata.name",
+        Forbidden,
         "must not be set, because each of the service's clusters needs a Service of its own"
     );
     let delay = spec.ray_cluster_deletion_delay_seconds;
-    reject!(delay.is_some_and(i32::is_negative), path, "rayClusterDeletionDelaySeconds", "must not be negative");
+    path.not_negative("rayClusterDeletionDelaySeconds", delay)?;
 
     let Some(strategy) = &spec.upgrade_strategy else { return Ok(()) };
     let is_incremental = strategy.type_ == Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade);
@@ -39,7 +40,7 @@ pub(super) fn check(
     reject!(!autoscales, cluster.path, "enableInTreeAutoscaling", "must be true for an incremental upgrade");
     match &strategy.cluster_upgrade_options {
         Some(options) => steps(&path.at(OPTIONS), options),
-        None => path.fault(OPTIONS, "is required for an incremental upgrade"),
+        None => path.fault(OPTIONS, Violation::Required, "is required for an incremental upgrade"),
     }
 }
 
@@ -47,7 +48,7 @@ fn steps(path: &Place, options: &ClusterUpgradeOptions) -> Checked {
     let (surge, step) = (options.max_surge_percent, options.step_size_percent);
     reject!(!(0..=100).contains(&surge), path, "maxSurgePercent", "must be between 0 and 100");
     reject!(!(0..=surge).contains(&step), path, "stepSizePercent", "must be between 0 and maxSurgePercent ({surge})");
-    reject!(options.interval_seconds <= 0, path, "intervalSeconds", "must be positive");
-    reject!(options.gateway_class_name.is_empty(), path, "gatewayClassName", "is required");
+    reject!(options.interval_seconds <= 0, path, "intervalSeconds", NotPositive, "must be positive");
+    reject!(options.gateway_class_name.is_empty(), path, "gatewayClassName", Required, "is required");
     Ok(())
 }

@@ -26,6 +26,7 @@ pub(super) fn size(path: &Place, spec: &RayJobSpec, runtime_env: &Value, has_sub
         bytes > JOB_BYTES,
         path,
         longest,
+        OverLimit,
         "brings {what} to {bytes} bytes with escapes, and the limit is {JOB_BYTES}"
     );
     Ok(())

@@ -1,11 +1,11 @@
 //! Rules for mutual TLS.
 
-use super::faults::{Checked, reject};
+use super::faults::Checked;
 use super::scope::{Cluster, List};
 
 pub(super) fn check(cluster: &Cluster) -> Checked {
     let Some(tls) = &cluster.spec.tls_options else { return Ok(()) };
-    reject!(!cluster.gates.ray_cluster_mtls, cluster.path, "tlsOptions", "needs the feature gate RayClusterMTLS");
+    cluster.path.needs_gate("tlsOptions", "RayClusterMTLS", cluster.gates.ray_cluster_mtls)?;
     if !tls.enabled {
         return Ok(());
     }

@@ -28,11 +28,27 @@ const MAX_COPIED_BYTES: usize = 16 << 20;
 pub struct YamlError {
     pub problem: String,
     pub at: Position,
+    pub kind: YamlFault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum YamlFault {
+    Syntax,
+    Tab,
+    TooDeep,
+    TooLarge,
 }
 
 impl YamlError {
     fn at(marker: &Marker, problem: impl Into<String>) -> Self {
-        Self { problem: problem.into(), at: marker.into() }
+        Self { problem: problem.into(), at: marker.into(), kind: YamlFault::Syntax }
+    }
+
+    fn of_parser(marker: &Marker, words: impl Into<String>) -> Self {
+        let error = Self::at(marker, words);
+        let signs = [("recursion limit", YamlFault::TooDeep), ("tab", YamlFault::Tab)];
+        let sign = signs.into_iter().find(|(sign, _)| error.problem.contains(sign));
+        Self { kind: sign.map_or(YamlFault::Syntax, |(_, kind)| kind), ..error }
     }
 }
 
@@ -40,7 +56,11 @@ impl YamlError {
 pub fn to_json(text: &str) -> Result<Value, YamlError> {
     if text.len() > MAX_TEXT_BYTES {
         let at = Position { line: 1, column: 1 };
-        return Err(YamlError { problem: format!("longer than {MAX_TEXT_BYTES} bytes"), at });
+        return Err(YamlError {
+            problem: format!("longer than {MAX_TEXT_BYTES} bytes"),
+            at,
+            kind: YamlFault::TooLarge,
+        });
     }
     Ok(read(text, false)?.value)
 }
@@ -145,13 +165,16 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Marker), YamlError> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, span.start)),
-            Some(Err(error)) => Err(YamlError::at(error.marker(), error.info())),
+            Some(Err(error)) => Err(YamlError::of_parser(error.marker(), error.info())),
             None => Ok((Event::StreamEnd, Marker::default())),
         }
     }
 
     fn node(&mut self, event: Event<'a>, at: &Marker, depth: usize) -> Result<Node, YamlError> {
-        let too_deep = || YamlError::at(at, format!("nested more than {MAX_DEPTH} levels deep"));
+        let too_deep = || YamlError {
+            kind: YamlFault::TooDeep,
+            ..YamlError::at(at, format!("nested more than {MAX_DEPTH} levels deep"))
+        };
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }
@@ -225,7 +248,8 @@ impl<'a> Reader<'a> {
 fn copy(node: &Node, copied_bytes: &mut usize, at: &Marker) -> Result<Node, YamlError> {
     *copied_bytes += node.bytes;
     if *copied_bytes > MAX_COPIED_BYTES {
-        return Err(YamlError::at(at, format!("aliases expand to more than {MAX_COPIED_BYTES} bytes")));
+        let problem = format!("aliases expand to more than {MAX_COPIED_BYTES} bytes");
+        return Err(YamlError { problem, at: at.into(), kind: YamlFault::TooLarge });
     }
     Ok(node.clone())
 }

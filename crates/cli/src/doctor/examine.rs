@@ -195,7 +195,7 @@ fn account_for(cache: &Cache, run: &DryRun, scope: Scope, report: &mut Report) {
     let mut silent = BTreeMap::<&str, Vec<&String>>::new();
     for (head, why) in &run.silent_heads {
         silent
-            .entry(if why.contains("forbidden") { "get on pods/proxy is denied" } else { why })
+            .entry(if rayward_client::is_proxy_denial(why) { "get on pods/proxy is denied" } else { why })
             .or_default()
             .push(head);
     }

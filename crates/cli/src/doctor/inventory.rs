@@ -7,6 +7,7 @@ use rayward_core::time::Timestamp;
 use rayward_core::{Kind, Object, RayPod, Role};
 
 use crate::doctor::dry_run::{Cache, DryRun, Prediction};
+use crate::doctor::source::Unread;
 
 const KINDS: [Kind; 6] = [Kind::RayCluster, Kind::RayJob, Kind::RayService, Kind::RayCronJob, Kind::Pod, Kind::Job];
 
@@ -47,6 +48,26 @@ impl<'a> Inventory<'a> {
     pub fn owner(&self, object: &Object) -> Option<&'a Object> {
         let owner = object.meta.owner.as_ref()?;
         self.beside(object, owner.kind?, &owner.name).filter(|it| it.meta.uid == owner.uid)
+    }
+
+    /// Whether a condition or warning is only there because the person who runs doctor cannot list a kind. The operator
+    /// may well be able to, so that is no finding. `type_` is empty for a warning.
+    pub fn is_due_to_denial(&self, resource: &Object, type_: &str, reason: &str) -> bool {
+        let is_denied = |object: &Object| {
+            let needs = self.run.predictions.get(&object.into()).into_iter().flat_map(|it| &it.needs);
+            let errors: Vec<_> = needs.flat_map(|kind| self.cache.errors(*kind)).collect();
+            !errors.is_empty() && !errors.contains(&&Unread::Absent)
+        };
+        let is_cluster_denied = || {
+            let selected = self.beside(resource, Kind::RayCluster, &job_status(resource).ray_cluster_name);
+            let own = self.cache.all(Kind::RayCluster).filter(|it| it.meta.is_owned_by(&resource.meta));
+            own.chain(selected).any(is_denied)
+        };
+        // A service's `Ready` repeats its cluster's message under a reason of its own.
+        match reason {
+            "FeatureUnavailable" => is_denied(resource) || is_cluster_denied(),
+            _ => type_ == "Ready" && is_cluster_denied(),
+        }
     }
 
     /// The pods with a cluster's label, whoever owns them.

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
-use rayward_api::yaml::{Position, YamlError};
+use rayward_api::yaml::Position;
+
+use super::document::{Advice, ReadError};
 
 /// To kubectl, a tab may indent a line between brackets, as in pasted JSON. Such tabs become spaces, one for one.
 pub(super) fn without_harmless_tabs(document: &str) -> Cow<'_, str> {
@@ -43,13 +45,13 @@ fn depth_after(event: &Event, brackets: usize) -> usize {
 }
 
 /// Refuses what kubectl would, or would read only in part. Takes the text between two lines of `---`, which parses.
-pub(super) fn check(document: &str) -> Result<(), YamlError> {
+pub(super) fn check(document: &str) -> Result<(), ReadError> {
     let tabbed = document.lines().enumerate().filter(|(_, line)| line.starts_with('\t')).map(|(index, _)| index + 1);
     let mut tabbed = tabbed.peekable();
     if tabbed.peek().is_none() && !["?", "\\/", "\r", "\n..."].iter().any(|mark| document.contains(mark)) {
         return Ok(());
     }
-    let refuse = |at, problem: &str| Err(YamlError { problem: problem.to_owned(), at });
+    let refuse = |at, advice, problem| Err(ReadError::at(at, advice, problem));
     let (mut brackets, mut has_ended) = (0_usize, false);
     let mut parser = Parser::new_from_str(document);
     while let Some(Ok((event, span))) = parser.next_event() {
@@ -58,22 +60,26 @@ pub(super) fn check(document: &str) -> Result<(), YamlError> {
         let is_quoted = matches!(event, Event::Scalar(_, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted, ..));
         while let Some(line) = tabbed.next_if(|line| *line <= span.end.line()) {
             if !is_quoted || line <= at.line {
-                return refuse(Position { line, column: 1 }, "the line starts with a tab");
+                return refuse(Position { line, column: 1 }, Advice::OddSpace, "the line starts with a tab");
             }
         }
         brackets = depth_after(&event, brackets);
         match event {
             Event::Scalar(text, ScalarStyle::Plain, ..) if brackets > 0 && text.contains('?') => {
-                return refuse(at, "between brackets, a value with a ? needs quotes");
+                return refuse(at, Advice::Syntax, "between brackets, a value with a ? needs quotes");
             }
             Event::Scalar(_, ScalarStyle::DoubleQuoted, ..)
                 if span.slice(document).is_some_and(|source| source.replace("\\\\", "").contains("\\/")) =>
             {
-                return refuse(at, "\\/ is not an escape that kubectl knows");
+                return refuse(at, Advice::Syntax, "\\/ is not an escape that kubectl knows");
             }
             Event::DocumentEnd => has_ended = true,
             Event::DocumentStart(..) if has_ended => {
-                return refuse(at, "kubectl would drop this document: it needs a line of --- before it, ended by LF");
+                return refuse(
+                    at,
+                    Advice::LineEnds,
+                    "kubectl would drop this document: it needs a line of --- before it, ended by LF",
+                );
             }
             _ => {}
         }

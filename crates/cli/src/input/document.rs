@@ -30,6 +30,46 @@ pub struct ReadError {
     pub file: String,
     pub at: Option<Position>,
     pub problem: String,
+    pub advice: Advice,
+}
+
+/// What to do about a [`ReadError`]. Where two apply, the earlier one is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Advice {
+    #[error("split the file, or write it more plainly")]
+    TooLarge,
+    #[error("split the file")]
+    TooManyDocuments,
+    #[error("check the path, or the command that wrote it")]
+    Empty,
+    #[error("lint what helm template prints")]
+    Template,
+    #[error("use plain spaces")]
+    OddSpace,
+    #[error("remove the line")]
+    StrayLine,
+    #[error("save the file with LF or CRLF line ends, and put --- between documents")]
+    LineEnds,
+    #[error("check the path")]
+    Path,
+    #[error("save the file as UTF-8, without them")]
+    ControlCharacters,
+    #[error("give each object an apiVersion and a kind, or leave this file out")]
+    NotAnObject,
+    #[error("check the indentation, quotes and brackets here and on the lines above")]
+    Syntax,
+}
+
+impl ReadError {
+    /// For a whole file or folder.
+    pub fn in_file(file: &str, advice: Advice, problem: impl ToString) -> Self {
+        Self { file: file.to_owned(), at: None, problem: problem.to_string(), advice }
+    }
+
+    /// The caller that knows the file fills that in.
+    pub(super) fn at(at: Position, advice: Advice, problem: impl ToString) -> Self {
+        Self { at: Some(at), ..Self::in_file("", advice, problem) }
+    }
 }
 
 impl fmt::Display for ReadError {

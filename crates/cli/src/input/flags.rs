@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use rayward_core::Config;
 
-use crate::input::{self, Document, ReadError};
+use crate::input::{self, Advice, Document, ReadError};
 use crate::launch::{Launch, Resolver};
 use crate::text;
 
@@ -45,10 +45,10 @@ impl Sources {
     pub fn read(&self) -> Vec<Result<Document, ReadError>> {
         let paths = [&self.filename[..], &self.files].concat();
         let mut inputs = input::read(&paths, self.recursive);
-        // As with kubectl, a generator that has failed must not pass for a clean manifest.
+        // As with kubectl, empty input is an error: the command that should have written it may have failed.
         if inputs.is_empty() {
             let file = paths.first().map(|path| input::name_of(path)).unwrap_or_default();
-            inputs.push(Err(ReadError { file, at: None, problem: "there is no object in it".into() }));
+            inputs.push(Err(ReadError::in_file(&file, Advice::Empty, "there is no object in it")));
         }
         inputs
     }

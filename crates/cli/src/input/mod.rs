@@ -11,7 +11,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use self::document::{Document, ReadError};
+pub use self::document::{Advice, Document, ReadError};
 
 const MAX_FILE_MIB: usize = 8;
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
@@ -45,7 +45,10 @@ pub fn name_of(path: &Path) -> String {
 pub fn read_from(file: &str, source: impl Read) -> Vec<Result<Document, ReadError>> {
     match decode(source) {
         Ok(text) => objects::in_text(file, &text),
-        Err(error) => vec![Err(ReadError { file: file.to_owned(), at: None, problem: error.to_string() })],
+        Err(error) => {
+            let advice = if error.kind() == io::ErrorKind::FileTooLarge { Advice::TooLarge } else { Advice::Path };
+            vec![Err(ReadError::in_file(file, advice, error))]
+        }
     }
 }
 
@@ -54,7 +57,7 @@ pub fn decode(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     let limit = MAX_FILE_MIB << 20;
     if source.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        return Err(io::Error::other(format!("the file is larger than {MAX_FILE_MIB} MiB")));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("the file is larger than {MAX_FILE_MIB} MiB")));
     }
     // As in kubectl, a byte-order mark chooses the encoding, and bytes that do not fit it become U+FFFD.
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
@@ -88,5 +91,5 @@ fn read_folder(folder: &Path, recursive: bool, found: &mut Vec<Result<Document, 
 }
 
 fn unreadable(path: &Path, problem: impl ToString) -> ReadError {
-    ReadError { file: path.to_string_lossy().into_owned(), at: None, problem: problem.to_string() }
+    ReadError::in_file(&path.to_string_lossy(), Advice::Path, problem)
 }

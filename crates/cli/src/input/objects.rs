@@ -5,10 +5,10 @@ use std::cell::LazyCell;
 use rayward_api::yaml::Outlined;
 use serde_json::Value;
 
-use super::document::{Document, ReadError, shifted};
+use super::document::{Advice, Document, ReadError, shifted};
 use super::stream::{self, Part};
 
-/// Each takes a look at a line, which may be the whole file.
+/// Each hint scans one line, and a line can be as long as the whole file.
 const MAX_HINTS: usize = 20;
 
 pub(super) fn in_text(file: &str, text: &str) -> Vec<Result<Document, ReadError>> {
@@ -28,24 +28,28 @@ pub(super) fn in_text(file: &str, text: &str) -> Vec<Result<Document, ReadError>
             None => found.push(checked(document)),
         }
     }
-    found.extend(
-        outcome.err().map(|error| Err(ReadError { file: file.to_owned(), at: Some(error.at), problem: error.problem })),
-    );
+    found.extend(outcome.err().map(|error| Err(ReadError { file: file.to_owned(), ..error })));
     let lines = LazyCell::new(|| Vec::from_iter(text.lines()));
     for error in found.iter_mut().filter_map(|it| it.as_mut().err()).take(MAX_HINTS) {
-        let hint = error.at.and_then(|at| likely_cause(lines.get(at.line.checked_sub(1)?)?));
-        error.problem.extend(hint.map(|hint| format!("; the line has {hint}")));
+        if let Some((hint, advice)) = error.at.and_then(|at| likely_cause(lines.get(at.line.checked_sub(1)?)?)) {
+            error.problem += &format!("; the line has {hint}");
+            error.advice = error.advice.min(advice);
+        }
     }
     found
 }
 
-/// What comes along when a manifest is copied from a page or a chart, and makes a parser complain of something else.
-fn likely_cause(line: &str) -> Option<&'static str> {
+/// Finds leftovers of copying from a web page or a Helm chart. The parser's own message for them is misleading.
+fn likely_cause(line: &str) -> Option<(&'static str, Advice)> {
     match line.trim_ascii_start() {
-        line if line.contains('\u{a0}') => Some("a no-break space, which YAML does not take for a space"),
-        line if line.starts_with("```") => Some("a Markdown fence"),
-        line if line.starts_with("//") || line.starts_with("/*") => Some("a comment that neither JSON nor YAML knows"),
-        line if line.contains("{{") => Some("a template's {{, which must be filled in first"),
+        line if line.contains('\u{a0}') => {
+            Some(("a no-break space, which YAML does not take for a space", Advice::OddSpace))
+        }
+        line if line.starts_with("```") => Some(("a Markdown fence", Advice::StrayLine)),
+        line if line.starts_with("//") || line.starts_with("/*") => {
+            Some(("a comment that neither JSON nor YAML knows", Advice::StrayLine))
+        }
+        line if line.contains("{{") => Some(("a template's {{, which must be filled in first", Advice::Template)),
         _ => None,
     }
 }
@@ -91,5 +95,5 @@ fn checked(document: Document) -> Result<Document, ReadError> {
 }
 
 fn refusal(document: &Document, field: &str, problem: &str) -> ReadError {
-    ReadError { file: document.file.clone(), at: Some(document.position(field)), problem: problem.to_owned() }
+    ReadError { file: document.file.clone(), ..ReadError::at(document.position(field), Advice::NotAnObject, problem) }
 }

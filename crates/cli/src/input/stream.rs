@@ -1,10 +1,10 @@
 //! Cuts a text into documents, where kubectl does: after each JSON value, or at each line that starts with `---`.
 
-use rayward_api::yaml::{self, MAX_DEPTH, Outlined, Position, YamlError};
+use rayward_api::yaml::{self, MAX_DEPTH, Outlined, Position, YamlFault};
 use serde_json::{Deserializer, Value};
 
 use super::dialect;
-use super::document::shifted;
+use super::document::{Advice, ReadError, shifted};
 
 /// What the aliases of all documents in a file may add. Each document has a smaller limit of its own.
 const MAX_COPIED_MIB: usize = 64;
@@ -17,17 +17,21 @@ pub(super) struct Part {
     pub origin: Position,
 }
 
-/// Takes a document from what a file may hold.
-fn count(documents: &mut usize, value: &Value, at: Position) -> Result<(), YamlError> {
+/// Counts a document against the file's limit.
+fn count(documents: &mut usize, value: &Value, at: Position) -> Result<(), ReadError> {
     *documents += value["items"].as_array().map_or(1, |items| items.len().max(1));
     if *documents > MAX_DOCUMENTS {
-        return Err(YamlError { problem: format!("the file has more than {MAX_DOCUMENTS} documents or items"), at });
+        return Err(ReadError::at(
+            at,
+            Advice::TooManyDocuments,
+            format!("the file has more than {MAX_DOCUMENTS} documents or items"),
+        ));
     }
     Ok(())
 }
 
 /// Adds the documents up to the first one that cannot be parsed.
-pub(super) fn split(text: &str, parts: &mut Vec<Part>) -> Result<(), YamlError> {
+pub(super) fn split(text: &str, parts: &mut Vec<Part>) -> Result<(), ReadError> {
     if !text.trim_start().starts_with('{') {
         return split_yaml(text, START, 0, parts);
     }
@@ -45,12 +49,12 @@ pub(super) fn split(text: &str, parts: &mut Vec<Part>) -> Result<(), YamlError> 
                 return if may_be_yaml {
                     split_yaml(rest, origin, documents, parts)
                 } else {
-                    Err(YamlError { problem, at })
+                    Err(ReadError::at(at, Advice::Syntax, problem))
                 };
             }
         };
         count(&mut documents, &value, origin)?;
-        normalize(&mut value, 0).map_err(|problem| YamlError { problem, at: origin })?;
+        normalize(&mut value, 0).map_err(|problem| ReadError::at(origin, Advice::TooLarge, problem))?;
         let (json, after) = rest.split_at(values.byte_offset());
         // Nearly all JSON is YAML, whose reader knows positions. The rest is placed at its start.
         let outlined = yaml::to_outlined_json(&json.replace('\t', " ")).unwrap_or_default();
@@ -79,7 +83,7 @@ fn too_deep() -> String {
     format!("nested more than {MAX_DEPTH} levels deep")
 }
 
-fn split_yaml(text: &str, start: Position, mut documents: usize, parts: &mut Vec<Part>) -> Result<(), YamlError> {
+fn split_yaml(text: &str, start: Position, mut documents: usize, parts: &mut Vec<Part>) -> Result<(), ReadError> {
     let (mut document, mut origin, mut copied_bytes) = (String::new(), start, 0);
     for (index, line) in text.lines().chain(["---"]).enumerate() {
         let at = shifted(Position { line: index + 1, column: 1 }, start);
@@ -90,17 +94,17 @@ fn split_yaml(text: &str, start: Position, mut documents: usize, parts: &mut Vec
         if !document.is_empty() {
             let document = dialect::without_harmless_tabs(&document);
             let content = parse(&document).and_then(|content| dialect::check(&document).map(|()| content));
-            let content = content.map_err(|error| YamlError { at: shifted(error.at, origin), ..error })?;
+            let content = content.map_err(|error| ReadError { at: error.at.map(|at| shifted(at, origin)), ..error })?;
             count(&mut documents, &content.value, origin)?;
             copied_bytes += content.copied_bytes;
             if copied_bytes > MAX_COPIED_MIB << 20 {
                 let problem = format!("the file's aliases expand to more than {MAX_COPIED_MIB} MiB");
-                return Err(YamlError { problem, at: origin });
+                return Err(ReadError::at(origin, Advice::TooLarge, problem));
             }
             parts.extend((!content.value.is_null()).then_some(Part { content, origin }));
         }
         if !rest.trim().is_empty() && !rest.trim().starts_with('#') {
-            return Err(YamlError { problem: "only a comment may follow --- on its line".into(), at });
+            return Err(ReadError::at(at, Advice::Syntax, "only a comment may follow --- on its line"));
         }
         document.clear();
         origin = Position { line: at.line + 1, column: 1 };
@@ -108,21 +112,24 @@ fn split_yaml(text: &str, start: Position, mut documents: usize, parts: &mut Vec
     Ok(())
 }
 
-fn parse(document: &str) -> Result<Outlined, YamlError> {
+fn parse(document: &str) -> Result<Outlined, ReadError> {
     let is_forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
     match document.find(is_forbidden) {
-        // The parser looks ahead in brackets, and there meets its own limit before ours.
-        None => yaml::to_outlined_json(document).map_err(|error| match error.problem.contains("recursion limit") {
-            true => YamlError { problem: too_deep(), ..error },
-            false => error,
+        None => yaml::to_outlined_json(document).map_err(|error| match error.kind {
+            // Inside brackets the parser reaches its own limit before ours. Both get the same message.
+            YamlFault::TooDeep => ReadError::at(error.at, Advice::TooLarge, too_deep()),
+            YamlFault::TooLarge => ReadError::at(error.at, Advice::TooLarge, error.problem),
+            YamlFault::Tab => ReadError::at(error.at, Advice::OddSpace, error.problem),
+            YamlFault::Syntax => ReadError::at(error.at, Advice::Syntax, error.problem),
         }),
         Some(index) => {
             let is_wide = document[index..].starts_with('\0');
             let hint = if is_wide { "; UTF-16 needs a byte-order mark, and other text must be UTF-8" } else { "" };
-            Err(YamlError {
-                problem: format!("control characters are not allowed{hint}"),
-                at: end_of(&document[..index]),
-            })
+            Err(ReadError::at(
+                end_of(&document[..index]),
+                Advice::ControlCharacters,
+                format!("control characters are not allowed{hint}"),
+            ))
         }
     }
 }

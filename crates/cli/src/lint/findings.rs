@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use crate::input::{Document, ReadError};
 
-/// Of each severity, for one resource: more than anybody reads.
+/// The limit for each severity, in one resource.
 const MAX_NOTES: usize = 200;
-/// Of each severity, for all files. Later ones are only counted.
+/// The limit for each severity, in all files. Later ones are only counted.
 const MAX_FINDINGS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -68,7 +68,7 @@ pub struct Note {
 pub struct Notes(pub Vec<Note>);
 
 impl Notes {
-    /// Only the first judge to reject a field is heard: the later ones would not get to see it.
+    /// Only the first rejection of a field is kept: on a cluster, the later checks would never run.
     pub fn reject(&mut self, judge: Judge, field: &str, message: impl Into<String>, suggestion: impl Into<String>) {
         let rule = match judge {
             Judge::ApiServer => "api-server",
@@ -113,8 +113,8 @@ impl Report {
         }
     }
 
-    pub(super) fn add_unreadable(&mut self, ReadError { file, at, problem }: ReadError) {
-        let suggestion = reading_advice(&problem, at.is_some()).to_owned();
+    pub(super) fn add_unreadable(&mut self, ReadError { file, at, problem, advice }: ReadError) {
+        let suggestion = advice.to_string();
         let note = Note { severity: Severity::Error, rule: "file", field: String::new(), message: problem, suggestion };
         self.push(&file, at, "", note);
     }
@@ -139,24 +139,5 @@ fn lost_key(key: &str) -> Note {
         field: text::head(key, 80),
         message: "has no effect, because the same key, or a << that brings it, comes later".into(),
         suggestion: "keep one of the two, and put << above the keys that override it".into(),
-    }
-}
-
-fn reading_advice(problem: &str, has_position: bool) -> &'static str {
-    let mentions = |words: &[&str]| words.iter().any(|word| problem.contains(word));
-    match () {
-        () if mentions(&["larger than", "nested more", "expand to"]) => "split the file, or write it more plainly",
-        () if mentions(&["documents or items"]) => "split the file",
-        () if mentions(&["no object"]) => "check the path, or the command that wrote it",
-        () if mentions(&["template's"]) => "lint what helm template prints",
-        () if mentions(&["no-break", "tab"]) => "use plain spaces",
-        () if mentions(&["Markdown", "neither JSON"]) => "remove the line",
-        () if mentions(&["would drop"]) => "save the file with LF or CRLF line ends, and put --- between documents",
-        () if !has_position => "check the path",
-        () if mentions(&["control characters"]) => "save the file as UTF-8, without them",
-        () if mentions(&["the object has no", "expected an object", "list"]) => {
-            "give each object an apiVersion and a kind, or leave this file out"
-        }
-        () => "check the indentation, quotes and brackets here and on the lines above",
     }
 }

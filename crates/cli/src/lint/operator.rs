@@ -1,7 +1,7 @@
 //! The operator's own validation, with advice.
 
 use rayward_api::validate::{self, Metadata, Spec};
-use rayward_api::{FeatureGates, FieldError, RayCronJobSpec, RayServiceSpec, decode};
+use rayward_api::{FieldError, RayCronJobSpec, RayServiceSpec, Violation, decode};
 use rayward_core::{Config, Kind};
 use serde::Deserialize;
 
@@ -43,40 +43,38 @@ fn faults(resource: &Resource, config: &Config) -> Result<Vec<FieldError>, Field
     })
 }
 
-fn advice(kind: Kind, FieldError { path, message }: &FieldError) -> String {
+fn advice(kind: Kind, FieldError { path, kind: violation, .. }: &FieldError) -> String {
+    use Violation::*;
     let field = path.rsplit('.').next().unwrap_or(path);
-    let says = |words: &str| message.contains(words);
-    if let Some(gate) = FeatureGates::NAMES.iter().find(|gate| says("gate") && says(gate)) {
-        return format!("if the operator has that gate, say so: rayward lint FILE -- --feature-gates={gate}=true");
-    }
-    if says("unknown variant") {
-        let words: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-        return words.split_first().map(|(word, known)| spelling::choose(word, known)).unwrap_or_default();
-    }
-    match field {
-        _ if path == "metadata.name" && says("at most") => "shorten it: the names of its children add to it".into(),
+    match (violation, field) {
+        (NeedsGate(gate), _) => {
+            format!("if the operator has that gate, say so: rayward lint FILE -- --feature-gates={gate}=true")
+        }
+        (UnknownVariant(words), _) => {
+            let words = Vec::from_iter(words.iter().map(String::as_str));
+            words.split_first().map(|(word, known)| spelling::choose(word, known)).unwrap_or_default()
+        }
+        (OverLimit, _) if path == "metadata.name" => "shorten it: the names of its children add to it".into(),
         _ if path == "metadata.name" => format!("{}; start with a letter", labels::DNS_LABEL),
-        _ if says("the limit is") => "make it smaller, or split the work between several resources".into(),
-        _ if says("needs Ray ") => "use a newer image, and set rayVersion to its version".into(),
-        _ if says("not a quantity") => "write it as 2, 500m, 512Mi or 4Gi".into(),
-        _ if says("missing field") => "add that field".into(),
-        _ if says("shutdownAfterJobFinishes: true") => format!("add shutdownAfterJobFinishes: true, or remove {field}"),
-        "schedule" => "write five fields, such as \"0 3 * * *\", and put the zone in timeZone".into(),
-        "timeZone" => "use a name from the tz database, or remove timeZone".into(),
-        "runtimeEnvYAML" | "serveConfigV2" => {
+        (OverLimit, _) => "make it smaller, or split the work between several resources".into(),
+        (NeedsNewerRay, _) => "use a newer image, and set rayVersion to its version".into(),
+        (NotAQuantity, _) => "write it as 2, 500m, 512Mi or 4Gi".into(),
+        (MissingField, _) => "add that field".into(),
+        (NeedsShutdown, _) => format!("add shutdownAfterJobFinishes: true, or remove {field}"),
+        (AboveMaxReplicas, _) => "lower minReplicas, or raise maxReplicas".into(),
+        (Negative, _) => "use 0 or more".into(),
+        (NotPositive, _) => "use 1 or more".into(),
+        (Required, _) => format!("add {field}"),
+        (Forbidden | ForbiddenByMode, _) => format!("remove {field}"),
+        (ForbiddenItem, _) => "remove this item".into(),
+        (Other, "schedule") => "write five fields, such as \"0 3 * * *\", and put the zone in timeZone".into(),
+        (Other, "timeZone") => "use a name from the tz database, or remove timeZone".into(),
+        (Other, "runtimeEnvYAML" | "serveConfigV2") => {
             format!("write key: value lines below \"{field}: |\"; positions count from the first of them")
         }
-        "minReplicas" if says("more than") => "lower minReplicas, or raise maxReplicas".into(),
-        "groupName" => "rename the group".into(),
-        "containers" => "add a container with a name and an image".into(),
-        _ if says("negative") => "use 0 or more".into(),
-        _ if says("positive") => "use 1 or more".into(),
-        _ if says("is required") => format!("add {field}"),
-        _ if says("must not be set") || says("not supported") || says("or unset") || says("must be 0") => {
-            format!("remove {field}")
-        }
-        "name" | "mountPath" if says("must not be") => "remove this item".into(),
-        _ => {
+        (Other, "groupName") => "rename the group".into(),
+        (Other, "containers") => "add a container with a name and an image".into(),
+        (Other, _) => {
             let names: Vec<&str> = path.split('.').map(|name| name.split('[').next().unwrap_or(name)).collect();
             let topic = format!("{}.{}", kind.name().to_lowercase(), names.join("."));
             format!("change it as the message says; kubectl explain {topic} describes it")

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rayward_api::{FeatureGates, RayJobSpec, RayVersion, SubmissionMode, validate, yaml};
+use rayward_api::{FeatureGates, FieldError, RayJobSpec, RayVersion, SubmissionMode, Violation, validate, yaml};
 use rayward_core::{Config, Kind, json, keys};
 use serde_json::{Value, json};
 
@@ -47,8 +47,10 @@ impl Manifests {
             json::set(&mut job, &["metadata", "annotations", "rayward/entrypoint"], "Verbatim".into());
         }
         set_runtime_env(flags, &mut job)?;
-        let spec = check(&job).map_err(|error| match flags.working_dir {
-            Some(_) if error.to_string().contains("InteractiveMode") => anyhow!("{error}, which --working-dir needs"),
+        let spec = check(&job).map_err(|error| match error.downcast_ref() {
+            Some(FieldError { kind: Violation::ForbiddenByMode, .. }) if flags.working_dir.is_some() => {
+                anyhow!("{error}, which --working-dir needs")
+            }
             _ => error,
         })?;
         if flags.working_dir.is_some() && spec.entrypoint.is_empty() {

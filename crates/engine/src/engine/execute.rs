@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::Engine;
 use super::task::{Purpose, Requester, Task, Writing};
+use crate::events::Events;
 use crate::io::{self, ApiRequest, ApiResponse, Method, RequestId, Target};
 use crate::lookup;
 use crate::refusals::{Failure, Subject};
@@ -20,7 +21,7 @@ use crate::subscriptions::topic;
 
 const FIRST_REREAD_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_REREAD_DELAY: Duration = Duration::from_secs(4);
-/// In the refusals of a quota and of RBAC.
+/// Marks the refusals of a quota and of RBAC. These quote nothing of the user's, so they are safe to log.
 const IMPERSONAL: [&str; 2] = ["exceeded quota", RBAC];
 const RBAC: &str = "in API group";
 
@@ -140,7 +141,7 @@ impl Engine {
                 }
                 return self.reread(write, io::error_message(response), 0, now);
             }
-            // A role seldom changes, and the resource works without an adoption.
+            // Do not retry soon: roles seldom change, and the resource works without the adoption.
             (_, Ok((403, body))) if write.noun == Some(OWNER) && body.contains(RBAC) => Failure::Invalid,
             (_, Ok((401 | 429, _))) => Failure::Passing,
             (_, Ok((413 | 422, _))) => Failure::Invalid,
@@ -175,7 +176,7 @@ impl Engine {
                 if write.subject.verb == Verb::Create
                     && let Some(state) = self.state_of(&write.requester)
                 {
-                    // Landed or taken, the name is spent.
+                    // Whether our create succeeded or somebody else has the name, it must not be used again.
                     state.names.confirm(&write.name);
                 }
                 if write.uid.as_ref().is_some_and(|uid| *uid != object.meta.uid) {
@@ -211,7 +212,7 @@ impl Engine {
             {
                 self.learn_released(object, now);
             }
-            // It would be planned again at once, for ever.
+            // Treat it as a failure, or the same write would be planned again at once, for ever.
             Some(_) if is_unstored => {
                 return self.fail(&write, Failure::Invalid, "the API server did not store the change", now);
             }
@@ -287,7 +288,8 @@ impl Engine {
         }
         state.names.advance(now);
         for done in std::mem::take(&mut state.done) {
-            self.events.push(&requester.key, &requester.uid, done.into_event(), now);
+            let push = if done.verb == Verb::Create { Events::push_creation } else { Events::push };
+            push(&mut self.events, &requester.key, &requester.uid, done.into_event(), now);
         }
         let key = &requester.key;
         self.count(|metrics| metrics.finished(key, now));

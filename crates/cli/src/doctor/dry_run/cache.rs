@@ -73,6 +73,11 @@ impl Cache {
         self.lists.iter().filter(move |(watch, _)| watch.kind == kind).flat_map(|(_, list)| list.iter().flatten())
     }
 
+    /// Why a kind could not be listed, for each namespace where it could not.
+    pub fn errors(&self, kind: Kind) -> impl Iterator<Item = &Unread> {
+        self.lists.iter().filter(move |(watch, _)| watch.kind == kind).filter_map(|(_, list)| list.as_ref().err())
+    }
+
     /// Counts the pods that have a node, and have not ended.
     pub fn holdings<'a>(&self, pods: impl IntoIterator<Item = &'a Object>) -> Holdings {
         let placed = pods.into_iter().filter(|it| it.pod().is_some_and(|it| it.node.is_some() && !it.is_finished()));

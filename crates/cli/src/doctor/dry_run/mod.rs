@@ -21,8 +21,6 @@ use crate::dry_engine::{DryEngine, Plans, Round};
 
 /// Several times the longest chain of records, statuses and answers that leads to a decision.
 const ROUNDS: usize = 40;
-/// Marks, in a planner's words, a kind that only the person who runs the check-up cannot read.
-pub const UNSEEN: &str = "rayward doctor may not read it";
 
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
@@ -90,7 +88,7 @@ impl<S: Source> Run<'_, S> {
                 let why = format!("the API server has no {} in {}", kind.api().plural, kind.api().version);
                 return self.dry.engine.handle_unavailable(&watch, why, now);
             }
-            Err(_) => return self.dry.engine.handle_unavailable(&watch, UNSEEN.into(), now),
+            Err(_) => return self.dry.engine.handle_unavailable(&watch, "rayward doctor may not read it".into(), now),
         };
         for resource in objects.iter_mut().filter(|_| kind.is_resource()) {
             prediction::invite_conditions(resource);
@@ -140,9 +138,7 @@ impl<S: Source> Run<'_, S> {
         self.result.restless.clear();
         // As in the engine: a plan that could not see the pods, say, takes them all for missing.
         let is_unread = |kind: Kind| {
-            let mut lists = self.cache.lists.iter().filter(|(watch, _)| watch.kind == kind);
-            (kind.is_essential() || kind.is_resource())
-                && lists.any(|(_, list)| list.as_ref().is_err_and(|why| *why != Unread::Absent))
+            (kind.is_essential() || kind.is_resource()) && self.cache.errors(kind).any(|why| *why != Unread::Absent)
         };
         plans.retain(|_, plan| !plan.reads.iter().any(|read| is_unread(read.kind())));
         for ((kind, namespace, name), plan) in plans {

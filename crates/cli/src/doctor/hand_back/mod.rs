@@ -6,7 +6,7 @@ mod job;
 pub mod options;
 mod service;
 
-use rayward_api::{FeatureGates, FieldError, validate};
+use rayward_api::{FeatureGates, FieldError, Violation, validate};
 use rayward_core::{Config, Kind, Object};
 
 pub use self::job::lacks_submitter;
@@ -30,7 +30,7 @@ pub fn findings(inventory: &Inventory, config: &Config, gates: &FeatureGates) ->
     findings
 }
 
-/// KubeRay's rules for a spec are ours, less a few whose breach makes it misbehave instead.
+/// KubeRay validates a spec as we do. It lacks a few of our rules, and misbehaves where those are broken.
 fn rejection(resource: &Object, gates: &FeatureGates) -> Option<Finding> {
     let meta = resource.meta.for_validation();
     let checked = match resource.kind {
@@ -42,7 +42,7 @@ fn rejection(resource: &Object, gates: &FeatureGates) -> Option<Finding> {
     let error: FieldError = checked.err()?;
     let has_begun = resource.kind == Kind::RayJob && !inventory::job_status(resource).ray_cluster_name.is_empty();
     let (severity, harm) = match resource.kind {
-        _ if error.message.contains("is not a quantity") => {
+        _ if error.kind == Violation::NotAQuantity => {
             (Error, format!("KubeRay cannot decode it, and would then run no {} at all", resource.kind))
         }
         _ if has_begun => {

@@ -11,7 +11,7 @@ use rayward_core::pass::Verb;
 use rayward_core::{Kind, Object};
 
 use self::leaks::adopt;
-use crate::doctor::dry_run::{DryRun, Prediction, UNSEEN};
+use crate::doctor::dry_run::{DryRun, Prediction};
 use crate::doctor::inventory::{self, Inventory};
 use crate::doctor::report::Severity::{Error, Note, Warning};
 use crate::doctor::report::{Finding, Subject};
@@ -109,12 +109,18 @@ fn troubles<'a>(
     let speaks_for_itself = inventory.owner(resource).is_none();
     for it in prediction.conditions().0.into_iter().filter(|_| resource.kind != Kind::RayJob) {
         let is_unready = it.type_ == "Ready" && !UNREADY_BY_DESIGN.contains(&&*it.reason) && speaks_for_itself;
-        if if it.status == ConditionStatus::True { TROUBLES.contains(&&*it.type_) } else { is_unready } {
+        let is_trouble = if it.status == ConditionStatus::True { TROUBLES.contains(&&*it.type_) } else { is_unready };
+        if is_trouble && !inventory.is_due_to_denial(resource, &it.type_, &it.reason) {
             causes.push((it.reason, it.message));
         }
     }
-    causes.extend(prediction.warnings.iter().filter(|it| it.warning).map(|it| (it.reason.clone(), it.note.clone())));
-    causes.retain(|(_, message)| !message.contains(UNSEEN));
+    causes.extend(
+        prediction
+            .warnings
+            .iter()
+            .filter(|it| it.warning && !inventory.is_due_to_denial(resource, "", &it.reason))
+            .map(|it| (it.reason.clone(), it.note.clone())),
+    );
     causes.sort_by(|one, other| one.1.cmp(&other.1));
     causes.dedup_by(|one, other| one.1 == other.1);
     let job = if resource.kind == Kind::RayJob { inventory::job_status(resource) } else { Default::default() };

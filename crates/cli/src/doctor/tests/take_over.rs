@@ -138,6 +138,36 @@ fn what_cannot_be_read_is_said_and_not_taken_for_a_fault() {
     assert_lines(&unchecked(&report), &["cannot list secrets*in part"]);
     assert_lines(&told(&report, |_, _| true).into_iter().filter(|it| it.contains("Secret")).collect::<Vec<_>>(), &[]);
 
+    // Nor is the job or the service that waits for such a cluster blamed.
+    let token = json!({"rayVersion": "2.55.0", "authOptions": {"mode": "token"}});
+    let mut with_job = Cluster::with_job();
+    with_job.put("rayclusters", "demo-c", json!({"spec": token, "status": null})).put("pods", "head", Value::Null);
+    with_job.put(
+        "rayjobs",
+        "demo",
+        json!({"spec": {"rayClusterSpec": token}, "status": {"jobDeploymentStatus": "Initializing", "jobStatus": ""}}),
+    );
+    let mut with_service = Cluster::new();
+    let spec = json!({"serveConfigV2": "applications: []", "rayClusterConfig": cluster_spec()});
+    with_service.put(
+        "rayservices",
+        "demo",
+        json!({"spec": spec, "status": {"pendingServiceStatus": {"rayClusterName": "demo-c"}}}),
+    );
+    with_service.put("rayservices", "demo", json!({"spec": {"rayClusterConfig": token}}));
+    with_service.put(
+        "rayclusters",
+        "demo-c",
+        json!({"metadata": {"ownerReferences": owned_by("RayService", "demo")}, "spec": cluster_spec()}),
+    );
+    with_service.put("rayclusters", "demo-c", json!({"spec": token}));
+    for mut owned in [with_job, with_service] {
+        owned.forbidden.push("/secrets");
+        let mut told = told(&owned.examine(), |_, _| true);
+        told.retain(|it| it.contains("Secret"));
+        assert_lines(&told, &[]);
+    }
+
     let mistyped = cluster.try_examine(|request| request.namespaces = vec!["m1".into()]);
     assert_eq!(mistyped.unwrap_err().to_string(), "there is no namespace \"m1\"");
 }
