@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::pass::{Action, Answer, Departed, Facts, Found, Lookup, Pass, Plan, Query, Refusal, Verb, Write};
+use crate::pass::store::{Change, Store};
+use crate::pass::{
+    Action, Answer, Departed, Facts, Found, Lookup, Pass, Plan, Query, Refusal, StatusWrite, Verb, Write,
+};
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object, json};
 
@@ -19,8 +22,7 @@ pub struct World {
     pub refusals: Vec<(Verb, Kind, String, String)>,
     pub answers: BTreeMap<String, (Query, Answer)>,
     last_replies: BTreeMap<String, Timestamp>,
-    objects: BTreeMap<(Kind, String), (Value, Object)>,
-    version: u64,
+    store: Store,
 }
 
 impl Default for World {
@@ -34,8 +36,7 @@ impl Default for World {
             refusals: Vec::new(),
             answers: BTreeMap::new(),
             last_replies: BTreeMap::new(),
-            objects: BTreeMap::new(),
-            version: 0,
+            store: Store::default(),
         }
     }
 }
@@ -43,15 +44,8 @@ impl Default for World {
 impl World {
     /// Stores an object, with the metadata that the API server would give it.
     pub fn put(&mut self, kind: Kind, mut value: Value) {
-        self.version += 1;
-        let metadata = json::object_at(&mut value, &["metadata"]);
-        metadata.insert("resourceVersion".into(), self.version.to_string().into());
-        metadata.entry("namespace").or_insert("ml".into());
-        metadata.entry("uid").or_insert(format!("uid-{}", self.version).into());
-        metadata.entry("generation").or_insert(1.into());
-        metadata.entry("creationTimestamp").or_insert(json!(self.now));
-        let object = Object::decode(kind, &value.to_string()).unwrap();
-        self.objects.insert((kind, object.meta.name.clone()), (value, object));
+        json::object_at(&mut value, &["metadata"]).entry("namespace").or_insert("ml".into());
+        self.store.put(kind, value, self.now).unwrap();
     }
 
     /// Applies a JSON merge patch.
@@ -68,13 +62,13 @@ impl World {
     pub fn set_record(&mut self, kind: Kind, name: &str, record: Option<&Value>) {
         let resource = self.object(kind, name).unwrap();
         let status = resource.status_with(resource.field("status").unwrap(), record.map(Value::to_string).as_deref());
-        self.set_status(kind, name, status);
+        self.store.apply(kind, name, Write::Status(status), self.now).unwrap();
     }
 
     /// Brings every object back as Velero does.
     pub fn restore(&mut self, name: &str) {
         self.answers.clear();
-        for ((kind, _), (mut value, _)) in std::mem::take(&mut self.objects) {
+        for ((kind, _), (mut value, _)) in std::mem::take(&mut self.store.objects) {
             let lost = json!({"uid": null, "ownerReferences": null, "creationTimestamp": null, "generation": null});
             json::merge(&mut value, json!({"metadata": lost, "status": null}));
             json::set(&mut value, &["metadata", "labels", crate::keys::RESTORE], name.into());
@@ -94,26 +88,26 @@ impl World {
         Some(Answer::Kubernetes(found))
     }
 
-    fn set_status(&mut self, kind: Kind, name: &str, status: Value) {
-        let mut resource = self.json(kind, name).clone();
-        resource["status"] = status;
-        self.put(kind, resource);
+    pub fn remove(&mut self, kind: Kind, name: &str) {
+        let (_, object) = self.store.objects.remove(&(kind, name.to_owned())).unwrap();
+        self.note(Change::Deleted(object));
     }
 
-    pub fn remove(&mut self, kind: Kind, name: &str) {
-        let (_, object) = self.objects.remove(&(kind, name.to_owned())).unwrap();
-        if let Some(pod) = object.pod() {
+    fn note(&mut self, change: Change) {
+        if let Change::Deleted(object) = change
+            && let Some(pod) = object.pod()
+        {
             self.departed.retain(|earlier| earlier.pod.pod().unwrap().slot() != pod.slot());
             self.departed.push(Departed { pod: object, time: self.now });
         }
     }
 
     pub fn json(&self, kind: Kind, name: &str) -> &Value {
-        &self.objects.get(&(kind, name.to_owned())).unwrap_or_else(|| panic!("there is no {kind} {name}")).0
+        &self.store.get(kind, name).unwrap_or_else(|| panic!("there is no {kind} {name}")).0
     }
 
     pub fn all(&self, kind: Kind) -> Vec<&Object> {
-        self.objects.values().map(|(_, object)| object).filter(|object| object.kind == kind).collect()
+        self.store.all(kind).collect()
     }
 
     pub fn wait(&mut self, seconds: i64) {
@@ -144,27 +138,28 @@ impl World {
                 let subject = (action.write.verb(), action.kind, action.subject.as_str());
                 refusals.iter().all(|it| (it.verb, it.kind, it.subject) != subject)
             });
-            match status {
-                _ if !actions.is_empty() => actions.iter().for_each(|action| self.apply(action)),
-                Some(write) => self.set_status(kind, name, write.status),
-                None => return done,
+            if actions.is_empty() && status.is_none() {
+                return done;
             }
-            done.extend(actions);
+            done.extend(actions.clone());
+            self.apply_plan(kind, name, actions, status);
         }
         panic!("{kind} {name} does not settle: {:#?}", self.plan(kind, name));
     }
 
     pub fn apply(&mut self, action: &Action) {
-        match &action.write {
-            Write::Create(object) => self.put(action.kind, object.clone()),
-            Write::Replace(object) => {
-                let mut object = object.clone();
-                object["metadata"]["uid"] = self.json(action.kind, &action.name)["metadata"]["uid"].clone();
-                self.put(action.kind, object);
-            }
-            Write::Patch(patch) | Write::Adopt(patch) => self.patch(action.kind, &action.name, patch.clone()),
-            Write::Status(status) => self.set_status(action.kind, &action.name, status.clone()),
-            Write::Delete { .. } => self.remove(action.kind, &action.name),
+        self.apply_plan(action.kind, &action.name, vec![action.clone()], None);
+    }
+
+    pub fn apply_plan(&mut self, kind: Kind, name: &str, actions: Vec<Action>, status: Option<StatusWrite>) {
+        let is_created = |target: &Action| {
+            actions.iter().any(|it| (it.kind, &it.name, it.write.verb()) == (target.kind, &target.name, Verb::Create))
+        };
+        for action in actions.iter().filter(|it| self.store.get(it.kind, &it.name).is_none()) {
+            assert!(is_created(action), "there is no {} {}", action.kind, action.name);
+        }
+        for change in self.store.apply_plan((kind, name), actions, status, self.now).unwrap() {
+            self.note(change);
         }
     }
 
@@ -183,7 +178,7 @@ impl World {
 
 impl Facts for World {
     fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
-        self.objects.get(&(kind, name.to_owned())).map(|(_, object)| object)
+        self.store.get(kind, name).map(|(_, object)| object)
     }
 
     fn children(&self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&Object> {
@@ -233,6 +228,6 @@ impl Facts for World {
     }
 
     fn name_seed(&self) -> u64 {
-        self.version
+        self.store.version
     }
 }

@@ -11,6 +11,7 @@ mod pod;
 mod query;
 pub mod record;
 pub(crate) mod report;
+pub mod store;
 mod write;
 
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -20,6 +20,8 @@ pub struct Cache {
     pub lists: BTreeMap<WatchKey, Result<Vec<Object>, Unread>>,
     /// Objects that the operator would skip.
     pub undecodable: Vec<(Subject, String)>,
+    /// The whole JSON of each resource, by its UID.
+    resources: BTreeMap<String, Box<str>>,
     /// By the pod's UID.
     pod_details: BTreeMap<String, PodDetails>,
     lookups: BTreeMap<String, ApiResponse>,
@@ -53,7 +55,9 @@ impl Cache {
             self.undecodable.push((Subject::new(kind.name(), namespace, name), error.to_string()));
         });
         let object = decoded.ok().filter(Object::is_rays)?;
-        if kind == Kind::Pod {
+        if kind.is_resource() {
+            self.resources.insert(object.meta.uid.clone(), text.into());
+        } else if kind == Kind::Pod {
             self.pod_details.insert(object.meta.uid.clone(), PodDetails::of(&whole()));
         }
         Some(object)
@@ -71,6 +75,10 @@ impl Cache {
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
         self.lists.iter().filter(move |(watch, _)| watch.kind == kind).flat_map(|(_, list)| list.iter().flatten())
+    }
+
+    pub fn json_of(&self, resource: &Object) -> Option<Value> {
+        serde_json::from_str(self.resources.get(&resource.meta.uid)?).ok()
     }
 
     /// Why a kind could not be listed, for each namespace where it could not.

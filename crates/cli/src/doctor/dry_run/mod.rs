@@ -5,12 +5,13 @@
 mod cache;
 mod prediction;
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_core::pass::Question;
 use rayward_core::ray::{RayError, RayRequest};
 use rayward_core::time::Timestamp;
-use rayward_core::{Config, Kind, Object};
+use rayward_core::{Config, Kind};
 use rayward_engine::{ApiRequest, RequestId, Target, WatchEvent, WatchKey};
 
 pub use self::cache::Cache;
@@ -96,7 +97,7 @@ impl<S: Source> Run<'_, S> {
         let _ = self.dry.engine.handle_list(&watch, objects, self.version, now);
     }
 
-    /// Returns whether anything was answered. What could not be read is not: the operator may well be able to.
+    /// Returns whether there were lookups. One that fails stays unanswered, since the operator may have more rights.
     async fn look_up(&mut self, mut lookups: Vec<(RequestId, ApiRequest)>) -> bool {
         let has_news = !lookups.is_empty();
         // The rest ask whether KubeRay still runs. The dry run shows what follows once it has stopped.
@@ -136,17 +137,23 @@ impl<S: Source> Run<'_, S> {
 
     fn absorb(&mut self, mut plans: Plans) {
         self.result.restless.clear();
-        // As in the engine: a plan that could not see the pods, say, takes them all for missing.
+        // Drop a plan that read a kind which could not be listed, as the engine does. It takes those for missing.
         let is_unread = |kind: Kind| {
             (kind.is_essential() || kind.is_resource()) && self.cache.errors(kind).any(|why| *why != Unread::Absent)
         };
         plans.retain(|_, plan| !plan.reads.iter().any(|read| is_unread(read.kind())));
         for ((kind, namespace, name), plan) in plans {
             let subject = Subject::new(kind.name(), &namespace, &name);
-            let Some(resource) = self.resource(&subject) else { continue };
-            let new = Prediction::new(resource);
-            let prediction = self.result.predictions.entry(subject.clone()).or_insert(new);
-            if prediction.absorb(plan) {
+            let prediction = match self.result.predictions.entry(subject.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let resource = self.dry.engine.index().get(&namespace, kind, &name);
+                    let new = resource.and_then(|it| Prediction::new(it, self.cache.json_of(it)?, self.scope.now));
+                    let Some(new) = new else { continue };
+                    place.insert(new)
+                }
+            };
+            if prediction.absorb(plan, self.scope.now) {
                 self.version += 1;
                 prediction.after.meta.version = self.version;
                 let namespace = (!self.scope.namespaces.is_empty()).then(|| subject.namespace.clone());
@@ -155,10 +162,5 @@ impl<S: Source> Run<'_, S> {
                 self.result.restless.insert(subject);
             }
         }
-    }
-
-    fn resource(&self, subject: &Subject) -> Option<&Object> {
-        let kind = Kind::RESOURCES.into_iter().find(|kind| kind.name() == subject.kind)?;
-        self.dry.engine.index().get(&subject.namespace, kind, &subject.name)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_api::{Condition, Conditions};
+use rayward_core::pass::store::{Change, Store};
 use rayward_core::pass::{Action, Event, Plan, Query, Request, Verb, Write};
 use rayward_core::ray::RayCall;
 use rayward_core::time::Timestamp;
@@ -16,6 +17,8 @@ use crate::doctor::source;
 pub struct Prediction {
     /// The resource with the status and the record that Rayward would give it.
     pub after: Object,
+    /// Holds only that resource.
+    store: Store,
     /// The writes that were held back, each with its reason.
     pub writes: BTreeMap<(Verb, Kind, String), String>,
     /// The calls to Ray that were held back.
@@ -27,54 +30,40 @@ pub struct Prediction {
 }
 
 impl Prediction {
-    pub fn new(resource: &Object) -> Self {
-        Self {
-            after: resource.clone(),
-            writes: BTreeMap::new(),
-            calls: BTreeSet::new(),
-            warnings: Vec::new(),
-            wake_at: None,
-            needs: BTreeSet::new(),
+    /// `json` is the resource as it was listed.
+    pub fn new(resource: &Object, mut json: Value, now: Timestamp) -> Option<Self> {
+        // The engine's copy has been through `invite_conditions`.
+        if let Ok(status @ Value::Object(_)) = resource.field("status") {
+            json["status"] = resource.status_with(status, resource.meta.record.as_deref());
         }
+        let mut store = Store::default();
+        let after = store.put(resource.kind, json, now).ok()?;
+        let (writes, calls, warnings, needs) = Default::default();
+        Some(Self { after, store, writes, calls, warnings, wake_at: None, needs })
     }
 
-    /// Takes in a plan. The operator's notes to itself, the record and the status, are made on a copy of the resource,
-    /// since the next pass waits for them. Returns whether that copy has changed.
-    pub fn absorb(&mut self, plan: Plan) -> bool {
-        let before = self.after.clone();
-        for Action { kind, name, write, why, .. } in plan.actions {
-            match &write {
-                Write::Patch(patch) if self.is_note(kind, &name, patch) => self.note(&patch["metadata"]),
-                Write::Status(status) => self.after.set_status(status),
-                _ => _ = self.writes.entry((write.verb(), kind, name)).or_insert(why),
+    /// Takes in a plan. Writes of the resource's own status and metadata are applied to a copy, because the next pass
+    /// waits for them. All others are only noted. Returns whether the copy has changed.
+    pub fn absorb(&mut self, mut plan: Plan, now: Timestamp) -> bool {
+        let resource = (self.after.kind, self.after.meta.name.as_str());
+        let is_applied = |it: &Action| match &it.write {
+            Write::Patch(patch) => {
+                (it.kind, it.name.as_str()) == resource
+                    && self.after.meta.deleted.is_none()
+                    && patch.get("spec").is_none()
             }
-        }
-        // As in the engine, the status waits for a write to the same object.
-        if let Some(status) = plan.status.filter(|_| self.after == before) {
-            self.after.set_status(&status.status);
+            write => matches!(write, Write::Status(_)),
+        };
+        for Action { kind, name, write, why, .. } in plan.actions.extract_if(.., |it| !is_applied(it)) {
+            self.writes.entry((write.verb(), kind, name)).or_insert(why);
         }
         self.calls.extend(plan.questions.iter().filter_map(|question| change_in_ray(question.query.as_ref()?)));
         self.needs.extend(plan.needs);
         (self.warnings, self.wake_at) = (plan.warnings, plan.wake_at);
-        self.after != before
-    }
-
-    fn is_note(&self, kind: Kind, name: &str, patch: &Value) -> bool {
-        let is_own = (kind, name) == (self.after.kind, self.after.meta.name.as_str());
-        is_own && self.after.meta.deleted.is_none() && patch.get("spec").is_none()
-    }
-
-    fn note(&mut self, metadata: &Value) {
-        let meta = &mut self.after.meta;
-        for (key, value) in metadata["annotations"].as_object().into_iter().flatten() {
-            match value.as_str() {
-                Some(value) => meta.annotations.insert(key.clone(), value.to_owned()),
-                None => meta.annotations.remove(key),
-            };
-        }
-        if let Ok(finalizers) = Vec::deserialize(&metadata["finalizers"]) {
-            meta.finalizers = finalizers;
-        }
+        let changes = self.store.apply_plan(resource, plan.actions, plan.status, now).unwrap_or_default();
+        let Some(Change::Stored(after)) = changes.into_iter().last() else { return false };
+        self.after = after;
+        true
     }
 
     pub fn status<T: DeserializeOwned + Default>(&self) -> T {

@@ -116,28 +116,18 @@ fn run(random: &mut Rng, world: &mut World) {
             if !resources(world).contains(&(kind, name.clone())) {
                 break;
             }
-            let plan = world.plan(kind, &name);
+            let mut plan = world.plan(kind, &name);
             judge(world, kind, &name, &plan);
             for question in &plan.questions {
                 let answered = question.query.clone().map(|query| (query.clone(), answer(random, &query, world.now)));
                 world.answers.extend(answered.map(|it| (question.topic.clone(), it)));
             }
-            for action in &plan.actions {
-                match &action.write {
-                    Write::Create(object) | Write::Replace(object) if !is_storable(action.kind, object) => {}
-                    _ => world.apply(action),
-                }
+            if plan.actions.is_empty() && plan.status.is_none() && plan.questions.is_empty() {
+                break;
             }
-            match plan.status {
-                _ if !plan.actions.is_empty() => {}
-                Some(write) => {
-                    let mut resource = world.json(kind, &name).clone();
-                    resource["status"] = write.status;
-                    world.put(kind, resource);
-                }
-                None if plan.questions.is_empty() => break,
-                None => {}
-            }
+            let status = plan.status.filter(|_| plan.actions.is_empty());
+            plan.actions.retain(|it| !matches!(&it.write, Write::Create(object) | Write::Replace(object) if !is_storable(it.kind, object)));
+            world.apply_plan(kind, &name, plan.actions, status);
         }
     }
 }
