@@ -15,6 +15,9 @@ mod launch;
 mod lint;
 mod logs;
 mod output;
+#[cfg(test)]
+#[path = "../../api/tests/api/properties.rs"]
+mod properties;
 mod render;
 mod report;
 mod snapshot;

@@ -14,6 +14,9 @@ mod job;
 mod model;
 pub mod pass;
 mod planner;
+#[cfg(test)]
+#[path = "../../api/tests/api/properties.rs"]
+mod properties;
 mod service;
 pub mod takeover;
 #[cfg(test)]

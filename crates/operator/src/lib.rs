@@ -13,6 +13,9 @@ mod lease;
 pub mod log;
 mod metrics;
 mod process;
+#[cfg(test)]
+#[path = "../../api/tests/api/properties.rs"]
+mod properties;
 mod settings;
 mod watch;
 mod webhook;

@@ -4,6 +4,9 @@ mod command_line;
 mod go_syntax;
 mod launch;
 mod manifests;
+#[cfg(test)]
+#[path = "../../api/tests/api/properties.rs"]
+mod properties;
 mod run;
 
 use std::io::{self, Write};

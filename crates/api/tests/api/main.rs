@@ -6,6 +6,7 @@ mod fixtures;
 mod fuzz;
 mod limits;
 mod parsing;
+mod properties;
 mod quantities;
 mod types;
 mod workload_rules;

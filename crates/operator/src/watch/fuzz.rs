@@ -1,9 +1,10 @@
+use proptest::sample::select;
 use rayward_client::mock;
 use rayward_core::Kind;
-use rayward_fuzz::{cases, mutate_json, mutate_text, pick};
 use serde_json::json;
 
 use super::*;
+use crate::properties::{for_all, json_edit, text_edit};
 
 /// What one watch makes of a stream, and how it ends.
 fn read(stream: &str, chunk: usize) -> (Vec<String>, &'static str) {
@@ -33,20 +34,23 @@ fn read(stream: &str, chunk: usize) -> (Vec<String>, &'static str) {
 
 #[test]
 fn a_mangled_line_costs_no_other_event_unless_it_causes_a_list() {
-    cases(1000, |random| {
+    let (kind, edit) =
+        (select(&["MODIFIED", "DELETED", "BOOKMARK"]), proptest::result::maybe_ok(text_edit(), json_edit()));
+    for_all(1000, (kind, edit, 1..50_usize), |(kind, edit, chunk)| {
         let mut object = json!({"metadata": {"name": "é", "resourceVersion": "7", "labels": {"a": "b"}}, "spec": {}});
         let line = |kind: &str, object: &serde_json::Value| format!(r#"{{"type":"{kind}","object":{object}}}"#);
-        let (sound, kind) = (line("ADDED", &object), *pick(random, &["MODIFIED", "DELETED", "BOOKMARK"]));
-        let mangled = if random.bool() {
-            mutate_text(random, &line(kind, &object))
-        } else {
-            mutate_json(random, &mut object);
-            line(kind, &object)
+        let sound = line("ADDED", &object);
+        let mangled = match edit {
+            Ok(edit) => edit.text(&line(kind, &object)),
+            Err(edit) => {
+                edit.apply(&mut object);
+                line(kind, &object)
+            }
         };
         let (expected, stream) = (read(&format!("{sound}\n"), 9).0.remove(0), format!("{sound}\n{mangled}\n{sound}\n"));
 
         let (events, end) = read(&stream, usize::MAX);
-        assert_eq!(read(&stream, random.usize(1..50)), (events.clone(), end));
+        assert_eq!(read(&stream, chunk), (events.clone(), end));
         assert_eq!(events[0], expected);
         match end {
             "ended" => assert!(events.len() >= 2 && events.last() == Some(&expected), "{mangled}"),

@@ -9,13 +9,16 @@ use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Frame, SizeHint};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 use rayward_api::JobStatus;
 use rayward_core::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
-use rayward_fuzz::{Rng, cases, mutate_bytes, mutate_json, pick};
 use rayward_ray::{BoxError, Client, Sending, Transport};
 use serde_json::{Value, json};
 
 use crate::mock::{TOKEN, job};
+use crate::properties::{JsonEdit, TextEdit, for_all, json_edit, text_edit};
 
 /// Replies with what a function makes of the path.
 struct Scripted<F>(Mutex<F>);
@@ -92,11 +95,11 @@ fn rays_reply(path: &str) -> Value {
     }
 }
 
-fn mangled(random: &mut Rng, mut reply: Value) -> Vec<u8> {
-    if random.bool() {
-        return mutate_bytes(random, reply.to_string().as_bytes());
+fn mangled((is_text, text_edit, json_edit): &(bool, TextEdit, JsonEdit), mut reply: Value) -> Vec<u8> {
+    if *is_text {
+        return text_edit.bytes(reply.to_string().as_bytes());
     }
-    mutate_json(random, &mut reply);
+    json_edit.apply(&mut reply);
     reply.to_string().into_bytes()
 }
 
@@ -104,11 +107,11 @@ fn mangled(random: &mut Rng, mut reply: Value) -> Vec<u8> {
 fn a_mangled_reply_gives_the_same_small_answer_in_any_chunks() {
     let tail = RayCall::LogTail { id: "j".into(), bytes: 100 };
     let calls = [job(), tail, RayCall::Session, RayCall::IdleNodes, RayCall::Activity, RayCall::ServeStatus];
-    cases(2000, |random| {
-        let (asked, seed) = (pick(random, &calls), random.u64(..));
-        let [whole, split] = [usize::MAX, random.usize(1..40)].map(|size| {
-            let mut random = Rng::with_seed(seed);
-            call(asked.clone(), move |path| chunks(&mangled(&mut random, rays_reply(path)), size))
+    let edit = (any::<bool>(), text_edit(), json_edit());
+    for_all(2000, (select(calls.to_vec()), vec(edit, 3), 1..40_usize), |(asked, edits, size)| {
+        let [whole, split] = [usize::MAX, size].map(|size| {
+            let mut edits = edits.clone().into_iter().cycle();
+            call(asked.clone(), move |path| chunks(&mangled(&edits.next().unwrap(), rays_reply(path)), size))
         });
         assert_eq!(whole, split);
         match whole {
@@ -128,12 +131,12 @@ fn a_mangled_reply_gives_the_same_small_answer_in_any_chunks() {
 #[test]
 fn a_supervisors_log_counts_only_for_the_last_run_of_that_job() {
     let record = json!({"status": "FAILED", "error_type": "JOB_SUPERVISOR_ACTOR_DIED", "driver_node_id": "n"});
-    cases(1000, |random| {
+    let line = (0..4, select(&[0, 1, -9, i32::MAX]), text_edit());
+    for_all(1000, vec(line, 0..7), |lines| {
         let (mut log, mut has_run, mut expected) = (Vec::new(), false, None);
-        for _ in 0..random.usize(..7) {
-            let code = *pick(random, &[0, 1, -9, i32::MAX]);
+        for (line, code, edit) in lines {
             let exit = |id| format!("INFO Job {id} entrypoint command exited with code {code}\t{{}}").into_bytes();
-            log.extend(match random.usize(..4) {
+            log.extend(match line {
                 0 => {
                     (has_run, expected) = (true, None);
                     b"INFO Submitting job with RAY_ADDRESS = a".to_vec()
@@ -143,7 +146,7 @@ fn a_supervisors_log_counts_only_for_the_last_run_of_that_job() {
                     exit("j")
                 }
                 2 => exit("jj"),
-                _ => mutate_bytes(random, b"INFO Job j entrypoint is 0"),
+                _ => edit.bytes(b"INFO Job j entrypoint is 0"),
             });
             log.push(b'\n');
         }

@@ -5,3 +5,5 @@ mod faults;
 mod fuzz;
 mod jobs;
 mod mock;
+#[path = "../../../api/tests/api/properties.rs"]
+mod properties;

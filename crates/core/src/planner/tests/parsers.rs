@@ -1,10 +1,13 @@
 use std::collections::BTreeMap;
 
-use rayward_fuzz::{cases, mutate_json, mutate_text, pick};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Value, json};
 
 use crate::options::Options;
 use crate::pass::record;
+use crate::properties::{for_all, json_edit, text_edit};
 use crate::{Kind, Meta, Object, json, keys};
 
 #[test]
@@ -22,12 +25,11 @@ fn a_mangled_option_is_either_taken_or_reported_and_harms_no_other() {
     let defaults: BTreeMap<String, String> =
         valid.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect();
     let (usual, _) = Options::read(&defaults, &BTreeMap::new());
-    cases(3000, |random| {
-        let (key, value) = *pick(random, &valid);
-        let own = BTreeMap::from([(key.to_owned(), mutate_text(random, value))]);
+    for_all(3000, (select(valid.to_vec()), text_edit(), any::<usize>()), |((key, value), edit, replicas)| {
+        let own = BTreeMap::from([(key.to_owned(), edit.text(value))]);
         match Options::read(&defaults, &own) {
             (options, problems) if problems.is_empty() => {
-                assert!(options.max_unavailable.of(random.usize(..)) > 0);
+                assert!(options.max_unavailable.of(replicas) > 0);
                 let restored = BTreeMap::from([(key.to_owned(), value.to_owned())]);
                 assert_eq!(Options::read(&defaults.clone().into_iter().chain(own).collect(), &restored).0, usual);
             }
@@ -42,16 +44,16 @@ fn a_mangled_option_is_either_taken_or_reported_and_harms_no_other() {
 
 #[test]
 fn a_record_is_read_back_by_its_own_resource_only() {
-    cases(2000, |random| {
+    for_all(2000, (json_edit(), text_edit()), |(change, edit)| {
         let mut written = json!({"attempt": {"cluster": "a", "starts": [1, 2]}, "done": true});
-        mutate_json(random, &mut written["attempt"]);
+        change.apply(&mut written["attempt"]);
         let mut meta = Meta { uid: "0123-4567".into(), ..Meta::default() };
         let text = record::encode(&meta, &written);
         meta.record = Some(text.as_str().into());
         assert_eq!(record::read::<Value>(&meta), Some(written));
 
         meta.uid = "another".into();
-        meta.record = Some(mutate_text(random, &text).into());
+        meta.record = Some(edit.text(&text).into());
         assert_eq!(record::read::<Value>(&meta), None);
     });
 }
@@ -76,10 +78,10 @@ fn a_pods_record_agrees_with_its_json_and_stays_small() {
             ],
         },
     });
-    cases(3000, |random| {
-        let _ = Object::decode(Kind::Pod, &mutate_text(random, &pod.to_string()));
+    for_all(3000, (text_edit(), vec(json_edit(), 1..4)), |(edit, edits)| {
+        let _ = Object::decode(Kind::Pod, &edit.text(&pod.to_string()));
         let mut mangled = pod.clone();
-        (0..random.usize(1..4)).for_each(|_| mutate_json(random, &mut mangled));
+        edits.iter().for_each(|edit| edit.apply(&mut mangled));
         // serde also takes a list for a struct, which the API server never sends.
         let is_plausible = ["/metadata", "/status"].iter().all(|it| mangled.pointer(it).is_some_and(Value::is_object));
         let Some(object) = Object::decode(Kind::Pod, &mangled.to_string()).ok().filter(|_| is_plausible) else {

@@ -1,12 +1,17 @@
 //! Resources of each kind live through mangled edits, a Ray that says anything, and their deletion.
 
 use std::fs;
+use std::iter::Cycle;
+use std::slice::Iter;
 
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use rayward_api::{FeatureGates, JobStatus, yaml};
-use rayward_fuzz::{Rng, cases, mutate_json, pick};
 use serde_json::{Value, json};
 
 use crate::pass::{Answer, Found, Plan, Query, Request, Verb, Write};
+use crate::properties::{JsonEdit, for_all, json_edit};
 use crate::ray::{Activity, JobInfo, RayCall, RayError, RayReply, ServeApplication, ServeStatus, Token};
 use crate::testing::World;
 use crate::time::Timestamp;
@@ -26,23 +31,23 @@ fn clusters() -> Vec<Value> {
     files.iter().map(spec).collect()
 }
 
-fn resource(random: &mut Rng, cluster: &Value) -> (Kind, Value) {
+fn resource((kind, mode, retries, upgrade): (usize, &str, u8, &str), cluster: &Value) -> (Kind, Value) {
     let job = json!({
         "entrypoint": "python a.py", "runtimeEnvYAML": "pip: [a]", "metadata": {"a": "b"}, "jobId": "", "suspend": false,
-        "submissionMode": pick(random, &["K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"]),
+        "submissionMode": mode,
         "shutdownAfterJobFinishes": true, "ttlSecondsAfterFinished": 5, "activeDeadlineSeconds": 900,
-        "backoffLimit": random.u8(..2), "entrypointNumCpus": 1, "rayClusterSpec": cluster,
+        "backoffLimit": retries, "entrypointNumCpus": 1, "rayClusterSpec": cluster,
     });
     let steps = json!({"gatewayClassName": "g", "maxSurgePercent": 50, "stepSizePercent": 25, "intervalSeconds": 1});
     let service = json!({
         "serveConfigV2": "applications: [{name: a, import_path: b}]", "rayClusterConfig": cluster, "suspend": false,
         "rayClusterDeletionDelaySeconds": 5,
-        "upgradeStrategy": {"type": pick(random, &["NewCluster", "NewClusterWithIncrementalUpgrade"]), "clusterUpgradeOptions": steps},
+        "upgradeStrategy": {"type": upgrade, "clusterUpgradeOptions": steps},
     });
     let cron = json!({"schedule": "*/5 * * * *", "timeZone": "Europe/Oslo", "jobTemplate": job});
     let kinds =
         [(Kind::RayCluster, cluster), (Kind::RayJob, &job), (Kind::RayService, &service), (Kind::RayCronJob, &cron)];
-    let (kind, spec) = *pick(random, &kinds);
+    let (kind, spec) = kinds[kind];
     let options = json!({
         "rayward/retry-delay": "1s", "rayward/update-strategy": "RollingUpdate", "rayward/max-unavailable": "50%",
         "rayward/upgrade-deadline": "1h", "rayward/concurrency-policy": "Replace", "rayward/disruption-retries": "1",
@@ -53,31 +58,38 @@ fn resource(random: &mut Rng, cluster: &Value) -> (Kind, Value) {
 #[test]
 fn no_edit_makes_a_planner_panic_run_away_or_keep_its_finalizer() {
     let clusters = clusters();
-    cases(60, |random| {
-        let mut world = World::default();
-        world.config.gates =
-            FeatureGates::NAMES.iter().map(|name| format!("{name}=true,")).collect::<String>().parse().unwrap();
-        let cluster = pick(random, &clusters);
-        let (kind, resource) = resource(random, cluster);
-        world.put(kind, resource);
-        for _ in 0..8 {
-            if random.bool() {
-                mangle(random, &mut world);
+    let mode = select(&["K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"]);
+    let variant = (0..4_usize, mode, 0..2_u8, select(&["NewCluster", "NewClusterWithIncrementalUpgrade"]));
+    let step = (proptest::option::of((any::<Index>(), 0..6_u8, vec(json_edit(), 1..4))), select(&[1, 6, 301]));
+    for_all(
+        60,
+        (0..clusters.len(), variant, vec(step, 8), vec(ray_state(), 64)),
+        |(cluster, variant, steps, states)| {
+            let mut world = World::default();
+            world.config.gates =
+                FeatureGates::NAMES.iter().map(|name| format!("{name}=true,")).collect::<String>().parse().unwrap();
+            let (kind, resource) = resource(variant, &clusters[cluster]);
+            let mut ray = states.iter().cycle();
+            world.put(kind, resource);
+            for (edit, seconds) in steps {
+                if let Some((resource, part, edits)) = edit {
+                    mangle(&mut world, resource, part, &edits);
+                }
+                run(&mut ray, &mut world);
+                world.start_pods();
+                world.wait(seconds);
             }
-            run(random, &mut world);
-            world.start_pods();
-            world.wait(*pick(random, &[1, 6, 301]));
-        }
-        if world.all(kind).iter().all(|it| it.meta.name != NAME) {
-            return;
-        }
-        world.patch(kind, NAME, json!({"metadata": {"deletionTimestamp": world.now}}));
-        for _ in 0..4 {
-            run(random, &mut world);
-            world.wait(3600);
-        }
-        assert_eq!(json::items(world.json(kind, NAME), "/metadata/finalizers"), [(); 0].map(|()| Value::Null));
-    });
+            if world.all(kind).iter().all(|it| it.meta.name != NAME) {
+                return;
+            }
+            world.patch(kind, NAME, json!({"metadata": {"deletionTimestamp": world.now}}));
+            for _ in 0..4 {
+                run(&mut ray, &mut world);
+                world.wait(3600);
+            }
+            assert_eq!(json::items(world.json(kind, NAME), "/metadata/finalizers"), [(); 0].map(|()| Value::Null));
+        },
+    );
 }
 
 fn resources(world: &World) -> Vec<(Kind, String)> {
@@ -85,18 +97,19 @@ fn resources(world: &World) -> Vec<(Kind, String)> {
 }
 
 /// Changes the spec, the status, the options or the record of any resource.
-fn mangle(random: &mut Rng, world: &mut World) {
-    let Some((kind, name)) = random.choice(resources(world)) else { return };
+fn mangle(world: &mut World, resource: Index, part: u8, edits: &[JsonEdit]) {
+    let all = resources(world);
+    let Some((kind, name)) = (!all.is_empty()).then(|| resource.get(&all).clone()) else { return };
     let mut resource = world.json(kind, &name).clone();
-    match (random.usize(..6), world.record(kind, &name)) {
+    match (part, world.record(kind, &name)) {
         (0, Some(mut record)) => {
-            mutate_json(random, &mut record);
+            edits[0].apply(&mut record);
             return world.set_record(kind, &name, Some(&record));
         }
-        (1, _) => mutate_json(random, &mut resource["metadata"]["annotations"]),
-        (2, _) => mutate_json(random, &mut resource["status"]),
+        (1, _) => edits[0].apply(&mut resource["metadata"]["annotations"]),
+        (2, _) => edits[0].apply(&mut resource["status"]),
         _ => {
-            (0..random.usize(1..4)).for_each(|_| mutate_json(random, &mut resource["spec"]));
+            edits.iter().for_each(|edit| edit.apply(&mut resource["spec"]));
             resource["metadata"]["generation"] = (resource["metadata"]["generation"].as_i64().unwrap() + 1).into();
         }
     }
@@ -110,7 +123,7 @@ fn is_storable(kind: Kind, object: &Value) -> bool {
 }
 
 /// A few passes over each resource.
-fn run(random: &mut Rng, world: &mut World) {
+fn run(ray: &mut Cycle<Iter<RayState>>, world: &mut World) {
     for (kind, name) in resources(world) {
         for _ in 0..5 {
             if !resources(world).contains(&(kind, name.clone())) {
@@ -119,7 +132,8 @@ fn run(random: &mut Rng, world: &mut World) {
             let mut plan = world.plan(kind, &name);
             judge(world, kind, &name, &plan);
             for question in &plan.questions {
-                let answered = question.query.clone().map(|query| (query.clone(), answer(random, &query, world.now)));
+                let answered =
+                    question.query.clone().map(|query| (query.clone(), answer(ray.next().unwrap(), &query, world.now)));
                 world.answers.extend(answered.map(|it| (question.topic.clone(), it)));
             }
             if plan.actions.is_empty() && plan.status.is_none() && plan.questions.is_empty() {
@@ -145,29 +159,59 @@ fn judge(world: &World, kind: Kind, name: &str, plan: &Plan) {
     }
 }
 
-fn answer(random: &mut Rng, query: &Query, now: Timestamp) -> Answer {
+/// Decides the answer to one question, whichever it is.
+#[derive(Debug)]
+struct RayState {
+    /// 0 refuses any call, and 1 or 2 does not know the job.
+    fault: u8,
+    session: &'static str,
+    status: JobStatus,
+    times: [Index; 2],
+    exit_code: Option<i32>,
+    /// Whether Ray is busy, or a token is found.
+    flag: bool,
+    capacity: Option<f64>,
+}
+
+fn ray_state() -> impl Strategy<Value = RayState> {
+    let status = select(&[JobStatus::Running, JobStatus::Running, JobStatus::Failed, JobStatus::Succeeded]);
+    let (exit_code, capacity) = (select(&[None, Some(1), Some(i32::MIN)]), select(&[None, Some(50.0), Some(-1e300)]));
+    (0..8_u8, select(&["a", "a", "a", "b"]), status, any::<[Index; 2]>(), exit_code, any::<bool>(), capacity).prop_map(
+        |(fault, session, status, times, exit_code, flag, capacity)| RayState {
+            fault,
+            session,
+            status,
+            times,
+            exit_code,
+            flag,
+            capacity,
+        },
+    )
+}
+
+fn answer(ray: &RayState, query: &Query, now: Timestamp) -> Answer {
     let Request::Ray(request) = &query.request else {
-        return Answer::Kubernetes(pick(random, &[Found::Nothing, Found::Token(Token::new("t"), 0)]).clone());
+        return Answer::Kubernetes(if ray.flag { Found::Token(Token::new("t"), 0) } else { Found::Nothing });
     };
-    let time = |random: &mut Rng| *pick(random, &[None, Some(now), Some(now), Some(Timestamp::MAX)]);
-    let session = pick(random, &["a", "a", "a", "b"]).to_string();
+    let [start, end] = ray.times.map(|it| *it.get(&[None, Some(now), Some(now), Some(Timestamp::MAX)]));
+    let session = ray.session.to_string();
     Answer::Ray(Ok(match &request.call {
-        _ if random.u8(..8) == 0 => return Answer::Ray(Err(RayError::Refused { status: 400, message: "no".into() })),
-        RayCall::Job { .. } if random.u8(..4) == 0 => RayReply::NoJob { session },
+        _ if ray.fault == 0 => return Answer::Ray(Err(RayError::Refused { status: 400, message: "no".into() })),
+        RayCall::Job { .. } if ray.fault <= 2 => RayReply::NoJob { session },
         RayCall::Job { .. } => RayReply::Job(JobInfo {
-            status: *pick(random, &[JobStatus::Running, JobStatus::Running, JobStatus::Failed, JobStatus::Succeeded]),
-            start_time: time(random),
-            end_time: time(random),
-            exit_code: *pick(random, &[None, Some(1), Some(i32::MIN)]),
+            status: ray.status,
+            start_time: start,
+            end_time: end,
+            exit_code: ray.exit_code,
             ..JobInfo::default()
         }),
         RayCall::Session => RayReply::Session(session),
         RayCall::LogTail { .. } => RayReply::Text("é\n".repeat(1000)),
         RayCall::IdleNodes => RayReply::IdleNodes(Vec::new()),
-        RayCall::Activity => RayReply::Activity(Activity { busy: random.bool(), last_active: time(random) }),
+        RayCall::Activity => RayReply::Activity(Activity { busy: ray.flag, last_active: end }),
         RayCall::ServeStatus => RayReply::Serve(ServeStatus {
             applications: [("a".into(), ServeApplication { status: "RUNNING".into(), ..Default::default() })].into(),
-            target_capacity: *pick(random, &[None, Some(50.0), Some(-1e300)]),
+            target_capacity: ray.capacity,
         }),
         _ => RayReply::Done,
     }))
