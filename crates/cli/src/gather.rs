@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use rayward_client::escape;
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, keys};
+use rayward_engine::collection;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
@@ -137,7 +138,7 @@ impl Reader<'_> {
                 self.snapshot.add(if is_slim { Item { json: Value::Null, ..item } } else { item });
             }
         };
-        match self.client.visit(&Client::collection(kind, self.namespace), query, add).await {
+        match self.client.visit(&collection(kind, self.namespace), query, add).await {
             Ok(()) => Ok(None),
             Err(error) if error.code == Some(404) => Ok(Some(error)),
             Err(error) if error.code == Some(403) => {

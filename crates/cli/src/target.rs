@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 use rayward_core::{Kind, json};
+use rayward_engine::collection;
 
 use crate::snapshot::Item;
 use crate::words::reference;
@@ -85,7 +86,7 @@ fn kind_of(word: &str) -> Option<Kind> {
 async fn suggest(client: &Client, name: &str) -> String {
     let mut near = Vec::new();
     for kind in KINDS {
-        for object in client.list(&Client::collection(kind, Some(&client.namespace)), &[]).await.unwrap_or_default() {
+        for object in client.list(&collection(kind, Some(&client.namespace)), &[]).await.unwrap_or_default() {
             let other = json::text(&object, "/metadata/name");
             let distance = if other.starts_with(name) { 2 } else { strsim::osa_distance(name, other) };
             near.extend((distance <= 2).then(|| (distance, reference(kind, other))));
@@ -96,7 +97,7 @@ async fn suggest(client: &Client, name: &str) -> String {
     }
     let selector = format!("metadata.name={name}");
     for kind in KINDS {
-        let elsewhere = client.list(&Client::collection(kind, None), &[("fieldSelector", &selector)]).await;
+        let elsewhere = client.list(&collection(kind, None), &[("fieldSelector", &selector)]).await;
         if let Some(object) = elsewhere.unwrap_or_default().first() {
             return format!(
                 "; did you mean {} -n {}?",

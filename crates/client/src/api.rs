@@ -6,7 +6,6 @@ use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rayward_core::{json, text};
 use rayward_engine::{ApiRequest, ApiResponse, Method};
 use rayward_ray::root_cause;
@@ -19,7 +18,6 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 /// A page of a list in which every object is as large as etcd allows.
 const LARGEST_RESPONSE: usize = 512 << 20;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Clone)]
 pub struct Api(pub(crate) kube::Client);
@@ -112,9 +110,4 @@ pub fn complaint(response: &ApiResponse) -> String {
             format!("HTTP {code}: {}", text::head(message, 500))
         }
     }
-}
-
-/// Keeps a text within one segment of a path, or one value of a query.
-pub fn escape(text: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(text, ESCAPED)
 }

@@ -17,8 +17,9 @@ mod tests;
 mod tls;
 
 pub use kube::client::Body;
+pub use rayward_core::text::escape;
 
-pub use self::api::{Api, JSON, complaint, escape};
+pub use self::api::{Api, JSON, complaint};
 pub use self::config::Config;
 pub use self::objects::{ApiError, Client};
 pub use self::pod_proxy::{PodProxy, is_proxy_denial};

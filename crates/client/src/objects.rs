@@ -1,7 +1,7 @@
 //! Reads and writes Kubernetes objects as JSON, for the commands.
 
 use rayward_core::{Kind, json};
-use rayward_engine::{ApiResponse, Method};
+use rayward_engine::{ApiResponse, Method, collection};
 use serde_json::Value;
 
 use crate::{Api, JSON, PodProxy, complaint, escape};
@@ -15,7 +15,8 @@ pub struct Client {
     pub namespace: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct ApiError {
     /// `None` if the API server did not answer.
     pub code: Option<u16>,
@@ -23,16 +24,8 @@ pub struct ApiError {
 }
 
 impl Client {
-    /// The path of a kind's collection, in a namespace or in all.
-    pub fn collection(kind: Kind, namespace: Option<&str>) -> String {
-        let api = kind.api();
-        let root = if api.version.contains('/') { "apis" } else { "api" };
-        let scope = namespace.map(|it| format!("/namespaces/{}", escape(it))).unwrap_or_default();
-        format!("/{root}/{}{scope}/{}", api.version, api.plural)
-    }
-
     pub fn path(kind: Kind, namespace: &str, name: &str) -> String {
-        format!("{}/{}", Self::collection(kind, Some(namespace)), escape(name))
+        format!("{}/{}", collection(kind, Some(namespace)), escape(name))
     }
 
     /// Ray, through the API server's proxy.
@@ -116,11 +109,3 @@ impl ApiError {
         matches!(self.code, None | Some(408 | 410 | 429 | 500..))
     }
 }
-
-impl std::fmt::Display for ApiError {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for ApiError {}

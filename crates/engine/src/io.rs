@@ -1,11 +1,9 @@
 //! What passes between the engine and its event loop.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rayward_core::ray::RayRequest;
+use rayward_core::text::escape;
 use rayward_core::{Kind, Object, json, text};
 use serde_json::Value;
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub(crate) u64);
@@ -93,6 +91,20 @@ impl WatchKey {
     pub fn path(&self) -> String {
         collection(self.kind, self.namespace.as_deref())
     }
+
+    /// The start of the URL of a list or a watch, ready for more parameters.
+    pub fn url(&self) -> String {
+        let selector = self.kind.selector().map(|selector| format!("labelSelector={}&", escape(selector)));
+        format!("{}?{}", self.path(), selector.unwrap_or_default())
+    }
+
+    /// The `Accept` header of a list. Secrets have no fallback to plain JSON, so that their data never arrives.
+    pub fn list_format(&self) -> &'static str {
+        match self.kind {
+            Kind::Secret => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
+            _ => "application/json",
+        }
+    }
 }
 
 impl ApiRequest {
@@ -106,7 +118,7 @@ impl ApiRequest {
             Target::Events => format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"),
             Target::Leases => rayward_core::takeover::lease::LEASES_PATH.to_owned(),
             Target::WarningsAbout { uid } => {
-                let selector = escape(&format!("involvedObject.uid={uid},type=Warning"));
+                let selector = escape(&format!("involvedObject.uid={uid},type=Warning")).to_string();
                 format!("/api/v1/namespaces/{namespace}/events?resourceVersion=0&fieldSelector={selector}")
             }
         }
@@ -133,15 +145,12 @@ impl Method {
     }
 }
 
-fn collection(kind: Kind, namespace: Option<&str>) -> String {
+/// The path of a kind's collection, in a namespace or in all.
+pub fn collection(kind: Kind, namespace: Option<&str>) -> String {
     let api = kind.api();
     let root = if api.version.contains('/') { "apis" } else { "api" };
     let scope = namespace.map(|namespace| format!("namespaces/{}/", escape(namespace))).unwrap_or_default();
     format!("/{root}/{}/{scope}{}", api.version, api.plural)
-}
-
-fn escape(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 #[cfg(test)]

@@ -26,4 +26,4 @@ mod watches;
 
 pub use self::engine::{Engine, Planner, Settings};
 pub use self::index::Index;
-pub use self::io::{ApiRequest, ApiResponse, Method, Output, RequestId, Target, WatchEvent, WatchKey};
+pub use self::io::{ApiRequest, ApiResponse, Method, Output, RequestId, Target, WatchEvent, WatchKey, collection};

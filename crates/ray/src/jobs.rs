@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use http::{Method, Uri};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rayward_api::JobStatus;
 use rayward_core::ray::{Activity, JobInfo, RayError, RayReply};
 use rayward_core::time::Timestamp;
@@ -13,7 +12,6 @@ use crate::exchange::{DELEGATED, Head, LISTING, READ};
 use crate::json::{self, Lossy};
 use crate::message;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 const JOBS: &str = "/api/jobs/";
 
 #[derive(Deserialize)]
@@ -138,7 +136,7 @@ pub(crate) fn job_path(id: &str, suffix: &str) -> Result<String, RayError> {
     if matches!(id, "" | "." | "..") {
         return Err(RayError::Unreachable(format!("{id:?} cannot be a job's id")));
     }
-    Ok(format!("{JOBS}{}{suffix}", utf8_percent_encode(id, ESCAPED)))
+    Ok(format!("{JOBS}{}{suffix}", rayward_core::text::escape(id)))
 }
 
 /// Only Ray's own words count: a proxy's 404 must not pass for the loss of a job.

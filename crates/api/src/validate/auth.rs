@@ -16,13 +16,7 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
         reject!(!uses_tokens, cluster.path, K8S_TOKENS, "needs authOptions.mode: token");
         cluster.needs_ray(RayVersion::new(2, 55, 0), cluster.path, K8S_TOKENS)?;
         let has_secret = !auth.secret_name.is_empty();
-        reject!(
-            has_secret,
-            cluster.path,
-            "authOptions.secretName",
-            Forbidden,
-            "must not be set with enableK8sTokenAuth"
-        );
+        cluster.path.forbid("authOptions.secretName", has_secret, "with enableK8sTokenAuth")?;
     }
     Ok(())
 }

@@ -37,13 +37,7 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
 
 fn while_enabled(cluster: &Cluster, version: Option<AutoscalerVersion>) -> Checked {
     for (group, worker) in &cluster.workers {
-        reject!(
-            worker.suspend,
-            group.path,
-            "suspend",
-            Forbidden,
-            "must not be set with autoscaling, which would not heed it"
-        );
+        group.path.forbid("suspend", worker.suspend, "with autoscaling, which would not heed it")?;
     }
     if version.is_some() {
         cluster.head.ray_env().forbid_names(&[V2_VARIABLE], "when autoscalerOptions.version is set")?;

@@ -1,6 +1,6 @@
 //! Rules for a cluster's spec, in a RayCluster or inside another resource.
 
-use super::faults::{Checked, reject};
+use super::faults::Checked;
 use super::scope::Cluster;
 use super::{auth, autoscaling, collector, fault_tolerance, groups, limits, network_policy, quantities, tls};
 
@@ -18,6 +18,5 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
 
 pub(super) fn no_upgrade_strategy(cluster: &Cluster, owner: &str) -> Checked {
     let is_set = cluster.spec.upgrade_strategy.as_ref().is_some_and(|strategy| strategy.type_.is_some());
-    reject!(is_set, cluster.path, "upgradeStrategy.type", Forbidden, "must not be set on the cluster of a {owner}");
-    Ok(())
+    cluster.path.forbid("upgradeStrategy.type", is_set, format_args!("on the cluster of a {owner}"))
 }

@@ -28,13 +28,7 @@ pub(super) fn check(path: &Place, spec: &RayJobSpec, gates: &FeatureGates) -> Ch
     if has_outcomes {
         return outcomes(path, spec, strategy);
     }
-    reject!(
-        shuts_down,
-        path,
-        "deletionStrategy.deletionRules",
-        Forbidden,
-        "must not be set with shutdownAfterJobFinishes"
-    );
+    path.forbid("deletionStrategy.deletionRules", shuts_down, "with shutdownAfterJobFinishes")?;
     for (index, rule) in strategy.deletion_rules.iter().enumerate() {
         let path = path.at(format_args!("deletionStrategy.deletionRules[{index}]"));
         let condition = &rule.condition;

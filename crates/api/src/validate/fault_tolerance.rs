@@ -10,13 +10,7 @@ const NAMESPACE_ANNOTATION: &str = "ray.io/external-storage-namespace";
 pub(super) fn check(cluster: &Cluster) -> Checked {
     let head = &cluster.head;
     let instead = "here; use gcsFaultToleranceOptions.redisUsername";
-    reject!(
-        head.has_param("redis-username"),
-        head.path,
-        "rayStartParams.redis-username",
-        Forbidden,
-        "must not be set {instead}"
-    );
+    head.path.forbid("rayStartParams.redis-username", head.has_param("redis-username"), instead)?;
     head.ray_env().forbid_names(&["REDIS_USERNAME"], instead)?;
 
     let Some(options) = &cluster.spec.gcs_fault_tolerance_options else {
@@ -37,23 +31,15 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
 
 fn no_older_settings(cluster: &Cluster) -> Checked {
     for annotation in [ENABLED_ANNOTATION, NAMESPACE_ANNOTATION] {
-        reject!(
-            cluster.annotations.get(annotation).is_some_and(|value| !value.is_empty()),
-            cluster.path,
+        cluster.path.forbid(
             "gcsFaultToleranceOptions",
-            Forbidden,
-            "must not be set together with the annotation {annotation}; remove the annotation"
-        );
+            cluster.annotations.get(annotation).is_some_and(|value| !value.is_empty()),
+            format_args!("together with the annotation {annotation}; remove the annotation"),
+        )?;
     }
     let head = &cluster.head;
     let instead = "with gcsFaultToleranceOptions; use its redisPassword";
-    reject!(
-        head.has_param("redis-password"),
-        head.path,
-        "rayStartParams.redis-password",
-        Forbidden,
-        "must not be set {instead}"
-    );
+    head.path.forbid("rayStartParams.redis-password", head.has_param("redis-password"), instead)?;
     head.ray_env().forbid_names(&["REDIS_PASSWORD"], instead)?;
     head.ray_env().forbid_names(&["RAY_REDIS_ADDRESS"], "with gcsFaultToleranceOptions; use its redisAddress")
 }
@@ -90,7 +76,7 @@ fn existing_claim(path: &Place, storage: &GcsStorage) -> Checked {
         ("storage.storageClassName", storage.storage_class_name.is_some()),
         ("storage.accessModes", !storage.access_modes.is_empty()),
     ] {
-        reject!(is_set, path, field, Forbidden, "must not be set with claimName, which names an existing claim");
+        path.forbid(field, is_set, "with claimName, which names an existing claim")?;
     }
     Ok(())
 }

@@ -48,6 +48,11 @@ impl<'a> Place<'a> {
         }
     }
 
+    /// `why` continues "must not be set".
+    pub fn forbid(&self, field: impl fmt::Display, is_set: bool, why: impl fmt::Display) -> Checked {
+        if is_set { self.fault(field, Violation::Forbidden, format!("must not be set {why}")) } else { Ok(()) }
+    }
+
     pub fn not_negative(&self, field: &str, number: impl Into<Option<i32>>) -> Checked {
         let is_negative = number.into().is_some_and(i32::is_negative);
         if is_negative { self.fault(field, Violation::Negative, "must not be negative") } else { Ok(()) }

@@ -48,13 +48,11 @@ fn size(path: &Place, worker: &WorkerGroupSpec) -> Checked {
 
 fn resources(group: &Group) -> Checked {
     for param in ["num-cpus", "num-gpus", "memory", "resources"] {
-        reject!(
-            !group.resources.is_empty() && group.has_param(param),
-            group.path,
+        group.path.forbid(
             format_args!("rayStartParams.{param}"),
-            Forbidden,
-            "must not be set together with the group's resources field; use one of the two"
-        );
+            !group.resources.is_empty() && group.has_param(param),
+            "together with the group's resources field; use one of the two",
+        )?;
     }
     Ok(())
 }

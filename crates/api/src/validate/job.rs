@@ -65,7 +65,7 @@ fn selector(path: &Place, spec: &RayJobSpec) -> Checked {
     let lacks_name = spec.cluster_selector.get("ray.io/cluster").is_none_or(String::is_empty);
     reject!(lacks_name, path, "clusterSelector", "needs the name of a RayCluster under the key ray.io/cluster");
     let why = "with clusterSelector, because the job does not own that cluster";
-    reject!(spec.suspend, path, "suspend", Forbidden, "must not be set {why}");
+    path.forbid("suspend", spec.suspend, why)?;
     reject!(spec.backoff_limit > 0, path, "backoffLimit", Forbidden, "must be 0 {why}");
     reject!(spec.submission_mode == SubmissionMode::Sidecar, path, "submissionMode", "must not be SidecarMode {why}");
     Ok(())

@@ -40,12 +40,5 @@ fn only_denied_directions(path: &Place, mode: NetworkPolicyMode, ingress: &[Valu
         NetworkPolicyMode::DenyAllIngress => ("egressRules", egress),
         NetworkPolicyMode::DenyAllEgress => ("ingressRules", ingress),
     };
-    reject!(
-        !rules.is_empty(),
-        path,
-        field,
-        Forbidden,
-        "must not be set in mode {mode:?}, which leaves that direction open"
-    );
-    Ok(())
+    path.forbid(field, !rules.is_empty(), format_args!("in mode {mode:?}, which leaves that direction open"))
 }

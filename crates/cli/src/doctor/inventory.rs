@@ -36,7 +36,7 @@ impl<'a> Inventory<'a> {
     /// Each resource that is this operator's to run, and what its planner made of it.
     pub fn resources(&self) -> impl Iterator<Item = (&'a Object, &'a Prediction)> {
         let all = Kind::RESOURCES.into_iter().flat_map(|kind| self.cache.all(kind));
-        all.filter(|it| !is_managed_elsewhere(it)).filter_map(|it| Some((it, self.run.predictions.get(&it.into())?)))
+        all.filter(|it| !it.is_managed_elsewhere()).filter_map(|it| Some((it, self.run.predictions.get(&it.into())?)))
     }
 
     /// An object in the namespace of `neighbour`.
@@ -90,10 +90,4 @@ pub fn job_status(job: &Object) -> RayJobStatus {
 
 pub fn has_ended(status: &RayJobStatus) -> bool {
     matches!(status.job_deployment_status, DeploymentStatus::Complete | DeploymentStatus::Failed)
-}
-
-/// MultiKueue's copies, for example. Neither operator touches them.
-fn is_managed_elsewhere(resource: &Object) -> bool {
-    let spec: serde_json::Value = resource.field("spec").unwrap_or_default();
-    !["", rayward_core::keys::MANAGED_BY_VALUE].contains(&rayward_core::json::text(&spec, "/managedBy"))
 }

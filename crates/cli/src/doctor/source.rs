@@ -8,8 +8,6 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// With no fallback to plain JSON: a list must not bring Secrets' data.
-pub const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const PAGE_SIZE: usize = 250;
 
 pub trait Source {
@@ -22,9 +20,9 @@ pub trait Source {
         serde_json::from_str(&body(self.get(path, JSON).await)?).map_err(Unread::garbled)
     }
 
-    /// Hands over each item of a list, one page at a time.
+    /// Hands over each item of a list, one page at a time. `url` ends in `?` or `&`.
     async fn each(&self, url: &str, accept: &'static str, mut take: impl FnMut(&str)) -> Result<(), Unread> {
-        let first = format!("{url}{}limit={PAGE_SIZE}", if url.contains('?') { '&' } else { '?' });
+        let first = format!("{url}limit={PAGE_SIZE}");
         let mut url = first.clone();
         loop {
             let body = body(self.get(&url, accept).await)?;
@@ -40,7 +38,8 @@ pub trait Source {
     /// The items that are wanted.
     async fn list(&self, url: &str, wanted: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Unread> {
         let mut items = Vec::new();
-        self.each(url, JSON, |item| items.extend(serde_json::from_str(item).ok().filter(&wanted))).await?;
+        self.each(&format!("{url}?"), JSON, |item| items.extend(serde_json::from_str(item).ok().filter(&wanted)))
+            .await?;
         Ok(items)
     }
 }

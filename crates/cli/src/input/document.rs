@@ -1,7 +1,5 @@
 //! What reading a file gives: documents, or errors.
 
-use std::fmt;
-
 use rayward_api::yaml::{Outline, Position};
 use serde_json::Value;
 
@@ -26,6 +24,7 @@ impl Document {
 
 /// Why a file, or one document in it, could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}{}: {problem}", at.map(|at| format!(":{}:{}", at.line, at.column)).unwrap_or_default())]
 pub struct ReadError {
     pub file: String,
     pub at: Option<Position>,
@@ -69,13 +68,6 @@ impl ReadError {
     /// The caller that knows the file fills that in.
     pub(super) fn at(at: Position, advice: Advice, problem: impl ToString) -> Self {
         Self { at: Some(at), ..Self::in_file("", advice, problem) }
-    }
-}
-
-impl fmt::Display for ReadError {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let at = self.at.map(|at| format!(":{}:{}", at.line, at.column)).unwrap_or_default();
-        write!(formatter, "{}{at}: {}", self.file, self.problem)
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rayward_client::escape;
 use rayward_core::ray::{RayCall, RayReply};
 use rayward_core::{Kind, Role, json};
+use rayward_engine::collection;
 use serde_json::Value;
 
 use crate::dashboard::{Dashboard, decode};
@@ -48,7 +49,7 @@ impl Collected {
     }
 
     async fn add_services(&mut self, client: &Client, snapshot: &Snapshot) {
-        let all = self.list(client, "Services", &Client::collection(Kind::Service, Some(&client.namespace)), &[]).await;
+        let all = self.list(client, "Services", &collection(Kind::Service, Some(&client.namespace)), &[]).await;
         let services = all.into_iter().filter_map(|json| Item::new(Kind::Service, json));
         let is_ours = |service: &Item| snapshot.items().any(|owner| service.meta().is_owned_by(owner.meta()));
         self.objects.extend(services.filter(is_ours).map(|service| (Kind::Service, service.json)));
@@ -127,7 +128,7 @@ impl Collected {
 
     /// Only its lines about this resource: the rest is other people's business.
     async fn add_operator_log(&mut self, client: &Client, root: &Item) {
-        let all = Client::collection(Kind::Pod, None);
+        let all = collection(Kind::Pod, None);
         let pods = self.list(client, "the operator's log", &all, &[("labelSelector", OPERATOR)]).await;
         let is_word = |it: char| it.is_ascii_alphanumeric() || it == '-';
         let names: Vec<String> =

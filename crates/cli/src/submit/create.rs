@@ -19,7 +19,7 @@ const WRITE: &str = "fieldValidation=Strict&fieldManager=rayward";
 /// Asks whether the job would be taken, so that a bad one leaves nothing behind. Returns a job that an earlier
 /// `submit` left waiting for its upload.
 pub async fn rehearse(client: &Client, hints: &Hints, manifests: &Manifests) -> Result<Option<Item>> {
-    let path = format!("{}?{WRITE}&dryRun=All", Client::collection(Kind::RayJob, Some(&client.namespace)));
+    let path = format!("{}?{WRITE}&dryRun=All", rayward_engine::collection(Kind::RayJob, Some(&client.namespace)));
     let is_its_namespace = |it: &Value| it["kind"] == "Namespace" && it["metadata"]["name"] == client.namespace;
     match client.call(Method::Post, &path, Some(&manifests.job)).await {
         Ok(_) => return Ok(None),
@@ -49,7 +49,7 @@ pub async fn rehearse(client: &Client, hints: &Hints, manifests: &Manifests) -> 
 }
 
 pub async fn job(client: &Client, manifest: &Value) -> Result<Item> {
-    let path = format!("{}?{WRITE}", Client::collection(Kind::RayJob, Some(&client.namespace)));
+    let path = format!("{}?{WRITE}", rayward_engine::collection(Kind::RayJob, Some(&client.namespace)));
     let created = client.call(Method::Post, &path, Some(manifest)).await.map_err(|error| match error.code {
         None => anyhow::anyhow!("{error}; the RayJob may have been created all the same"),
         _ => error.into(),

@@ -27,14 +27,12 @@ use rayward_api::{RayClusterSpec, RayClusterStatus, validate};
 use self::findings::Report;
 use self::pods::Pods;
 use self::suspend::Suspension;
-use crate::addons;
 use crate::build::ClusterConfig;
-use crate::pass::Pass;
-use crate::pass::report;
-use crate::takeover;
+use crate::pass::{Pass, report};
+use crate::{addons, takeover};
 
 pub fn plan(pass: &mut Pass) {
-    if report::is_managed_elsewhere(pass) {
+    if pass.resource.is_managed_elsewhere() {
         return;
     }
     let (meta, config) = (&pass.resource.meta, pass.config);

@@ -42,12 +42,11 @@ use self::record::Record;
 pub use self::record::{as_loss, awaits_restart, recorded_loss};
 use self::state::{Job, Phase};
 pub use self::submitter::{has_own_command, submission};
-use crate::pass::Pass;
-use crate::pass::report;
+use crate::pass::{Pass, report};
 use crate::{Cause, keys, takeover};
 
 pub fn plan(pass: &mut Pass) {
-    if report::is_managed_elsewhere(pass) {
+    if pass.resource.is_managed_elsewhere() {
         return;
     }
     let meta = &pass.resource.meta;

@@ -1,4 +1,12 @@
-//! Bounds for text that ends up in a status or an event.
+//! Makes text fit for a status, an event or a URL.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// Keeps a text within one segment of a URL's path, or one value of its query.
+pub fn escape(text: &str) -> impl std::fmt::Display {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, ESCAPED)
+}
 
 /// At most `limit` bytes of the start of `text`, marked if cut.
 pub fn head(text: &str, limit: usize) -> String {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 pub use jiff::Timestamp;
+pub use rayward_api::whole_seconds;
 
 pub fn after(start: Timestamp, delay: Duration) -> Timestamp {
     start.checked_add(delay).unwrap_or(Timestamp::MAX)
@@ -16,11 +17,6 @@ pub fn between(start: Timestamp, end: Timestamp) -> Duration {
 /// A count of seconds from a spec. A negative one is zero.
 pub fn seconds(count: impl Into<i64>) -> Duration {
     Duration::from_secs(count.into().try_into().unwrap_or(0))
-}
-
-/// Kubernetes stores whole seconds, so a status must hold no finer time, or it would never equal what is stored.
-pub fn whole_seconds(time: Timestamp) -> Timestamp {
-    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
 /// `first` after one failure, doubling with each further one, up to `limit`.

@@ -5,8 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::options::Options;
-use crate::pass::record;
-use crate::pass::{Event, Pass, Refusal, STATUS, StatusWrite, Urgency};
+use crate::pass::{Event, Pass, Refusal, STATUS, StatusWrite, Urgency, record};
 use crate::{Cause, CauseKind, Kind, text};
 
 pub const READY: &str = "Ready";
@@ -117,18 +116,6 @@ pub fn note_blockage(pass: &mut Pass, conditions: &Conditions, others: &[&str]) 
     let holding =
         [PAUSED, SPEC_INVALID].iter().chain(others).chain(&[WRITE_REFUSED]).find(|kind| conditions.is_true(kind));
     holding.and_then(|kind| conditions.get(kind)).inspect(|condition| pass.note_blocked(&condition.reason)).is_some()
-}
-
-/// Whether another controller, such as MultiKueue, runs this resource. It is read apart from the rest of the spec,
-/// which may be undecodable.
-pub fn is_managed_elsewhere(pass: &Pass) -> bool {
-    #[derive(serde::Deserialize)]
-    struct Spec {
-        #[serde(default, rename = "managedBy")]
-        managed_by: String,
-    }
-    let spec = pass.resource.field::<Spec>("spec");
-    spec.is_ok_and(|spec| !spec.managed_by.is_empty() && spec.managed_by != crate::keys::MANAGED_BY_VALUE)
 }
 
 pub fn write(pass: &mut Pass, status: &impl Serialize, urgency: Urgency, summary: Option<String>, events: Vec<Event>) {

@@ -38,12 +38,11 @@ use self::record::Record;
 use self::revision::Goal;
 use self::state::{Next, Service};
 use crate::build::proxies::Location;
-use crate::pass::Pass;
-use crate::pass::report;
+use crate::pass::{Pass, report};
 use crate::{Cause, takeover};
 
 pub fn plan(pass: &mut Pass) {
-    if report::is_managed_elsewhere(pass) {
+    if pass.resource.is_managed_elsewhere() {
         return;
     }
     let meta = &pass.resource.meta;

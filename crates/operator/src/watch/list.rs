@@ -6,12 +6,10 @@ use rayward_engine::WatchKey;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::request::{Fault, skip, url};
+use super::request::{Fault, skip};
 
 const PAGE_SIZE: usize = 250;
 const DECODED_AT_ONCE: usize = 16;
-/// With no fallback to plain JSON: a Secret's data must not even arrive.
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 #[derive(Deserialize)]
 struct Page<'a> {
@@ -30,8 +28,8 @@ struct PageMeta {
 
 /// Ray's objects, and the version at which they were listed.
 pub(super) async fn list(api: &Api, key: &WatchKey) -> Result<(Vec<Object>, u64), Fault> {
-    let accept = if key.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
-    let first = format!("{}limit={PAGE_SIZE}", url(key));
+    let accept = key.list_format();
+    let first = format!("{}limit={PAGE_SIZE}", key.url());
     let (mut objects, mut response) = (Vec::new(), api.get(&first, accept).await);
     loop {
         let Ok((200, body)) = &response else { return Err(Fault::of(&response, "list", key)) };

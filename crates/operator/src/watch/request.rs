@@ -32,14 +32,6 @@ impl Fault {
     }
 }
 
-/// The start of a list's or a watch's URL, ready for more parameters.
-pub(super) fn url(key: &WatchKey) -> String {
-    match key.kind.selector() {
-        Some(selector) => format!("{}?labelSelector={}&", key.path(), rayward_client::escape(selector)),
-        None => format!("{}?", key.path()),
-    }
-}
-
 /// Only the fields that identify an object.
 #[derive(Default, Deserialize)]
 pub(super) struct Identity {

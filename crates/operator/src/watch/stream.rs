@@ -13,7 +13,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
-use super::request::{Fault, Identity, skip, url};
+use super::request::{Fault, Identity, skip};
 
 /// The server ends a watch after this many seconds. The spread keeps watches from ending together.
 const LIFE: std::ops::Range<u64> = 330..600;
@@ -55,7 +55,7 @@ impl Watch {
         let life = fastrand::u64(LIFE);
         let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={version}&timeoutSeconds={life}");
         let accept = if key.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
-        let body = api.stream(&(url(key) + &query), accept).await;
+        let body = api.stream(&(key.url() + &query), accept).await;
         Ok(Self {
             key: key.clone(),
             body: body.map_err(|refusal| Fault::of(&refusal, "watch", key))?,

@@ -40,9 +40,7 @@ impl Cache {
         if let Some(known) = self.lists.get(watch) {
             return known.clone();
         }
-        let selector = watch.kind.selector().map(|it| format!("?labelSelector={}", source::escape(it)));
-        let accept = if watch.kind == Kind::Secret { source::METADATA_ONLY } else { source::JSON };
-        let (url, mut objects) = (watch.path() + &selector.unwrap_or_default(), Vec::new());
+        let (url, accept, mut objects) = (watch.url(), watch.list_format(), Vec::new());
         let listed = source.each(&url, accept, |item| objects.extend(self.take(watch.kind, item))).await;
         self.lists.entry(watch.clone()).or_insert(listed.map(|()| objects)).clone()
     }

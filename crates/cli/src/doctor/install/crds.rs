@@ -8,7 +8,7 @@ use rayward_core::json;
 use serde_json::{Value, json};
 
 use crate::doctor::report::Severity::{Error, Note, Warning};
-use crate::doctor::report::{Finding, Report, Subject};
+use crate::doctor::report::{Finding, Report, Severity, Subject};
 use crate::doctor::source::{Source, Unread};
 use crate::words;
 
@@ -129,13 +129,14 @@ pub fn judge(installed: Option<&Value>, ours: &Value, kuberays: &Value) -> (Orig
         }
         _ => Origin::KubeRay,
     };
-    findings.extend(storage(installed, ours).map(|(severity, message, remedy)| {
-        crate::doctor::report::Severity::on(severity, subject(), "crd", message).remedy(remedy)
-    }));
+    findings.extend(
+        storage(installed, ours)
+            .map(|(severity, message, remedy)| severity.on(subject(), "crd", message).remedy(remedy)),
+    );
     (origin, findings)
 }
 
-fn storage(installed: &Value, ours: &Value) -> Option<(crate::doctor::report::Severity, String, String)> {
+fn storage(installed: &Value, ours: &Value) -> Option<(Severity, String, String)> {
     let name = json::text(ours, "/metadata/name");
     if installed["spec"]["conversion"]["strategy"] == "Webhook" {
         let remedy = format!(r#"kubectl patch crd {name} --type=merge -p '{{"spec":{{"conversion":null}}}}'"#);

@@ -71,13 +71,8 @@ fn variable(variable: &Field, notes: &mut Notes) {
         return;
     }
     refuse_if(variable.at("value").is_set(), &source, "must not be set together with value", "remove one", notes);
-    refuse_if(
-        source.entries().len() != 1,
-        &source,
-        "needs exactly one source",
-        "give it one, such as secretKeyRef",
-        notes,
-    );
+    let is_wrong = source.entries().len() != 1;
+    refuse_if(is_wrong, &source, "needs exactly one source", "give it one, such as secretKeyRef", notes);
     for reference in ["secretKeyRef", "configMapKeyRef"].map(|it| source.at(it)).iter().filter(|it| it.is_set()) {
         let name = reference.at("name");
         refuse_if(!is_dns_subdomain(name.text()), &name, "is missing, or not a valid name", labels::DNS_NAME, notes);

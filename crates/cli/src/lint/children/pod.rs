@@ -42,13 +42,8 @@ pub fn check(spec: &Field, notes: &mut Notes) {
     one_of(&spec.at("restartPolicy"), &["Always", "OnFailure", "Never"], notes);
     one_of(&spec.at("dnsPolicy"), &["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"], notes);
     for name in ["serviceAccountName", "priorityClassName", "runtimeClassName", "nodeName"].map(|it| spec.at(it)) {
-        refuse_if(
-            name.is_set() && !is_dns_subdomain(name.text()),
-            &name,
-            "is not a valid name",
-            labels::DNS_NAME,
-            notes,
-        );
+        let is_wrong = name.is_set() && !is_dns_subdomain(name.text());
+        refuse_if(is_wrong, &name, "is not a valid name", labels::DNS_NAME, notes);
     }
     for name in ["hostname", "subdomain"].map(|it| spec.at(it)) {
         refuse_if(name.is_set() && !is_dns_label(name.text()), &name, "is not a valid name", labels::DNS_LABEL, notes);

@@ -15,13 +15,8 @@ pub fn check(service: &Field, notes: &mut Notes) {
     let (type_, address, alias) = (spec.at("type"), spec.at("clusterIP"), spec.at("externalName"));
     one_of(&type_, &["ClusterIP", "NodePort", "LoadBalancer", "ExternalName"], notes);
     let is_internal = matches!(type_.text(), "" | "ClusterIP");
-    refuse_if(
-        !is_internal && address.text() == "None",
-        &address,
-        "must not be None with this type",
-        "remove it",
-        notes,
-    );
+    let is_wrong = !is_internal && address.text() == "None";
+    refuse_if(is_wrong, &address, "must not be None with this type", "remove it", notes);
     let lacks_alias = type_.text() == "ExternalName" && !alias.is_set();
     refuse_if(lacks_alias, &alias, "is required with the type ExternalName", "use another type", notes);
     let mut names = HashSet::new();

@@ -102,6 +102,18 @@ impl Object {
         status
     }
 
+    /// Whether another controller, such as MultiKueue, runs this resource. It is read apart from the rest of the spec,
+    /// which may be undecodable.
+    pub fn is_managed_elsewhere(&self) -> bool {
+        #[derive(serde::Deserialize)]
+        struct Spec {
+            #[serde(default, rename = "managedBy")]
+            managed_by: String,
+        }
+        let spec = self.field::<Spec>("spec");
+        spec.is_ok_and(|spec| !spec.managed_by.is_empty() && spec.managed_by != crate::keys::MANAGED_BY_VALUE)
+    }
+
     /// Takes a status as it is stored.
     pub fn set_status(&mut self, status: &Value) {
         let mut status = status.to_string().into();
