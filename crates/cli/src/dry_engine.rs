@@ -25,7 +25,7 @@ pub struct DryEngine {
 /// One pass over every resource, and what the engine wants for the next.
 #[derive(Default)]
 pub struct Round {
-    /// Empty while there are `watches`: the engine, too, drops a plan that has read a kind before its list came.
+    /// Empty while there are `watches`: a plan that read a kind before its first list cannot be trusted.
     pub plans: Plans,
     pub watches: Vec<WatchKey>,
     pub lookups: Vec<(RequestId, ApiRequest)>,
@@ -51,7 +51,7 @@ impl DryEngine {
             namespaces: namespaces.to_vec(),
             qps: 0.0,
             burst: 0,
-            // A request that may not be made stays unanswered, and must not hold up the rest.
+            // Some requests are never answered here, and they must not block the others.
             concurrency: usize::MAX,
             instance: String::new(),
             new_token: Box::new(String::new),

@@ -10,7 +10,7 @@ pub struct RequestId(pub(crate) u64);
 
 #[derive(Debug)]
 pub enum Output {
-    /// List and then watch, with [`Kind::selector`], until told nothing more: list again whenever the watch cannot
+    /// List and then watch, with [`Kind::selector`]. List again whenever the watch cannot
     /// resume. The watch ends with [`Engine::handle_unavailable`](crate::Engine::handle_unavailable).
     Watch(WatchKey),
     Api(RequestId, ApiRequest),
@@ -72,7 +72,7 @@ pub enum Target {
     },
 }
 
-/// A status code and a body, or the reason why there was neither. Without them, a write may or may not have happened.
+/// A status code and a body, or why no response came. Without a response, a write may or may not have happened.
 pub type ApiResponse = Result<(u16, String), String>;
 
 /// The words of a failed response.

@@ -14,7 +14,7 @@ use crate::queue::Timers;
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(20);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
-/// A lagging replica catches up. After this many old lists in a row, etcd itself was restored, and they are the truth.
+/// A lagging API server catches up. After this many old lists in a row, assume etcd was restored, and accept them.
 const OLD_LISTS_REFUSED: u32 = 8;
 
 pub(crate) struct Watches {

@@ -94,7 +94,7 @@ impl EventLoop {
         }
     }
 
-    /// Why this process could not do the work now, if it were its turn.
+    /// Why this process could not work now if it became the leader.
     fn obstacle(&self) -> Option<String> {
         // Either alone may be one kind's trouble, or one request's.
         let is_cut_off = self.gaps.is_any_open() && rayward_client::calls::calls().latest_failed;

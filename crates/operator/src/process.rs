@@ -32,7 +32,7 @@ async fn operate(mut settings: Settings) -> Result<()> {
     let api = Api::new(&kubeconfig)?;
     let instance = format!("{}_{:016x}", host_name(), u64::from_le_bytes(random_bytes()?));
     let (mut elector, leadership) = match &settings.election {
-        // With connections of its own, the lease never waits behind other requests' dead ones.
+        // The lease has its own connections, so that a renewal never waits behind a hung request.
         Some(election) => {
             let namespace = election.namespace.as_deref().unwrap_or(kubeconfig.namespace());
             let elector = Elector::new(Api::new(&kubeconfig)?, namespace, &election.lease, instance.clone());

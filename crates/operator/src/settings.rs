@@ -9,7 +9,7 @@ use rayward_core::config::Election;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// `use_routes` is a wish here: it holds only if the cluster turns out to have Routes.
+    /// `use_routes` takes effect only if the cluster turns out to have Routes.
     pub config: Config,
     /// Without one: `KUBECONFIG`, the pod's service account, or `~/.kube/config`, in that order.
     pub kubeconfig: Option<PathBuf>,

@@ -127,7 +127,7 @@ fn add_list_type(type_name: &str, name: &str, field: &mut Object) {
     }
 }
 
-/// With them, no CRD would fit in the annotation that `kubectl apply` keeps.
+/// With descriptions, a CRD would not fit in the annotation that `kubectl apply` keeps.
 fn remove_descriptions(schema: &mut Value) {
     if let Value::Object(node) = schema {
         node.remove("description");

@@ -56,7 +56,7 @@ fn definition(kind: &Kind) -> Value {
         "kind": "CustomResourceDefinition",
         "metadata": {
             "name": format!("{singular}s.ray.io"),
-            // Deleting a CRD deletes every resource of its kind, so no uninstall or prune may.
+            // Deleting a CRD deletes every resource of its kind, so uninstalling or pruning must leave the CRDs.
             "annotations": {
                 "helm.sh/resource-policy": "keep",
                 "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",

@@ -33,7 +33,7 @@ const MAX_CLUSTER_NAME: usize = 53;
 const MAX_JOB_OR_SERVICE_NAME: usize = 47;
 const MAX_CRON_JOB_NAME: usize = 36;
 
-/// More than anybody reads. It bounds the work of rules that compare pairs.
+/// Bounds the work of rules that compare pairs.
 const MAX_FAULTS: usize = 200;
 
 /// The parts of a resource's metadata that rules depend on.

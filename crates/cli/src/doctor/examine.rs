@@ -28,7 +28,7 @@ pub struct Request {
     pub namespaces: Vec<String>,
     pub operator: Option<Subject>,
     pub account: Option<Subject>,
-    /// Those of the operator that is to run the resources, if they were given.
+    /// The flags of the operator that will run the resources, if the user gave any.
     pub flags: Vec<String>,
     pub asks_ray: bool,
     pub now: Timestamp,
@@ -78,7 +78,7 @@ pub async fn examine(source: &impl Source, request: &Request, resolve: Resolver<
     Ok(report)
 }
 
-/// Stops at once where nothing can be read, and does not call a mistyped namespace healthy.
+/// Fails early if the API server is unreachable, or if a namespace does not exist and would look healthy.
 async fn check_reach(source: &impl Source, request: &Request, report: &mut Report) -> Result<()> {
     if let Err(Unread::Failed(why)) = source.read("/version").await {
         bail!("{why}");
@@ -112,7 +112,7 @@ fn kuberays_gates(
 ) -> FeatureGates {
     let kuberays = all.iter().filter(|operator| operator.product == Product::KubeRay);
     let kuberay = kuberays.min_by_key(|it| overlap(it.namespaces(), &request.namespaces).is_none());
-    // Without a Deployment of its own, KubeRay comes back by a rollback, which keeps the chart's values.
+    // If KubeRay has no Deployment, it will return by a Helm rollback, with the same values as Rayward has.
     let found = kuberay.or(rayward).and_then(|it| Some((it, it.settings.as_ref().ok()?)));
     let (gates, flags, origin) = match (given, found) {
         (Some(given), _) => (given.config.gates, &request.flags[..], "the flags given".into()),
@@ -155,7 +155,7 @@ async fn check_permissions(
     };
     let needed = run.predictions.values().flat_map(|prediction| prediction.needs.iter().copied());
     let in_use = needed.chain(cache.all(Kind::RayCronJob).map(|cron| cron.kind)).collect();
-    // An operator that watches all namespaces lists them at once, which no Role allows.
+    // An operator that watches all namespaces makes cluster-wide lists, which need a ClusterRole.
     let is_configured = operator.is_some() || !request.flags.is_empty();
     let watched = overlap(&settings.namespaces, &request.namespaces).filter(|_| is_configured);
     let namespaces = match watched {

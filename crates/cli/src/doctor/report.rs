@@ -145,7 +145,7 @@ impl Subject {
         Self { kind, namespace: namespace.to_owned(), name: name.to_owned() }
     }
 
-    /// A command about it. The API server has limited the names to characters that no shell reads.
+    /// A kubectl command for this object. Kubernetes names need no shell quoting.
     pub fn kubectl(&self, verb: &str) -> String {
         format!("kubectl {verb} -n {} {} {}", self.namespace, self.kind.to_lowercase(), self.name)
     }

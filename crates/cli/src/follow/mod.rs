@@ -32,7 +32,7 @@ pub struct Follower<'a> {
     job: Item,
     pub progress: Progress,
     log: Log,
-    /// The driver whose log it is: its id, and when Ray took it. A new head runs the same id again.
+    /// Identifies the driver of this log by id and start time, because a new head reuses the id.
     driver: Option<(String, Option<Timestamp>)>,
     dashboard: Option<Dashboard>,
     /// Since when every question to Ray has failed.
@@ -52,7 +52,7 @@ impl<'a> Follower<'a> {
         Self { client, hints, job, progress, log, driver: None, dashboard: None, silent_since: None }
     }
 
-    /// Reads the job and reports its progress. It waits out an API server that is away.
+    /// Reads the job and reports its progress. It retries while the API server is unavailable.
     pub async fn look(&mut self) -> Result<Look> {
         loop {
             match self.read().await {
@@ -127,7 +127,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// A head outlives its job by a moment, and may yet tell how the driver ended.
+    /// The head stays up briefly after the job ends, so it may still report the driver's result.
     async fn last_word(&mut self) -> Result<Option<Summary>> {
         let (Some(dashboard), Some((id, _))) = (&self.dashboard, &self.driver) else { return Ok(None) };
         let is_own_end = |it: &JobInfo| matches!(it.status, JobStatus::Succeeded | JobStatus::Failed);
@@ -147,7 +147,7 @@ impl<'a> Follower<'a> {
         let reply = self.dashboard.as_ref()?.job(id).await;
         self.silent_since = reply.is_err().then(|| self.silent_since.unwrap_or_else(Instant::now));
         reply.unwrap_or_else(|error| {
-            // The operator may reach a head that the API server cannot, and then no status tells of it.
+            // The operator may reach a head that the API server's proxy cannot. The status then shows no problem.
             let is_lasting = self.silent_since.is_some_and(|since| since.elapsed() > RAY_PATIENCE);
             if let Some(why) = denial(&error).or_else(|| is_lasting.then(|| error.to_string())) {
                 self.progress

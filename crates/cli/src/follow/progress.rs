@@ -7,7 +7,7 @@ use crate::status::view;
 use crate::terminal::{Live, Stream};
 use crate::{Line, Tone, words};
 
-/// A busy or dying head is silent for up to this many looks, which is no reason to break into the log.
+/// A busy or dying head may miss this many polls. Do not interrupt the log for that.
 const BRIEF_SILENCE: usize = 15;
 
 pub struct Progress {
@@ -25,7 +25,7 @@ impl Progress {
         Self { live: Live::new(Stream::Err), phases: tells_phases.then(Vec::new), told: Vec::new(), silences: 0 }
     }
 
-    /// Phases are told only until the log begins, so that they do not break into it.
+    /// Print phases only until the log begins, so that they do not interrupt it.
     pub fn show(&mut self, summary: &Summary, has_log: bool) {
         for span in summary.timeline.iter().filter(|span| !span.open && span.end > span.start && !has_log) {
             if let Some(phases) = self.phases.as_mut().filter(|told| !told.contains(&span.phase)) {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// Whether a new object keeps the rule, and how to if not. `None` for a rule that is not known.
+/// Whether a new object satisfies the rule, and advice in case it does not. `None` for an unknown rule.
 pub fn evaluate(rule: &str, value: &Value) -> Option<(bool, &'static str)> {
     let has = |field: &str| !value[field].is_null();
     Some(match rule {

@@ -55,7 +55,7 @@ impl Collected {
         self.objects.extend(services.filter(is_ours).map(|service| (Kind::Service, service.json)));
     }
 
-    /// Those of clusters and pods that are gone, too, which only their names tie to the resource.
+    /// Includes the events of deleted clusters and pods, which can only be matched by name.
     async fn add_events(&mut self, client: &Client, snapshot: &Snapshot, root: &Item) {
         let mut clusters: Vec<&str> =
             snapshot.items().filter(|it| it.kind() == Kind::RayCluster).map(Item::name).collect();

@@ -71,7 +71,7 @@ fn redacted_files(collected: Collected, root: &Item, now: Timestamp, versions: &
     collected.secrets.iter().for_each(|secret| redactor.learn_secret(secret));
     collected.objects.iter().for_each(|(_, object)| redactor.learn(object));
 
-    // The screen is drawn from redacted objects, since a secret that has been wrapped or cut is not found again.
+    // Redact before drawing the screen: a secret that has been wrapped or cut can no longer be found.
     let (mut files, mut snapshot) = (Vec::new(), Snapshot::at(now));
     for (kind, object) in collected.objects {
         let file = format!("objects/{}/{}.yaml", kind.api().plural, json::text(&object, "/metadata/name"));

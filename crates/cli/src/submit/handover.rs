@@ -58,7 +58,8 @@ pub async fn run(
                     } else if matches!(error, RayError::Refused { status: 400 | 413, .. }) || refusals > MOST_REFUSALS {
                         bail!("Ray rejects the job: {error}");
                     }
-                    // A refusal is a traceback, and is told if it lasts. Silence may last for ever.
+                    // A refusal is a long traceback, so it is shown only if it lasts. No answer is retried without a
+                    // limit.
                     let why = if let RayError::Unreachable(why) = &error { format!(" ({why})") } else { String::new() };
                     follower.progress.warn_once(&format!("Ray has not taken the job yet{why}; trying again"));
                 }
@@ -68,7 +69,7 @@ pub async fn run(
     }
 }
 
-/// The same for every `submit` that serves this RayJob, and for no other.
+/// Depends only on the RayJob, so that running `submit` again cannot start a second driver.
 fn id_of(job: &Item) -> String {
     match job.text("/spec/jobId") {
         "" => format!("{}-{}", job.name(), job.meta().uid.split('-').next().unwrap_or_default()),

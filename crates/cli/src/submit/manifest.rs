@@ -83,7 +83,7 @@ fn from_files(flags: &Flags) -> Result<(Value, Vec<Value>, Vec<String>)> {
 }
 
 fn from_flags(flags: &Flags) -> Value {
-    // In this mode no shell but Ray's reads the command, under KubeRay too.
+    // HTTPMode passes the command to Ray without another shell, under KubeRay too.
     let mut spec = json!({"submissionMode": SubmissionMode::Http.as_str()});
     if let Some(image) = &flags.image {
         spec["rayClusterSpec"] = cluster(image, &flags.size);
@@ -166,7 +166,7 @@ fn set_runtime_env(flags: &Flags, job: &mut Value) -> Result<()> {
     Ok(())
 }
 
-/// Ray's command line reads these from its own machine. Here Ray would miss them, but only once its cluster is up.
+/// Ray's own CLI uploads local paths. We do not, and Ray would fail only after the cluster is up.
 fn refuse_local_paths(flags: &Flags, environment: &Value) -> Result<()> {
     let folder = json::text(environment, "/working_dir");
     if !folder.is_empty() && !folder.contains("://") && flags.working_dir.is_none() {
@@ -181,7 +181,7 @@ fn refuse_local_paths(flags: &Flags, environment: &Value) -> Result<()> {
     }
 }
 
-/// By the operator's rules, with every feature on: only the operator knows which are.
+/// Validates as the operator does. All feature gates are on, because we do not know the operator's.
 fn check(job: &Value) -> Result<RayJobSpec> {
     let mut named = job.clone();
     match (json::text(job, "/metadata/name"), json::text(job, "/metadata/generateName")) {

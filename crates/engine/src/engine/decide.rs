@@ -28,7 +28,8 @@ const PANIC_RETRY: Duration = Duration::from_secs(60);
 impl Engine {
     pub(super) fn run_pass(&mut self, key: &Key, now: Timestamp) {
         if key.kind() != Kind::RayCronJob && self.watches.is_loading(Kind::Pod, key.namespace()) {
-            // The plan would be thrown away, and thousands of them hold up the list. Its arrival queues them again.
+            // A plan made before the first list is discarded, and thousands of them slow the list. The list requeues
+            // them.
             return;
         }
         // What has been deleted is forgotten, whoever has its namespace.
@@ -144,7 +145,7 @@ impl Engine {
         for (at, (action, subject)) in actions.into_iter().zip(&planned).enumerate() {
             match state.refusals.retry_at(subject) {
                 Some(retry_at) if retry_at > now => self.wake_ups.set_no_later_than(key, retry_at),
-                // One create finds out whether the quota has room again, not a hundred.
+                // Retry with one create, not a hundred, to find out whether the quota has room again.
                 Some(_) if subject.verb == Verb::Create && planned[..at].contains(subject) => {}
                 // The two writes would conflict.
                 _ if key.is_target_of(&action) && runnable.iter().any(|earlier| key.is_target_of(earlier)) => {}

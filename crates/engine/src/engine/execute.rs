@@ -191,9 +191,9 @@ impl Engine {
             Ok((400 | 403 | 405, _)) => {}
             _ => return self.reread(write, failure, tries.saturating_add(1), now),
         }
-        // If the write did land, it is not planned again, and this is forgotten.
+        // If the write did succeed, the planner will not return it again, and this failure is then forgotten.
         self.fail(&write, Failure::Passing, &failure, now);
-        // The reads have backed off already, and the server answers again.
+        // The reads have already backed off and the server answers again, so retry at once.
         if let Some(state) = self.state_of(&write.requester).filter(|_| tries > 0) {
             state.refusals.retry_now();
         }
@@ -255,7 +255,8 @@ impl Engine {
         if let Some(state) = self.state_of(requester)
             && state.refusals.fail(subject, failure, message, state.passes, now)
         {
-            // Validation and policies quote the user's values, so their words go in the status alone, if there is one.
+            // Validation and policy messages may quote secrets. Keep them out of logs and events if a status can hold
+            // them.
             let is_harmless = failure == Failure::Passing || IMPERSONAL.iter().any(|sign| message.contains(sign));
             let has_no_status = subject.name == STATUS || requester.key.kind() == Kind::RayCronJob;
             let words = match failure {
@@ -307,7 +308,7 @@ fn status_patch(status: Value, version: u64) -> Value {
     patch
 }
 
-/// A policy or a webhook may answer with any code. The write has not landed, and may succeed as it is at any time.
+/// A policy or a webhook may refuse with any code. Nothing was written, and the same write may succeed later.
 fn is_by_admission(response: &ApiResponse) -> bool {
     let words = io::error_message(response);
     ["admission webhook", "failed calling webhook", "ValidatingAdmissionPolicy"].iter().any(|sign| words.contains(sign))

@@ -12,7 +12,7 @@ use crate::queue::Key;
 use crate::subscriptions::topic;
 use crate::watches::{ListAge, Progress};
 
-/// Somebody else's write to a cluster's status stands for a while, as under KubeRay, whose tests rely on it.
+/// Wait before overwriting a cluster's status that somebody else wrote. KubeRay does, and its tests rely on it.
 const STATUS_REPAIR_DELAY: Duration = Duration::from_secs(30);
 
 impl Engine {

@@ -18,7 +18,7 @@ pub struct Installation<'a> {
     pub memory: &'a str,
     pub args: &'a [String],
     pub env: &'a [(String, String)],
-    /// What `args` come to: the namespaces (empty for all), the Lease's if not the operator's own, and the features.
+    /// Derived from `args`: the namespaces (empty for all), the Lease's if not the operator's own, and the features.
     pub watched: &'a [String],
     pub lease_namespace: Option<&'a str>,
     pub needs: Needs<'a>,

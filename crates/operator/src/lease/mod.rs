@@ -87,10 +87,10 @@ impl Elector {
     pub async fn hold(&mut self) -> anyhow::Error {
         let how = loop {
             let Term::Until(end) = *self.term.borrow() else { break "it was never held".into() };
-            // A request that gets no answer fails within the term, and replaces this.
+            // A request without an answer times out before the lease does, and its error replaces this.
             let mut setback = "this process was held up".to_owned();
             match timeout_at(end, self.renew(&mut setback)).await {
-                // A process that was frozen may find the reply waiting, long after its term.
+                // A process that was frozen may read the reply long after the lease has expired.
                 Ok(Claim::Won(sent)) if Instant::now() < end => self.extend_term(sent),
                 Ok(Claim::HeldBy(holder)) => break format!("{holder} holds it now"),
                 _ => break format!("it could not be renewed for {} s: {setback}", RENEW_DEADLINE.as_secs()),
@@ -138,7 +138,7 @@ impl Elector {
 
     async fn claim(&mut self) -> Result<Claim, String> {
         let lease = self.read().await?;
-        // A lease that was deleted binds until it would have expired, since its holder may still be writing.
+        // Respect a deleted lease until it would have expired, since its holder may still be writing.
         if let Some((seen, since)) = &self.seen {
             let seconds = seen.pointer("/spec/leaseDurationSeconds").and_then(Value::as_u64);
             let is_current = since.elapsed() < seconds.map_or(LEASE_DURATION, Duration::from_secs);
@@ -149,7 +149,7 @@ impl Elector {
         self.write(lease).await.map(Claim::Won)
     }
 
-    /// The duration stays: who wrote it is what shows that the lease was once KubeRay's.
+    /// Keep the duration: its field manager is what shows that the lease was once KubeRay's.
     async fn vacate(&mut self) -> Result<(), String> {
         if let Some(mut lease) = self.read().await?.filter(|lease| holder(lease) == self.identity) {
             json::set(&mut lease, &["spec", "holderIdentity"], "".into());

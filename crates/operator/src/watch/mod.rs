@@ -27,7 +27,7 @@ use crate::backoff::Backoff;
 const DENIAL_PATIENCE: Duration = Duration::from_secs(30);
 /// The time given to a resumed watch to replay what was missed.
 const CATCH_UP: Duration = Duration::from_secs(1);
-/// A watch that ends sooner with nothing new has failed, whatever it says, and the next one waits.
+/// A watch that ends sooner without any event counts as failed, so the next one backs off.
 const STEADY_WATCH: Duration = Duration::from_secs(10);
 /// A busy API server cuts off watches that it cannot write to fast enough. Backing off would leave them far behind.
 const RESUME_PAUSE: Duration = Duration::from_millis(20);

@@ -145,7 +145,7 @@ fn election(chosen: &Replaceable, lease: String, names: Names) -> Result<Electio
 fn namespaces(list: &str, names: Names) -> Result<Vec<String>> {
     let setting = names.of("--watch-namespace", "watchNamespace");
     let namespaces: BTreeSet<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
-    // A list that came out as commas alone was not meant to be the whole cluster.
+    // A list of only commas is a mistake, and must not mean the whole cluster.
     ensure!(list.is_empty() || !namespaces.is_empty(), "{setting}: {list:?} names no namespace");
     namespaces.into_iter().map(|name| check_namespace(name, setting).map(|()| name.to_owned())).collect()
 }

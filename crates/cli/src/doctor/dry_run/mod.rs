@@ -20,7 +20,7 @@ use crate::doctor::report::Subject;
 use crate::doctor::source::{self, Source, Unread};
 use crate::dry_engine::{DryEngine, Plans, Round};
 
-/// Several times the longest chain of records, statuses and answers that leads to a decision.
+/// Several times the passes that any planner needs to reach a decision.
 const ROUNDS: usize = 40;
 
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ impl<S: Source> Run<'_, S> {
     /// Returns whether there were lookups. One that fails stays unanswered, since the operator may have more rights.
     async fn look_up(&mut self, mut lookups: Vec<(RequestId, ApiRequest)>) -> bool {
         let has_news = !lookups.is_empty();
-        // The rest ask whether KubeRay still runs. The dry run shows what follows once it has stopped.
+        // Other lookups ask whether KubeRay still runs. Refuse them: the dry run assumes that it has stopped.
         let is_planners = |it: &ApiRequest| matches!(it.target, Target::Object { .. } | Target::WarningsAbout { .. });
         for (id, _) in lookups.extract_if(.., |(_, request)| !is_planners(request)) {
             self.dry.engine.handle_response(id, Ok((403, String::new())), self.scope.now);

@@ -89,7 +89,7 @@ fn overfull_group<'a>(
     overfull.map(|group| group.name)
 }
 
-/// KubeRay's hashes cannot be computed here, so any edit may have changed it.
+/// We cannot compute KubeRay's hash, so assume that any edit has changed it.
 fn may_be_recreated(inventory: &Inventory, cluster: &Object, spec: &RayClusterSpec, head: &Object) -> bool {
     let recreates = spec.upgrade_strategy.as_ref().and_then(|it| it.type_) == Some(ClusterUpgradeType::Recreate);
     let takes_new_hash = !["", "v1.7.0"].contains(&inventory.cache.kuberay_version(head));

@@ -45,7 +45,7 @@ pub fn findings(inventory: &Inventory, service: &Object, prediction: &Prediction
 fn overwrite(service: &Object, active: &Object, prediction: &Prediction) -> Option<Finding> {
     let name = &active.meta.name;
     if active.meta.annotation(keys::KUBERAY_VERSION) == Some("v1.7.0") {
-        // KubeRay goes by its own hash, which holds unless an edit is waiting.
+        // KubeRay compares its own hash, which still matches unless an edit has not been applied yet.
         let abandoned = prediction.holds("UpgradeAbandoned")?;
         let message = format!("{}. KubeRay would try that upgrade again", abandoned.message);
         return Some(Error.on(service, "upgrade", message).remedy("correct or revert spec.rayClusterConfig"));

@@ -69,7 +69,7 @@ pub async fn check(source: &impl Source, is_hand_back: bool, report: &mut Report
             continue;
         }
         let (origin, findings) = judge(installed.as_ref().ok(), ours, kuberays);
-        // KubeRay works under either's CRDs, so only a fault in them matters for going back.
+        // KubeRay works under our CRDs too, so only errors matter for a hand-back.
         report.findings.extend(findings.into_iter().filter(|it| !is_hand_back || it.severity == Error));
         origins.push((origin, kind.to_owned()));
     }
@@ -110,7 +110,7 @@ pub fn judge(installed: Option<&Value>, ours: &Value, kuberays: &Value) -> (Orig
     let mut findings = Vec::new();
     let origin = match (lacks.is_empty(), unknown.is_empty()) {
         (false, _) => {
-            // Decisions rest on the status, so a field that is pruned from it can repeat one.
+            // The operator keeps its progress in the status. If a field is pruned, it may repeat an action.
             let severity = if lacks.iter().any(|field| field.starts_with("status")) { Error } else { Warning };
             let message = format!("it is older than KubeRay 1.7.0's, and drops {}", words::some(&lacks));
             findings.push(severity.on(subject(), "crd", message).remedy(APPLY));

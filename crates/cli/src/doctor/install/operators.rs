@@ -117,7 +117,7 @@ fn containers(deployment: &Value) -> &[Value] {
     json::items(deployment, "/spec/template/spec/containers")
 }
 
-/// The image tells best: after `helm upgrade` or `kubectl set image`, the names are still KubeRay's.
+/// Prefer the image to the labels: after `helm upgrade` or `kubectl set image` the labels are still KubeRay's.
 fn product(deployment: &Value) -> Option<Product> {
     let labels = [&deployment["metadata"]["labels"], &deployment["spec"]["template"]["metadata"]["labels"]];
     let has = |key: &str, value: &str| labels.iter().any(|labels| labels[format!("app.kubernetes.io/{key}")] == value);

@@ -46,7 +46,7 @@ pub async fn check(source: &impl Source, required: &Requirements<'_>, report: &m
     }
 }
 
-/// One finding for all the rules that are as grave as each other, and missing in the same namespaces.
+/// One finding for all the rules that have the same severity and are missing in the same namespaces.
 pub fn findings(grants: &Grants, required: &Requirements) -> Vec<Finding> {
     let Settings { config, election, use_kubernetes_proxy, .. } = required.settings;
     let needs = Needs { config, leader_election: election.is_some(), kubernetes_proxy: *use_kubernetes_proxy };
@@ -84,7 +84,7 @@ pub fn findings(grants: &Grants, required: &Requirements) -> Vec<Finding> {
 fn severity(rule: &Rule, in_use: &BTreeSet<Kind>) -> Severity {
     match rule.feature {
         Feature::Core | Feature::LeaderElection | Feature::KubernetesProxy if rule.granted_by_kuberay => Error,
-        // What KubeRay never had, nobody has come to rely on, unless a resource asks for it by name.
+        // KubeRay lacks this feature, so nobody relies on it yet. Head protection is asked for explicitly.
         feature if !rule.granted_by_kuberay && feature != Feature::HeadProtection => Note,
         Feature::Diagnostics => Warning,
         _ if in_use.iter().any(|kind| rule.resource.split('/').next() == Some(kind.api().plural)) => Warning,

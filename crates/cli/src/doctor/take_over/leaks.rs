@@ -30,7 +30,7 @@ pub fn findings<'a>(inventory: &Inventory<'a>, adopted: &DryRun) -> Vec<Finding>
             Some(_) => return None,
             None => orphan(cluster)?,
         };
-        // What the spec asks to keep is worth a warning only when it is dear.
+        // The spec asks to keep this cluster, so warn only if it is expensive.
         let severity = if holdings.gpus > 0 { Warning } else { finding.severity };
         Some(Finding { severity, ..finding }.holding(holdings))
     });

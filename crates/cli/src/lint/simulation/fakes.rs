@@ -39,7 +39,7 @@ pub fn status(kind: Kind, object: &Value, now: Timestamp) -> Option<Value> {
     }
 }
 
-/// Planners look up what the user must provide, and what the user may have provided in place of a child.
+/// Secrets and accounts that a spec names exist. Nothing else does, so the planners create it.
 pub fn look_up<'a>(target: &Target, mut stored: impl Iterator<Item = &'a Value>) -> ApiResponse {
     let account = |cluster| json::text(cluster, "/spec/headGroupSpec/template/spec/serviceAccountName");
     Ok(match target {

@@ -43,7 +43,7 @@ pub fn check(resource: &Resource, cluster: &Field, notes: &mut Notes) {
 
 fn workers(group: &Field, notes: &mut Notes) {
     let [replicas, min, max] = ["replicas", "minReplicas", "maxReplicas"].map(|name| group.at(name).value.as_i64());
-    // Zero is also what an absent count becomes, and there the bound is meant.
+    // An absent count also becomes zero, and then the user expects the bound to apply.
     if let (Some(replicas @ 1..), Some(min), Some(max)) = (replicas, min, max)
         && min <= max
         && !(min..=max).contains(&replicas)

@@ -121,7 +121,7 @@ impl Engine {
         let held = self.kuberay.namespaces.iter().filter(|(_, trace)| trace.state != State::Free);
         let held: Vec<_> = held.map(|(namespace, trace)| (namespace.clone(), *trace)).collect();
         for (namespace, Trace { written, own_write, quiet_until, .. }) in held {
-            // Rayward has worked here since, unopposed. The writer's Lease may be gone, and the live one another's.
+            // Rayward has written here since, and KubeRay did not react. A live Lease may belong to another KubeRay.
             let was_taken_over = own_write > time::after(written, CROSSING_WRITES);
             let next = match lease::author(&leases, written, now).filter(|_| !was_taken_over) {
                 Some(lease) => {

@@ -28,7 +28,7 @@ pub(super) struct Trace {
 pub(super) enum State {
     #[default]
     Free,
-    /// Passes wait, but no warning is given yet: a KubeRay that has just been stopped holds its Lease for some seconds more.
+    /// Passes wait, without a warning yet: a KubeRay that was just stopped keeps its Lease for a few seconds.
     Doubted,
     /// KubeRay is running here.
     Contested,
