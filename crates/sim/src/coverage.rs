@@ -92,6 +92,22 @@ situations! {
     WebhookIsDead,
     ProxyRestarts,
     RayDiesBehindProxy,
+    ClusterTakenOver,
+    JobTakenOver,
+    ServiceTakenOver,
+    LeftoverAdopted,
+    LeftoverEdited,
+}
+
+impl Rare {
+    /// Only [take-overs](crate::Simulation::take_over) reach these.
+    pub const TAKE_OVERS: [Rare; 5] = [
+        Rare::ClusterTakenOver,
+        Rare::JobTakenOver,
+        Rare::ServiceTakenOver,
+        Rare::LeftoverAdopted,
+        Rare::LeftoverEdited,
+    ];
 }
 
 /// For each situation, how many runs have reached it.

@@ -21,6 +21,7 @@ mod trace;
 mod world;
 
 pub use self::actors::kubelet::{Death, Obstacle, Role};
+pub use self::actors::kuberay::{Leftover, TakeOver, Undone};
 pub use self::actors::policy::{Access, Policy};
 pub use self::actors::user::Act;
 pub use self::checks::{Promise, Violation};

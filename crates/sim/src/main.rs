@@ -19,6 +19,9 @@ struct Arguments {
     /// Run this seed alone.
     #[arg(long, conflicts_with_all = ["seeds", "from"])]
     seed: Option<u64>,
+    /// Run the seeds in which Rayward takes over from KubeRay.
+    #[arg(long)]
+    take_over: bool,
     /// Print its trace even if it passes.
     #[arg(long, requires = "seed")]
     trace: bool,
@@ -27,32 +30,34 @@ struct Arguments {
     max_failures: NonZero<usize>,
 }
 
+type Family = fn(u64) -> Simulation;
+
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    let family: Family = if arguments.take_over { Simulation::take_over } else { Simulation::from_seed };
     let passed = match arguments.seed {
-        Some(seed) => run_one(seed, arguments.trace),
-        None => run_many(&arguments),
+        Some(seed) => run_one(&family(seed), arguments.trace),
+        None => run_many(family, &arguments),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn run_one(seed: u64, trace: bool) -> bool {
-    let simulation = Simulation::from_seed(seed);
+fn run_one(simulation: &Simulation, trace: bool) -> bool {
     let passed = simulation.run().violation.is_none();
     if trace || !passed {
         println!("{}", simulation.explain());
     } else {
-        println!("seed {seed} passes");
+        println!("seed {} passes", simulation.seed);
     }
     passed
 }
 
-fn run_many(arguments: &Arguments) -> bool {
+fn run_many(family: Family, arguments: &Arguments) -> bool {
     let began = Instant::now();
     let seeds = arguments.from..arguments.from.saturating_add(arguments.seeds);
-    let result = sweep(seeds, arguments.max_failures.get(), Simulation::from_seed);
+    let result = sweep(seeds, arguments.max_failures.get(), family);
     match result.failures.first() {
-        Some((seed, _)) => println!("{}\n", Simulation::from_seed(*seed).explain()),
+        Some((seed, _)) => println!("{}\n", family(*seed).explain()),
         None => println!("Seeds that reached each rare situation:\n{}", result.coverage),
     }
     for (seed, violation) in &result.failures {

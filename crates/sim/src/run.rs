@@ -38,6 +38,10 @@ impl Simulation {
         Self::new(Scenario::from_seed(seed), seed)
     }
 
+    pub fn take_over(seed: u64) -> Self {
+        Self::new(Scenario::take_over(seed), seed)
+    }
+
     pub fn run(&self) -> Outcome {
         let mut world = World::new(&self.scenario, self.seed, self.planner, false);
         Outcome { violation: self.play(&mut world).err(), coverage: world.coverage }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use crate::actors::job_controller::JobController;
 use crate::actors::kubelet::{Pod, Role};
+use crate::actors::kuberay::Inheritance;
 use crate::actors::policy::Admission;
 use crate::actors::ray::Ray;
 use crate::actors::serve::Serve;
@@ -29,6 +30,7 @@ pub struct World {
     pub faults: Faults,
     pub admission: Admission,
     pub lineage: Lineage,
+    pub inheritance: Inheritance,
     /// The pods that exist or still run, as they truly are. Their statuses follow with a delay.
     pub pods: BTreeMap<Uid, Pod>,
     pub job_controller: JobController,
@@ -57,6 +59,7 @@ impl World {
             faults: Faults::default(),
             admission: Admission::default(),
             lineage: Lineage::default(),
+            inheritance: Inheritance::default(),
             pods: BTreeMap::new(),
             job_controller: JobController::default(),
             ray: Ray::default(),

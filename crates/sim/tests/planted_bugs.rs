@@ -1,21 +1,28 @@
 //! The checks can fail: each test plants a bug in the planners, and demands that the right promise catches it.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rayward_core::pass::{Lookup, Pass, Plan, Query, Question, Request, StatusWrite, Urgency, Verb, Write};
 use rayward_core::ray::{RayCall, RayReply, RayRequest};
-use rayward_core::{Kind, Object, plan};
+use rayward_core::{Config, Kind, Object, plan};
+use rayward_sim::scenario::Scenario;
 use rayward_sim::{Planner, Promise, Simulation};
 use serde_json::{Value, json};
 
 #[track_caller]
 fn assert_caught(promise: Promise, words: &str, planner: Planner) {
+    assert_caught_in(Simulation::from_seed, promise, words, planner);
+}
+
+#[track_caller]
+fn assert_caught_in(family: fn(u64) -> Simulation, promise: Promise, words: &str, planner: Planner) {
     let is_caught = |seed: &u64| {
-        let violation = Simulation { planner, ..Simulation::from_seed(*seed) }.run().violation;
+        let violation = Simulation { planner, ..family(*seed) }.run().violation;
         violation.is_some_and(|violation| violation.promise == promise && violation.what.contains(words))
     };
     let seed = (0..2000).find(is_caught).expect("a seed catches the bug");
-    assert!(Simulation::from_seed(seed).run().violation.is_none(), "seed {seed} fails without the bug");
+    assert!(family(seed).run().violation.is_none(), "seed {seed} fails without the bug");
 }
 
 fn status_of(resource: &Object) -> Value {
@@ -276,4 +283,21 @@ fn p8_catches_polling() {
         pass.look_up("itself", lookup, |_| Some(Duration::from_secs(120)));
         plan(pass)
     });
+}
+
+/// Plans as if every resource had `rayward/adopt: Now`.
+fn adopting_at_once(mut pass: Pass) -> Plan {
+    static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
+        default_options: [("rayward/adopt".into(), "Now".into())].into(),
+        ..Scenario::take_over(0).config
+    });
+    pass.config = &CONFIG;
+    plan(pass)
+}
+
+#[test]
+fn p6_catches_a_take_over_that_does_not_wait_for_the_user() {
+    for act in ["deletes Pod", "rewrites Service", "makes RayCluster", "resumes RayJob", "deletes RayCluster"] {
+        assert_caught_in(Simulation::take_over, Promise::HandsOff, &format!("{act} inherited"), adopting_at_once);
+    }
 }

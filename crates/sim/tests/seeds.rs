@@ -1,17 +1,25 @@
 //! The promises hold on many seeds, and those seeds reach every rare situation.
 
-use rayward_sim::{Rare, Simulation, sweep};
+use rayward_sim::{Coverage, Rare, Simulation, sweep};
 
 const SEEDS: u64 = 2000;
+const TAKE_OVERS: u64 = 300;
+
+fn passing(seeds: u64, family: fn(u64) -> Simulation, flag: &str) -> Coverage {
+    let result = sweep(0..seeds, 1, family);
+    if let Some((seed, _)) = result.failures.first() {
+        panic!("{}\nreplay it with: ./dev sim {flag}--seed {seed}", family(*seed).explain());
+    }
+    assert_eq!(result.seeds, seeds);
+    result.coverage
+}
 
 #[test]
 fn every_promise_holds_and_every_rare_situation_arises() {
-    let result = sweep(0..SEEDS, 1, Simulation::from_seed);
-    if let Some((seed, _)) = result.failures.first() {
-        panic!("{}\nreplay it with: ./dev sim --seed {seed}", Simulation::from_seed(*seed).explain());
-    }
-    assert_eq!(result.seeds, SEEDS);
-    let missed: Vec<Rare> = Rare::ALL.into_iter().filter(|situation| result.coverage.runs(*situation) == 0).collect();
+    let (usual, take_overs) =
+        (passing(SEEDS, Simulation::from_seed, ""), passing(TAKE_OVERS, Simulation::take_over, "--take-over "));
+    let family_of = |situation: &Rare| if Rare::TAKE_OVERS.contains(situation) { &take_overs } else { &usual };
+    let missed: Vec<Rare> = Rare::ALL.into_iter().filter(|it| family_of(it).runs(*it) == 0).collect();
     assert!(missed.is_empty(), "no seed reaches {missed:?}");
 }
 

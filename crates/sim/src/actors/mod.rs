@@ -8,6 +8,7 @@ pub mod garbage_collector;
 pub mod gateway;
 pub mod job_controller;
 pub mod kubelet;
+pub mod kuberay;
 pub mod mesh;
 pub mod policy;
 pub mod ray;

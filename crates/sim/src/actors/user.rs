@@ -4,6 +4,7 @@ use rayward_core::Kind;
 use rayward_engine::{ApiRequest, Method, Target};
 use serde_json::{Value, json};
 
+use super::kuberay::{self, TakeOver};
 use super::ray::{self, Sender};
 use super::{backup, dashboard, kubelet, tools};
 use crate::api::{Author, Change, Deletion, NAMESPACE, Part, Uid};
@@ -38,6 +39,8 @@ pub enum Act {
     StopDriver,
     /// As Kueue does: suspend a RayJob, wait until it is inactive, and admit it again with another template.
     Requeue(&'static str),
+    /// Replace KubeRay with Rayward.
+    TakeOver(Box<TakeOver>),
 }
 
 impl Act {
@@ -65,6 +68,7 @@ impl Act {
             Act::Replace(kind, name) => find(world, kind, &name).iter().for_each(|it| tools::replace(world, it)),
             Act::Rewrite(kind, name) => find(world, kind, &name).iter().for_each(|it| tools::rewrite(world, it)),
             Act::Restore(age) => backup::save_and_restore(world, age),
+            Act::TakeOver(plan) => kuberay::hand_over(world, *plan),
             Act::DeleteChild(kind) => {
                 let children: Vec<Uid> = world.api.all(kind).filter(|it| it.owner.is_some()).map(|it| it.uid).collect();
                 world.rng.choice(children).and_then(|uid| world.api.delete(Author::User, uid, Deletion::Background));

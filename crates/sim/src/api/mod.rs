@@ -40,6 +40,7 @@ pub enum Author {
     Operator,
     User,
     Backup,
+    KubeRay,
     Kubelet,
     JobController,
     GarbageCollector,

@@ -92,7 +92,8 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         for group in cluster.groups() {
             let name = group["groupName"].text();
             let image = mesh::image(&group["template"]["spec"]);
-            let outdated = cluster.pods(world, name).find(|pod| mesh::image(pod.spec()) != image);
+            let outdated =
+                cluster.pods(world, name).find(|pod| mesh::image(pod.spec()) != image && ledger.waiting.is_none());
             let message = status["conditions"].item_with("type", "PodsOutdated")["message"].text();
             if let Some(pod) = outdated.filter(|_| !message.contains(&format!("group {name} (image"))) {
                 debts.owe_write(

@@ -1,5 +1,5 @@
 //! The promises, each in a file of its own. `clusters` and `services` add what several of them mean for one kind,
-//! and `refusals` and `restores` what they mean in one situation.
+//! and `refusals`, `restores` and `take_overs` what they mean in one situation.
 //!
 //! They judge by what truly happened: the model's drivers and pods, and the writes of users. The operator's status is
 //! only ever a claim to be checked. What must never happen is checked at every step. What must happen in time is a
@@ -19,6 +19,7 @@ mod p8_settles;
 mod refusals;
 mod restores;
 mod services;
+mod take_overs;
 
 use std::fmt;
 
@@ -58,26 +59,28 @@ type Verdict = Result<(), String>;
 type WriteCheck = fn(&World, &Ledger, &Change) -> Verdict;
 type Audit = fn(&World, &Ledger, &mut Debts) -> Verdict;
 
-const WRITE_CHECKS: [(Promise, WriteCheck); 10] = [
+const WRITE_CHECKS: [(Promise, WriteCheck); 11] = [
     (Promise::RaysAnswerDecides, p1_rays_answer::check_write),
     (Promise::NoSilentRerun, p2_no_silent_rerun::check_write),
     (Promise::NoLeak, p4_no_leak::check_write),
     (Promise::StatusIsCurrent, p5_current_status::check_write),
     (Promise::StatusIsCurrent, restores::check_outcome),
     (Promise::HandsOff, restores::check_adoption),
+    (Promise::HandsOff, take_overs::check_write),
     (Promise::HandsOff, p6_hands_off::check_write),
     (Promise::HandsOff, clusters::check_write),
     (Promise::HandsOff, services::check_write),
     (Promise::ServingNeverDrops, p7_serving_never_drops::check_write),
 ];
 
-const AUDITS: [(Promise, Audit); 11] = [
+const AUDITS: [(Promise, Audit); 12] = [
     (Promise::NoSilentRerun, p2_no_silent_rerun::audit),
     (Promise::NoSilentWait, refusals::audit),
     (Promise::NoSilentWait, p3_no_silent_wait::audit),
     (Promise::NoLeak, restores::audit),
     (Promise::NoLeak, p4_no_leak::audit),
     (Promise::StatusIsCurrent, p5_current_status::audit),
+    (Promise::HandsOff, take_overs::audit),
     (Promise::HandsOff, p6_hands_off::audit),
     (Promise::StatusIsCurrent, clusters::audit),
     (Promise::NoSilentWait, services::audit_causes),

@@ -72,7 +72,8 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         let job = &ledger.jobs[&driver.job];
         let is_over = job.is_gone || job.object.deleted.is_some() || job.has_ended() || job.wants_suspension();
         let is_to_stay = job.leaves_orphans && job.shared_cluster().is_none();
-        let is_excused = is_to_stay || job.left_without_a_chance || job.was_rerun_by_user;
+        let is_excused =
+            is_to_stay || ledger.waiting == Some(driver.job) || job.left_without_a_chance || job.was_rerun_by_user;
         if job.shared_cluster().is_some() && !job.was_held && driver.sender != Sender::User {
             return Err(format!("{} starts a driver on a shared cluster, and has no finalizer", job.object));
         }

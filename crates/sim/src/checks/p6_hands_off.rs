@@ -1,8 +1,7 @@
 //! P6: hands off. The operator changes nothing of a user's but a status, its finalizers and its record, and it deletes
 //! or stops nothing without a true reason. So a restart restarts no pod.
 //!
-//! It assumes that a reason which held once may still be acted on, because a cache may lag for any time. Taking over
-//! from KubeRay is not modelled.
+//! It assumes that a reason which held once may still be acted on, because a cache may lag for any time.
 
 use rayward_api::{DeletionPolicy, DeploymentStatus};
 use rayward_core::{Kind, keys};

@@ -50,7 +50,7 @@ fn death(dice: &mut Dice) -> Death {
     dice.pick([Evicted, Preempted, OutOfMemory, SidecarOutOfMemory, NodeLost, Deleted])
 }
 
-fn fault(dice: &mut Dice) -> Fault {
+pub fn fault(dice: &mut Dice) -> Fault {
     use Obstacle::{Image, InitFails, Mount, Unschedulable};
     let span = dice.span();
     let role = dice.pick([Role::Head, Role::Head, Role::Head, Role::Worker, Role::Submitter]);

@@ -4,6 +4,7 @@ mod dice;
 mod hazards;
 pub mod manifest;
 mod outsiders;
+mod take_over;
 mod workloads;
 
 use std::time::Duration;
@@ -91,6 +92,17 @@ impl Scenario {
         scenario
     }
 
+    /// A take-over from KubeRay. These seeds are a family of their own.
+    pub fn take_over(seed: u64) -> Self {
+        let dice = &mut Dice::new(seed);
+        let install = dice.pick([Install::Rayward, Install::KubeRay]);
+        // KubeRay gives no pod a default token.
+        let mut scenario = Self { install, ray_is_secure: false, faults_stop: 90 * SECOND, ..Self::default() };
+        (scenario.config.inject_probes, scenario.config.inject_init_container) = (false, false);
+        take_over::add(&mut scenario, dice);
+        scenario
+    }
+
     pub fn act(&mut self, when: When, act: Act) -> &mut Self {
         self.script.push((when, Step::User(act)));
         self
@@ -123,6 +135,7 @@ impl Step {
                     Act::Create(_, manifest) => note!(world, "script", "Create {manifest}"),
                     Act::Recreate(kind, _) => note!(world, "script", "Recreate({kind})"),
                     Act::Patch(kind, name, patch) => note!(world, "script", "Patch({kind}, {name}, {patch})"),
+                    Act::TakeOver(_) => {}
                     other => note!(world, "script", "{other:?}"),
                 }
                 act.perform(world);

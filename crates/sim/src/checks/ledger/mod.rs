@@ -32,6 +32,8 @@ pub struct Ledger {
     /// By cluster.
     pub pods: BTreeMap<Uid, PodHistory>,
     pub made_by_users: BTreeSet<Uid>,
+    /// The resource for which KubeRay has left something that is still to wait.
+    pub waiting: Option<Uid>,
     /// By RayCronJob.
     pub scheduled: BTreeMap<Uid, Vec<ScheduledJob>>,
 }
@@ -118,6 +120,7 @@ impl Ledger {
 
     /// Notes what no write shows.
     pub fn observe(&mut self, world: &World) {
+        self.waiting = world.inheritance.waiting;
         self.jobs.values_mut().for_each(|job| job.observe(world));
         self.clusters.values_mut().for_each(|cluster| cluster.observe(world));
         self.services.values_mut().for_each(|service| service.observe(world));
@@ -134,7 +137,7 @@ impl Ledger {
 
     /// The jobs that the operator is to act on now.
     pub fn tended_jobs(&self) -> impl Iterator<Item = &JobHistory> {
-        self.jobs.values().filter(|job| !job.is_gone && is_tended(&job.object))
+        self.jobs.values().filter(|job| !job.is_gone && is_tended(&job.object) && self.waiting != Some(job.object.uid))
     }
 
     pub fn tended_clusters(&self) -> impl Iterator<Item = &ClusterHistory> {
