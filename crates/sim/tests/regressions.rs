@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rayward_core::Kind;
 use rayward_sim::api::{Deletion, Install};
-use rayward_sim::scenario::{Scenario, When, manifest};
-use rayward_sim::{Access, Act, CacheFault, Death, Fault, Obstacle, Policy, Role, SECOND, Simulation, sweep};
+use rayward_sim::scenario::{Scenario, Step, When, manifest};
+use rayward_sim::{Access, Act, CacheFault, Death, Fault, Leftover, Obstacle, Policy, Role, SECOND, Simulation, TakeOver, Undone, sweep};
 use serde_json::{Value, json};
 
 /// Runs it with many different timings.
@@ -385,4 +385,17 @@ fn the_next_head_of_a_restored_cluster_goes_on_with_its_keys_in_redis() {
     let mut scenario = with_resource(Kind::RayService, service, json!({}));
     scenario.act(at(20), Act::Restore(1));
     assert_holds(scenario.fault(at(30), Fault::Death(Role::Head, Death::Deleted)));
+}
+
+#[test]
+fn an_edit_releases_a_rejected_job_though_the_operator_died_before_reporting_it() {
+let release = (8 * SECOND, json!({"spec": {"metadata": {"edited": "yes"}}}));
+let take_over = TakeOver {
+resource: (Kind::RayJob, "job"),
+gap: SECOND,
+undone: Some(Undone { what: Leftover::RejectedJob, release }),
+afterwards: vec![(1500, Step::Fault(Fault::Crash(10 * SECOND)))],
+};
+let mut scenario = Scenario { ray_is_secure: false, ..with_job("HTTPMode", "run 15 0", json!({})) };
+assert_holds(scenario.act(When::At(0), Act::TakeOver(take_over.into())));
 }

@@ -72,7 +72,9 @@ pub fn rejected(pass: &mut Pass, job: &Job) -> Option<Verdict> {
     match decide(job.options, spec, Part::Run, recorded) {
         Decision::Record(hash) => job.amend(pass, "KubeRay had rejected it", |record| record.left = Some(hash)),
         Decision::Act if recorded.is_none() => return None,
-        Decision::Act => job.amend(pass, "it no longer waits for the user", |record| record.left = None),
+        // Without `observedGeneration` in its status, the job would look rejected by KubeRay again and lose this edit.
+Decision::Act if is_kuberays => {}
+Decision::Act => job.amend(pass, "it no longer waits for the user", |record| record.left = None),
         Decision::Wait if job.wants_suspension() && state == DeploymentStatus::Suspended => return None,
         Decision::Wait if job.wants_suspension() && !cluster.is_empty() => return Some(Verdict::Suspend),
         Decision::Wait => {
