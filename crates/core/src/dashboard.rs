@@ -57,7 +57,7 @@ impl Dashboard {
         let token = token_secret.as_deref().map(|secret| named_token(pass, secret, false)).transpose();
         let token = token.map_err(|unreached| with_advice(cluster, unreached))?;
         let route = Route::of(pass, cluster);
-        // A Service with an IP leads nowhere while the pod is unready, which a finished sidecar is enough to cause.
+        // A Service with an IP does not route to an unready pod, and a finished sidecar makes the pod unready.
         let (ip, port) =
             route.cluster_ip.filter(|_| head.ready).map_or((pod_ip, route.pod_port), |ip| (ip, route.service_port));
         let (namespace, pod) = (cluster.meta.namespace.clone(), head.name().to_owned());
@@ -84,7 +84,7 @@ impl Dashboard {
         let last = pass.last_exchange(topic).filter(|(request, _)| request.endpoint.pod == endpoint.pod);
         let is_rejected = last.is_some_and(|(_, reply)| reply.as_ref().is_err_and(RayError::is_denial));
         match &self.token {
-            // Only the repeat matters: a new token makes this another request.
+            // Only read the Secret again. A new token changes the request, which is then sent.
             TokenSource::Secret(secret) if is_rejected => drop(named_token(pass, secret, true)),
             // Most Rays want no token, so none is read until this one has asked for it.
             TokenSource::Head(template) if is_rejected || last.is_some_and(|(it, _)| it.endpoint.token.is_some()) => {

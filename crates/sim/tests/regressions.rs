@@ -5,7 +5,10 @@ use std::time::Duration;
 use rayward_core::Kind;
 use rayward_sim::api::{Deletion, Install};
 use rayward_sim::scenario::{Scenario, Step, When, manifest};
-use rayward_sim::{Access, Act, CacheFault, Death, Fault, Leftover, Obstacle, Policy, Role, SECOND, Simulation, TakeOver, Undone, sweep};
+use rayward_sim::{
+    Access, Act, CacheFault, Death, Fault, Leftover, Obstacle, Policy, Role, SECOND, Simulation, TakeOver, Undone,
+    sweep,
+};
 use serde_json::{Value, json};
 
 /// Runs it with many different timings.
@@ -389,13 +392,13 @@ fn the_next_head_of_a_restored_cluster_goes_on_with_its_keys_in_redis() {
 
 #[test]
 fn an_edit_releases_a_rejected_job_though_the_operator_died_before_reporting_it() {
-let release = (8 * SECOND, json!({"spec": {"metadata": {"edited": "yes"}}}));
-let take_over = TakeOver {
-resource: (Kind::RayJob, "job"),
-gap: SECOND,
-undone: Some(Undone { what: Leftover::RejectedJob, release }),
-afterwards: vec![(1500, Step::Fault(Fault::Crash(10 * SECOND)))],
-};
-let mut scenario = Scenario { ray_is_secure: false, ..with_job("HTTPMode", "run 15 0", json!({})) };
-assert_holds(scenario.act(When::At(0), Act::TakeOver(take_over.into())));
+    let release = (8 * SECOND, json!({"spec": {"metadata": {"edited": "yes"}}}));
+    let take_over = TakeOver {
+        resource: (Kind::RayJob, "job"),
+        gap: SECOND,
+        undone: Some(Undone { what: Leftover::RejectedJob, release }),
+        afterwards: vec![(1500, Step::Fault(Fault::Crash(10 * SECOND)))],
+    };
+    let mut scenario = Scenario { ray_is_secure: false, ..with_job("HTTPMode", "run 15 0", json!({})) };
+    assert_holds(scenario.act(When::At(0), Act::TakeOver(take_over.into())));
 }

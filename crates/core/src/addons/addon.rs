@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::build::ClusterConfig;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 use crate::pass::{Child, Found, HEAD_POD, Lookup, Pass, Presence, Verb};
 use crate::{Cause, Kind, Object, json};
 
@@ -13,12 +13,12 @@ const LOOK_AGAIN: Duration = Duration::from_secs(5);
 /// Every hook is called for every cluster, so that a feature can also clean up after it is switched off.
 pub(super) trait Addon {
     /// Edits a head or worker pod before its `ray start` command is written.
-    fn decorate(&self, _: ClusterConfig, _: &mut Draft) {}
+    fn decorate(&self, _: ClusterConfig, _: &mut PodBuilder) {}
 
     /// Keeps the feature's children in step with the spec. The objects are the cluster's own pods.
     fn reconcile(&self, _: &mut Pass, _: ClusterConfig, _: &[&Object], _: &mut Outcome) {}
 
-    /// Runs while the cluster is being deleted. There is no cluster if its spec cannot be read. Returns what the
+    /// Runs while the cluster is being deleted. The config is `None` if its spec cannot be read. Returns what the
     /// deletion waits for.
     fn finalize(&self, _: &mut Pass, _: Option<ClusterConfig>, _: &[&Object]) -> Option<Cause> {
         None
@@ -54,8 +54,8 @@ impl Outcome {
     }
 }
 
-/// Reads an object that lacks the label to be cached, until it is found and not being deleted. No watch would show
-/// its loss, so it is read again when that matters: for each new head, and while Kubernetes refuses one.
+/// Reads an object that is not cached because it lacks our label. No watch would show its deletion, so it is read again
+/// for each new head, and while Kubernetes refuses to create the head.
 pub(super) fn look_for<'a>(pass: &mut Pass<'a>, kind: Kind, name: &str) -> Option<&'a Found> {
     let topic = format!("{kind:?} {}", pass.head_of(&pass.resource.meta).map_or("", |head| &head.meta().uid));
     let is_refused = pass.refusal(Verb::Create, Kind::Pod, HEAD_POD).is_some();

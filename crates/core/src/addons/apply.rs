@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{ADDONS, Outcome, scheduler};
 use crate::build::ClusterConfig;
-use crate::build::pod::{self, Draft};
+use crate::build::pod::{self, PodBuilder};
 use crate::pass::Pass;
 use crate::{Cause, Object};
 
@@ -18,9 +18,9 @@ pub fn worker_pod(cluster: ClusterConfig, group: &WorkerGroupSpec) -> Value {
     pod::worker(cluster, group, decorate)
 }
 
-fn decorate(cluster: ClusterConfig, draft: &mut Draft) {
-    super::decorate(cluster, draft);
-    scheduler::decorate_pod(cluster, draft);
+fn decorate(cluster: ClusterConfig, builder: &mut PodBuilder) {
+    super::decorate(cluster, builder);
+    scheduler::decorate_pod(cluster, builder);
 }
 
 /// Ensures and prunes every feature's children. `pods` are the cluster's own.

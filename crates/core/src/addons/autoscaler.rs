@@ -8,8 +8,8 @@ use crate::build::ClusterConfig;
 use crate::build::cluster_config::AUTOSCALER_V2_VARIABLE;
 use crate::build::pod;
 use crate::build::pod::container::{fixed_resources, literal, pod_field, set_env};
-use crate::build::pod::{Draft, Group, Port, TemplateHash};
-use crate::pass::{Child, Found, Pass, Presence, Upkeep};
+use crate::build::pod::{Group, PodBuilder, Port, TemplateHash};
+use crate::pass::{Child, Found, OnChange, Pass, Presence};
 use crate::{Cause, CauseKind, Kind, Object, Role, json, keys, names};
 
 const START: &str =
@@ -20,7 +20,7 @@ const RESIZE_ANNOTATION: &str = "ray.io/ippr";
 pub(super) struct Autoscaler;
 
 impl Addon for Autoscaler {
-    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
+    fn decorate(&self, cluster: ClusterConfig, builder: &mut PodBuilder) {
         if !cluster.is_autoscaling() {
             return;
         }
@@ -29,15 +29,15 @@ impl Addon for Autoscaler {
         let is_v2 = options.version.map(|version| version == AutoscalerVersion::V2);
         if is_v2 == Some(true) {
             // V2 takes each pod for one Ray node, and a restarted container would be a second.
-            json::set(&mut draft.pod, &["spec", "restartPolicy"], "Never".into());
+            json::set(&mut builder.pod, &["spec", "restartPolicy"], "Never".into());
         }
-        if !draft.group.is_head() {
+        if !builder.group.is_head() {
             return;
         }
-        set_env(draft.ray(), is_v2.map(|is_v2| literal(AUTOSCALER_V2_VARIABLE, &is_v2.to_string())));
-        draft.set_param("no-monitor", "true");
-        json::set(&mut draft.pod, &["spec", "serviceAccountName"], account(cluster).into());
-        draft.add_sidecar(sidecar(cluster, options));
+        set_env(builder.ray(), is_v2.map(|is_v2| literal(AUTOSCALER_V2_VARIABLE, &is_v2.to_string())));
+        builder.set_param("no-monitor", "true");
+        json::set(&mut builder.pod, &["spec", "serviceAccountName"], account(cluster).into());
+        builder.add_sidecar(sidecar(cluster, options));
     }
 
     fn reconcile(&self, pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object], outcome: &mut Outcome) {
@@ -95,8 +95,8 @@ fn account(cluster: ClusterConfig) -> String {
     users_account(cluster).map_or_else(|| names::clip(&cluster.meta.name), str::to_owned)
 }
 
-/// Long names are clipped, so another cluster may have the usual one. No cluster's name has a dot, so the second choice
-/// is free. It is kept once it has been made.
+/// Long names are shortened, so another cluster may own the usual name. The fallback has a dot, which no cluster's name
+/// has. Once made, it is kept.
 fn child_name(pass: &mut Pass, cluster: ClusterConfig, kind: Kind, may_move: bool) -> String {
     let (usual, second) = (names::clip(&cluster.meta.name), format!("{}.autoscaler", cluster.meta.name));
     let owner = pass.get(kind, &usual).and_then(|object| object.meta.owner.as_ref());
@@ -119,15 +119,15 @@ fn has_earlier_head(cluster: ClusterConfig, pods: &[&Object]) -> bool {
     heads.any(|head| head.template_hash.as_deref() != Some(&TemplateHash::of_head(cluster.spec).to_string()))
 }
 
-fn child(cluster: ClusterConfig, kind: Kind, name: &str, mut object: Value, upkeep: Upkeep) -> Child {
+fn child(cluster: ClusterConfig, kind: Kind, name: &str, mut object: Value, on_change: OnChange) -> Child {
     let metadata = json!({"name": name, "labels": cluster.labels(&[])});
     json::set(&mut object, &["metadata"], metadata);
-    Child { kind, noun: kind.name(), object, upkeep }
+    Child::new(kind, object, on_change)
 }
 
 fn ensure_account(pass: &mut Pass, cluster: ClusterConfig, own: &str, outcome: &mut Outcome) {
     let Some(name) = users_account(cluster) else {
-        match ensure_unless_provided(pass, child(cluster, Kind::ServiceAccount, own, json!({}), Upkeep::Keep)) {
+        match ensure_unless_provided(pass, child(cluster, Kind::ServiceAccount, own, json!({}), OnChange::Keep)) {
             // Charts often make an account of the cluster's name, and rely on its being used.
             Presence::Foreign(account) if account.meta.owner.is_none() => {}
             presence => drop(outcome.wait_for(&presence)),
@@ -144,7 +144,7 @@ fn ensure_account(pass: &mut Pass, cluster: ClusterConfig, own: &str, outcome: &
 
 fn ensure_permissions(pass: &mut Pass, cluster: ClusterConfig, account: &str, pods: &[&Object], outcome: &mut Outcome) {
     let name = child_name(pass, cluster, Kind::Role, true);
-    let role = pass.ensure(child(cluster, Kind::Role, &name, json!({"rules": rules(cluster)}), Upkeep::Update));
+    let role = pass.ensure(child(cluster, Kind::Role, &name, json!({"rules": rules(cluster)}), OnChange::Update));
     outcome.report(&role);
     // Binding to somebody else's Role of that name would hand out whatever it allows.
     let Presence::Present(role) = role else { return };
@@ -157,7 +157,7 @@ fn ensure_permissions(pass: &mut Pass, cluster: ClusterConfig, account: &str, po
     }
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role.meta.name});
     let binding = json!({"subjects": subjects, "roleRef": role});
-    outcome.report(&pass.ensure(child(cluster, Kind::RoleBinding, &name, binding, Upkeep::Update)));
+    outcome.report(&pass.ensure(child(cluster, Kind::RoleBinding, &name, binding, OnChange::Update)));
 }
 
 /// RBAC cannot narrow pods down to one cluster's, so they are read-only unless the cluster asks for resizing.

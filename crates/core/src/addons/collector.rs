@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::addon::Addon;
 use crate::build::ClusterConfig;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{copy_fields, default_env, literal, pod_field, set_env};
 use crate::keys;
 
@@ -25,7 +25,7 @@ const EVENT_TYPES: [&str; 10] = [
 pub(super) struct HistoryCollector;
 
 impl Addon for HistoryCollector {
-    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
+    fn decorate(&self, cluster: ClusterConfig, builder: &mut PodBuilder) {
         let history = cluster.spec.history_server_options.as_ref();
         let Some(options) = history.and_then(|history| history.collector_options.as_ref()) else { return };
         let mut collector = json!({
@@ -36,7 +36,7 @@ impl Addon for HistoryCollector {
                 pod_field("POD_IP", "status.podIP"),
                 literal("RAY_CLUSTER_NAME", &cluster.meta.name),
                 literal("RAY_CLUSTER_NAMESPACE", &cluster.meta.namespace),
-                literal("RAY_ROLE", if draft.group.is_head() { "Head" } else { "Worker" }),
+                literal("RAY_ROLE", if builder.group.is_head() { "Head" } else { "Worker" }),
                 literal("EVENTS_PORT", EVENTS_PORT),
                 literal("FQ_RAY_IP", &cluster.head_fqdn()),
             ],
@@ -46,16 +46,16 @@ impl Addon for HistoryCollector {
             set_env(&mut collector, cluster.meta.label(label).map(|value| literal(variable, value)));
         }
         set_env(&mut collector, options.env.iter().cloned());
-        if draft.group.is_head() {
+        if builder.group.is_head() {
             let dashboard = format!("http://localhost:{}", cluster.local_dashboard_port());
             default_env(&mut collector, [literal("RAY_DASHBOARD_ADDRESS", &dashboard)]);
         }
-        draft.add_sidecar(collector);
+        builder.add_sidecar(collector);
 
         let aggregator = |name: &str, value: &str| literal(&format!("RAY_DASHBOARD_AGGREGATOR_AGENT_{name}"), value);
         let types = EVENT_TYPES.join(",");
         default_env(
-            draft.ray(),
+            builder.ray(),
             [
                 literal("RAY_enable_ray_event", "true"),
                 literal("RAY_enable_core_worker_ray_event_to_aggregator", "true"),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::addon::{Addon, Outcome};
 use crate::build::ClusterConfig;
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, OnChange, Pass};
 use crate::{Kind, Object, keys};
 
 pub(super) struct HeadProtection;
@@ -25,6 +25,6 @@ impl Addon for HeadProtection {
                 "unhealthyPodEvictionPolicy": "AlwaysAllow",
             },
         });
-        outcome.report(&pass.ensure(Child { kind, noun: kind.name(), object, upkeep: Upkeep::Update }));
+        outcome.report(&pass.ensure(Child::new(kind, object, OnChange::Update)));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::addon::Addon;
 use crate::build::ClusterConfig;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{default_env, literal};
 
 const ENABLED: &str = "ray.io/ft-enabled";
@@ -10,12 +10,12 @@ const ENABLED: &str = "ray.io/ft-enabled";
 pub(super) struct FaultTolerance;
 
 impl Addon for FaultTolerance {
-    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
-        if draft.group.is_head() {
-            draft.annotate(ENABLED, &is_enabled(cluster).to_string());
+    fn decorate(&self, cluster: ClusterConfig, builder: &mut PodBuilder) {
+        if builder.group.is_head() {
+            builder.annotate(ENABLED, &is_enabled(cluster).to_string());
         } else if is_enabled(cluster) {
             // A worker must outlast the replacement of its head, which Ray's own 60 s often do not.
-            default_env(draft.ray(), [literal("RAY_gcs_rpc_server_reconnect_timeout_s", "600")]);
+            default_env(builder.ray(), [literal("RAY_gcs_rpc_server_reconnect_timeout_s", "600")]);
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::addon::{Addon, Outcome};
 use crate::build::pod::container;
 use crate::build::{ClusterConfig, services};
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, OnChange, Pass};
 use crate::{Kind, Object, json, keys, names};
 
 const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
@@ -22,7 +22,7 @@ impl Addon for DashboardIngress {
         let mut object = if kind == Kind::Route { route(cluster) } else { ingress(cluster) };
         let labels = cluster.labels(&[(keys::IDENTIFIER, &names::identifier(&cluster.meta.name, "head"))]);
         json::set(&mut object, &["metadata", "labels"], json!(labels));
-        outcome.report(&pass.ensure(Child { kind, noun: kind.name(), object, upkeep: Upkeep::Enforce }));
+        outcome.report(&pass.ensure(Child::new(kind, object, OnChange::Enforce)));
     }
 }
 

@@ -20,7 +20,7 @@ use self::addon::Addon;
 pub use self::addon::Outcome;
 pub use self::apply::{finalize, head_pod, reconcile, worker_pod};
 use crate::build::ClusterConfig;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 
 /// Pods are decorated in this order, and a feature sees the sidecars of those before it: the autoscaler needs TLS and
 /// the token, and the collector only the token.
@@ -37,6 +37,6 @@ const ADDONS: &[&dyn Addon] = &[
     &disruption_budget::HeadProtection,
 ];
 
-fn decorate(cluster: ClusterConfig, draft: &mut Draft) {
-    ADDONS.iter().for_each(|feature| feature.decorate(cluster, draft));
+fn decorate(cluster: ClusterConfig, builder: &mut PodBuilder) {
+    ADDONS.iter().for_each(|feature| feature.decorate(cluster, builder));
 }

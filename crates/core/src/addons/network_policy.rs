@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome};
 use crate::build::ClusterConfig;
-use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::pass::{Child, OnChange, Pass, Presence};
 use crate::{CauseKind, Kind, Object, json, keys};
 
 pub(super) struct NetworkPolicies;
@@ -21,12 +21,7 @@ impl Addon for NetworkPolicies {
                 || (is_isolated && pods.iter().any(guards))
         });
         for object in policies {
-            let presence = pass.ensure(Child {
-                kind: Kind::NetworkPolicy,
-                noun: "NetworkPolicy",
-                object,
-                upkeep: Upkeep::Enforce,
-            });
+            let presence = pass.ensure(Child::new(Kind::NetworkPolicy, object, OnChange::Enforce));
             if let (Presence::Foreign(_), Some(cause)) = (&presence, presence.problem()) {
                 pass.warn(CauseKind::NetworkPolicyNameCollision, cause.message);
             }

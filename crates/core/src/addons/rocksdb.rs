@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::addon::{Addon, Outcome, ensure_unless_provided};
 use crate::build::ClusterConfig;
 use crate::build::pod;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{default_env, literal, mount};
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, OnChange, Pass};
 use crate::{Cause, CauseKind, Kind, Object, json, keys};
 
 const VOLUME: &str = "gcs-storage";
@@ -17,16 +17,16 @@ const PATH: &str = "/data/gcs";
 pub(super) struct RocksDb;
 
 impl Addon for RocksDb {
-    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
-        let Some(storage) = storage(cluster).filter(|_| draft.group.is_head()) else { return };
-        default_env(draft.ray(), [literal("RAY_gcs_storage", "rocksdb"), literal("RAY_gcs_storage_path", PATH)]);
+    fn decorate(&self, cluster: ClusterConfig, builder: &mut PodBuilder) {
+        let Some(storage) = storage(cluster).filter(|_| builder.group.is_head()) else { return };
+        default_env(builder.ray(), [literal("RAY_gcs_storage", "rocksdb"), literal("RAY_gcs_storage_path", PATH)]);
         let mut place = json!({"name": VOLUME, "mountPath": PATH});
         if !storage.sub_path.is_empty() {
             json::set(&mut place, &["subPath"], storage.sub_path.as_str().into());
         }
-        mount(draft.ray(), place);
+        mount(builder.ray(), place);
         let claim = json!({"claimName": claim_name(cluster, &storage)});
-        pod::add_volume(&mut draft.pod, json!({"name": VOLUME, "persistentVolumeClaim": claim}));
+        pod::add_volume(&mut builder.pod, json!({"name": VOLUME, "persistentVolumeClaim": claim}));
     }
 
     /// A claim is never pruned, because it holds data. If a user's own is missing, the head's status says so.
@@ -39,7 +39,7 @@ impl Addon for RocksDb {
             "metadata": {"name": name, "labels": {keys::CLUSTER: cluster.meta.name}, "ownerReferences": owners},
             "spec": claim_spec(&storage),
         });
-        let child = Child { kind: Kind::PersistentVolumeClaim, noun: "PVC", object, upkeep: Upkeep::Keep };
+        let child = Child { kind: Kind::PersistentVolumeClaim, noun: "PVC", object, on_change: OnChange::Keep };
         let presence = ensure_unless_provided(pass, child);
         if pass.get(Kind::PersistentVolumeClaim, &name).is_some_and(|claim| claim.meta.deleted.is_some()) {
             return outcome.block(Cause::new(

@@ -16,7 +16,7 @@ pub fn origin_labels(parent: &Object) -> Map<String, Value> {
     labels.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect()
 }
 
-/// Whether a child takes this annotation from its parent. The operator's state and a pause are about the parent alone.
+/// Whether a child copies this annotation from its parent. The operator's state and a pause apply to the parent only.
 pub fn is_inherited(annotation: &str) -> bool {
     !annotation.starts_with(keys::STATE_PREFIX) && annotation != "rayward/paused"
 }

@@ -77,7 +77,7 @@ impl Proxies {
     }
 
     /// Makes a configuration start these proxies, so that a new head's are where the Services look for them.
-    pub fn impose_on(self, config: &mut Value) {
+    pub fn apply_to(self, config: &mut Value) {
         json::set(config, &["proxy_location"], json!(self.location));
         json::set(config, &["http_options", "port"], self.http.unwrap_or(pod::SERVE_PORT).into());
         if let Some(port) = self.grpc {
@@ -85,8 +85,9 @@ impl Proxies {
         }
     }
 
-    /// Leads a Service's `serve` and `serve-grpc` ports to the proxies. Their own numbers stay, for clients know them.
-    pub fn aim(self, ports: &mut [Value]) {
+    /// Points a Service's `serve` and `serve-grpc` ports at the proxies. The port numbers stay, because clients use
+    /// them.
+    pub fn set_target_ports(self, ports: &mut [Value]) {
         for port in ports.iter_mut().filter(|port| port["targetPort"].is_null()) {
             let target = match json::text(port, "/name") {
                 "serve" => self.http,

@@ -40,7 +40,7 @@ pub fn plan<'a>(
     }
     for head in heads.iter().filter(|head| live.is_none_or(|live| live.name() != head.name())) {
         if head.is_dead() {
-            launch::bury(pass, *head, report);
+            launch::delete_dead(pass, *head, report);
         } else {
             let surplus = (Surplus::Head { kept: live }, "a cluster has only one head");
             pods.delete_surplus(pass, cluster, &[*head], surplus, report);
@@ -79,7 +79,7 @@ pub fn runs_job(cluster: &Meta) -> bool {
     cluster.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::Sidecar.as_str())
 }
 
-/// A job's create that timed out can land after its attempt is over. Such a cluster must take no quota.
+/// A RayJob's create that timed out can succeed after its attempt has ended. Such a cluster must not use quota.
 fn is_stray(pass: &mut Pass, report: &mut Report) -> bool {
     let cluster = pass.resource;
     let Some((Kind::RayJob, name)) = cluster.parent() else { return false };
@@ -100,7 +100,7 @@ fn is_started_by_job(cluster: &Meta) -> bool {
         && cluster.owner.as_ref().is_some_and(|owner| owner.kind == Some(Kind::RayJob))
 }
 
-/// The name of a head that has gone, for a status that was not stored in time to have it.
+/// The name of a deleted head, in case it was deleted before the status named it.
 pub fn departed<'a>(pass: &Pass<'a>) -> Option<&'a str> {
     let cluster = &pass.resource.meta;
     let mut pods = pass.departed(&cluster.name).iter().filter_map(|gone| RayPod::of(&gone.pod));

@@ -20,8 +20,8 @@ const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";
 const TOPIC: &str = "activity";
 const SHORTEST_POLL: Duration = Duration::from_secs(2);
 const LONGEST_POLL: Duration = Duration::from_secs(30);
-/// After the operator's absence, jobs on this cluster get to read their results, and to start, before it goes.
-const SETTLING_IN: Duration = Duration::from_secs(10);
+/// After an operator restart, RayJobs get this long to read their results or to start, before the cluster goes.
+const GRACE_AFTER_RESTART: Duration = Duration::from_secs(10);
 
 pub fn plan(
     pass: &mut Pass,
@@ -55,7 +55,7 @@ pub fn plan(
         }
         _ => None,
     };
-    // Only an answer from after the deadline counts, and no answer never does.
+    // Act only on an answer that Ray gave after the deadline. Without an answer, do nothing.
     let due = idle_since(pass.recall_ray(TOPIC)).filter(|since| pass.elapsed(*since, timeout));
     let every = (timeout / 4).clamp(SHORTEST_POLL, LONGEST_POLL);
     let reply = dashboard.ask(pass, TOPIC, RayCall::Activity, due.is_some(), Some(every));
@@ -63,7 +63,7 @@ pub fn plan(
         let message = format!("idleTerminationOptions has no effect: {} refuses the token: {refusal}", head.title());
         report.advice.push(Cause::new(CauseKind::AuthTokenRejected, message));
     }
-    if due.is_none() || idle_since(reply) != due || !pass.has_watched_for(timeout.min(SETTLING_IN)) {
+    if due.is_none() || idle_since(reply) != due || !pass.has_watched_for(timeout.min(GRACE_AFTER_RESTART)) {
         return;
     }
     if may_have_restarted(pass, head) {
@@ -77,14 +77,15 @@ pub fn plan(
     .event("IdleRayCluster");
 }
 
-/// A Ray that has restarted knows of no earlier driver. The head is read afresh, because a stalled watch would hide that.
+/// A restarted Ray has forgotten its drivers, and looks idle. A stalled watch would hide the restart, so read the head
+/// again.
 fn may_have_restarted(pass: &mut Pass, head: RayPod) -> bool {
     pass.may_hold("idle head", (Kind::Pod, head.name()), Some(SHORTEST_POLL), |now| {
         now.and_then(Object::pod).is_none_or(|pod| pod.main.running_since != head.main.running_since)
     })
 }
 
-/// Ray sees nothing of a job whose submitter is still starting, and the result of one that has ended is yet to be read.
+/// Ray looks idle while a job's submitter starts, and until the RayJob has read the result.
 fn is_needed_by_job(pass: &mut Pass) -> bool {
     let owner = pass.resource.meta.owner.as_ref().filter(|owner| owner.kind == Some(Kind::RayJob));
     let status = owner.and_then(|owner| pass.get(Kind::RayJob, &owner.name)?.field::<RayJobStatus>("status").ok());

@@ -41,7 +41,7 @@ pub fn delete(pass: &mut Pass, pod: RayPod, why: &str, report: &mut Report) {
 }
 
 /// Deletes a pod that has died, saying how.
-pub fn bury(pass: &mut Pass, pod: RayPod, report: &mut Report) {
+pub fn delete_dead(pass: &mut Pass, pod: RayPod, report: &mut Report) {
     let end = pod.end().map(|end| end.to_string());
     delete(pass, pod, &format!("it has ended ({})", end.unwrap_or_default()), report);
 }

@@ -1,4 +1,4 @@
-//! What a spec asks for and an older Ray ignores without a word. The version may be stale, so this only reports.
+//! Settings that an older Ray silently ignores. The manifest's version may be wrong, so these are only warnings.
 
 use rayward_api::{AutoscalerVersion, GcsBackend, RayVersion};
 

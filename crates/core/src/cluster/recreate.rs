@@ -19,7 +19,7 @@ pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
     let staying = |role| pods.with_role(role).filter(|pod| !pod.is_terminating()).collect::<Vec<RayPod>>();
     let (heads, mut workers) = (staying(Role::Head), staying(Role::Worker));
     let wanted = pod::recreate_hash(cluster.spec);
-    let doomed = match heads.iter().find(|head| pods.takeover.is_outdated(head, &wanted)) {
+    let outdated = match heads.iter().find(|head| pods.takeover.is_outdated(head, &wanted)) {
         // The head goes last. Its hash is what tells a restarted operator that the workers are outdated too.
         Some(head) if workers.is_empty() => vec![*head],
         Some(_) => workers,
@@ -34,11 +34,11 @@ pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
             workers
         }
     };
-    for pod in &doomed {
+    for pod in &outdated {
         launch::delete(pass, *pod, "the spec has changed, and upgradeStrategy is Recreate", report);
     }
-    if !doomed.is_empty() {
+    if !outdated.is_empty() {
         report.problems.push(Cause::starting("replacing pods, because the spec has changed"));
     }
-    !doomed.is_empty()
+    !outdated.is_empty()
 }

@@ -35,8 +35,8 @@ impl Target {
 /// Never empty.
 pub struct Replica<'a> {
     pub pods: Vec<RayPod<'a>>,
-    /// KubeRay made hosts of its group without saying which belong together. These only count as one replica.
-    pub is_loose: bool,
+    /// KubeRay made these hosts without replica labels. They count as one replica, but are deleted one by one.
+    pub is_unlabelled: bool,
 }
 
 impl<'a> Replica<'a> {
@@ -50,13 +50,13 @@ impl<'a> Replica<'a> {
                 None => unnamed.push(pod),
             }
         }
-        // Those that are going sort last, so that they take only one replica's worth with them.
+        // Sort the pods that are leaving last, so that they are grouped together and break as few replicas as possible.
         unnamed.sort_by_key(|pod| {
             (!pod.is_live() || listed.contains(pod.name()), (hosts > 1).then_some(pod.meta().created))
         });
-        let is_loose = hosts > 1 && unnamed.iter().any(RayPod::is_inherited);
-        let unnamed = unnamed.chunks(hosts.max(1)).map(|pods| Self { pods: pods.to_vec(), is_loose });
-        named.into_values().map(|pods| Self { pods, is_loose: false }).chain(unnamed).collect()
+        let is_unlabelled = hosts > 1 && unnamed.iter().any(RayPod::is_inherited);
+        let unnamed = unnamed.chunks(hosts.max(1)).map(|pods| Self { pods: pods.to_vec(), is_unlabelled });
+        named.into_values().map(|pods| Self { pods, is_unlabelled: false }).chain(unnamed).collect()
     }
 
     pub fn name(&self) -> Option<&'a str> {

@@ -36,7 +36,8 @@ pub fn plan(pass: &mut Pass, group: &Group, replicas: &[&Replica], report: &mut 
         return;
     }
     let budget = cluster.options.max_unavailable.of(group.target.replicas).saturating_sub(unavailable);
-    // One that is down anyway costs nothing. This is how the revert of a broken template gets through.
+    // Replacing a worker that is down does not count against the budget. So a revert of a broken template is never
+    // stuck.
     let (up, down): (Vec<&Replica>, Vec<&Replica>) = outdated.into_iter().partition(|replica| replica.is_up());
     for pod in down.into_iter().chain(up.into_iter().take(budget)).flat_map(|replica| &replica.pods) {
         launch::delete(pass, *pod, &format!("group {} is rolling to its new template", group.spec.group_name), report);

@@ -23,7 +23,7 @@ const CREATES_PER_PASS: usize = 64;
 const BYTES_PER_PASS: usize = 4 << 20;
 /// About what the operator adds to a template.
 const ADDED_BYTES_PER_POD: usize = 4 << 10;
-/// Time for the kubelet to report a worker that it has killed. After that the worker holds up nothing.
+/// Time for the kubelet to report a worker that it has killed. After that, it is replaced even if it still exists.
 const REPLACE_AFTER: Duration = Duration::from_secs(5);
 /// How long a new replica may lack hosts before that counts as a loss.
 const ASSEMBLY_TIME: Duration = Duration::from_secs(60);
@@ -116,7 +116,7 @@ impl Group<'_> {
         was_refused: bool,
         report: &mut Report,
     ) -> bool {
-        if replica.is_loose {
+        if replica.is_unlabelled {
             return Self::keep_hosts(pass, replica, listed, report);
         }
         let why = if replica.pods.iter().any(|pod| listed.contains(pod.name())) {
@@ -130,7 +130,7 @@ impl Group<'_> {
         };
         for pod in &replica.pods {
             if pod.is_dead() {
-                launch::bury(pass, *pod, report);
+                launch::delete_dead(pass, *pod, report);
             } else {
                 launch::delete(pass, *pod, why, report);
             }
@@ -138,11 +138,11 @@ impl Group<'_> {
         false
     }
 
-    /// The hosts of a loose replica go one by one. Returns whether any stays.
+    /// Deletes the dead and the listed hosts of an unlabelled replica. Returns whether any host stays.
     fn keep_hosts(pass: &mut Pass, replica: &Replica, listed: &BTreeSet<&str>, report: &mut Report) -> bool {
         for pod in &replica.pods {
             if pod.is_dead() {
-                launch::bury(pass, *pod, report);
+                launch::delete_dead(pass, *pod, report);
             } else if listed.contains(pod.name()) {
                 launch::delete(pass, *pod, "workersToDelete asks for it", report);
             }
@@ -163,7 +163,7 @@ impl Group<'_> {
 
     /// Terminating replicas still count and keep their index, so a group never has more pods than its size.
     fn grow(&self, pass: &mut Pass, present: &[Replica], kept: &[&Replica], report: &mut Report) {
-        let is_wanted = |replica: &Replica| !replica.is_loose || present.len() <= self.target.replicas;
+        let is_wanted = |replica: &Replica| !replica.is_unlabelled || present.len() <= self.target.replicas;
         let incomplete: Vec<_> = kept.iter().filter(|it| it.pods.len() < self.target.hosts && is_wanted(it)).collect();
         let missing = self.target.replicas.saturating_sub(present.len());
         if missing == 0 && incomplete.is_empty() {

@@ -8,7 +8,7 @@ use crate::RayPod;
 use crate::build::ClusterConfig;
 use crate::build::pod::TemplateHash;
 use crate::build::services;
-use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::pass::{Child, OnChange, Pass, Presence};
 use crate::{Kind, Object, Role, json, keys};
 
 pub(super) fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) {
@@ -38,7 +38,7 @@ pub(super) fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report:
 }
 
 fn ensure<'a>(pass: &mut Pass<'a>, object: Value) -> Presence<'a> {
-    pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Update })
+    pass.ensure(Child::new(Kind::Service, object, OnChange::Update))
 }
 
 fn selector(service: &Object) -> Option<Value> {

@@ -20,7 +20,7 @@ const OUTDATED: &str = "PodsOutdated";
 const DEGRADED: &str = "Degraded";
 
 impl Report {
-    /// `cluster` is `None` if the spec is invalid. What comes from the spec then stays as it was.
+    /// `cluster` is `None` if the spec is invalid. The fields that come from the spec then keep their values.
     pub fn write(mut self, pass: &mut Pass, cluster: Option<ClusterConfig>, stored: &RayClusterStatus, all: &Pods) {
         let pods = &all.own;
         let head = RayPod::head(pods.iter().copied());
@@ -205,7 +205,7 @@ fn outdated(groups: &[GroupStatus]) -> Option<Cause> {
     })
 }
 
-/// A start-up passes through many states that nobody waits for.
+/// Nobody waits for the steps of a start-up, so those writes may be delayed and merged.
 fn urgency(pass: &Pass, stored: &RayClusterStatus, status: &RayClusterStatus) -> Urgency {
     let changed = |kind| stored.conditions.is_true(kind) != status.conditions.is_true(kind);
     let is_starting = status.conditions.get(READY).is_some_and(|ready| ready.reason == CauseKind::Starting.reason());

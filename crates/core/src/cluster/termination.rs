@@ -1,4 +1,4 @@
-//! Which pod's end the status tells of.
+//! Chooses the pod whose termination the status shows.
 
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use crate::RayPod;
 use crate::pass::Pass;
 use crate::{names, time};
 
-/// Workers exit when they lose their head, within Ray's reconnect time-out. Their ends must not hide its end.
-const AFTERMATH: Duration = Duration::from_secs(180);
+/// Workers exit within this time of losing their head. The status must show the head's exit, not theirs.
+const WORKERS_EXIT_WITHIN: Duration = Duration::from_secs(180);
 
 pub fn latest(pass: &Pass, pods: &[RayPod], stored: Option<&Termination>) -> Option<Termination> {
     let mut ends = of_cluster(pass, pods);
@@ -35,9 +35,10 @@ fn of_cluster(pass: &Pass, pods: &[RayPod]) -> Vec<Termination> {
 
 fn supersedes(pass: &Pass, end: &Termination, known: &Termination) -> bool {
     if is_head(pass, known) && !is_head(pass, end) {
-        return time::between(known.time, end.time) > AFTERMATH;
+        return time::between(known.time, end.time) > WORKERS_EXIT_WITHIN;
     }
-    let explains = is_head(pass, end) && !is_head(pass, known) && time::between(end.time, known.time) <= AFTERMATH;
+    let explains =
+        is_head(pass, end) && !is_head(pass, known) && time::between(end.time, known.time) <= WORKERS_EXIT_WITHIN;
     explains || end.time > known.time
 }
 

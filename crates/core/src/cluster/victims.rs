@@ -12,7 +12,7 @@ use crate::pass::Pass;
 use crate::ray::{Host, RayCall, RayReply};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Worth {
+enum LossCost {
     Pending,
     Unready,
     Idle,
@@ -24,15 +24,15 @@ pub fn remove_surplus(pass: &mut Pass, group: &Group, replicas: &[&Replica], rep
     let not_up = replicas.iter().filter(|replica| !replica.is_up()).count();
     // Ray is asked only if there is a choice among running workers.
     let idle = if surplus > not_up && group.target.replicas > 0 { idle_nodes(pass, group) } else { Some(&[][..]) };
-    let mut ranked: Vec<(Worth, &Replica)> =
-        replicas.iter().map(|replica| (worth(replica, idle.unwrap_or_default()), *replica)).collect();
-    ranked.sort_by_key(|(worth, replica)| (*worth, Reverse(replica.created()), Reverse(replica.index())));
-    for (worth, replica) in ranked.into_iter().take(if idle.is_some() { surplus } else { not_up }) {
-        let choice = match worth {
-            Worth::Pending => "pending",
-            Worth::Unready => "not ready",
-            Worth::Idle => "idle",
-            Worth::Working => "newest",
+    let mut ranked: Vec<(LossCost, &Replica)> =
+        replicas.iter().map(|replica| (loss_cost(replica, idle.unwrap_or_default()), *replica)).collect();
+    ranked.sort_by_key(|(loss_cost, replica)| (*loss_cost, Reverse(replica.created()), Reverse(replica.index())));
+    for (loss_cost, replica) in ranked.into_iter().take(if idle.is_some() { surplus } else { not_up }) {
+        let choice = match loss_cost {
+            LossCost::Pending => "pending",
+            LossCost::Unready => "not ready",
+            LossCost::Idle => "idle",
+            LossCost::Working => "newest",
         };
         let why =
             format!("group {} shrinks to {}, and these are {choice}", group.spec.group_name, group.target.replicas);
@@ -42,15 +42,15 @@ pub fn remove_surplus(pass: &mut Pass, group: &Group, replicas: &[&Replica], rep
     }
 }
 
-fn worth(replica: &Replica, idle: &[Host]) -> Worth {
+fn loss_cost(replica: &Replica, idle: &[Host]) -> LossCost {
     if replica.pods.iter().any(|pod| pod.phase == Phase::Pending) {
-        Worth::Pending
+        LossCost::Pending
     } else if !replica.is_up() {
-        Worth::Unready
+        LossCost::Unready
     } else if replica.pods.iter().all(|pod| idle.iter().any(|host| pod.is(host))) {
-        Worth::Idle
+        LossCost::Idle
     } else {
-        Worth::Working
+        LossCost::Working
     }
 }
 

@@ -1,12 +1,12 @@
-//! Tells a tick's job from its twin.
+//! Makes sure that only one job runs for each tick.
 //!
 //! A create that timed out may land at any time, even after its repeat has run and been deleted. So each job is made
 //! *unclaimed*, and is claimed only while its tick is not stored. One that appears later never starts.
 
 use serde_json::json;
 
+use super::run;
 use super::state::Cron;
-use super::{run, tick};
 use crate::pass::{Found, Lookup, Pass, Verb};
 use crate::{Kind, keys};
 
@@ -16,7 +16,7 @@ pub fn plan(pass: &mut Pass, cron: &mut Cron) {
         if waiting.tick > cron.stored.last_schedule_time {
             let claim = json!({"metadata": {"annotations": {keys::UNCLAIMED: null}}});
             pass.patch(waiting.job, claim, "it is the job for its tick");
-            cron.blocked = tick::refusal(pass, Verb::Update, name);
+            cron.blocked = pass.refused(Verb::Update, Kind::RayJob, name);
             continue;
         }
         // After a restart, the cache may not show the claim yet.

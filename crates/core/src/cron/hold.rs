@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Takes the pass of a *RayJob*.
 pub fn holds_back(pass: &mut Pass) -> bool {
-    let Some(cron) = unaware_owner(pass) else { return false };
+    let Some(cron) = owner_without_tick(pass) else { return false };
     if pass.has_watched_for(PATIENCE) {
         let mut message =
             format!("RayCronJob {} has yet to claim this job, and store it in lastScheduleTime", cron.meta.name);
@@ -35,7 +35,7 @@ pub fn holds_back(pass: &mut Pass) -> bool {
     true
 }
 
-fn unaware_owner<'a>(pass: &mut Pass<'a>) -> Option<&'a Object> {
+fn owner_without_tick<'a>(pass: &mut Pass<'a>) -> Option<&'a Object> {
     let job = pass.resource;
     let (Kind::RayCronJob, name) = job.parent()? else { return None };
     let is_new = job.meta.deleted.is_none() && run::is_new(job);

@@ -67,7 +67,7 @@ pub fn plan(pass: &mut Pass) {
     if let (Ok(schedule), None, false) = (&schedule, &suspension, cron.options.paused) {
         tick::plan(pass, &mut cron, schedule);
     }
-    // A job may go only when the status has taken what it needs from it.
+    // Delete old jobs only once the status has stored their tick and their success.
     let is_taking = cron.write_status(pass) && (!cron.is_recorded() || cron.has_new_success());
     if !is_taking && !cron.options.paused {
         history::trim(pass, &cron);

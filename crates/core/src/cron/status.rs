@@ -11,7 +11,7 @@ const BLOCKED: &str = "Blocked";
 const ACTIVE_LIMIT: usize = 100;
 
 impl Cron<'_> {
-    /// Takes from the jobs what must outlive them, and lists the newest that are active.
+    /// Copies the last tick and the last success into the status, and lists the newest active jobs.
     pub fn observe_runs(&mut self) {
         let (status, runs) = (&mut self.status, &self.runs);
         let claimed = runs.iter().filter(|run| !run.is_unclaimed);
@@ -31,7 +31,8 @@ impl Cron<'_> {
         report::note_blockage(pass, &added.conditions, &[BLOCKED]);
         added.conditions.0.sort_by(|one, other| one.type_.cmp(&other.type_));
         added.observed_generation = Some(pass.resource.meta.generation);
-        // Before the first tick there are only added fields. One write finds out whether the CRD keeps them.
+        // Before the first tick, the status has only added fields. Write it once, to find out whether the CRD keeps
+        // them.
         let is_first = pass.resource.raw("status").is_none();
         let is_needed = is_first || self.stored.is_changed_by(&self.status);
         if is_needed {

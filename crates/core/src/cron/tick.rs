@@ -59,7 +59,7 @@ fn make_room(pass: &mut Pass, cron: &Cron) -> Option<Cause> {
             for job in active().filter(|job| job.meta.deleted.is_none()) {
                 pass.delete(job, "the next job is due, and rayward/concurrency-policy is Replace").event(run::NOUN);
             }
-            let refused = active().find_map(|job| refusal(pass, Verb::Delete, &job.meta.name));
+            let refused = active().find_map(|job| pass.refused(Verb::Delete, Kind::RayJob, &job.meta.name));
             refused.or_else(|| {
                 Some(Cause::new(CauseKind::ReplacingJob, format!("waiting for RayJob {oldest} to be gone")))
             })
@@ -70,10 +70,5 @@ fn make_room(pass: &mut Pass, cron: &Cron) -> Option<Cause> {
 fn create(pass: &mut Pass, name: &str, tick: Timestamp) -> Option<Cause> {
     let job = run::build(pass.resource, name, tick);
     pass.create(Kind::RayJob, job, format!("it is scheduled for {tick}")).event(run::NOUN);
-    refusal(pass, Verb::Create, name)
-}
-
-pub fn refusal(pass: &Pass, verb: Verb, name: &str) -> Option<Cause> {
-    let words = pass.refusal(verb, Kind::RayJob, name)?;
-    Some(Cause::classify(format!("FailedTo{verb:?}RayJob"), format!("cannot {} RayJob {name}: {words}", verb.as_str())))
+    pass.refused(Verb::Create, Kind::RayJob, name)
 }

@@ -7,7 +7,7 @@ use super::cluster::{JobCluster, selected_cluster};
 use super::message::WARNING;
 use super::mode;
 use super::policy::{self, RunPolicy};
-use super::record::{Attempt, HeadMark, Record, Start};
+use super::record::{Attempt, HeadInstance, Record, Start};
 use super::state::{Job, Starter};
 use super::verdict::Verdict;
 use crate::Kind;
@@ -52,7 +52,7 @@ fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
             number: record.starts,
             cause: attempt.cause.clone(),
             time: job.stored.ray_job_info.start_time.unwrap_or(pass.now()),
-            head: cluster.and_then(|cluster| cluster.head).map(HeadMark::of),
+            head: cluster.and_then(|cluster| cluster.head).map(HeadInstance::of),
             ..Start::default()
         });
     }
@@ -73,8 +73,8 @@ pub fn rejected(pass: &mut Pass, job: &Job) -> Option<Verdict> {
         Decision::Record(hash) => job.amend(pass, "KubeRay had rejected it", |record| record.left = Some(hash)),
         Decision::Act if recorded.is_none() => return None,
         // Without `observedGeneration` in its status, the job would look rejected by KubeRay again and lose this edit.
-Decision::Act if is_kuberays => {}
-Decision::Act => job.amend(pass, "it no longer waits for the user", |record| record.left = None),
+        Decision::Act if is_kuberays => {}
+        Decision::Act => job.amend(pass, "it no longer waits for the user", |record| record.left = None),
         Decision::Wait if job.wants_suspension() && state == DeploymentStatus::Suspended => return None,
         Decision::Wait if job.wants_suspension() && !cluster.is_empty() => return Some(Verdict::Suspend),
         Decision::Wait => {

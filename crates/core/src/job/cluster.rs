@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rayward_api::{ClusterState, RayClusterSpec, RayClusterStatus, RayJobSpec};
 
-use super::record::{Attempt, HeadMark};
+use super::record::{Attempt, HeadInstance};
 use super::state::{Job, Starter};
 use crate::build::ClusterConfig;
 use crate::build::children;
@@ -12,7 +12,7 @@ use crate::model::pruning::Prunable;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::options::Options;
 use crate::pass::report::READY;
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, OnChange, Pass};
 use crate::{Cause, CauseKind, Kind, Object, RayPod, Role, addons, keys};
 
 const LINGERING: Duration = Duration::from_secs(5);
@@ -79,7 +79,8 @@ impl<'a> JobCluster<'a> {
                 || self.workers(pass).iter().filter(|it| it.is_up()).count() < wanted)
     }
 
-    /// Whether a worker has long been without its volumes or images. Without leave to read events, no more is known.
+    /// Whether a worker has waited long for its volumes or images. Without permission to read events, the cause is
+    /// unknown.
     pub fn has_lingering_worker(&self, pass: &mut Pass) -> bool {
         self.workers(pass)
             .iter()
@@ -108,7 +109,7 @@ impl<'a> JobCluster<'a> {
     /// Keeps `<job>-head-svc`, the address that outlives a retry. The job does not depend on it.
     pub fn expose(&self, pass: &mut Pass, job: &Job) {
         let object = children::head_service(pass.resource, self.config(pass, job));
-        pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Update });
+        pass.ensure(Child::new(Kind::Service, object, OnChange::Update));
     }
 }
 
@@ -133,7 +134,7 @@ pub fn is_between_owners(pass: &mut Pass, attempt: &Attempt, cluster: Option<&Jo
         return false;
     }
     // A start that was recorded during that time has no head on record.
-    let is_its = |pod: RayPod| attempt.head().map_or(pod.role == Role::Head, |mark| *mark == HeadMark::of(pod));
+    let is_its = |pod: RayPod| attempt.head().map_or(pod.role == Role::Head, |mark| *mark == HeadInstance::of(pod));
     let pods = pass.pods_of(&attempt.cluster);
     pods.into_iter().any(|pod| pod.is_live() && pod.main.exit.is_none() && is_its(pod))
 }

@@ -10,8 +10,8 @@ use crate::pass::Pass;
 use crate::time::{self, Timestamp};
 use crate::{Cause, CauseKind};
 
-/// How long a restarted operator tries Ray itself before it trusts a timer that ran while it was away.
-pub const SECOND_OPINION: Duration = Duration::from_secs(15);
+/// After an operator restart, try Ray for this long before trusting a timer that expired during the downtime.
+pub const RECHECK_AFTER_RESTART: Duration = Duration::from_secs(15);
 
 pub fn missed(pass: &mut Pass, job: &Job, before_running: bool) -> Option<Failure> {
     let (run_policy, start) = (job.run_policy(), job.stored.start_time?);
@@ -32,7 +32,7 @@ pub fn missed(pass: &mut Pass, job: &Job, before_running: bool) -> Option<Failur
 
 pub fn has_waited_too_long(pass: &mut Pass, since: Timestamp) -> bool {
     let limit = pass.config.status_check_timeout;
-    pass.elapsed(since, limit) && pass.has_watched_for(limit.min(SECOND_OPINION))
+    pass.elapsed(since, limit) && pass.has_watched_for(limit.min(RECHECK_AFTER_RESTART))
 }
 
 /// A reply may be missing from the status: a newer question overtook it, or the write was lost.

@@ -12,7 +12,7 @@ use crate::pass::Pass;
 /// How long the finalizer waits for a driver that cannot be stopped.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// An operator that was away for that time still tries once.
-const ONE_TRY: Duration = Duration::from_secs(5);
+const GRACE_AFTER_RESTART: Duration = Duration::from_secs(5);
 
 pub fn plan(pass: &mut Pass, job: &Job) {
     let meta = &pass.resource.meta;
@@ -24,13 +24,13 @@ pub fn plan(pass: &mut Pass, job: &Job) {
     // A job that has not begun must not stop another's that has its id.
     let has_started = job.attempt().map_or(!job.stored.dashboard_url.is_empty(), |attempt| attempt.start.is_some());
     let stopping = if has_started { stop::driver(pass, job, &attempt, true) } else { Stopping::Done };
-    // Nothing else will ever stop a driver on a shared cluster, so its head gets as long as any silent one.
+    // Nobody else will stop a driver on a shared cluster, so wait for its head as long as for an unreachable dashboard.
     let head = attempt.shared.then(|| JobCluster::find(pass, &attempt)?.head).flatten();
     let patience = if head.is_some_and(|head| head.is_live()) { pass.config.status_check_timeout } else { PATIENCE };
     let why = match stopping {
         Stopping::Done => "no driver is running",
         Stopping::Unreachable if !attempt.shared => "the driver ends with its cluster",
-        _ if !(pass.elapsed(deleted, patience) && pass.has_watched_for(ONE_TRY)) => return,
+        _ if !(pass.elapsed(deleted, patience) && pass.has_watched_for(GRACE_AFTER_RESTART)) => return,
         _ => {
             stop::warn_not_stopped(pass, job, &attempt);
             "the driver could not be stopped in time"

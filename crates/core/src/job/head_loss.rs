@@ -6,7 +6,7 @@ use rayward_api::{DeploymentStatus, JobStatus};
 use serde_json::json;
 
 use super::cluster::{JobCluster, is_between_owners};
-use super::record::{Attempt, HeadMark, Loss, Start};
+use super::record::{Attempt, HeadInstance, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
 use super::{deadline, disruption, driver, policy};
@@ -38,7 +38,7 @@ fn is_head_down(attempt: &Attempt, cluster: Option<&JobCluster>) -> bool {
 }
 
 fn is_other_head(attempt: &Attempt, head: RayPod) -> bool {
-    attempt.head().is_some_and(|mark| *mark != HeadMark::of(head))
+    attempt.head().is_some_and(|mark| *mark != HeadInstance::of(head))
 }
 
 /// A head that is shutting down may live to report that the driver was killed. That is no failure of the program.
@@ -46,8 +46,8 @@ pub fn explains(attempt: &Attempt, cluster: Option<&JobCluster>, end: &JobInfo) 
     end.status == JobStatus::Failed && end.exit_code.is_none_or(|code| code < 0) && is_head_down(attempt, cluster)
 }
 
-/// `reply` is Ray's current answer about the job, or `None` if Ray cannot be reached. Pods alone never prove a loss,
-/// since the cache may be behind.
+/// `reply` is Ray's current answer about the job, or `None` if Ray cannot be reached. Ray is always asked first,
+/// because the pod cache may be behind.
 pub fn is_lost(
     pass: &mut Pass,
     job: &Job,
@@ -176,7 +176,7 @@ pub fn judge(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&Job
 pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster, info: &JobInfo) {
     let (Some(head), Some(start)) = (cluster.head, &attempt.start) else { return };
     // Without fault tolerance, Ray's having the job shows that the mark came from a cache that was behind.
-    let mut is_drivers_head = start.head.as_ref() != Some(&HeadMark::of(head)) && head.is_up();
+    let mut is_drivers_head = start.head.as_ref() != Some(&HeadInstance::of(head)) && head.is_up();
     // The head that is on record may itself have inherited the job. The kubelet rounds its start down.
     let since = head.main.running_since.map(|since| time::after(since, Duration::from_secs(1)));
     let is_inherited = info.start_time.zip(since).is_some_and(|(began, since)| began < since);
@@ -190,7 +190,7 @@ pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster
         is_drivers_head &= has_survived && nudge.is_some();
     }
     if is_drivers_head {
-        let start = Start { head: Some(HeadMark::of(head)), ..start.clone() };
+        let start = Start { head: Some(HeadInstance::of(head)), ..start.clone() };
         return job.amend_attempt(pass, "note the driver's head", |attempt| attempt.start = Some(start));
     }
     disruption::note(pass, job, attempt, cluster);

@@ -114,7 +114,7 @@ fn deadline_has_passed(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Obse
             Some(log.map_or(Verdict::Stay, |log| Verdict::Fail(Failure { log, ..failure })))
         }
         // The driver may have succeeded while the operator was away, so one failed call does not settle it.
-        Stage::Running { .. } if !pass.has_watched_for(deadline::SECOND_OPINION) => None,
+        Stage::Running { .. } if !pass.has_watched_for(deadline::RECHECK_AFTER_RESTART) => None,
         _ => Some(Verdict::Fail(failure)),
     }
 }
@@ -135,7 +135,7 @@ fn ray_has_no_job(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Observed)
         return Some(Verdict::Fail(Failure::app("Ray no longer knows the job")));
     }
     let end = submitter_end.as_ref()?;
-    let is_replaced = end.is_innocent && submitter.replace(pass, job, seen.attempt);
+    let is_replaced = end.is_transient && submitter.replace(pass, job, seen.attempt);
     Some(if is_replaced { Verdict::Stay } else { Verdict::Fail(end.as_failure()) })
 }
 

@@ -1,7 +1,7 @@
 //! The RayJob planner. [`advance`] is one pass, from top to bottom.
 //!
-//! A pass acts only on what is *stored*, in the status and in the [record](record). A transition is written first, and
-//! the next pass does what it permits.
+//! A pass acts only on what is *stored*, in the status and in the [`record`]. A transition is written first, and the
+//! next pass does what it permits.
 //!
 //! An *attempt* is one cluster's life, and counts against `backoffLimit`. Within it the driver has one *start*, or
 //! more if the head is lost.

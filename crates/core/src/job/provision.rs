@@ -5,12 +5,12 @@ use super::deadline;
 use super::driver::{self, NewerThan, Reply};
 use super::mode::Mode;
 use super::observed::Observed;
-use super::record::{Attempt, HeadMark};
+use super::record::{Attempt, HeadInstance};
 use super::state::Job;
 use super::verdict::{Failure, Verdict};
 use crate::build::{ClusterConfig, children};
 use crate::pass::report;
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, OnChange, Pass};
 use crate::ray::RayReply;
 use crate::{Cause, CauseKind, Kind, addons, json, keys};
 
@@ -35,7 +35,7 @@ pub fn await_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, seen: &Observe
 
 /// For a start that somebody else makes, or has made.
 pub fn authorise_unseen(seen: &Observed) -> Verdict {
-    Verdict::Authorise { cause: seen.attempt.cause.clone(), head: seen.head().map(HeadMark::of), session: None }
+    Verdict::Authorise { cause: seen.attempt.cause.clone(), head: seen.head().map(HeadInstance::of), session: None }
 }
 
 /// No submitter is made before the dashboard answers, so a late dashboard fails none.
@@ -62,7 +62,7 @@ pub fn authorise_when_reachable(
             attempt.cluster
         ))),
         None | Some(Reply::Answered(_)) => {
-            Verdict::Authorise { cause, head: cluster.head.map(HeadMark::of), session: Some(session.clone()) }
+            Verdict::Authorise { cause, head: cluster.head.map(HeadInstance::of), session: Some(session.clone()) }
         }
         Some(Reply::Unreachable(cause)) => deadline::endure_silence(pass, job, cause),
         Some(Reply::Pending) => Verdict::Stay,
@@ -105,6 +105,6 @@ pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Att
     if let Err(cause) = mode.prepare_cluster(job, spec, whole_job, &mut object) {
         return cause;
     }
-    let child = Child { kind: Kind::RayCluster, noun: "RayCluster", object, upkeep: Upkeep::Keep };
+    let child = Child::new(Kind::RayCluster, object, OnChange::Keep);
     pass.ensure(child).problem().unwrap_or_else(|| cluster::starting(name))
 }

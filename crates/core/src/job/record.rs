@@ -71,7 +71,7 @@ pub struct Start {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub head: Option<HeadMark>,
+    pub head: Option<HeadInstance>,
     /// The UIDs of the submitter Jobs that failed, and were replaced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_submitters: Vec<String>,
@@ -80,7 +80,7 @@ pub struct Start {
 /// One life of a head's Ray container.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct HeadMark {
+pub struct HeadInstance {
     pub pod: String,
     pub uid: String,
     pub restarts: u32,
@@ -125,12 +125,12 @@ pub fn as_loss(outcome: &str, message: &str) -> Option<Cause> {
 
 impl Attempt {
     /// The head that the driver has started on, or may start on.
-    pub fn head(&self) -> Option<&HeadMark> {
+    pub fn head(&self) -> Option<&HeadInstance> {
         self.start.as_ref()?.head.as_ref()
     }
 }
 
-impl HeadMark {
+impl HeadInstance {
     pub fn of(head: RayPod) -> Self {
         Self { pod: head.name().to_owned(), uid: head.meta().uid.clone(), restarts: head.main.restarts }
     }

@@ -53,7 +53,7 @@ pub fn write(pass: &mut Pass, mut job: Job) {
         job.events.push(Event::warning(&status.reason, summary));
     }
     let is_first_mirror = stored.ray_cluster_status.is_none() && status.ray_cluster_status.is_some();
-    // The mirror tells a later pass that there has been a cluster, whose head may have started the driver.
+    // `rayClusterStatus` proves to a later pass that a cluster existed, whose head may have started the driver.
     let marks_start = is_first_mirror && job.starter == Starter::Head;
     let is_awaited = summary.is_some()
         || marks_start

@@ -115,11 +115,8 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
     }
     if let Some(cluster) = cluster.filter(|cluster| cluster.meta.deleted.is_none()) {
         pass.delete(cluster, "its attempt is over").event("RayCluster");
-        if let Some(words) = pass.refusal(Verb::Delete, Kind::RayCluster, name) {
-            return Some(Cause::classify(
-                "FailedToDeleteRayCluster",
-                format!("cannot delete RayCluster {name}: {words}"),
-            ));
+        if let Some(refusal) = pass.refused(Verb::Delete, Kind::RayCluster, name) {
+            return Some(refusal);
         }
     }
     remains_of(pass, name).or_else(|| submitter_remains.then(|| submitter.remains()))

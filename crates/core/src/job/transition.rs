@@ -12,7 +12,7 @@ use rayward_api::{DeploymentStatus as State, JobStatus, RayJobSpec, RayJobStatus
 
 use super::cluster::{JobCluster, selected_cluster};
 use super::policy::RunPolicy;
-use super::record::{Attempt, HeadMark, Loss, Start};
+use super::record::{Attempt, HeadInstance, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
 use super::{disruption, history, mode};
@@ -131,7 +131,7 @@ fn authorise(
     job: &mut Job,
     cluster: Option<&JobCluster>,
     cause: String,
-    head: Option<HeadMark>,
+    head: Option<HeadInstance>,
     session: Option<String>,
 ) {
     let mut record = job.record.clone();

@@ -2,7 +2,7 @@
 
 use rayward_api::RayJobStatus;
 
-use super::record::{HeadMark, Loss};
+use super::record::{HeadInstance, Loss};
 use crate::time::Timestamp;
 use crate::{Cause, CauseKind};
 
@@ -27,7 +27,7 @@ pub enum Verdict {
     /// Permit one start of the driver. With a `session` it is ours to make, and the job runs at once.
     Authorise {
         cause: String,
-        head: Option<HeadMark>,
+        head: Option<HeadInstance>,
         session: Option<String>,
     },
     Run,

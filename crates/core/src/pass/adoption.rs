@@ -12,7 +12,7 @@ use crate::{Kind, Object, hash, json, keys};
 pub const OWNER: &str = "Owner";
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
-/// The kinds of a cluster's children that their labels and names give away as orphans.
+/// The kinds of a cluster's children whose orphans can be recognised by their labels and names.
 pub const CLUSTER_CHILDREN: [Kind; 7] = [
     Kind::Pod,
     Kind::Service,
@@ -69,7 +69,7 @@ impl<'a> Pass<'a> {
     ///
     /// The garbage collector removes the `orphan` finalizer once every child has lost its owner. A cache may show that
     /// before it shows the children, so one of them is read afresh.
-    pub fn takes_along(&mut self, child: &Object) -> Option<bool> {
+    pub fn deletes_children(&mut self, child: &Object) -> Option<bool> {
         let (owner, itself) = (&self.resource.meta, Lookup::Object { kind: child.kind, name: child.meta.name.clone() });
         match self.look_up(&format!("owner {}", child.meta.uid), itself, |_| None)? {
             Found::Object(now) => Some(now.meta.uid != child.meta.uid || now.meta.is_owned_by(owner)),
@@ -78,7 +78,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Whether an orphan of that name may be there, which the cache has yet to show. It is looked for until it is gone.
+    /// Whether an orphan with that name may exist, although the cache does not show it.
     pub fn may_have_orphan(&mut self, kind: Kind, name: &str) -> bool {
         let owner = &self.resource.meta;
         self.may_hold(&format!("orphan {kind} {name}"), (kind, name), Some(LOOK_AGAIN), |object| {

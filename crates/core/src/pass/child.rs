@@ -1,6 +1,6 @@
 //! Keeps a named child in existence, and in step with the spec that it comes from.
 
-mod settled;
+mod immutable;
 
 use std::collections::BTreeMap;
 
@@ -18,13 +18,13 @@ pub struct Child {
     /// With a name, and without type or namespace. The resource becomes its controller, unless it lists
     /// `metadata.ownerReferences` itself.
     pub object: Value,
-    pub upkeep: Upkeep,
+    pub on_change: OnChange,
 }
 
 /// What happens when the wanted object differs from the one last written. Other people's edits to a child are left
 /// alone until then, unless it is enforced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Upkeep {
+pub enum OnChange {
     Keep,
     Update,
     /// Like `Update`, and other people's edits are undone.
@@ -41,6 +41,13 @@ pub enum Presence<'a> {
     /// It is being created or replaced.
     Pending,
     Blocked(Cause),
+}
+
+impl Child {
+    /// Its events are named after its kind.
+    pub fn new(kind: Kind, object: Value, on_change: OnChange) -> Self {
+        Self { kind, noun: kind.name(), object, on_change }
+    }
 }
 
 impl<'a> Presence<'a> {
@@ -66,7 +73,7 @@ impl<'a> Presence<'a> {
 
 impl<'a> Pass<'a> {
     pub fn ensure(&mut self, child: Child) -> Presence<'a> {
-        let Child { kind, noun, mut object, upkeep } = child;
+        let Child { kind, noun, mut object, on_change } = child;
         let name = json::text(&object, "/metadata/name").to_owned();
         let live = self.get(kind, &name);
         if let Err(missing) = self.require(kind) {
@@ -77,12 +84,12 @@ impl<'a> Pass<'a> {
         }
         let hash = format!("{:016x}", hash::of_json(&object));
         // These have no label by which to tell them from a user's after a restore.
-        if upkeep != Upkeep::Keep || matches!(kind, Kind::Secret | Kind::VolcanoPodGroup) {
+        if on_change != OnChange::Keep || matches!(kind, Kind::Secret | Kind::VolcanoPodGroup) {
             stamp(&mut object, &hash);
         }
         let Some(live) = live else {
             self.create(kind, object, "it does not exist").event(noun);
-            return self.unless_refused(Verb::Create, kind, &name, Presence::Pending);
+            return self.refused(Verb::Create, kind, &name).map_or(Presence::Pending, Presence::Blocked);
         };
         if is_orphan_of(live, &object) && self.resource.meta.deleted.is_none() {
             // A child that lists another owner is that one's to adopt.
@@ -95,26 +102,26 @@ impl<'a> Pass<'a> {
         if live.meta.deleted.is_some() {
             return Presence::Pending;
         }
-        if upkeep != Upkeep::Keep && !changes_cluster_ip(live, &object) {
-            for field in settled::carry_over(live, &mut object) {
+        if on_change != OnChange::Keep && !changes_cluster_ip(live, &object) {
+            for field in immutable::carry_over(live, &mut object) {
                 let note = format!("{kind} {name} keeps its spec.{field}, which Kubernetes cannot change");
                 self.warn(CauseKind::ImmutableField, format!("{note}. To apply the new value, delete the {kind}"));
             }
         }
         let outdated = match live.meta.annotation(keys::CONTENT_HASH) {
-            Some(written) => written != hash || (upkeep == Upkeep::Enforce && !holds(live, &object)),
+            Some(written) => written != hash || (on_change == OnChange::Enforce && !holds(live, &object)),
             None => !holds(live, &object) || lacks_users_metadata(live, &object),
         };
-        if upkeep == Upkeep::Keep || !outdated {
+        if on_change == OnChange::Keep || !outdated {
             return Presence::Present(live);
         }
         let can_wait = selects_the_same(live, &object);
-        if upkeep == Upkeep::Recreate || changes_cluster_ip(live, &object) {
+        if on_change == OnChange::Recreate || changes_cluster_ip(live, &object) {
             self.delete(live, "it must change, and cannot in place").event(noun).can_wait = can_wait;
-            return self.unless_refused(Verb::Delete, kind, &name, Presence::Pending);
+            return self.refused(Verb::Delete, kind, &name).map_or(Presence::Pending, Presence::Blocked);
         }
         self.replace(live, object, "the spec has changed").event(noun).can_wait = can_wait;
-        self.unless_refused(Verb::Update, kind, &name, Presence::Present(live))
+        self.refused(Verb::Update, kind, &name).map_or(Presence::Present(live), Presence::Blocked)
     }
 
     /// Deletes the resource's own children of a kind that are not `wanted`.
@@ -147,13 +154,6 @@ impl<'a> Pass<'a> {
         let controller = live.meta.owner.as_ref().map_or("", |owner| owner.uid.as_str());
         controller == self.resource.meta.uid
             || (!controller.is_empty() && controller == json::text(wanted, "/metadata/ownerReferences/0/uid"))
-    }
-
-    fn unless_refused(&self, verb: Verb, kind: Kind, name: &str, otherwise: Presence<'a>) -> Presence<'a> {
-        self.refusal(verb, kind, name).map_or(otherwise, |words| {
-            let message = format!("cannot {} {kind} {name}: {words}", verb.as_str());
-            Presence::Blocked(Cause::classify(format!("FailedTo{verb:?}{kind}"), message))
-        })
     }
 }
 

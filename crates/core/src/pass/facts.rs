@@ -11,8 +11,8 @@ pub trait Facts {
     /// The objects of `kind` whose [`Object::parent`] is the one given, in order of name.
     fn children(&self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&Object>;
 
-    /// The last pod to leave each [slot](crate::Pod::slot) of a cluster in the past minutes. A restart forgets them,
-    /// so they may explain and delay, but never permit.
+    /// The last pod to leave each [slot](crate::Pod::slot) of a cluster in the past minutes. A restart forgets them, so
+    /// use them for messages and back-off, and never to permit an action.
     fn departed(&self, cluster: &str) -> &[Departed];
 
     /// Why a kind cannot be watched: its CRD or a permission is missing.

@@ -18,7 +18,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 pub use self::adoption::{CLUSTER_CHILDREN, OWNER};
-pub use self::child::{Child, Presence, Upkeep};
+pub use self::child::{Child, OnChange, Presence};
 pub use self::facts::{Departed, Facts, Refusal};
 pub use self::plan::{
     Action, Event, HEAD_POD, Milestone, Plan, Question, Read, STATUS, Setback, StatusWrite, Urgency, Verb, Write,
@@ -123,6 +123,12 @@ impl<'a> Pass<'a> {
         refusals.find(|it| (it.verb, it.kind, it.subject) == (verb, kind, subject)).map(|it| it.words)
     }
 
+    /// The same as a cause, for an action whose subject is the object's name.
+    pub fn refused(&self, verb: Verb, kind: Kind, name: &str) -> Option<Cause> {
+        let message = format!("cannot {} {kind} {name}: {}", verb.as_str(), self.refusal(verb, kind, name)?);
+        Some(Cause::classify(format!("FailedTo{verb:?}{kind}"), message))
+    }
+
     /// See [`Facts::refusals`].
     pub fn refusals(&self, resource: &Object) -> Vec<Refusal<'a>> {
         self.facts.refusals(resource.kind, &resource.meta.name)
@@ -133,8 +139,8 @@ impl<'a> Pass<'a> {
         crate::hash::suffix(self.facts.name_seed(), purpose)
     }
 
-    /// Asks Ray, and returns its answer to exactly this request once there is one. `newer_than` is what the planner has
-    /// seen happen: when that changes, earlier answers no longer count.
+    /// Asks Ray, and returns the answer to exactly this request once there is one. When `newer_than` changes, earlier
+    /// answers are ignored and Ray is asked again.
     pub fn ask_ray(
         &mut self,
         topic: &str,
@@ -213,7 +219,7 @@ impl<'a> Pass<'a> {
         may_hold(self.look_up(topic, lookup, |found| every.filter(|_| may_hold(found))))
     }
 
-    /// Has each lookup so far made once, whatever it finds.
+    /// Stops the lookups of this pass from being repeated.
     pub fn repeat_no_lookup(&mut self) {
         for question in &mut self.plan.questions {
             if let Some(Query { request: Request::Kubernetes(_), .. }) = question.query {

@@ -1,5 +1,5 @@
-//! A copy of the Serve configuration that a cluster runs. Once the spec has moved on, a new head or another capacity
-//! needs it.
+//! A copy of the Serve configuration that a cluster runs. After the spec has changed, it is needed to deploy to a new
+//! head or to change the capacity.
 //!
 //! It may hold secrets and be large, so it is a Secret. The cluster owns that, and its name ends in the text's digest.
 
@@ -9,7 +9,7 @@ use super::cluster::{Clusters, ServeCluster};
 use super::migration;
 use super::record::digest;
 use super::state::Service;
-use crate::pass::{Child, Found, Key, Lookup, Pass, Presence, Upkeep, record};
+use crate::pass::{Child, Found, Key, Lookup, OnChange, Pass, Presence, record};
 use crate::time::Timestamp;
 use crate::{Kind, Object, keys};
 
@@ -71,10 +71,7 @@ pub fn keep(pass: &mut Pass, service: &Service, cluster: &ServeCluster, config: 
         "ownerReferences": [cluster.object.as_controller()],
     });
     let object = json!({"metadata": metadata, "immutable": true, "stringData": {KEY: config}});
-    !matches!(
-        pass.ensure(Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep }),
-        Presence::Pending
-    )
+    !matches!(pass.ensure(Child::new(Kind::Secret, object, OnChange::Keep)), Presence::Pending)
 }
 
 /// Whether the accepted configuration, if there is one, has its copy.

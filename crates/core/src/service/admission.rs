@@ -1,12 +1,12 @@
 //! What stops and starts a cluster's pods: `rayClusterConfig.suspend`, by which Kueue evicts and admits a service.
 //!
-//! An edit of that field reaches the live clusters. Its value alone does not, because Kueue may instead manage the
-//! RayCluster, and then owns the cluster's field.
+//! An edit of that field is copied to the live clusters. Its value is not enforced, because Kueue may manage the
+//! RayCluster instead, and then owns the cluster's field.
 
 use serde_json::{Value, json};
 
 use super::cluster::ServeCluster;
-use super::revision::Fit;
+use super::revision::SpecMatch;
 use super::state::Service;
 use super::{deadline, in_place};
 use crate::json;
@@ -19,14 +19,15 @@ const POD_SET: &str = "/metadata/labels/kueue.x-k8s.io~1podset";
 
 /// Returns whether the cluster is being written to.
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) -> bool {
-    let Some(goal) = service.goal else { return false };
+    let Some(desired) = service.desired else { return false };
     let (asks, asked) = (service.spec.ray_cluster_config.suspend, asked(service, cluster));
     if asked.is_none() && !asks {
         service.entry(cluster.name()).never_suspended = true;
     }
     let mut patch = json!({});
-    // A cluster of another shape may be on other nodes than Kueue admitted. Its successor starts instead, if one can.
-    let has_successor = cluster.fit == Fit::Differs
+    // An outdated cluster may not match the nodes that Kueue admitted. If a new cluster can start, keep this one
+    // suspended.
+    let has_successor = cluster.spec_match == SpecMatch::Differs
         && is_admitted(service)
         && service.record.held_edit.is_none()
         && !deadline::is_abandoned(service);
@@ -35,7 +36,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) -> b
         stamp(service, &mut patch);
     } else if asked != Some(asks)
         && !is_released(service, cluster)
-        && (asked.is_some() || goal.spec["suspend"].is_boolean())
+        && (asked.is_some() || desired.spec["suspend"].is_boolean())
     {
         stamp(service, &mut patch);
     } else if cluster.spec.idle_termination_options.is_some() {

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::cluster::{Clusters, ServeCluster};
 use super::record::{Deployed, Entry, Inherited, digest};
-use super::revision::{Fit, Goal, Revision, SHAPE_HASH};
+use super::revision::{Desired, Revision, SHAPE_HASH, SpecMatch};
 use super::state::{ROLLBACK_IN_PROGRESS, Service, Strategy};
 use crate::takeover::service::HeldEdit;
 
-use super::course::Course;
+use super::phase::UpgradePhase;
 use super::{migration, serve};
 use crate::pass::Pass;
 use crate::takeover::leftover;
@@ -17,19 +17,20 @@ use crate::takeover::leftover;
 /// Returns whether the record must be stored before anything else. The status waits too: until then, its
 /// `observedGeneration` tells whether KubeRay had seen the present spec.
 pub fn plan(pass: &Pass, service: &mut Service, clusters: &Clusters) -> bool {
-    let Some(goal) = service.goal else { return false };
-    migration::rehash(service, goal);
+    let Some(desired) = service.desired else { return false };
+    migration::rehash(service, desired);
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);
-    let favourite =
+    let intended =
         if rolls_back || service.pending_name().is_empty() { service.active_name() } else { service.pending_name() };
     for cluster in clusters.iter() {
         if cluster.revision.is_none() {
-            let entry = inherit(pass, service, goal, cluster, favourite == cluster.name());
-            let differs = entry.inherited.as_ref().is_some_and(|it| goal.fit(&it.revision) == Fit::Differs);
+            let entry = inherit(pass, service, desired, cluster, intended == cluster.name());
+            let differs =
+                entry.inherited.as_ref().is_some_and(|it| desired.spec_match(&it.revision) == SpecMatch::Differs);
             let upgrades = !matches!(service.strategy(pass), Strategy::None);
-            if differs && upgrades && favourite == cluster.name() && !was_seen(pass, service) {
+            if differs && upgrades && intended == cluster.name() && !was_seen(pass, service) {
                 let config = Some(digest(&service.spec.serve_config_v2));
-                service.next.record.held_edit = Some(HeldEdit { shape: goal.revision.shape.clone(), config });
+                service.next.record.held_edit = Some(HeldEdit { shape: desired.revision.shape.clone(), config });
             }
             *service.entry(cluster.name()) = entry;
             service.next.record.inherited_services = Some(services_hash(service));
@@ -39,20 +40,20 @@ pub fn plan(pass: &Pass, service: &mut Service, clusters: &Clusters) -> bool {
     // An edit waits only while there is a cluster that it would replace.
     let has_cluster = clusters.active.is_some() || (service.active_name().is_empty() && clusters.pending.is_some());
     let edit = service.next.record.held_edit.take().filter(|_| has_cluster);
-    service.next.record.held_edit =
-        edit.and_then(|it| it.remaining(service.options, &goal.revision.shape, &digest(&service.spec.serve_config_v2)));
+    service.next.record.held_edit = edit
+        .and_then(|it| it.remaining(service.options, &desired.revision.shape, &digest(&service.spec.serve_config_v2)));
     service.next.record.gateway |= service.steps(pass).is_some();
     service.next.record != *service.record
 }
 
 /// Whether the active cluster gets the spec's Serve configuration while an edit is held.
-pub fn takes_config(service: &Service, course: Course) -> bool {
-    course == Course::Steady && service.record.held_edit.as_ref().is_some_and(|edit| edit.config.is_none())
+pub fn takes_config(service: &Service, phase: UpgradePhase) -> bool {
+    phase == UpgradePhase::Steady && service.record.held_edit.as_ref().is_some_and(|edit| edit.config.is_none())
 }
 
 pub fn report_edit(pass: &mut Pass, service: &mut Service, clusters: &Clusters) {
     let Some(edit) = &mut service.next.record.held_edit else { return };
-    // Its own configuration went with its head, and the spec's is the only one left.
+    // If Ray has lost its configuration with its head, the spec's is the only one left to deploy.
     edit.config.take_if(|_| clusters.active.as_ref().is_some_and(|active| active.is_empty));
     service.next.outdated = Some(HeldEdit::report(pass));
 }
@@ -74,19 +75,19 @@ fn services_hash(service: &Service) -> String {
     digest(&json!(service.spec.serve_service).to_string())
 }
 
-/// `is_favourite` marks the cluster that KubeRay meant to serve the spec.
-fn inherit(pass: &Pass, service: &Service, goal: &Goal, cluster: &ServeCluster, is_favourite: bool) -> Entry {
+/// `is_intended` marks the cluster that KubeRay meant to serve the spec.
+fn inherit(pass: &Pass, service: &Service, desired: &Desired, cluster: &ServeCluster, is_intended: bool) -> Entry {
     let live: Value = cluster.object.field("spec").unwrap_or_default();
     let was_seen = was_seen(pass, service);
     let ignores_edits = matches!(service.strategy(pass), Strategy::None);
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);
-    // Had KubeRay found the cluster outdated, it would have named another. What differs then is a webhook's work.
+    // KubeRay saw this spec and made no new cluster. So any difference comes from a webhook.
     let was_approved = was_seen && !ignores_edits && !rolls_back;
-    let is_current = is_favourite && (was_approved || goal.is_met_by(&live));
+    let is_current = is_intended && (was_approved || desired.is_met_by(&live));
     let own = Revision::of(&live, &pass.resource.meta);
     // An edit of the tuning that KubeRay ignored stays ignored, until that field is edited again.
     let revision =
-        if is_current { goal.revision.clone() } else { Revision { tuning: goal.revision.tuning.clone(), ..own } };
+        if is_current { desired.revision.clone() } else { Revision { tuning: desired.revision.tuning.clone(), ..own } };
     let stamp = cluster.object.meta.annotation(SHAPE_HASH).unwrap_or_default().to_owned();
     let mut entry = Entry { inherited: Some(Inherited { stamp, revision }), ..Entry::default() };
     if service.stored.observed_generation.is_none() {

@@ -3,7 +3,7 @@
 use rayward_api::{RayClusterSpec, RayClusterStatus, ServeClusterStatus};
 
 use super::migration;
-use super::revision::{Fit, Revision, SHAPE_HASH};
+use super::revision::{Revision, SHAPE_HASH, SpecMatch};
 use super::state::Health;
 use super::state::Service;
 use crate::build::ClusterConfig;
@@ -33,7 +33,7 @@ pub struct ServeCluster<'a> {
     pub serving: Vec<RayPod<'a>>,
     /// `None` for a cluster from KubeRay that has not been adopted.
     pub revision: Option<Revision>,
-    pub fit: Fit,
+    pub spec_match: SpecMatch,
     pub proxies: Proxies,
     /// The spec asks for other proxies than it has, which only a new cluster can give.
     pub has_other_proxies: bool,
@@ -74,17 +74,17 @@ impl<'a> ServeCluster<'a> {
             let inherited = service.record.clusters.get(&meta.name)?.inherited.as_ref()?;
             (inherited.stamp == meta.annotation(SHAPE_HASH).unwrap_or_default()).then(|| inherited.revision.clone())
         });
-        let revision = revision.map(|revision| match service.goal {
-            Some(goal) => migration::rehashed(revision, goal),
+        let revision = revision.map(|revision| match service.desired {
+            Some(desired) => migration::rehashed(revision, desired),
             None => revision,
         });
         let mut serving = pass.pods_of(&meta.name);
         serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
         let accepted = || service.record.clusters.get(&meta.name)?.proxies;
         let started_proxies = Proxies::stamped_on(meta).or_else(accepted);
-        let proxies = started_proxies.zip(service.goal.and_then(|goal| goal.proxies));
+        let proxies = started_proxies.zip(service.desired.and_then(|desired| desired.proxies));
         let has_other_proxies = proxies.is_some_and(|(own, wanted)| own.differs_from(wanted));
-        let goal = service.goal.filter(|_| !has_other_proxies);
+        let desired = service.desired.filter(|_| !has_other_proxies);
         Some(Self {
             object,
             spec: object.field("spec").unwrap_or_default(),
@@ -92,7 +92,9 @@ impl<'a> ServeCluster<'a> {
             stored: stored.clone(),
             head: pass.head_of(meta),
             serving,
-            fit: goal.zip(revision.as_ref()).map_or(Fit::Differs, |(goal, revision)| goal.fit(revision)),
+            spec_match: desired
+                .zip(revision.as_ref())
+                .map_or(SpecMatch::Differs, |(desired, revision)| desired.spec_match(revision)),
             proxies: Proxies::of(meta),
             has_other_proxies,
             started_proxies,

@@ -1,20 +1,20 @@
-//! `rayward/upgrade-deadline`: gives up an upgrade that does not get on.
+//! `rayward/upgrade-deadline`: abandons an upgrade that makes no progress.
 
 use std::time::Duration;
 
 use super::cluster::Clusters;
 use super::record::Abandoned;
-use super::revision::Fit;
+use super::revision::SpecMatch;
 use super::shift::{self, FULL};
 use super::state::{Health, Service, UPGRADE_IN_PROGRESS};
 
-use super::course::Course;
+use super::phase::UpgradePhase;
 use crate::pass::Pass;
 use crate::pass::report::MESSAGE_LIMIT;
 use crate::{text, time};
 
-/// A deadline that passed while the operator was away leaves it this long to deploy and to hear from Ray.
-pub const FAIR_TRY: Duration = Duration::from_secs(10);
+/// If the deadline passed while the operator was down, it gets this long to deploy and to hear from Ray.
+pub const GRACE_AFTER_RESTART: Duration = Duration::from_secs(10);
 
 /// Whether the upgrade that the spec asks for has been given up.
 pub fn is_abandoned(service: &Service) -> bool {
@@ -25,14 +25,14 @@ pub fn is_abandoned(service: &Service) -> bool {
         .is_some_and(|abandoned| Some(&abandoned.attempt) == service.upgrade_hash().as_ref())
 }
 
-pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course: Course) {
-    let is_upgrade = clusters.active.as_ref().is_some_and(|active| active.fit == Fit::Differs);
-    if course != Course::Hold && !(is_upgrade && is_abandoned(service)) {
+pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: UpgradePhase) {
+    let is_upgrade = clusters.active.as_ref().is_some_and(|active| active.spec_match == SpecMatch::Differs);
+    if phase != UpgradePhase::Hold && !(is_upgrade && is_abandoned(service)) {
         service.next.record.abandoned = None;
     }
     let (Some(limit), Some(attempt)) = (service.options.upgrade_deadline, service.upgrade_hash()) else { return };
     let Health::Lacking(cause) = &service.next.progress else { return };
-    if !is_upgrade || course != Course::Forward || shift::traffic(&service.next.pending) == FULL {
+    if !is_upgrade || phase != UpgradePhase::Forward || shift::traffic(&service.next.pending) == FULL {
         return;
     }
     // Each step of an incremental upgrade has the whole time, from when it is due.
@@ -40,7 +40,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
     let moved = service.next.pending.last_traffic_migrated_time.map(|moved| time::after(moved, interval));
     let named = service.stored.conditions.get(UPGRADE_IN_PROGRESS).map(|it| it.last_transition_time);
     let since = clusters.pending.as_ref().map(|pending| pending.object.meta.created).or(named).max(moved);
-    if since.is_some_and(|since| pass.elapsed(since, limit)) && pass.has_watched_for(FAIR_TRY) {
+    if since.is_some_and(|since| pass.elapsed(since, limit)) && pass.has_watched_for(GRACE_AFTER_RESTART) {
         let message = format!("the upgrade was given up after {} s: {}", limit.as_secs(), cause.text());
         service.next.record.abandoned = Some(Abandoned { attempt, message: text::head(&message, MESSAGE_LIMIT) });
     }

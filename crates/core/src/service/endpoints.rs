@@ -46,7 +46,7 @@ pub fn may_lead_to(pass: &mut Pass, cluster: &str) -> bool {
 }
 
 fn own_slices<'a>(pass: &mut Pass<'a>) -> Vec<&'a Object> {
-    let services = pass.owned(Kind::Service).into_iter().filter(|it| it.meta.label(crate::keys::SERVE).is_some());
+    let services = services::serving(pass);
     services.flat_map(|service| pass.children_of(Kind::EndpointSlice, Kind::Service, &service.meta.name)).collect()
 }
 

@@ -17,7 +17,7 @@ pub fn plan(pass: &mut Pass) {
     }
     let clusters = pass.owned(Kind::RayCluster);
     for cluster in clusters.iter().filter(|cluster| cluster.meta.deleted.is_none()) {
-        if pass.takes_along(cluster) == Some(true) {
+        if pass.deletes_children(cluster) == Some(true) {
             pass.delete(cluster, "the service is being deleted").event("RayCluster");
         }
     }

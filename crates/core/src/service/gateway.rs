@@ -6,13 +6,11 @@ use super::cluster::{Clusters, ServeCluster};
 use super::services;
 use super::shift::{self, FULL, Route};
 use super::state::Service;
-use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::pass::{Child, OnChange, Pass, Presence};
 use crate::{Cause, CauseKind, Kind, Object, json};
 
-pub const KINDS: [(Kind, &str); 2] = [(Kind::HttpRoute, "HTTPRoute"), (Kind::Gateway, "Gateway")];
-
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters) -> Route {
-    if !service.record.gateway || service.goal.is_none() || service.has_timed_out() {
+    if !service.record.gateway || service.desired.is_none() || service.has_timed_out() {
         return Route::default();
     }
     let steps = service.steps(pass);
@@ -71,7 +69,7 @@ fn gateway(pass: &mut Pass, class: &str) -> Option<Cause> {
         "metadata": {"name": gateway_name(pass)},
         "spec": {"gatewayClassName": class, "listeners": [{"name": "http", "protocol": "HTTP", "port": 80}]},
     });
-    match pass.ensure(Child { kind: Kind::Gateway, noun: "Gateway", object, upkeep: Upkeep::Update }) {
+    match pass.ensure(Child::new(Kind::Gateway, object, OnChange::Update)) {
         Presence::Present(live) => unmet(live, &live.field("status").unwrap_or_default(), ["Accepted", "Programmed"]),
         other => other.problem().or_else(|| Some(Cause::starting("creating the Gateway"))),
     }
@@ -84,7 +82,7 @@ fn backend(pass: &mut Pass, cluster: &ServeCluster) -> Option<Cause> {
         Err(cause) => return Some(cause),
     };
     json::set(&mut object, &["metadata", "ownerReferences"], json!([cluster.object.as_controller()]));
-    match pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Keep }) {
+    match pass.ensure(Child::new(Kind::Service, object, OnChange::Keep)) {
         Presence::Present(_) => None,
         other => other.problem().or_else(|| Some(cluster.cause(CauseKind::Starting, "creating its Service"))),
     }
@@ -101,7 +99,7 @@ fn route(pass: &mut Pass, active: &ServeCluster, pending: Option<&ServeCluster>)
         json!({"matches": [{"path": {"type": "PathPrefix", "value": "/"}}], "backendRefs": Value::from_iter(backends)});
     let spec = json!({"parentRefs": [{"name": gateway, "namespace": meta.namespace}], "rules": [rule]});
     let object = json!({"metadata": {"name": route_name(pass)}, "spec": spec});
-    match pass.ensure(Child { kind: Kind::HttpRoute, noun: "HTTPRoute", object, upkeep: Upkeep::Enforce }) {
+    match pass.ensure(Child::new(Kind::HttpRoute, object, OnChange::Enforce)) {
         Presence::Present(live) if has_weights(live, &rule) => {
             let status: Value = live.field("status").unwrap_or_default();
             let parent =

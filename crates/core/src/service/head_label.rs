@@ -51,7 +51,7 @@ fn proxy_is_healthy(pass: &mut Pass, service: &mut Service, cluster: &ServeClust
     let request = RayRequest { endpoint, call: RayCall::ServeProxyHealth };
     let applications = &cluster.stored.application_statuses;
     let all_run = !applications.is_empty() && applications.values().all(|it| it.status == "RUNNING");
-    // Nothing listens before Serve starts, so a refusal from then says nothing once the applications run.
+    // The proxy refuses connections until Serve starts, so ask again once the applications run.
     let newer_than = hash::of(&[head.meta().uid.as_bytes(), &head.main.restarts.to_be_bytes(), &[all_run.into()]]);
     match pass.ask_ray(&format!("proxy {}", cluster.name()), request, newer_than, Some(serve::POLL))? {
         Ok(_) => Some(true),

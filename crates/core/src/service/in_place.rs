@@ -5,19 +5,19 @@
 use serde_json::{Map, Value, json};
 
 use super::cluster::ServeCluster;
-use super::revision::{COUNTS, Fit, Goal, LISTS, Revision, Tuning};
+use super::revision::{COUNTS, Desired, LISTS, Revision, SpecMatch, Tuning};
 use super::state::Service;
 use crate::build::children;
 use crate::build::proxies::Proxies;
 use crate::pass::{Pass, Verb};
-use crate::{Cause, CauseKind, Kind, json, takeover};
+use crate::{CauseKind, Kind, json, takeover};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     // Scaling goes on while the take-over holds an edit.
     let follows = cluster.follows_spec || service.record.held_edit.is_some();
-    let (Some(goal), Some(revision), true) = (service.goal, &cluster.revision, follows) else { return };
+    let (Some(desired), Some(revision), true) = (service.desired, &cluster.revision, follows) else { return };
     let live: Value = cluster.object.field("spec").unwrap_or_default();
-    if cluster.fit == Fit::Differs {
+    if cluster.spec_match == SpecMatch::Differs {
         let what = if cluster.has_other_proxies {
             "what spec.serveConfigV2 says of the proxies"
         } else {
@@ -42,32 +42,36 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
         return write(pass, service, cluster, patch, "its hash has an earlier release's form");
     }
     let is_inherited = stamped.is_none();
-    if is_inherited && retuned(&live, &Tuning::default(), &goal.revision.tuning) != live {
+    if is_inherited && retuned(&live, &Tuning::default(), &desired.revision.tuning) != live {
         match takeover::service::hold_tuning(pass, service.options, cluster.name()) {
             Some(held) => _ = service.next.outdated.get_or_insert(held),
             None => revision.tuning = Tuning::default(),
         }
     }
-    if revision.tuning == goal.revision.tuning && cluster.fit != Fit::Extends {
+    if revision.tuning == desired.revision.tuning && cluster.spec_match != SpecMatch::Extends {
         return;
     }
-    write(pass, service, cluster, patch(&live, revision, goal, cluster.fit), "spec.rayClusterConfig has changed");
+    write(
+        pass,
+        service,
+        cluster,
+        patch(&live, revision, desired, cluster.spec_match),
+        "spec.rayClusterConfig has changed",
+    );
 }
 
 pub fn write(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster, patch: Value, why: &str) {
     pass.patch(cluster.object, patch, why).event("RayCluster");
-    let refusal = pass.refusal(Verb::Update, Kind::RayCluster, cluster.name());
-    let refusal = refusal.map(|words| format!("cannot update RayCluster {}: {words}", cluster.name()));
-    service.health_of(cluster).note(refusal.map(|message| Cause::classify("FailedToUpdateRayCluster", message)));
+    service.health_of(cluster).note(pass.refused(Verb::Update, Kind::RayCluster, cluster.name()));
 }
 
 /// The new revision is in the same request as the change, so the two never disagree.
-fn patch(live: &Value, before: Revision, goal: &Goal, fit: Fit) -> Value {
-    let tuning = &goal.revision.tuning;
+fn patch(live: &Value, before: Revision, desired: &Desired, spec_match: SpecMatch) -> Value {
+    let tuning = &desired.revision.tuning;
     let mut spec = retuned(live, &before.tuning, tuning);
-    if fit == Fit::Extends {
+    if spec_match == SpecMatch::Extends {
         let groups = json::array_at(&mut spec, &["workerGroupSpecs"]);
-        for added in json::items(&goal.spec, "/workerGroupSpecs").iter().skip(before.groups) {
+        for added in json::items(&desired.spec, "/workerGroupSpecs").iter().skip(before.groups) {
             if groups.iter().all(|group| group.get("groupName") != added.get("groupName")) {
                 groups.push(added.clone());
             }
@@ -77,7 +81,11 @@ fn patch(live: &Value, before: Revision, goal: &Goal, fit: Fit) -> Value {
     let removed = before.tuning.options.keys().map(|key| (key.clone(), Value::Null));
     let options: Map<_, _> = removed.chain(tuning.options.iter().map(|(key, it)| (key.clone(), json!(it)))).collect();
     let mut patch = json!({"metadata": {"annotations": options}, "spec": spec});
-    let after = if fit == Fit::Differs { Revision { tuning: tuning.clone(), ..before } } else { goal.revision.clone() };
+    let after = if spec_match == SpecMatch::Differs {
+        Revision { tuning: tuning.clone(), ..before }
+    } else {
+        desired.revision.clone()
+    };
     after.stamp(&mut patch);
     patch
 }

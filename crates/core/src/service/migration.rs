@@ -4,7 +4,7 @@ use rayward_api::Quantity;
 use serde_json::Value;
 
 use super::record::{Record, digest};
-use super::revision::{self, Goal, Revision};
+use super::revision::{self, Desired, Revision};
 use super::state::Service;
 use crate::build::proxies::Proxies;
 use crate::pass::record;
@@ -26,17 +26,17 @@ pub fn complete(record: &mut Record, service: &Meta) {
 }
 
 /// Gives the hashes in the record their present form. They can be recognised only while the spec is the same.
-pub fn rehash(service: &mut Service, goal: &Goal) {
+pub fn rehash(service: &mut Service, desired: &Desired) {
     let record = &mut service.next.record;
     for inherited in record.clusters.values_mut().filter_map(|entry| entry.inherited.as_mut()) {
-        inherited.revision = rehashed(inherited.revision.clone(), goal);
+        inherited.revision = rehashed(inherited.revision.clone(), desired);
     }
     if record.held_edit.is_none() && record.abandoned.is_none() {
         return;
     }
-    let earlier = shape_hash(&goal.spec, goal.revision.groups);
+    let earlier = shape_hash(&desired.spec, desired.revision.groups);
     if let Some(edit) = record.held_edit.as_mut().filter(|edit| edit.shape == earlier) {
-        edit.shape.clone_from(&goal.revision.shape);
+        edit.shape.clone_from(&desired.revision.shape);
     }
     let Some((before, now)) = service.upgrade_parts(&earlier).zip(service.upgrade_hash()) else { return };
     if let Some(abandoned) =
@@ -46,10 +46,10 @@ pub fn rehash(service: &mut Service, goal: &Goal) {
     }
 }
 
-/// A cluster's revision, with the present hash if the earlier one shows that it has the goal's shape.
-pub fn rehashed(mut revision: Revision, goal: &Goal) -> Revision {
-    if revision.shape != goal.revision.shape && revision.shape == shape_hash(&goal.spec, revision.groups) {
-        revision.shape = revision::shape_hash(&goal.spec, revision.groups);
+/// A cluster's revision, with today's hash if the first release's hash shows that it has the desired shape.
+pub fn rehashed(mut revision: Revision, desired: &Desired) -> Revision {
+    if revision.shape != desired.revision.shape && revision.shape == shape_hash(&desired.spec, revision.groups) {
+        revision.shape = revision::shape_hash(&desired.spec, revision.groups);
     }
     revision
 }

@@ -2,13 +2,12 @@
 //!
 //! The *active* cluster serves, and a *pending* one is being prepared to take over. The status names both. Any other
 //! cluster is *retired*, and goes after a delay. A pass acts only on what is stored, in the status and in the
-//! [record](record): a transition is written first, and the next pass does what it permits.
+//! [`record`]: a transition is written first, and the next pass does what it permits.
 
 mod accepted;
 mod admission;
 mod adopt;
 mod cluster;
-mod course;
 mod deadline;
 mod endpoints;
 mod finalize;
@@ -16,6 +15,7 @@ mod gateway;
 mod head_label;
 mod in_place;
 mod migration;
+mod phase;
 mod record;
 mod restore;
 mod retire;
@@ -33,9 +33,9 @@ mod upgrade;
 use rayward_api::{RayServiceSpec, RayServiceStatus, validate};
 
 use self::cluster::Clusters;
-use self::course::Course;
+use self::phase::UpgradePhase;
 use self::record::Record;
-use self::revision::Goal;
+use self::revision::Desired;
 use self::state::{Next, Service};
 use crate::build::proxies::Location;
 use crate::pass::{Pass, report};
@@ -64,14 +64,14 @@ pub fn plan(pass: &mut Pass) {
         Err(error) => Some(error.clone()),
     };
     let acts = decoded.is_ok() && !options.paused;
-    let goal = (acts && error.is_none()).then(|| Goal::of(pass.resource));
+    let desired = (acts && error.is_none()).then(|| Desired::of(pass.resource));
     let mut record: Record = crate::pass::record::read(meta).unwrap_or_default();
     if crate::pass::record::needs_moving(meta) {
         migration::complete(&mut record, meta);
     }
     let mut service = Service {
         spec: &decoded.unwrap_or_default(),
-        goal: goal.as_ref(),
+        desired: desired.as_ref(),
         invalid: report::validity(pass, &mut status.conditions, error.as_ref()),
         acts,
         options: &options,
@@ -101,15 +101,14 @@ pub fn plan(pass: &mut Pass) {
 }
 
 fn advance(pass: &mut Pass, service: &mut Service, mut clusters: Clusters) {
-    let course = upgrade::course(pass, service, &clusters);
+    let phase = upgrade::phase(pass, service, &clusters);
     if let Some(active) = &mut clusters.active {
-        active.follows_spec =
-            course.keeps_active(active, service.strategy(pass)) || adopt::takes_config(service, course);
+        active.follows_spec = phase.keeps_active(active, service.strategy(pass)) || adopt::takes_config(service, phase);
         service.next.active = serve::plan(pass, service, active);
         service.next.health = active.health.clone();
     }
     if let Some(pending) = &mut clusters.pending {
-        pending.follows_spec = course == Course::Forward;
+        pending.follows_spec = phase == UpgradePhase::Forward;
         service.next.pending = serve::plan(pass, service, pending);
         service.next.progress = pending.health.clone();
     }
@@ -120,11 +119,11 @@ fn advance(pass: &mut Pass, service: &mut Service, mut clusters: Clusters) {
         }
     }
     adopt::report_edit(pass, service, &clusters);
-    services::plan(pass, service, &clusters, course);
+    services::plan(pass, service, &clusters, phase);
     let route = gateway::plan(pass, service, &clusters);
-    upgrade::plan(pass, service, &clusters, course, &route);
-    deadline::plan(pass, service, &clusters, course);
-    retire::plan(pass, service, &clusters, course);
+    upgrade::plan(pass, service, &clusters, phase, &route);
+    deadline::plan(pass, service, &clusters, phase);
+    retire::plan(pass, service, &clusters, phase);
     accepted::drop_annotation(pass, service, &clusters);
     let endpoints = endpoints::count(pass, service, &clusters);
     let has_proxies = clusters.active.as_ref().is_none_or(|active| active.proxies.location != Location::Disabled);
@@ -137,7 +136,7 @@ fn store_record(pass: &mut Pass, service: &Service) {
     if !service.acts {
         return;
     }
-    if service.goal.is_some() {
+    if service.desired.is_some() {
         pass.hold_finalizer(finalize::FINALIZER);
     }
     if let Some(why) = &next.deployed {

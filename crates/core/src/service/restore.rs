@@ -4,7 +4,7 @@
 
 use rayward_api::ServeClusterStatus;
 
-use super::revision::{Fit, Revision};
+use super::revision::{Revision, SpecMatch};
 use super::shift::FULL;
 use super::state::Service;
 use crate::pass::report::READY;
@@ -41,17 +41,20 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
         return false;
     }
     shares.retain(|(name, _)| is_known(name));
-    let fit = |cluster: &Object| {
-        let revision = Revision::stamped_on(&cluster.meta).zip(service.goal);
-        revision.map_or(Fit::Differs, |(revision, goal)| goal.fit(&migration::rehashed(revision, goal)))
+    let spec_match = |cluster: &Object| {
+        let revision = Revision::stamped_on(&cluster.meta).zip(service.desired);
+        revision.map_or(SpecMatch::Differs, |(revision, desired)| {
+            desired.spec_match(&migration::rehashed(revision, desired))
+        })
     };
-    // Without a share, only a cluster that is nearer to the spec than the active one was about to take over.
-    // An older one has been retired. A restore gives every cluster a new age, so there the fit alone decides.
+    // A cluster without traffic is pending only if it matches the spec better than the active one, and is not older. A
+    // restore resets every age, so then only the match counts.
     let has_share = |cluster: &Object| shares.iter().any(|(name, _)| *name == cluster.meta.name);
     let active_since = clusters.iter().filter(|it| has_share(it)).map(|it| it.meta.created).min();
     let is_retired = |it: &Object| it.meta.label(keys::RESTORE).is_none() && Some(it.meta.created) < active_since;
-    let best = clusters.iter().filter(|it| !is_retired(it)).max_by_key(|it| (fit(it), has_share(it), it.meta.created));
-    let successor = best.filter(|it| fit(it) > Fit::Differs && !has_share(it));
+    let best =
+        clusters.iter().filter(|it| !is_retired(it)).max_by_key(|it| (spec_match(it), has_share(it), it.meta.created));
+    let successor = best.filter(|it| spec_match(it) > SpecMatch::Differs && !has_share(it));
     let mut named = shares.into_iter();
     let (active, pending) = (named.next(), named.next().or(successor.map(|it| (it.meta.name.clone(), 0))));
     let is_share_unknown = is_incremental && gateway::is_behind(pass);

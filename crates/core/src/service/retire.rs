@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::cluster::Clusters;
-use super::course::Course;
+use super::phase::UpgradePhase;
 use super::state::Service;
 use super::{endpoints, gateway, services};
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, Object, time};
+use crate::{Kind, Object, time};
 
 const DEFAULT_DELAY_SECONDS: i32 = 60;
 /// Nodes and gateways follow a change of endpoints a moment later, whatever the delay is set to.
@@ -15,7 +15,7 @@ const LEAST_DELAY: Duration = Duration::from_secs(5);
 /// The last request must get the whole delay. It arrives after the switch, whose time is stored rounded down.
 const LAST_ARRIVAL: Duration = Duration::from_secs(3);
 
-pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course: Course) {
+pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: UpgradePhase) {
     if !service.acts {
         return;
     }
@@ -23,7 +23,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
     let named = [service.active_name(), service.pending_name()];
     let exists = |name: &str| owned.iter().any(|object| object.meta.name == name);
     service.next.record.clusters.retain(|name, _| named.contains(&name.as_str()) || exists(name));
-    if course != Course::Withdraw {
+    if phase != UpgradePhase::RollBack {
         clusters.iter().for_each(|cluster| service.entry(cluster.name()).unused = false);
     }
     for object in owned.iter().filter(|it| !named.contains(&it.meta.name.as_str()) && it.meta.deleted.is_none()) {
@@ -50,9 +50,7 @@ fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
         return;
     }
     pass.delete(cluster, why).event("RayCluster");
-    let refusal = pass.refusal(Verb::Delete, Kind::RayCluster, name);
-    let refusal = refusal.map(|words| format!("cannot delete RayCluster {name}: {words}"));
-    service.next.health.note(refusal.map(|message| Cause::classify("FailedToDeleteRayCluster", message)));
+    service.next.health.note(pass.refused(Verb::Delete, Kind::RayCluster, name));
 }
 
 /// A selector and its endpoints change one after the other, so both are checked.

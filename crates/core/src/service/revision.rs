@@ -38,23 +38,23 @@ pub struct Tuning {
 }
 
 /// The cluster that the spec asks for.
-pub struct Goal {
+pub struct Desired {
     pub spec: Value,
     pub revision: Revision,
     /// `None` while `serveConfigV2` is invalid.
     pub proxies: Option<Proxies>,
 }
 
-/// How near a cluster is to the goal.
+/// How well a cluster matches the spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
+pub enum SpecMatch {
     Differs,
-    /// The goal only adds worker groups at the end.
+    /// The spec only adds worker groups at the end.
     Extends,
     Same,
 }
 
-impl Goal {
+impl Desired {
     pub fn of(service: &Object) -> Self {
         let mut fields = service.field::<Map<String, Value>>("spec").unwrap_or_default();
         let spec = fields.remove("rayClusterConfig").unwrap_or_default();
@@ -62,17 +62,17 @@ impl Goal {
         Self { revision: Revision::of(&spec, &service.meta), spec, proxies }
     }
 
-    pub fn fit(&self, cluster: &Revision) -> Fit {
+    pub fn spec_match(&self, cluster: &Revision) -> SpecMatch {
         if cluster.shape == self.revision.shape {
-            Fit::Same
+            SpecMatch::Same
         } else if cluster.groups < self.revision.groups && cluster.shape == shape_hash(&self.spec, cluster.groups) {
-            Fit::Extends
+            SpecMatch::Extends
         } else {
-            Fit::Differs
+            SpecMatch::Differs
         }
     }
 
-    /// Whether a live spec has everything that the goal asks for, whatever others have added to it.
+    /// Whether a live spec has everything that is desired, whatever others have added to it.
     pub fn is_met_by(&self, live: &Value) -> bool {
         json::contains(&shape(live, usize::MAX), &shape(&self.spec, usize::MAX))
     }

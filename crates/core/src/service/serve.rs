@@ -36,7 +36,7 @@ pub fn body(config: &str, cluster: &ServeCluster) -> Result<Body, String> {
     let mut value = validate::serve_config(config).map_err(|error| error.to_string())?;
     let proxies = cluster.started_proxies.zip(Proxies::read(&value));
     if let Some((own, _)) = proxies.filter(|(own, asked)| own.differs_from(*asked)) {
-        own.impose_on(&mut value);
+        own.apply_to(&mut value);
     }
     let capacity = cluster.stored.target_capacity;
     let fields = json::object_at(&mut value, &[]);
@@ -59,12 +59,17 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &mut ServeCluster) 
         (cluster.has_capacity, service.next.rejection) = (false, rejection.or(service.next.rejection.take()));
         return status;
     };
-    let order = config.as_deref().and_then(|config| {
+    let wanted = config.as_deref().and_then(|config| {
         let body = body(config, cluster).ok()?;
-        Some(Order { config, body, is_specs, is_kept: service.acts && accepted::keep(pass, service, cluster, config) })
+        Some(WantedConfig {
+            config,
+            body,
+            is_specs,
+            is_kept: service.acts && accepted::keep(pass, service, cluster, config),
+        })
     });
     match reach(pass, service, cluster)
-        .and_then(|dashboard| converse(pass, service, cluster, &dashboard, &entry, order))
+        .and_then(|dashboard| sync_config(pass, service, cluster, &dashboard, &entry, wanted))
     {
         Ok(serve) => {
             let applications = serve.applications.iter().map(|(name, it)| (display_name(name).into(), describe(it)));
@@ -87,8 +92,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &mut ServeCluster) 
     status
 }
 
-/// What a cluster should run.
-struct Order<'a> {
+/// The Serve configuration that a cluster should run.
+struct WantedConfig<'a> {
     config: &'a str,
     body: Body,
     /// It is the spec's configuration, and not an earlier one.
@@ -125,20 +130,21 @@ fn reach(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> Result<D
     Dashboard::of(pass, config, cluster.head)
 }
 
-fn converse<'a>(
+fn sync_config<'a>(
     pass: &mut Pass<'a>,
     service: &mut Service,
     cluster: &mut ServeCluster,
     dashboard: &Dashboard,
     entry: &Entry,
-    order: Option<Order>,
+    wanted: Option<WantedConfig>,
 ) -> Result<&'a ServeStatus, Unreached> {
-    let is_deployed = |order: &Order| entry.deployed.as_ref().is_some_and(|it| it.body == digest(&order.body.text));
-    let undone = order.as_ref().filter(|order| service.acts && !is_deployed(order));
-    let failure = undone.and_then(|order| deploy(pass, service, cluster, dashboard, entry, order));
-    if let Some(order) = order.as_ref().filter(|order| entry.accepted.is_none() && is_deployed(order)) {
+    let is_deployed =
+        |wanted: &WantedConfig| entry.deployed.as_ref().is_some_and(|it| it.body == digest(&wanted.body.text));
+    let undone = wanted.as_ref().filter(|wanted| service.acts && !is_deployed(wanted));
+    let failure = undone.and_then(|wanted| deploy(pass, service, cluster, dashboard, entry, wanted));
+    if let Some(wanted) = wanted.as_ref().filter(|wanted| entry.accepted.is_none() && is_deployed(wanted)) {
         // The first release kept no large configuration.
-        service.entry(cluster.name()).accept(order.config);
+        service.entry(cluster.name()).accept(wanted.config);
     }
     cluster.has_capacity = undone.is_none() || failure.is_some();
     if undone.is_none() && service.entry(cluster.name()).rejected.is_some() {
@@ -154,13 +160,13 @@ fn converse<'a>(
     };
     cluster.is_empty = serve.applications.is_empty();
     // A request that had timed out has landed after a later one.
-    let is_overwritten = order.is_some() && undone.is_none() && shortfall(cluster, serve).is_some();
+    let is_overwritten = wanted.is_some() && undone.is_none() && shortfall(cluster, serve).is_some();
     cluster.health = match failure {
         Some(failure) => Health::Lacking(failure),
         None if undone.is_some() || is_overwritten => {
             Health::Lacking(cluster.cause(CauseKind::Starting, "sending the Serve configuration"))
         }
-        None if order.is_none()
+        None if wanted.is_none()
             && let Some(short) = shortfall(cluster, serve) =>
         {
             Health::Lacking(short)
@@ -168,7 +174,8 @@ fn converse<'a>(
         None => obstacle(service, cluster, serve).map_or(Health::Fine, Health::Lacking),
     };
     // A head without fault tolerance forgets its applications when it restarts.
-    let has_forgotten = cluster.is_empty && undone.is_none() && order.is_some_and(|order| order.body.has_applications);
+    let has_forgotten =
+        cluster.is_empty && undone.is_none() && wanted.is_some_and(|wanted| wanted.body.has_applications);
     if (has_forgotten || is_overwritten)
         && entry.deployed.as_ref().is_some_and(|deployed| pass.elapsed(deployed.time, REDEPLOY_AFTER))
     {
@@ -190,31 +197,32 @@ fn deploy(
     cluster: &ServeCluster,
     dashboard: &Dashboard,
     entry: &Entry,
-    order: &Order,
+    wanted: &WantedConfig,
 ) -> Option<Cause> {
     if entry.deployed.is_some() {
         begin_round(service.entry(cluster.name()));
         return None;
     }
     let topic = deploy_topic(cluster);
-    // The first copy is made while the head starts. That of an edit must not lose the race with the next edit.
-    if !order.is_kept && entry.accepted.is_some() {
+    // Store an edited configuration before sending it, or the next edit could lose it. The first one is stored while
+    // the head starts.
+    if !wanted.is_kept && entry.accepted.is_some() {
         pass.recall_ray(&topic);
         return None;
     }
     let every = matches!(pass.recall_ray(&topic), Some(Err(_))).then_some(POLL);
-    let call = RayCall::ServeDeploy { body: order.body.text.as_str().into() };
+    let call = RayCall::ServeDeploy { body: wanted.body.text.as_str().into() };
     let answer = dashboard.ask(pass, &topic, call, entry.round, every);
-    let body = digest(&order.body.text);
+    let body = digest(&wanted.body.text);
     if matches!(pass.recall_ray(&topic), Some(Err(RayError::Unreachable(_)))) {
         let body = answer.map(|_| body.clone()).unwrap_or_default();
         let unanswered = &mut service.entry(cluster.name()).unanswered;
         if unanswered.as_ref().is_none_or(|earlier| earlier.body != body && !earlier.body.is_empty()) {
-            // With two in doubt, neither body is safe.
+            // With two unanswered requests, either may land last.
             *unanswered =
                 Some(Deployed { body: if unanswered.is_none() { body } else { String::new() }, time: pass.now() });
             if answer.is_none() {
-                // The next answer would wipe out the only sign of that request, and the record's write may fail.
+                // Send nothing until the record is written: the next answer would erase the only sign of that request.
                 pass.postpone(&topic);
             }
         }
@@ -224,15 +232,15 @@ fn deploy(
         Ok(_) if pass.is_asking(&topic) => {}
         Ok(_) => {
             let next = service.entry(cluster.name());
-            next.accept(order.config);
+            next.accept(wanted.config);
             next.unanswered = next.unanswered.take().filter(|unanswered| unanswered.body != body);
             next.deployed = Some(Deployed { body, time: pass.now() });
             service.next.deployed = Some(format!("RayCluster {} has accepted its Serve configuration", cluster.name()));
         }
-        Err(RayError::Refused { status: 400, message }) if order.is_specs => {
+        Err(RayError::Refused { status: 400, message }) if wanted.is_specs => {
             let message = text::head(&format!("Ray rejects spec.serveConfigV2: {message}"), MESSAGE_LIMIT);
             let next = service.entry(cluster.name());
-            next.rejected = Some(Rejected { config: digest(order.config), message, time: pass.now() });
+            next.rejected = Some(Rejected { config: digest(wanted.config), message, time: pass.now() });
             begin_round(next);
         }
         Err(error) => {
@@ -257,7 +265,7 @@ fn try_again(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster, das
     }
 }
 
-/// A try may have landed unseen, so whatever is wanted now is sent afresh.
+/// A retry may have succeeded without a reply, so send the wanted configuration again.
 fn end_rejection(entry: &mut Entry) {
     entry.rejected = None;
     begin_round(entry);

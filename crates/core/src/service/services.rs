@@ -4,38 +4,39 @@ use serde_json::{Value, json};
 
 use super::adopt;
 use super::cluster::{Clusters, ServeCluster};
-use super::course::Course;
+use super::phase::UpgradePhase;
 use super::shift::{self, FULL};
 use super::state::Service;
+use crate::build::pod::SERVE_PORT;
 use crate::build::{children, pod};
-use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::pass::{Child, OnChange, Pass, Presence};
 use crate::{Cause, CauseKind, Kind, Object, json, keys, takeover};
 
-const DEFAULT_PORT: u16 = 8000;
-
-pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course: Course) {
-    if course == Course::Hold {
+pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: UpgradePhase) {
+    if phase == UpgradePhase::Hold {
         return;
     }
     let is_incremental = service.steps(pass).is_some();
-    let takes_over = |pending: &&ServeCluster| match course {
+    let takes_over = |pending: &&ServeCluster| match phase {
         _ if is_incremental => shift::traffic(&pending.stored) > FULL / 2,
         // After a change of strategy, its readiness may be that of a part of its capacity.
-        Course::Forward => pending.is_ready() && pending.stored.target_capacity.is_none_or(|capacity| capacity == FULL),
-        course => course == Course::Promote,
+        UpgradePhase::Forward => {
+            pending.is_ready() && pending.stored.target_capacity.is_none_or(|capacity| capacity == FULL)
+        }
+        phase => phase == UpgradePhase::Promote,
     };
     let Some(cluster) = clusters.pending.as_ref().filter(takes_over).or(clusters.active.as_ref()) else { return };
     let is_inherited = adopt::holds_services(service, cluster);
     let held: &[Kind] = if is_inherited { &[Kind::Service] } else { &[] };
-    let head_site = clusters.active.as_ref().filter(|_| is_incremental).unwrap_or(cluster);
-    let head = children::head_service(pass.resource, head_site.config(pass, service));
+    let head_cluster = clusters.active.as_ref().filter(|_| is_incremental).unwrap_or(cluster);
+    let head = children::head_service(pass.resource, head_cluster.config(pass, service));
     let names = [json::text(&head, "/metadata/name").to_owned(), name(pass, service)];
     let head_problem = ensure(pass, head).problem();
     let left = takeover::hold_back(pass, held);
     service.next.health.note(head_problem);
 
     // The Gateway takes its place. One that an earlier strategy made may still have clients.
-    if is_incremental && pass.owned(Kind::Service).iter().all(|it| it.meta.label(keys::SERVE).is_none()) {
+    if is_incremental && serving(pass).next().is_none() {
         return;
     }
     let custom = service.spec.serve_service.as_ref();
@@ -56,11 +57,11 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
 
 fn ensure<'a>(pass: &mut Pass<'a>, object: Value) -> Presence<'a> {
     let live = pass.get(Kind::Service, json::text(&object, "/metadata/name"));
-    let upkeep = match live.and_then(selected) {
-        Some(cluster) if cluster != cluster_in(&object, "/spec") => Upkeep::Enforce,
-        _ => Upkeep::Update,
+    let on_change = match live.and_then(selected) {
+        Some(cluster) if cluster != cluster_in(&object, "/spec") => OnChange::Enforce,
+        _ => OnChange::Update,
     };
-    pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep })
+    pass.ensure(Child::new(Kind::Service, object, on_change))
 }
 
 /// Kubernetes cannot change a Service's address, and making the Service anew would drop its clients' requests.
@@ -108,14 +109,18 @@ pub fn target(pass: &mut Pass, service: &Service) -> Option<String> {
 /// The same for a serve Service that has yet to be adopted, or renamed.
 pub fn found_target(pass: &mut Pass, service: &Service) -> Option<String> {
     let name = name(pass, service);
-    let earlier = pass.owned(Kind::Service).into_iter().find(|it| it.meta.label(keys::SERVE).is_some());
+    let earlier = serving(pass).next();
     pass.get(Kind::Service, &name).or(earlier).and_then(selected)
 }
 
 /// Whether any of the resource's own Services sends requests to a cluster.
 pub fn leads_to(pass: &mut Pass, cluster: &str) -> bool {
-    let mut serving = pass.owned(Kind::Service).into_iter().filter(|it| it.meta.label(keys::SERVE).is_some());
-    serving.any(|it| selected(it).as_deref() == Some(cluster))
+    serving(pass).any(|it| selected(it).as_deref() == Some(cluster))
+}
+
+/// The resource's own serve Services. There are two during a rename.
+pub fn serving<'a>(pass: &mut Pass<'a>) -> impl Iterator<Item = &'a Object> + use<'a> {
+    pass.owned(Kind::Service).into_iter().filter(|it| it.meta.label(keys::SERVE).is_some())
 }
 
 fn selected(service: &Object) -> Option<String> {
@@ -128,7 +133,7 @@ fn cluster_in<'a>(value: &'a Value, spec: &str) -> &'a str {
 
 /// The port of a cluster's serve Service.
 pub fn serve_port(cluster: &ServeCluster) -> u16 {
-    pod::named_port(&cluster.spec.head_group_spec.template, "serve", DEFAULT_PORT)
+    pod::named_port(&cluster.spec.head_group_spec.template, "serve", SERVE_PORT)
 }
 
 /// A Service for the serving pods of one cluster, named and labelled after `owner`.
@@ -166,7 +171,7 @@ pub fn manifest(owner: &str, cluster: &ServeCluster, custom: Option<&Value>) -> 
 
 /// The head's serving ports, each in the user's form if `custom` has one of its name. Failing any, all of `custom`.
 fn ports(cluster: &ServeCluster, custom: &[Value]) -> Vec<Value> {
-    let default = [json!({"name": "serve", "containerPort": DEFAULT_PORT})];
+    let default = [json!({"name": "serve", "containerPort": SERVE_PORT})];
     let declared = json::items(&cluster.spec.head_group_spec.template, "/spec/containers/0/ports");
     let declared = if declared.is_empty() { &default } else { declared };
     let named = declared.iter().map(|port| (json::text(port, "/name"), port.get("containerPort")));
@@ -180,7 +185,7 @@ fn ports(cluster: &ServeCluster, custom: &[Value]) -> Vec<Value> {
     }
     // The Service's `serve` port keeps its usual number wherever the proxy listens.
     for (name, target, usual) in
-        [("serve", cluster.proxies.http, Some(DEFAULT_PORT)), ("serve-grpc", cluster.proxies.grpc, None)]
+        [("serve", cluster.proxies.http, Some(SERVE_PORT)), ("serve-grpc", cluster.proxies.grpc, None)]
     {
         let Some(target) = target else { continue };
         let number = usual.unwrap_or(target);
@@ -192,6 +197,6 @@ fn ports(cluster: &ServeCluster, custom: &[Value]) -> Vec<Value> {
             ports.push(users.cloned().unwrap_or_else(|| json!({"name": name, "port": number})));
         }
     }
-    cluster.proxies.aim(&mut ports);
+    cluster.proxies.set_target_ports(&mut ports);
     ports
 }

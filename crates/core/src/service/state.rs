@@ -4,7 +4,7 @@ use rayward_api::{ClusterUpgradeOptions, RayServiceSpec, RayServiceStatus, Serve
 use serde_json::{Value, json};
 
 use super::record::{Entry, Record};
-use super::revision::Goal;
+use super::revision::Desired;
 use crate::Cause;
 use crate::build::pod;
 use crate::options::Options;
@@ -18,7 +18,7 @@ pub struct Service<'a> {
     /// The default if it cannot be decoded.
     pub spec: &'a RayServiceSpec,
     /// `None` while the spec is invalid, or the service is only watched.
-    pub goal: Option<&'a Goal>,
+    pub desired: Option<&'a Desired>,
     pub invalid: Option<Cause>,
     /// False while it is paused, or its spec cannot be decoded.
     pub acts: bool,
@@ -100,11 +100,11 @@ impl<'a> Service<'a> {
 
     /// The hash of the upgrade that the spec asks for. After a deadline, an edit that changes it gets another try.
     pub fn upgrade_hash(&self) -> Option<String> {
-        self.upgrade_parts(&self.goal?.revision.shape).map(|parts| pod::canonical_hash(&parts))
+        self.upgrade_parts(&self.desired?.revision.shape).map(|parts| pod::canonical_hash(&parts))
     }
 
     pub fn upgrade_parts(&self, shape: &str) -> Option<Value> {
-        let (tuning, deadline) = (&self.goal?.revision.tuning, self.options.upgrade_deadline?.as_secs());
+        let (tuning, deadline) = (&self.desired?.revision.tuning, self.options.upgrade_deadline?.as_secs());
         Some(json!([shape, tuning.head, tuning.workers, self.spec.serve_config_v2, deadline]))
     }
 

@@ -71,11 +71,11 @@ impl Service<'_> {
         let next = &mut self.next;
         let conditions = &mut next.status.conditions;
         let before = conditions.get(READY).map(|ready| ready.reason.clone()).unwrap_or_default();
-        let hope = if next.active.ray_cluster_name.is_empty() { &next.progress } else { &next.health };
+        let health = if next.active.ray_cluster_name.is_empty() { &next.progress } else { &next.health };
         if let Some(serving) = serving {
             report::set(pass, conditions, READY, true, &serving);
         } else if [SERVING, RUNNING, NOT_SERVING].contains(&before.as_str()) {
-            let cause = explained(conditions.get(READY), NOT_SERVING, "no pod takes requests", hope);
+            let cause = explained(conditions.get(READY), NOT_SERVING, "no pod takes requests", health);
             report::set(pass, conditions, READY, false, &cause);
         } else if let Some(invalid) = &self.invalid {
             report::set(pass, conditions, READY, false, &Cause::new(CauseKind::InvalidSpec, invalid.text()));
@@ -84,7 +84,7 @@ impl Service<'_> {
                 // The timeout runs from the transition time.
                 conditions.remove(READY);
             }
-            let cause = explained(conditions.get(READY), INITIALIZING, "the service is starting", hope);
+            let cause = explained(conditions.get(READY), INITIALIZING, "the service is starting", health);
             report::set(pass, conditions, READY, false, &cause);
         }
     }
@@ -119,8 +119,8 @@ impl Service<'_> {
                 report::flag(pass, conditions, kind, health.fault());
             }
         }
-        // Without a goal, these were not judged.
-        if self.goal.is_some() {
+        // These are not checked while the spec is invalid or the service is paused.
+        if self.desired.is_some() {
             report::flag(pass, conditions, ROLLBACK_IN_PROGRESS, next.rollback.as_ref());
             report::flag(pass, conditions, SERVE_CONFIG_INVALID, next.rejection.as_ref());
             report::flag(pass, conditions, OUTDATED, next.outdated.as_ref());
@@ -137,10 +137,10 @@ impl Service<'_> {
     fn time_out(&mut self, pass: &mut Pass) {
         let timeout = initializing_timeout(&pass.resource.meta.annotations).ok().flatten();
         let ready =
-            self.next.status.conditions.get(READY).filter(|it| it.reason == INITIALIZING && self.goal.is_some());
+            self.next.status.conditions.get(READY).filter(|it| it.reason == INITIALIZING && self.desired.is_some());
         let (Some(timeout), Some(ready)) = (timeout.map(|timeout| timeout.unsigned_abs()), ready) else { return };
         let is_late = pass.elapsed(ready.last_transition_time, timeout);
-        if !is_late || !pass.has_watched_for(timeout.min(deadline::FAIR_TRY)) {
+        if !is_late || !pass.has_watched_for(timeout.min(deadline::GRACE_AFTER_RESTART)) {
             return;
         }
         let headline = format!("the service was not ready within {} s", timeout.as_secs());
@@ -199,7 +199,7 @@ fn note_progress(pass: &mut Pass, stored: &Conditions, conditions: &Conditions) 
     }
 }
 
-/// A headline, and what is being waited for. While Ray's answer is out, the stored message stands.
+/// A headline, and what the service waits for. Until Ray answers, the stored message is kept.
 fn explained(stored: Option<&Condition>, reason: &str, headline: &str, health: &Health) -> Cause {
     let stored = stored.filter(|it| *health == Health::Unknown && it.reason == reason);
     let detailed = health.cause().map(|cause| format!("{headline}: {}", cause.text()));

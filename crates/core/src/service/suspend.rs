@@ -2,7 +2,6 @@
 
 use rayward_api::ServeClusterStatus;
 
-use super::gateway;
 use super::record::Record;
 use super::state::{ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
 use super::status::INITIALIZING;
@@ -40,19 +39,16 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
 
 /// Returns what is still there.
 fn delete_children(pass: &mut Pass, service: &Service) -> Option<String> {
-    let gateway_kinds = gateway::KINDS.into_iter().filter(|_| service.record.gateway);
+    let gateway_kinds = [Kind::HttpRoute, Kind::Gateway].into_iter().filter(|_| service.record.gateway);
     let mut remains = None;
-    for (kind, noun) in [(Kind::RayCluster, "RayCluster"), (Kind::Service, "Service")].into_iter().chain(gateway_kinds)
-    {
+    for kind in [Kind::RayCluster, Kind::Service].into_iter().chain(gateway_kinds) {
         for child in pass.owned(kind) {
             let name = &child.meta.name;
             if child.meta.deleted.is_none() {
-                pass.delete(child, "the service is suspended").event(noun);
+                pass.delete(child, "the service is suspended").event(kind.name());
             }
-            remains.get_or_insert(match pass.refusal(Verb::Delete, kind, name) {
-                Some(words) => format!("cannot delete {kind} {name}: {words}"),
-                None => format!("waiting for {kind} {name} to go"),
-            });
+            let refusal = pass.refused(Verb::Delete, kind, name).map(|cause| cause.text());
+            remains.get_or_insert(refusal.unwrap_or_else(|| format!("waiting for {kind} {name} to go")));
         }
     }
     // Whoever frees quota on `Suspended` counts on the pods being gone.

@@ -4,19 +4,19 @@ use rayward_api::ServeClusterStatus;
 use serde_json::Value;
 
 use super::cluster::{Clusters, ServeCluster};
-use super::course::Course;
+use super::phase::UpgradePhase;
 use super::state::{Health, Service, Strategy};
 
-use super::revision::{Fit, Goal};
+use super::revision::{Desired, SpecMatch};
 use super::shift::{self, FULL, Route};
 use super::{admission, deadline, services};
 use crate::build::children;
-use crate::pass::{Child, Event, Pass, Upkeep};
+use crate::pass::{Child, Event, OnChange, Pass};
 use crate::{Cause, CauseKind, Kind, json};
 
-pub fn course(pass: &mut Pass, service: &Service, clusters: &Clusters) -> Course {
-    if service.goal.is_none() || service.has_timed_out() {
-        return Course::Hold;
+pub fn phase(pass: &mut Pass, service: &Service, clusters: &Clusters) -> UpgradePhase {
+    if service.desired.is_none() || service.has_timed_out() {
+        return UpgradePhase::Hold;
     }
     if let Some(pending) = &clusters.pending {
         let is_all_that_serves = clusters.active.is_none() && pending.stored.traffic_routed_percent.unwrap_or(0) > 0;
@@ -25,16 +25,16 @@ pub fn course(pass: &mut Pass, service: &Service, clusters: &Clusters) -> Course
         let is_switched = service.steps(pass).is_none()
             && (is_first || services::target(pass, service).as_deref() == Some(pending.name()));
         if is_all_that_serves || is_switched {
-            return Course::Promote;
+            return UpgradePhase::Promote;
         }
     }
     if clusters.active.is_none() && !service.active_name().is_empty() {
-        return Course::Vacate;
+        return UpgradePhase::ActiveLost;
     }
     if service.record.held_edit.is_some() {
-        return if service.pending_name().is_empty() { Course::Steady } else { Course::Hold };
+        return if service.pending_name().is_empty() { UpgradePhase::Steady } else { UpgradePhase::Hold };
     }
-    let active = clusters.active.as_ref().map_or(Fit::Differs, |active| active.fit);
+    let active = clusters.active.as_ref().map_or(SpecMatch::Differs, |active| active.spec_match);
     let is_abandoned = clusters.active.is_some() && deadline::is_abandoned(service);
     // Kueue edits the templates when it evicts and when it admits. Only the latter shows which cluster is needed.
     let may_replace = |active: &ServeCluster| {
@@ -42,33 +42,33 @@ pub fn course(pass: &mut Pass, service: &Service, clusters: &Clusters) -> Course
             || !admission::is_stopped(service, active) && !matches!(service.strategy(pass), Strategy::None)
     };
     let may_begin = !is_abandoned && clusters.active.as_ref().is_none_or(may_replace);
-    let needs_cluster = active == Fit::Differs && may_begin;
+    let needs_cluster = active == SpecMatch::Differs && may_begin;
     match (&clusters.pending, service.pending_name()) {
-        (Some(pending), _) if pending.fit > active && !is_abandoned => Course::Forward,
-        (Some(pending), _) if needs_cluster && service.steps(pass).is_some() && relieves(pending, clusters) => {
-            Course::Relieve
+        (Some(pending), _) if pending.spec_match > active && !is_abandoned => UpgradePhase::Forward,
+        (Some(pending), _) if needs_cluster && service.steps(pass).is_some() && replaces_broken(pending, clusters) => {
+            UpgradePhase::ReplaceBroken
         }
-        (None, "") if needs_cluster => Course::Begin,
-        (None, "") => Course::Steady,
-        (None, name) if needs_cluster && !is_taken(pass, service, name) => Course::Forward,
-        _ => Course::Withdraw,
+        (None, "") if needs_cluster => UpgradePhase::Begin,
+        (None, "") => UpgradePhase::Steady,
+        (None, name) if needs_cluster && !is_taken(pass, service, name) => UpgradePhase::Forward,
+        _ => UpgradePhase::RollBack,
     }
 }
 
-pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course: Course, route: &Route) {
-    let Some(goal) = service.goal else { return };
+pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: UpgradePhase, route: &Route) {
+    let Some(desired) = service.desired else { return };
     let steps = service.steps(pass);
     shift::set_defaults(&mut service.next, steps.is_some());
-    match (course, &clusters.active, &clusters.pending) {
-        (Course::Hold | Course::Steady, ..) => {}
-        (Course::Vacate, ..) => {
+    match (phase, &clusters.active, &clusters.pending) {
+        (UpgradePhase::Hold | UpgradePhase::Steady, ..) => {}
+        (UpgradePhase::ActiveLost, ..) => {
             let note = format!("the active RayCluster {} no longer exists", service.active_name());
             service.next.events.push(Event::warning("RayClusterNotFound", note));
             service.next.active = ServeClusterStatus::default();
         }
-        (Course::Begin, ..) => begin(pass, service),
-        (Course::Forward | Course::Relieve, _, None) => create(pass, service, goal),
-        (Course::Forward | Course::Relieve, active, Some(pending)) => {
+        (UpgradePhase::Begin, ..) => begin(pass, service),
+        (UpgradePhase::Forward | UpgradePhase::ReplaceBroken, _, None) => create(pass, service, desired),
+        (UpgradePhase::Forward | UpgradePhase::ReplaceBroken, active, Some(pending)) => {
             // Otherwise the switch of the serve Service comes first, and a later pass finds it done.
             let Some(steps) = steps else { return };
             let is_done = match active {
@@ -79,25 +79,25 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, course:
                 promote(pass, service);
             }
         }
-        (Course::Promote, active, pending) => {
-            if active.is_none() && pending.as_ref().is_some_and(|pending| pending.fit == Fit::Differs) {
+        (UpgradePhase::Promote, active, pending) => {
+            if active.is_none() && pending.as_ref().is_some_and(|pending| pending.spec_match == SpecMatch::Differs) {
                 let note = "there is no active cluster to roll back to, so the pending one serves on";
                 service.next.events.push(Event::warning("RollbackImpossible", note));
             }
             promote(pass, service);
         }
-        (Course::Withdraw, ..) => withdraw(pass, service, clusters, route),
+        (UpgradePhase::RollBack, ..) => roll_back(pass, service, clusters, route),
     }
 }
 
 /// A rollback to a broken cluster would never end, and would keep the user's fix from starting.
-fn relieves(pending: &ServeCluster, clusters: &Clusters) -> bool {
+fn replaces_broken(pending: &ServeCluster, clusters: &Clusters) -> bool {
     shift::traffic(&pending.stored) > 0
         && !pending.is_broken()
         && clusters.active.as_ref().is_some_and(ServeCluster::is_broken)
 }
 
-/// A name is used once, so that nothing known about a cluster is taken to hold for another.
+/// A name is never reused, so that the record of an old cluster cannot apply to a new one.
 fn is_taken(pass: &mut Pass, service: &Service, name: &str) -> bool {
     pass.get(Kind::RayCluster, name).is_some() || service.record.clusters.contains_key(name)
 }
@@ -122,11 +122,11 @@ fn creating(cluster: &str) -> Cause {
     Cause::starting(format!("creating RayCluster {cluster}"))
 }
 
-fn create(pass: &mut Pass, service: &mut Service, goal: &Goal) {
+fn create(pass: &mut Pass, service: &mut Service, desired: &Desired) {
     let name = service.pending_name();
     let mut object = children::cluster(pass.resource, name, "rayClusterConfig");
-    goal.revision.stamp(&mut object);
-    goal.proxies.unwrap_or_default().stamp(&mut object);
+    desired.revision.stamp(&mut object);
+    desired.proxies.unwrap_or_default().stamp(&mut object);
     admission::stamp(service, &mut object);
     let starts_small = service.next.pending.target_capacity.is_some_and(|capacity| capacity < FULL);
     let groups = object.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut);
@@ -134,7 +134,7 @@ fn create(pass: &mut Pass, service: &mut Service, goal: &Goal) {
         let least = group.get("minReplicas").cloned().unwrap_or(0.into());
         json::set(group, &["replicas"], least);
     }
-    let presence = pass.ensure(Child { kind: Kind::RayCluster, noun: "RayCluster", object, upkeep: Upkeep::Keep });
+    let presence = pass.ensure(Child::new(Kind::RayCluster, object, OnChange::Keep));
     service.next.progress = Health::Lacking(presence.problem().unwrap_or_else(|| creating(name)));
 }
 
@@ -148,7 +148,7 @@ fn promote(pass: &Pass, service: &mut Service) {
     next.events.push(Event::normal("PromotedRayCluster", note));
 }
 
-fn withdraw(pass: &mut Pass, service: &mut Service, clusters: &Clusters, route: &Route) {
+fn roll_back(pass: &mut Pass, service: &mut Service, clusters: &Clusters, route: &Route) {
     let steps = service.steps(pass);
     if let Some(pending) = &clusters.pending {
         let has_served = pending.stored.last_traffic_migrated_time.is_some()

@@ -10,7 +10,7 @@ use crate::addons::Outcome;
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::container;
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, OnChange, Pass};
 use crate::{Kind, RayPod, Role, hash, json, keys, names};
 
 const VOLUME: &str = "rayward-token";
@@ -41,8 +41,8 @@ fn generated_name(pass: &mut Pass, cluster: ClusterConfig) -> String {
     made.map_or_else(|| prefix + &hash::suffix(0, &meta.uid), |secret| secret.name.clone())
 }
 
-/// Makes the Secret for a head that has yet to start. One that is up either needs none or has read it, and a second
-/// token would only lock its workers out.
+/// Makes the Secret for a head that has not started. A running head has already read its token, or needs none, and a
+/// new token would lock its workers out.
 pub fn provide_secret(pass: &mut Pass, cluster: ClusterConfig, head: Option<RayPod>, outcome: &mut Outcome) {
     let wanted = match head {
         Some(head) => head.token_secret.as_deref().filter(|_| !head.is_up()).map(str::to_owned),
@@ -58,8 +58,8 @@ pub fn provide_secret(pass: &mut Pass, cluster: ClusterConfig, head: Option<RayP
         "immutable": true,
         "stringData": {TOKEN_KEY: TOKEN_PLACEHOLDER},
     });
-    let child = Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep };
-    // Pods wait for the write, and no longer: this Ray may need no token.
+    let child = Child::new(Kind::Secret, object, OnChange::Keep);
+    // If the Secret is refused, start the pods anyway: this Ray may need no token.
     let Some(refusal) = pass.ensure(child).problem() else {
         outcome.hold_pods |= head.is_none();
         return;

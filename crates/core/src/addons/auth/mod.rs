@@ -16,8 +16,8 @@ use super::addon::{Addon, Outcome};
 use crate::build::ClusterConfig;
 use crate::build::pod;
 use crate::build::pod::container::{default_env, literal, mount};
-use crate::build::pod::{Draft, Group};
-use crate::pass::{Child, Pass, Upkeep};
+use crate::build::pod::{Group, PodBuilder};
+use crate::pass::{Child, OnChange, Pass};
 use crate::{Cause, CauseKind, Kind, Object, RayPod, Role, json, keys, names};
 
 const TOKEN_VOLUME: &str = "ray-token";
@@ -25,10 +25,10 @@ const TOKEN_VOLUME: &str = "ray-token";
 pub(super) struct TokenAuth;
 
 impl Addon for TokenAuth {
-    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
+    fn decorate(&self, cluster: ClusterConfig, builder: &mut PodBuilder) {
         if mode(cluster).is_some() {
-            draft.edit_ray_clients(|container| wire_container(cluster, container));
-            add_token_volume(cluster, &mut draft.pod);
+            builder.edit_ray_clients(|container| wire_container(cluster, container));
+            add_token_volume(cluster, &mut builder.pod);
         }
     }
 
@@ -39,7 +39,7 @@ impl Addon for TokenAuth {
             "metadata": {"name": name, "labels": {keys::CLUSTER: cluster.meta.name}},
             "stringData": {TOKEN_KEY: TOKEN_PLACEHOLDER},
         });
-        let presence = pass.ensure(Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep });
+        let presence = pass.ensure(Child::new(Kind::Secret, object, OnChange::Keep));
         // Whoever made a Secret of that name would know the token, so only the user can choose to trust it.
         if let Some(problem) = presence.problem() {
             let advice = "to use a Secret of your own, name it in authOptions.secretName";
@@ -59,7 +59,8 @@ impl Addon for TokenAuth {
 
 /// The name of the Secret whose token the operator needs to talk to this cluster.
 ///
-/// Under Kubernetes tokens the user provides it. The operator's own token would be a gift to whoever controls the head.
+/// With Kubernetes tokens, the user provides it. We never send the operator's own token: whoever controls the head
+/// could steal it.
 pub fn operators_secret(cluster: ClusterConfig) -> Option<String> {
     let options = options(cluster)?;
     Some(if options.secret_name.is_empty() { names::clip(&cluster.meta.name) } else { options.secret_name.clone() })
@@ -164,7 +165,7 @@ fn add_token_volume(cluster: ClusterConfig, pod: &mut Value) {
     }
 }
 
-/// A container reads its token when it starts. Both times count, because one is by the node's clock.
+/// A container reads its token when it starts. The start time is by the node's clock, so the pod's age is checked too.
 fn is_head_older_than(object: &Object, secret: &Object) -> bool {
     let started = object.pod().filter(|pod| pod.role == Role::Head).and_then(|head| head.main.running_since);
     started.is_some_and(|started| started.max(object.meta.created) < secret.meta.created)

@@ -8,7 +8,7 @@ use crate::addons::addon::Addon;
 use crate::addons::fault_tolerance::FaultTolerance;
 use crate::build::pod::container::{fixed_resources, literal, set_env};
 use crate::build::{ClusterConfig, pod};
-use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::pass::{Child, OnChange, Pass, Presence};
 use crate::{Cause, Kind, Meta, Object, Role, hash, json, keys, names, time};
 
 pub const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
@@ -72,7 +72,7 @@ enum Progress {
 
 fn progress(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object]) -> Progress {
     let mut live = pods.iter().filter(|pod| pod.meta.deleted.is_none()).peekable();
-    if let Some(pod) = live.peek().filter(|pod| pass.takes_along(pod) != Some(true)) {
+    if let Some(pod) = live.peek().filter(|pod| pass.deletes_children(pod) != Some(true)) {
         return Progress::Waiting(format!("pod {} is still there", pod.meta.name));
     }
     for pod in live {
@@ -104,7 +104,7 @@ fn progress(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object]) -> Progre
         Presence::Blocked(cause) if cause.message.contains("because it is being terminated") => {
             Progress::Failed("the namespace is being deleted".into())
         }
-        // Its words may quote the password. `WriteRefused` has them.
+        // The refusal may quote the password, so only the `WriteRefused` condition shows it.
         Presence::Blocked(_) => Progress::Waiting(format!("Job {name} cannot be created")),
         _ => Progress::Waiting(job.problem().map_or_else(|| format!("Job {name} does not exist"), |it| it.text())),
     }
@@ -131,7 +131,7 @@ fn ensure_job<'a>(pass: &mut Pass<'a>, cluster: ClusterConfig) -> (Presence<'a>,
         json::set(&mut object, &["spec", "ttlSecondsAfterFinished"], 60.into());
     }
     json::set(&mut object, &["metadata", "name"], name.as_str().into());
-    (pass.ensure(Child { kind: Kind::Job, noun: "RedisCleanupJob", object, upkeep: Upkeep::Keep }), name)
+    (pass.ensure(Child { kind: Kind::Job, noun: "RedisCleanupJob", object, on_change: OnChange::Keep }), name)
 }
 
 /// The head's Ray container, which can reach Redis, without the features whose Secrets and accounts may be gone.
@@ -141,9 +141,9 @@ fn job(cluster: ClusterConfig) -> Value {
         gcs_fault_tolerance_options: cluster.spec.gcs_fault_tolerance_options.clone(),
         ..RayClusterSpec::default()
     };
-    let mut pod = pod::head(ClusterConfig { spec: &spec, ..cluster }, |cluster, draft| {
-        FaultTolerance.decorate(cluster, draft);
-        storage::decorate(cluster, draft);
+    let mut pod = pod::head(ClusterConfig { spec: &spec, ..cluster }, |cluster, builder| {
+        FaultTolerance.decorate(cluster, builder);
+        storage::decorate(cluster, builder);
     });
     json::array_at(&mut pod, &["spec", "containers"]).truncate(1);
     json::set(&mut pod, &["spec", "restartPolicy"], "Never".into());

@@ -8,15 +8,15 @@ pub use self::storage::adopt_keys;
 use self::storage::is_used;
 use super::addon::{Addon, Outcome};
 use crate::build::ClusterConfig;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 use crate::pass::Pass;
 use crate::{Cause, CauseKind, Object};
 
 pub(super) struct Redis;
 
 impl Addon for Redis {
-    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
-        storage::decorate(cluster, draft);
+    fn decorate(&self, cluster: ClusterConfig, builder: &mut PodBuilder) {
+        storage::decorate(cluster, builder);
     }
 
     fn reconcile(&self, pass: &mut Pass, cluster: ClusterConfig, _: &[&Object], outcome: &mut Outcome) {

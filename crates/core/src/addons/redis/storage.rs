@@ -6,25 +6,25 @@ use serde_json::json;
 
 use crate::addons::fault_tolerance;
 use crate::build::ClusterConfig;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{default_env, literal, set_env};
 use crate::pass::{Pass, record};
 use crate::{Object, json, keys};
 
-pub fn decorate(cluster: ClusterConfig, draft: &mut Draft) {
-    if !draft.group.is_head() || !is_used(cluster) {
+pub fn decorate(cluster: ClusterConfig, builder: &mut PodBuilder) {
+    if !builder.group.is_head() || !is_used(cluster) {
         return;
     }
     let namespace = &storage_namespace(cluster);
-    draft.annotate(keys::STORAGE_NAMESPACE, namespace);
-    draft.annotate(keys::MADE_IN, &cluster.meta.namespace);
-    default_env(draft.ray(), [literal("RAY_external_storage_namespace", namespace)]);
+    builder.annotate(keys::STORAGE_NAMESPACE, namespace);
+    builder.annotate(keys::MADE_IN, &cluster.meta.namespace);
+    default_env(builder.ray(), [literal("RAY_external_storage_namespace", namespace)]);
     let Some(options) = &cluster.spec.gcs_fault_tolerance_options else {
         // Set up by annotation, the password is an option of `ray start`, which the clean-up Job does not run.
-        let password = draft.params.get("redis-password").map(|password| literal("REDIS_PASSWORD", password));
-        return default_env(draft.ray(), password);
+        let password = builder.params.get("redis-password").map(|password| literal("REDIS_PASSWORD", password));
+        return default_env(builder.ray(), password);
     };
-    set_env(draft.ray(), [literal("RAY_REDIS_ADDRESS", &options.redis_address)]);
+    set_env(builder.ray(), [literal("RAY_REDIS_ADDRESS", &options.redis_address)]);
     for (param, name, credential) in [
         ("redis-username", "REDIS_USERNAME", &options.redis_username),
         ("redis-password", "REDIS_PASSWORD", &options.redis_password),
@@ -32,8 +32,8 @@ pub fn decorate(cluster: ClusterConfig, draft: &mut Draft) {
         let Some(credential) = credential else { continue };
         let mut variable = json!(credential);
         json::set(&mut variable, &["name"], name.into());
-        set_env(draft.ray(), [variable]);
-        draft.set_param(param, &format!("${name}"));
+        set_env(builder.ray(), [variable]);
+        builder.set_param(param, &format!("${name}"));
     }
 }
 
@@ -42,7 +42,7 @@ pub fn is_used(cluster: ClusterConfig) -> bool {
     fault_tolerance::is_enabled(cluster) && backend != Some(GcsBackend::RocksDb)
 }
 
-/// Our part of the cluster's [record](record). This is a stored format.
+/// Our part of the cluster's [`record`]. This is a stored format.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct AdoptedKeys {

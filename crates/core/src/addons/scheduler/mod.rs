@@ -1,6 +1,6 @@
 //! Batch schedulers. The operator is configured with at most one, and each is one module that implements `Scheduler`.
 //!
-//! In the functions for jobs, the cluster holds the job's metadata and its `rayClusterSpec`.
+//! The functions for jobs take a `ClusterConfig` with the job's metadata and its `rayClusterSpec`.
 
 mod gang;
 mod hooks;
@@ -16,7 +16,7 @@ use self::hooks::Scheduler;
 use super::Outcome;
 use crate::Config;
 use crate::build::ClusterConfig;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 use crate::config::BatchScheduler;
 use crate::pass::Pass;
 
@@ -30,9 +30,9 @@ fn configured(config: &Config) -> Option<&'static dyn Scheduler> {
     })
 }
 
-pub(super) fn decorate_pod(cluster: ClusterConfig, draft: &mut Draft) {
+pub(super) fn decorate_pod(cluster: ClusterConfig, builder: &mut PodBuilder) {
     if let Some(scheduler) = configured(cluster.config) {
-        scheduler.decorate_pod(cluster, draft.group.name, &mut draft.pod);
+        scheduler.decorate_pod(cluster, builder.group.name, &mut builder.pod);
     }
 }
 

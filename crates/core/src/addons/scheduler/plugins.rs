@@ -7,7 +7,7 @@ use super::hooks::{Scheduler, set_scheduler, wants_gang};
 use crate::addons::Outcome;
 use crate::addons::addon::ensure_unless_provided;
 use crate::build::ClusterConfig;
-use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::pass::{Child, OnChange, Pass, Presence};
 use crate::{Kind, json};
 
 const NAME: &str = "scheduler-plugins-scheduler";
@@ -36,7 +36,7 @@ impl Scheduler for SchedulerPlugins {
             "metadata": {"name": cluster.meta.name},
             "spec": {"minMember": gang.members, "minResources": gang.resources},
         });
-        let child = Child { kind: Kind::PluginsPodGroup, noun: "PodGroup", object, upkeep: Upkeep::Update };
+        let child = Child::new(Kind::PluginsPodGroup, object, OnChange::Update);
         match ensure_unless_provided(pass, child) {
             // KubeRay's PodGroups have no controller.
             Presence::Foreign(group) if group.meta.owner.is_none() => {}

@@ -9,7 +9,7 @@ use crate::addons::Outcome;
 use crate::build::ClusterConfig;
 use crate::build::pod::Resources;
 use crate::options::Options;
-use crate::pass::{Child, Pass, Upkeep, Verb};
+use crate::pass::{Child, OnChange, Pass, Verb};
 use crate::{Cause, CauseKind, Kind, Object, json, keys};
 
 const QUEUE: &str = "volcano.sh/queue-name";
@@ -72,15 +72,12 @@ fn reserve(pass: &mut Pass, cluster: ClusterConfig, gang: &Gang, outcome: &mut O
         Ok(object) => object,
         Err(cause) => return outcome.block(cause),
     };
-    let presence = pass.ensure(Child { kind: Kind::VolcanoPodGroup, noun: "PodGroup", object, upkeep: Upkeep::Keep });
+    let presence = pass.ensure(Child::new(Kind::VolcanoPodGroup, object, OnChange::Keep));
     let Some(group) = outcome.wait_for(&presence) else { return };
     if resize(pass, group, gang) {
         // New pods would be admitted against the old size.
         outcome.hold_pods = true;
-        if let Some(words) = pass.refusal(Verb::Update, group.kind, &group.meta.name) {
-            let message = format!("cannot update PodGroup {}: {words}", group.meta.name);
-            outcome.problems.push(Cause::classify("FailedToUpdatePodGroup", message));
-        }
+        outcome.problems.extend(pass.refused(Verb::Update, group.kind, &group.meta.name));
     }
 }
 

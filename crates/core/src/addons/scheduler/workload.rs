@@ -6,7 +6,7 @@ use super::gang::Gang;
 use super::hooks::{GANG_LABEL, Scheduler, set_scheduler};
 use crate::addons::Outcome;
 use crate::build::ClusterConfig;
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, OnChange, Pass};
 use crate::{Kind, json, keys};
 
 const TEMPLATE: &str = "cluster";
@@ -36,7 +36,7 @@ impl Scheduler for WorkloadAware {
         let policy = json!({"gang": {"minCount": Gang::of(cluster).members}});
         let child = |kind: Kind, own_name: &str, spec: Value| {
             let object = json!({"metadata": {"name": own_name, "labels": {keys::CLUSTER: name}}, "spec": spec});
-            Child { kind, noun: kind.name(), object, upkeep: Upkeep::Recreate }
+            Child::new(kind, object, OnChange::Recreate)
         };
         let workload = json!({
             "controllerRef": {"apiGroup": "ray.io", "kind": "RayCluster", "name": name},

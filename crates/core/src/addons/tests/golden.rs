@@ -6,7 +6,7 @@ use std::fs;
 use super::*;
 use crate::build::services;
 use crate::keys;
-use crate::pass::{Child, Upkeep};
+use crate::pass::{Child, OnChange};
 
 /// Every deliberate difference: a part of a field's path, and the reason.
 const DIFFERENCES: [(&str, &str); 14] = [
@@ -73,7 +73,7 @@ fn build(cluster: &Value) -> Vec<Value> {
             services::serve(cluster).map(Result::unwrap),
         ];
         for object in services.into_iter().flatten() {
-            pass.ensure(Child { kind: Kind::Service, noun: "Service", object, upkeep: Upkeep::Keep });
+            pass.ensure(Child::new(Kind::Service, object, OnChange::Keep));
         }
         let workers = cluster.spec.worker_group_specs.iter().map(|group| crate::addons::worker_pod(cluster, group));
         workers.chain([crate::addons::head_pod(cluster)]).collect::<Vec<_>>()

@@ -8,7 +8,7 @@ use super::addon::{Addon, Outcome};
 use crate::Object;
 use crate::build::ClusterConfig;
 use crate::build::pod;
-use crate::build::pod::Draft;
+use crate::build::pod::PodBuilder;
 use crate::build::pod::container;
 use crate::build::pod::container::literal;
 use crate::pass::Pass;
@@ -21,19 +21,19 @@ const WAIT_SCRIPT: &str = include_str!("wait_for_address.sh");
 pub(super) struct MutualTls;
 
 impl Addon for MutualTls {
-    fn decorate(&self, cluster: ClusterConfig, draft: &mut Draft) {
+    fn decorate(&self, cluster: ClusterConfig, builder: &mut PodBuilder) {
         if !is_enabled(cluster) {
             return;
         }
-        let secret = pki::leaf_secret(cluster, draft.group.role);
-        pod::add_volume(&mut draft.pod, json!({"name": VOLUME, "secret": {"secretName": secret}}));
-        draft.edit_ray_clients(|client| {
+        let secret = pki::leaf_secret(cluster, builder.group.role);
+        pod::add_volume(&mut builder.pod, json!({"name": VOLUME, "secret": {"secretName": secret}}));
+        builder.edit_ray_clients(|client| {
             let files = [("SERVER_CERT", "tls.crt"), ("SERVER_KEY", "tls.key"), ("CA_CERT", "ca.crt")];
             let files = files.map(|(name, file)| literal(&format!("RAY_TLS_{name}"), &format!("{DIRECTORY}/{file}")));
             container::default_env(client, [literal("RAY_USE_TLS", "1")].into_iter().chain(files));
             container::mount(client, mount());
         });
-        if draft.init_containers().iter().any(|container| container["name"] == WAIT) {
+        if builder.init_containers().iter().any(|container| container["name"] == WAIT) {
             return;
         }
         // Ray reads its certificate once, and its nodes check each other's by address.
@@ -45,8 +45,8 @@ impl Addon for MutualTls {
             "volumeMounts": [mount()],
             "resources": container::fixed_resources("50m", "64Mi"),
         });
-        container::copy_fields(draft.ray(), &mut wait, &["image", "imagePullPolicy", "securityContext"]);
-        draft.init_containers().insert(0, wait);
+        container::copy_fields(builder.ray(), &mut wait, &["image", "imagePullPolicy", "securityContext"]);
+        builder.init_containers().insert(0, wait);
     }
 
     /// Certificates stay when TLS is switched off, because running pods still use them. They go with the cluster.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::addons::Outcome;
 use crate::build::ClusterConfig;
-use crate::pass::{Child, Pass, Presence, Upkeep};
+use crate::pass::{Child, OnChange, Pass, Presence};
 use crate::{Cause, CauseKind, Kind, Object, Role, json, keys};
 
 pub(super) fn leaf_secret(cluster: ClusterConfig, role: Role) -> String {
@@ -34,7 +34,7 @@ pub(super) fn ensure(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object], 
         "usages": ["cert sign", "crl sign"],
         "issuerRef": issuer_reference(&root),
     });
-    pki.certificate(&format!("ray-ca-certificate-{cluster_name}"), "ca-certificate", spec, Upkeep::Keep);
+    pki.certificate(&format!("ray-ca-certificate-{cluster_name}"), "ca-certificate", spec, OnChange::Keep);
     for role in [Role::Head, Role::Worker] {
         pki.leaf(role, &authority, pods);
     }
@@ -48,7 +48,7 @@ struct Pki<'a, 'p, 'b> {
 
 impl<'p> Pki<'_, 'p, '_> {
     fn issuer(&mut self, name: &str, component: &str, spec: Value) {
-        let presence = self.ensure(Kind::Issuer, name, component, spec, Upkeep::Keep);
+        let presence = self.ensure(Kind::Issuer, name, component, spec, OnChange::Keep);
         self.outcome.wait_for(&presence);
     }
 
@@ -65,14 +65,14 @@ impl<'p> Pki<'_, 'p, '_> {
             "usages": ["digital signature", "key encipherment", "server auth", "client auth"],
             "issuerRef": issuer_reference(authority),
         });
-        self.certificate(&name, &format!("{}-certificate", node_type(role)), spec, Upkeep::Update);
+        self.certificate(&name, &format!("{}-certificate", node_type(role)), spec, OnChange::Update);
     }
 
-    fn certificate(&mut self, name: &str, component: &str, spec: Value, upkeep: Upkeep) {
+    fn certificate(&mut self, name: &str, component: &str, spec: Value, on_change: OnChange) {
         if self.pass.get(Kind::Certificate, name).is_none() && !self.has_secret(json::text(&spec, "/secretName")) {
             return;
         }
-        let presence = self.ensure(Kind::Certificate, name, component, spec, upkeep);
+        let presence = self.ensure(Kind::Certificate, name, component, spec, on_change);
         let Some(certificate) = self.outcome.wait_for(&presence) else { return };
         let status: Value = certificate.field("status").unwrap_or_default();
         let ready = json::items(&status, "/conditions").iter().find(|condition| condition["type"] == "Ready");
@@ -102,20 +102,19 @@ impl<'p> Pki<'_, 'p, '_> {
             "type": "kubernetes.io/tls",
             "data": {"tls.crt": "", "tls.key": ""},
         });
-        let presence =
-            match self.pass.ensure(Child { kind: Kind::Secret, noun: "Secret", object, upkeep: Upkeep::Keep }) {
-                Presence::Foreign(secret) if secret.meta.annotation(keys::OWNER) == Some(&cluster.meta.uid) => {
-                    if secret.meta.deleted.is_some() { Presence::Pending } else { Presence::Present(secret) }
-                }
-                other => other,
-            };
+        let presence = match self.pass.ensure(Child::new(Kind::Secret, object, OnChange::Keep)) {
+            Presence::Foreign(secret) if secret.meta.annotation(keys::OWNER) == Some(&cluster.meta.uid) => {
+                if secret.meta.deleted.is_some() { Presence::Pending } else { Presence::Present(secret) }
+            }
+            other => other,
+        };
         self.outcome.wait_for(&presence).is_some()
     }
 
-    fn ensure(&mut self, kind: Kind, name: &str, component: &str, spec: Value, upkeep: Upkeep) -> Presence<'p> {
+    fn ensure(&mut self, kind: Kind, name: &str, component: &str, spec: Value, on_change: OnChange) -> Presence<'p> {
         let labels = self.cluster.labels(&[("app.kubernetes.io/component", component)]);
         let object = json!({"metadata": {"name": name, "labels": labels}, "spec": spec});
-        self.pass.ensure(Child { kind, noun: kind.name(), object, upkeep })
+        self.pass.ensure(Child::new(kind, object, on_change))
     }
 }
 

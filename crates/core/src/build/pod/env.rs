@@ -1,20 +1,20 @@
 //! The environment that Ray, its autoscaler and users' scripts expect.
 
-use super::Draft;
+use super::PodBuilder;
 use super::container::{default_env, literal, pod_field, set_env};
 use crate::build::ClusterConfig;
 use crate::model::template::pod::START_COMMAND;
 use crate::{Kind, keys};
 
-pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft, ray_start: &str) {
+pub(super) fn add(cluster: ClusterConfig, builder: &mut PodBuilder, ray_start: &str) {
     let (fqdn, port) = (cluster.head_fqdn(), cluster.gcs_port());
     let head_address = [literal("FQ_RAY_IP", &fqdn), literal("RAY_IP", &cluster.head_service_name())];
-    for container in draft.init_containers() {
+    for container in builder.init_containers() {
         set_env(container, head_address.clone());
     }
 
-    let is_head = draft.group.is_head();
-    let ray = draft.ray();
+    let is_head = builder.group.is_head();
+    let ray = builder.ray();
     default_env(ray, cluster.config.default_container_env.iter().cloned());
     if !is_head {
         set_env(ray, head_address);

@@ -3,7 +3,7 @@
 use rayward_api::RayVersion;
 use serde_json::{Value, json};
 
-use super::{Draft, Port};
+use super::{PodBuilder, Port};
 use crate::build::ClusterConfig;
 use crate::build::proxies::{Location, Proxies};
 use crate::{Kind, json};
@@ -20,12 +20,13 @@ const HTTP_CHECK: &str = concat!(
 
 type Route = (u16, &'static str);
 
-pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft, follows_params: bool) {
-    let is_head = draft.group.is_head();
+pub(super) fn add(cluster: ClusterConfig, builder: &mut PodBuilder, follows_params: bool) {
+    let is_head = builder.group.is_head();
     let is_unified = RayVersion::parse(&cluster.spec.ray_version).is_some_and(|version| version >= UNIFIED_HEALTH);
-    let agent = Port::AGENT.moved_in(draft.group).unwrap_or(Port::AGENT.default);
-    // Under a user's own `ray start` the dashboard may be anywhere, so it is asked only where nothing else tells.
-    let dashboard = dashboard_port(draft).filter(|_| is_head && (follows_params || !is_unified));
+    let agent = Port::AGENT.moved_in(builder.group).unwrap_or(Port::AGENT.default);
+    // With a user's own `ray start`, the dashboard may be on any port. Probe it only if the agent cannot report on the
+    // GCS.
+    let dashboard = dashboard_port(builder).filter(|_| is_head && (follows_params || !is_unified));
     let mut routes = vec![(agent, "/api/local_raylet_healthz")];
     routes.extend(dashboard.map(|port| (port, "/api/gcs_healthz")));
 
@@ -35,8 +36,8 @@ pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft, follows_params: boo
     let liveness = timed(liveness, Timing { delay: 30, period: 5, timeout, failures: 120 });
 
     let proxies = Proxies::of(cluster.meta);
-    let proxy = (proxies.port_in(draft.group.template), "/-/healthz");
-    let ray = draft.ray();
+    let proxy = (proxies.port_in(builder.group.template), "/-/healthz");
+    let ray = builder.ray();
     // Each turns unready about as soon as a probe every five seconds would, whether Ray refuses or hangs.
     let readiness = if !is_head && cluster.origin() == Kind::RayService && proxies.location == Location::EveryNode {
         routes.push(proxy);
@@ -55,19 +56,19 @@ pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft, follows_params: boo
 }
 
 /// Where the dashboard listens on localhost, if it does.
-fn dashboard_port(draft: &Draft) -> Option<u16> {
-    let param = |name: &str| draft.params.get(name).map(|value| value.trim_matches(['\'', '"']).to_ascii_lowercase());
+fn dashboard_port(builder: &PodBuilder) -> Option<u16> {
+    let param = |name: &str| builder.params.get(name).map(|value| value.trim_matches(['\'', '"']).to_ascii_lowercase());
     let is_on = param("include-dashboard").is_none_or(|value| value == "true");
     let is_local = param("dashboard-host").is_none_or(|host| matches!(&*host, "0.0.0.0" | "127.0.0.1" | "localhost"));
     let usual = param(Port::DASHBOARD.option).is_none().then_some(Port::DASHBOARD.default);
-    Port::DASHBOARD.moved_in(draft.group).or(usual).filter(|_| is_on && is_local)
+    Port::DASHBOARD.moved_in(builder.group).or(usual).filter(|_| is_on && is_local)
 }
 
 fn exec(routes: &[Route]) -> Value {
     bash(&checks(routes))
 }
 
-/// Keeps trying for most of its period, so a head is ready the moment it answers. One that answers is asked once.
+/// Retries for most of the probe's period, so that the head is ready as soon as it answers.
 fn lingering(routes: &[Route]) -> Value {
     let checks = checks(routes);
     bash(&format!("up() {{ {checks}; }}; for _ in {{1..18}}; do up &>/dev/null && exit; sleep 0.1; done; up"))

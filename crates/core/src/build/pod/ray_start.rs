@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayward_api::{Quantity, RayVersion};
 use serde_json::{Map, Value, json};
 
-use super::{Draft, Port, is_gpu, own_command, ray_container, shell};
+use super::{PodBuilder, Port, is_gpu, own_command, ray_container, shell};
 use crate::build::ClusterConfig;
 use crate::model::template::pod::START_COMMAND;
 use crate::{Config, json, keys};
@@ -17,30 +17,30 @@ const ACCELERATORS: [(&str, &str); 2] = [("aws.amazon.com/neuroncore", "neuron_c
 
 type Params = BTreeMap<String, String>;
 
-pub(super) fn command(cluster: ClusterConfig, draft: &Draft) -> String {
-    let mut params = draft.params.clone();
-    add_declared(&mut params, draft.group.resources);
-    add_labels(&mut params, draft.group.labels, cluster.declared_ray_version());
-    add_measured(&mut params, &ray_container(&draft.pod)["resources"]);
+pub(super) fn command(cluster: ClusterConfig, builder: &PodBuilder) -> String {
+    let mut params = builder.params.clone();
+    add_declared(&mut params, builder.group.resources);
+    add_labels(&mut params, builder.group.labels, cluster.declared_ray_version());
+    add_measured(&mut params, &ray_container(&builder.pod)["resources"]);
     params.insert("block".into(), "true".into());
     for port in [Port::METRICS, Port::AGENT] {
         default(&mut params, port.option, port.default);
     }
-    if draft.group.is_head() {
+    if builder.group.is_head() {
         default(&mut params, "dashboard-host", "0.0.0.0");
     } else {
         default(&mut params, "address", format!("{}:{}", cluster.head_fqdn(), cluster.gcs_port()));
     }
-    let start = if draft.group.is_head() { "ray start --head " } else { "ray start " };
+    let start = if builder.group.is_head() { "ray start --head " } else { "ray start " };
     params.iter().fold(start.to_owned(), |command, (name, value)| command + &option(name, value))
 }
 
 /// Makes the Ray container run `ray_start` after its own command, unless that command starts Ray. Returns whether Ray
 /// is known to start with `rayStartParams`.
-pub(super) fn install(config: &Config, draft: &mut Draft, ray_start: &str) -> bool {
-    let annotation = draft.pod["metadata"]["annotations"][keys::OVERWRITE_COMMAND].as_str();
+pub(super) fn install(config: &Config, builder: &mut PodBuilder, ray_start: &str) -> bool {
+    let annotation = builder.pod["metadata"]["annotations"][keys::OVERWRITE_COMMAND].as_str();
     let is_overwritten = annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    let ray = draft.ray();
+    let ray = builder.ray();
     let words = json::items(ray, "/command").iter().chain(json::items(ray, "/args"));
     let words: Vec<&str> = words.filter_map(Value::as_str).collect();
     if is_overwritten || words.join(" ").contains("ray start") {

@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::draft::WAIT_FOR_GCS;
-use super::{Draft, container, shell};
+use super::builder::WAIT_FOR_GCS;
+use super::{PodBuilder, container, shell};
 use crate::build::ClusterConfig;
 use crate::json;
 
 const SCRIPT: &str = include_str!("wait_for_gcs.sh");
 const HEAD_START: &str = "RAYWARD_HEAD_START_SECONDS";
 
-pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft) {
-    if draft.init_containers().iter().any(|container| container["name"] == WAIT_FOR_GCS) {
+pub(super) fn add(cluster: ClusterConfig, builder: &mut PodBuilder) {
+    if builder.init_containers().iter().any(|container| container["name"] == WAIT_FOR_GCS) {
         return;
     }
     // The port is a `rayStartParams` value, and so shell text. The host is not.
@@ -25,10 +25,10 @@ pub(super) fn add(cluster: ClusterConfig, draft: &mut Draft) {
         "resources": container::fixed_resources("200m", "256Mi"),
     });
     let inherited = ["image", "imagePullPolicy", "securityContext", "env", "volumeMounts"];
-    container::copy_fields(draft.ray(), &mut wait, &inherited);
+    container::copy_fields(builder.ray(), &mut wait, &inherited);
     // Ray itself takes longer than this to start its GCS.
     container::default_env(&mut wait, [container::literal(HEAD_START, "2")]);
-    draft.init_containers().push(wait);
+    builder.init_containers().push(wait);
 }
 
 /// Lets a worker look for the head at once. For a worker that is made when the head already has an address.

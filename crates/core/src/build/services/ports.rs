@@ -33,7 +33,7 @@ pub(super) fn add_head_ports(head: Group, ports: &mut Vec<Value>) {
     }
 }
 
-/// Follows Serve's proxy. The port is added where a head lists none for it, because the operator asks the proxy there.
+/// Moves the `serve` port to where Serve's proxy listens, or adds it: the operator checks the proxy through it.
 pub(super) fn move_serve_port(ports: &mut Vec<Value>, number: u16) {
     if ports.iter().any(|port| port["port"] == number) {
         return;
@@ -45,7 +45,7 @@ pub(super) fn move_serve_port(ports: &mut Vec<Value>, number: u16) {
     }
 }
 
-/// Takes back the moves of Ray's ports that `live` does not have. A running head still listens where it did.
+/// Keeps the numbers that Ray's ports have in `live`, because a running head still listens on those.
 pub fn keep_ports(wanted: &mut Value, live: &Value) {
     for port in json::array_at(wanted, &["spec", "ports"]) {
         let is_rays = MOVABLE.iter().any(|it| port["name"] == it.name) && port["targetPort"].is_null();

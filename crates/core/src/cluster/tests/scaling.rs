@@ -63,10 +63,10 @@ fn workers_to_delete_spares_what_is_not_a_worker_of_this_cluster() {
 #[test]
 fn a_removed_group_takes_only_its_own_pods() {
     let mut world = ready(&[group("a", 1), group("headgroup", 2)]);
-    let doomed = world.pods(Role::Worker)[1..].to_vec();
+    let outdated = world.pods(Role::Worker)[1..].to_vec();
     let mut deleted = pods_with(Verb::Delete, &world.edit(json!({"workerGroupSpecs": [group("a", 1)]})));
-    deleted.sort_by_key(|name| doomed.iter().position(|it| it == name));
-    assert_eq!(deleted, doomed);
+    deleted.sort_by_key(|name| outdated.iter().position(|it| it == name));
+    assert_eq!(deleted, outdated);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::build::{ClusterConfig, start_gate};
 use crate::job::cluster::JobCluster;
 use crate::job::driver::{self, NewerThan, Reply};
 use crate::job::observed::Observed;
-use crate::job::record::{Attempt, HeadMark};
+use crate::job::record::{Attempt, HeadInstance};
 use crate::job::state::{Job, Starter};
 use crate::job::submitter::{self, Submitter};
 use crate::job::verdict::Verdict;
@@ -135,7 +135,7 @@ fn look<'a>(pass: &mut Pass<'a>, job: &Job, seen: &Observed) -> Option<Reply<&'a
 fn let_start(pass: &mut Pass, job: &Job, attempt: &Attempt, head: RayPod) -> Option<Cause> {
     if head.gated_with.is_some() && attempt.head().is_none() {
         job.amend_attempt(pass, "note the driver's head", |attempt| {
-            attempt.start.get_or_insert_default().head = Some(HeadMark::of(head));
+            attempt.start.get_or_insert_default().head = Some(HeadInstance::of(head));
         });
         return None;
     }

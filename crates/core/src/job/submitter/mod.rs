@@ -19,7 +19,7 @@ use super::state::Job;
 use super::verdict::Failure;
 
 use crate::model::ray_pod::GIVE_UP_AFTER;
-use crate::pass::{Child, Pass, Upkeep};
+use crate::pass::{Child, OnChange, Pass};
 use crate::time::Timestamp;
 use crate::{Cause, CauseKind, Container, Kind, Object, RayPod, keys};
 
@@ -47,7 +47,7 @@ pub struct Submitter<'a> {
 pub struct End {
     pub time: Timestamp,
     /// It was killed, or could not reach Ray. Nothing is wrong with the job.
-    pub is_innocent: bool,
+    pub is_transient: bool,
     pub failure: Option<String>,
 }
 
@@ -118,14 +118,14 @@ impl<'a> Submitter<'a> {
         let place = self.host.map(|head| format!("the submitter in {}", head.title())).unwrap_or_else(|| self.title());
         let failure =
             last_exit.filter(|exit| exit.code != 0).map(|exit| format!("{place} exited with code {}", exit.code));
-        let is_innocent = last_exit.is_none_or(|exit| exit.code == RAY_UNREACHABLE || exit.code > 128)
+        let is_transient = last_exit.is_none_or(|exit| exit.code == RAY_UNREACHABLE || exit.code > 128)
             && last_exit.is_none_or(|exit| exit.reason != "OOMKilled");
         let job = self.job.filter(|job| job.meta.deleted.is_none()).and_then(Object::batch_job);
         if let Some((job, time)) = job.and_then(|job| Some((job, job.finished?))) {
             let detail = failure.map(|failure| format!(" ({failure})")).unwrap_or_default();
             return Some(End {
                 time,
-                is_innocent: is_innocent && job.failure.is_some(),
+                is_transient: is_transient && job.failure.is_some(),
                 failure: job.failure.as_ref().map(|why| format!("the submitter Job failed: {why}{detail}")),
             });
         }
@@ -138,7 +138,7 @@ impl<'a> Submitter<'a> {
             (None, Some(pod)) => pod.died && pod.outlives_main && !pod.is_terminating(),
             (None, None) => false,
         };
-        is_final.then(|| End { time: exit.time.unwrap_or_default(), is_innocent, failure })
+        is_final.then(|| End { time: exit.time.unwrap_or_default(), is_transient, failure })
     }
 
     /// Whether the job's end waits for the submitter, after the driver `ended`.
@@ -175,7 +175,7 @@ impl<'a> Submitter<'a> {
             return Cause::starting(format!("waiting for {} to go", self.title()));
         }
         let created = template::batch_job(pass, job, attempt, cluster).map(|object| {
-            pass.ensure(Child { kind: Kind::Job, noun: "RayJobSubmitter", object, upkeep: Upkeep::Keep }).problem()
+            pass.ensure(Child { kind: Kind::Job, noun: "RayJobSubmitter", object, on_change: OnChange::Keep }).problem()
         });
         created.unwrap_or_else(Some).unwrap_or_else(|| Cause::starting("creating the submitter Job"))
     }

@@ -66,8 +66,8 @@ impl Meta {
         self.finalizers.iter().any(|finalizer| finalizer == name)
     }
 
-    /// An orphan counts before its adoption is stored, so nothing waits for that write. One that KubeRay had leaked
-    /// does not.
+    /// An orphan counts as owned before its adoption is written, so that nothing waits for that write. A cluster that
+    /// KubeRay leaked does not count.
     pub fn is_owned_by(&self, owner: &Meta) -> bool {
         let is_its = |orphan: &Orphan| {
             orphan.parent.as_ref().is_some_and(|(_, name)| *name == owner.name)

@@ -148,7 +148,7 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
     let is_inherited = role != Role::Other && annotation(keys::TEMPLATE_HASH).is_none();
     let may_be_copy = annotation(keys::MADE_IN).map_or(label(keys::RESTORE).is_some(), |it| it != metadata.namespace);
     let gated_with = spec.gates_beside_ours();
-    // Our own gate is no trouble, and the condition outlasts it until the scheduler has had its turn.
+    // Our own gate is not a problem. The pod's condition still names a gate until the scheduler has seen it removed.
     let has_other_gate = spec.scheduling_gates.iter().any(|gate| gate.name != keys::START_GATE);
     let mut pod = Pod {
         cluster: label(keys::CLUSTER).unwrap_or_default().into(),

@@ -45,7 +45,7 @@ fn strings(map: &Value) -> impl Iterator<Item = (String, String)> {
     map.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
 }
 
-pub struct Draft<'a> {
+pub struct PodBuilder<'a> {
     pub group: Group<'a>,
     pub pod: Value,
     /// The options of `ray start`, before defaults.
@@ -54,7 +54,7 @@ pub struct Draft<'a> {
     own_containers: usize,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> PodBuilder<'a> {
     pub fn new(cluster: ClusterConfig, group: Group<'a>) -> Self {
         let mut metadata =
             json!({"labels": pod_labels(cluster, group), "annotations": pod_annotations(cluster, group)});

@@ -1,4 +1,4 @@
-//! The fields of a child that are settled when it is created, and that a later write must repeat.
+//! The fields of a child that cannot change after its creation. Every later write must repeat them.
 //!
 //! The API server itself carries over a Service's addresses, IP family policy and node ports.
 

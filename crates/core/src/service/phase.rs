@@ -1,33 +1,33 @@
 //! What a pass does about the active and the pending cluster.
 
 use super::cluster::ServeCluster;
-use super::revision::Fit;
+use super::revision::SpecMatch;
 use super::state::Strategy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Course {
+pub enum UpgradePhase {
     /// Nothing may change: the spec is invalid, the service is paused or has timed out, or an edit waits for the user.
     Hold,
     /// The active cluster stays.
     Steady,
     /// The active cluster no longer exists.
-    Vacate,
+    ActiveLost,
     /// A pending cluster is needed.
     Begin,
     /// The pending cluster is to take over.
     Forward,
-    /// It is no longer wanted, but takes over first: the active cluster is not wanted either, and is broken.
-    Relieve,
-    /// It has the traffic already.
+    /// The pending cluster is outdated, but takes over anyway: the active one is outdated too, and broken.
+    ReplaceBroken,
+    /// The pending cluster already has the traffic.
     Promote,
-    /// It is no longer wanted, or no longer exists.
-    Withdraw,
+    /// The pending cluster is no longer wanted, or no longer exists.
+    RollBack,
 }
 
-impl Course {
+impl UpgradePhase {
     /// Whether the active cluster is the one that edits to the spec are meant for.
     pub fn keeps_active(self, active: &ServeCluster, strategy: Strategy) -> bool {
-        let is_wanted = active.fit != Fit::Differs || matches!(strategy, Strategy::None);
-        matches!(self, Course::Steady | Course::Withdraw) && is_wanted
+        let is_wanted = active.spec_match != SpecMatch::Differs || matches!(strategy, Strategy::None);
+        matches!(self, UpgradePhase::Steady | UpgradePhase::RollBack) && is_wanted
     }
 }
