@@ -7,8 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::addons::auth;
-use crate::build::ClusterConfig;
-use crate::build::pod;
+use crate::build::{ClusterConfig, pod};
 use crate::pass::{Found, Key, Lookup, Pass};
 use crate::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
 use crate::{Cause, CauseKind, Kind, RayPod, hash, json};

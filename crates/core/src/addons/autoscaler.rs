@@ -4,11 +4,10 @@ use rayward_api::{AutoscalerOptions, AutoscalerVersion, IdleTerminationPolicy};
 use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome, ensure_unless_provided, look_for};
-use crate::build::ClusterConfig;
 use crate::build::cluster_config::AUTOSCALER_V2_VARIABLE;
-use crate::build::pod;
 use crate::build::pod::container::{fixed_resources, literal, pod_field, set_env};
 use crate::build::pod::{Group, PodBuilder, Port, TemplateHash};
+use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, Found, OnChange, Pass, Presence};
 use crate::{Cause, CauseKind, Kind, Object, Role, json, keys, names};
 

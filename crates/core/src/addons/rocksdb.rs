@@ -4,10 +4,9 @@ use rayward_api::{GcsBackend, GcsStorage, GcsStorageDeletionPolicy, Quantity};
 use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome, ensure_unless_provided};
-use crate::build::ClusterConfig;
-use crate::build::pod;
 use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{default_env, literal, mount};
+use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, OnChange, Pass};
 use crate::{Cause, CauseKind, Kind, Object, json, keys};
 

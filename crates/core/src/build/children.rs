@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::build::ClusterConfig;
-use crate::build::services;
+use crate::build::{ClusterConfig, services};
 use crate::{Kind, Object, json, keys};
 
 /// On a RayJob's cluster: its `idleTerminationOptions`, which only the operator may act on. Ray's autoscaler counts

@@ -5,9 +5,8 @@
 
 use serde_json::{Value, json};
 
-use crate::RayPod;
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, json, keys};
+use crate::{Cause, Kind, RayPod, json, keys};
 
 /// A pod that names its node is not scheduled, and may have no gate.
 pub fn add(pod: &mut Value) {

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use super::findings::Report;
-use crate::RayPod;
 use crate::build::pod::TemplateHash;
 use crate::pass::Pass;
-use crate::{Cause, CauseKind, Pod, time};
+use crate::{Cause, CauseKind, Pod, RayPod, time};
 
 const FIRST_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_DELAY: Duration = Duration::from_secs(300);

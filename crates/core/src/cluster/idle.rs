@@ -8,8 +8,7 @@ use rayward_api::{DeploymentStatus, IdleTerminationPolicy, RayClusterStatus, Ray
 use serde_json::json;
 
 use super::findings::{PROVISIONED, Report};
-use crate::build::ClusterConfig;
-use crate::build::children;
+use crate::build::{ClusterConfig, children};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::Pass;
 use crate::ray::{RayCall, RayError, RayReply};

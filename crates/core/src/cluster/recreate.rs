@@ -5,9 +5,8 @@ use rayward_api::ClusterUpgradeType;
 use super::findings::Report;
 use super::launch;
 use super::pods::Pods;
-use crate::build::ClusterConfig;
-use crate::build::pod;
 use crate::build::pod::TemplateHash;
+use crate::build::{ClusterConfig, pod};
 use crate::pass::Pass;
 use crate::{Cause, RayPod, Role};
 

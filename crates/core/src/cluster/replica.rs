@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_api::WorkerGroupSpec;
 
-use crate::Config;
-use crate::RayPod;
 use crate::time::Timestamp;
+use crate::{Config, RayPod};
 
 /// The size that a group's spec asks for.
 #[derive(Clone, Copy)]

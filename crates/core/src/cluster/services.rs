@@ -4,12 +4,10 @@ use serde_json::Value;
 
 use super::findings::Report;
 use super::pods::Pods;
-use crate::RayPod;
-use crate::build::ClusterConfig;
 use crate::build::pod::TemplateHash;
-use crate::build::services;
+use crate::build::{ClusterConfig, services};
 use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{Kind, Object, Role, json, keys};
+use crate::{Kind, Object, RayPod, Role, json, keys};
 
 pub(super) fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) {
     let live = pass.get(Kind::Service, &cluster.head_service_name()).filter(|service| service.meta.deleted.is_none());

@@ -10,9 +10,8 @@ use super::suspend::{SUSPENDED, SUSPENDING, Suspension};
 use super::{termination, totals};
 use crate::build::ClusterConfig;
 use crate::model::pruning::Prunable;
-use crate::pass::report;
 use crate::pass::report::READY;
-use crate::pass::{Milestone, Pass, Urgency};
+use crate::pass::{Milestone, Pass, Urgency, report};
 use crate::{Cause, CauseKind, CauseTopic, Kind, RayPod, Role, json, text};
 
 pub const HEAD_POD_READY: &str = "HeadPodReady";

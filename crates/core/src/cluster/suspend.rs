@@ -2,10 +2,9 @@
 
 use rayward_api::{RayClusterSpec, RayClusterStatus};
 
-use crate::RayPod;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind};
+use crate::{Cause, Kind, RayPod};
 
 pub const SUSPENDING: &str = "RayClusterSuspending";
 pub const SUSPENDED: &str = "RayClusterSuspended";

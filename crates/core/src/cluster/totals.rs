@@ -7,11 +7,9 @@ use serde_json::Value;
 
 use super::pods::Pods;
 use super::replica::Target;
-use crate::RayPod;
-use crate::build::ClusterConfig;
-use crate::build::pod;
 use crate::build::pod::TemplateHash;
-use crate::{Phase, Role, json, keys};
+use crate::build::{ClusterConfig, pod};
+use crate::{Phase, RayPod, Role, json, keys};
 
 /// These include terminating pods, and leave out zeros, as KubeRay's do.
 pub fn count_workers(status: &mut RayClusterStatus, pods: &[RayPod]) {

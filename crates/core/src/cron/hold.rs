@@ -8,8 +8,7 @@ use std::time::Duration;
 use rayward_api::{RayCronJobStatus, RayJobStatus};
 
 use super::run;
-use crate::pass::report;
-use crate::pass::{Pass, Urgency};
+use crate::pass::{Pass, Urgency, report};
 use crate::{CauseKind, Kind, Object};
 
 /// The wait is one write long, unless that write fails.

@@ -20,11 +20,9 @@ use rayward_api::{FieldError, RayCronJobSpec, RayCronJobStatus, validate};
 pub use self::hold::holds_back;
 use self::schedule::Schedule;
 use self::state::Cron;
-use crate::pass::Pass;
-use crate::pass::report;
-use crate::takeover;
+use crate::pass::{Pass, report};
 use crate::time::Timestamp;
-use crate::{Cause, Config};
+use crate::{Cause, Config, takeover};
 
 pub fn plan(pass: &mut Pass) {
     if pass.resource.meta.deleted.is_some() {

@@ -3,8 +3,7 @@
 use super::run::State;
 use super::state::Cron;
 use crate::model::pruning::Prunable;
-use crate::pass::report;
-use crate::pass::{Pass, Urgency};
+use crate::pass::{Pass, Urgency, report};
 
 const BLOCKED: &str = "Blocked";
 /// A schedule whose jobs never end must not outgrow its object.

@@ -6,8 +6,7 @@ use rayward_api::{ClusterState, RayClusterSpec, RayClusterStatus, RayJobSpec};
 
 use super::record::{Attempt, HeadInstance};
 use super::state::{Job, Starter};
-use crate::build::ClusterConfig;
-use crate::build::children;
+use crate::build::{ClusterConfig, children};
 use crate::model::pruning::Prunable;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::options::Options;

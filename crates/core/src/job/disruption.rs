@@ -5,10 +5,9 @@ use std::time::Duration;
 use super::cluster::JobCluster;
 use super::record::{Attempt, Disruption};
 use super::state::Job;
-use crate::Role;
 use crate::pass::{Pass, Setback};
 use crate::time::{self, Timestamp};
-use crate::{CauseKind, RayPod};
+use crate::{CauseKind, RayPod, Role};
 
 /// A driver that fails this soon after the loss of a worker is taken to have failed of it.
 const ECHO: Duration = Duration::from_secs(120);

@@ -10,8 +10,7 @@ use super::deadline;
 use super::record::Attempt;
 use super::state::Job;
 use crate::dashboard::{Dashboard, Unreached};
-use crate::pass::Pass;
-use crate::pass::report;
+use crate::pass::{Pass, report};
 use crate::ray::{Host, JobInfo, RayCall, RayReply};
 use crate::{Cause, text, time};
 

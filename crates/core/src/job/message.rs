@@ -5,8 +5,7 @@
 use rayward_api::{DeploymentStatus, RayJobStatus};
 
 use super::state::Job;
-use crate::pass::Pass;
-use crate::pass::report;
+use crate::pass::{Pass, report};
 use crate::{Cause, text};
 
 pub const BLOCKED: &str = "Blocked";

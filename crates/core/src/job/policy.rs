@@ -2,7 +2,6 @@
 
 use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec, RayJobStatus};
 use serde::{Deserialize, Serialize};
-
 use serde_json::Value;
 
 use crate::pass::Pass;

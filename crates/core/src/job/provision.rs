@@ -9,8 +9,7 @@ use super::record::{Attempt, HeadInstance};
 use super::state::Job;
 use super::verdict::{Failure, Verdict};
 use crate::build::{ClusterConfig, children};
-use crate::pass::report;
-use crate::pass::{Child, OnChange, Pass};
+use crate::pass::{Child, OnChange, Pass, report};
 use crate::ray::RayReply;
 use crate::{Cause, CauseKind, Kind, addons, json, keys};
 

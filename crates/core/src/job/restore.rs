@@ -11,8 +11,7 @@ use super::state::Job;
 use super::submitter::Submitter;
 use super::teardown;
 use super::verdict::Verdict;
-use crate::pass::record;
-use crate::pass::{CLUSTER_CHILDREN, Event, Pass};
+use crate::pass::{CLUSTER_CHILDREN, Event, Pass, record};
 use crate::{Cause, CauseKind, Kind, Meta, json, keys};
 
 pub const CAUSE: &str = "Restored";

@@ -6,8 +6,7 @@ use super::policy::RunPolicy;
 use super::record::{Attempt, Record};
 use crate::Cause;
 use crate::options::Options;
-use crate::pass::record;
-use crate::pass::{Event, Pass};
+use crate::pass::{Event, Pass, record};
 
 pub struct Job<'a> {
     /// `None` if it cannot be decoded.

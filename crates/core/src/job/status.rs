@@ -6,8 +6,7 @@ use super::message::{BLOCKED, RAY_UNREACHABLE, without_refusal};
 use super::state::{Job, Starter};
 use crate::Cause;
 use crate::model::pruning::Prunable;
-use crate::pass::report;
-use crate::pass::{Event, Milestone, Pass, Urgency};
+use crate::pass::{Event, Milestone, Pass, Urgency, report};
 use crate::ray::exit_code_in;
 
 /// For a job whose status otherwise stays as it is.

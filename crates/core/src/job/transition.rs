@@ -16,8 +16,7 @@ use super::record::{Attempt, HeadInstance, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
 use super::{disruption, history, mode};
-use crate::pass::record;
-use crate::pass::{Event, Milestone, Pass, Setback};
+use crate::pass::{Event, Milestone, Pass, Setback, record};
 use crate::time::Timestamp;
 use crate::{Cause, CauseKind, dashboard, hash};
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Action, Found, Lookup, Pass, Verb, Write};
-
 use crate::{Kind, Object, hash, json, keys};
 
 /// The [noun](Action::noun) of an adoption.

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Action, Pass, Verb, Write};
-
 use crate::{Cause, CauseKind, Kind, Object, hash, json, keys};
 
 #[derive(Clone, Debug)]

@@ -4,15 +4,14 @@
 use serde_json::{Value, json};
 
 use super::cluster::{Clusters, ServeCluster};
+use super::phase::UpgradePhase;
 use super::record::{Deployed, Entry, Inherited, digest};
 use super::revision::{Desired, Revision, SHAPE_HASH, SpecMatch};
 use super::state::{ROLLBACK_IN_PROGRESS, Service, Strategy};
-use crate::takeover::service::HeldEdit;
-
-use super::phase::UpgradePhase;
 use super::{migration, serve};
 use crate::pass::Pass;
 use crate::takeover::leftover;
+use crate::takeover::service::HeldEdit;
 
 /// Returns whether the record must be stored before anything else. The status waits too: until then, its
 /// `observedGeneration` tells whether KubeRay had seen the present spec.

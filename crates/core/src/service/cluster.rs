@@ -4,8 +4,7 @@ use rayward_api::{RayClusterSpec, RayClusterStatus, ServeClusterStatus};
 
 use super::migration;
 use super::revision::{Revision, SHAPE_HASH, SpecMatch};
-use super::state::Health;
-use super::state::Service;
+use super::state::{Health, Service};
 use crate::build::ClusterConfig;
 use crate::build::proxies::Proxies;
 use crate::pass::Pass;

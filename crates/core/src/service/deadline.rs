@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use super::cluster::Clusters;
+use super::phase::UpgradePhase;
 use super::record::Abandoned;
 use super::revision::SpecMatch;
 use super::shift::{self, FULL};
 use super::state::{Health, Service, UPGRADE_IN_PROGRESS};
-
-use super::phase::UpgradePhase;
 use crate::pass::Pass;
 use crate::pass::report::MESSAGE_LIMIT;
 use crate::{text, time};

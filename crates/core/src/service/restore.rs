@@ -7,9 +7,8 @@ use rayward_api::ServeClusterStatus;
 use super::revision::{Revision, SpecMatch};
 use super::shift::FULL;
 use super::state::Service;
-use crate::pass::report::READY;
-
 use super::{accepted, gateway, migration, services};
+use crate::pass::report::READY;
 use crate::pass::{Event, Pass};
 use crate::{Kind, Object, keys};
 

@@ -9,7 +9,6 @@ use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
 
 use super::cluster::ServeCluster;
 use super::state::{Health, Next, Service};
-
 use crate::pass::{Event, Pass};
 use crate::{Cause, CauseKind, time};
 

@@ -3,9 +3,8 @@
 use rayward_api::{Condition, ConditionStatus, Conditions, RayServiceStatus, ServeClusterStatus, initializing_timeout};
 
 use super::cluster::ServeCluster;
-use super::state::{Health, ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
-
 use super::deadline;
+use super::state::{Health, ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
 use crate::pass::report::{self, READY};
 use crate::pass::{Event, Milestone, Pass, Urgency};
 use crate::{Cause, CauseKind};

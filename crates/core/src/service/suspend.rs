@@ -5,11 +5,10 @@ use rayward_api::ServeClusterStatus;
 use super::record::Record;
 use super::state::{ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
 use super::status::INITIALIZING;
-use crate::RayPod;
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::report::{self, READY};
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind};
+use crate::{Cause, Kind, RayPod};
 
 const SUSPENDED: &str = "Suspended";
 const IN_PROGRESS: &str = "SuspendInProgress";

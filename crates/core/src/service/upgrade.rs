@@ -5,10 +5,9 @@ use serde_json::Value;
 
 use super::cluster::{Clusters, ServeCluster};
 use super::phase::UpgradePhase;
-use super::state::{Health, Service, Strategy};
-
 use super::revision::{Desired, SpecMatch};
 use super::shift::{self, FULL, Route};
+use super::state::{Health, Service, Strategy};
 use super::{admission, deadline, services};
 use crate::build::children;
 use crate::pass::{Child, Event, OnChange, Pass};

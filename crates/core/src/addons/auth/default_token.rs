@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 
 use super::variables::{self, TOKEN, TOKEN_KEY, TOKEN_PATH, TOKEN_PLACEHOLDER, mode};
 use crate::addons::Outcome;
-use crate::build::ClusterConfig;
-use crate::build::pod;
 use crate::build::pod::container;
+use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, OnChange, Pass};
 use crate::{Kind, RayPod, Role, hash, json, keys, names};
 

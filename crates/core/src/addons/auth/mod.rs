@@ -13,10 +13,9 @@ pub use self::source::find_token;
 use self::variables::{K8S_TOKEN_FOLDER, K8S_TOKENS, MODE, TOKEN, edit_containers, mode};
 pub use self::variables::{TOKEN_KEY, TOKEN_PLACEHOLDER};
 use super::addon::{Addon, Outcome};
-use crate::build::ClusterConfig;
-use crate::build::pod;
 use crate::build::pod::container::{default_env, literal, mount};
 use crate::build::pod::{Group, PodBuilder};
+use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, OnChange, Pass};
 use crate::{Cause, CauseKind, Kind, Object, RayPod, Role, json, keys, names};
 

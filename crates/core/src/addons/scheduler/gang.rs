@@ -3,9 +3,8 @@
 use rayward_api::WorkerGroupSpec;
 
 use crate::addons::decorate;
-use crate::build::ClusterConfig;
-use crate::build::pod;
 use crate::build::pod::Resources;
+use crate::build::{ClusterConfig, pod};
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Gang {

@@ -6,11 +6,9 @@ use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome};
 use crate::Object;
-use crate::build::ClusterConfig;
-use crate::build::pod;
-use crate::build::pod::PodBuilder;
-use crate::build::pod::container;
 use crate::build::pod::container::literal;
+use crate::build::pod::{PodBuilder, container};
+use crate::build::{ClusterConfig, pod};
 use crate::pass::Pass;
 
 const VOLUME: &str = "ray-tls";

@@ -6,7 +6,6 @@ use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
 use super::{Mode, Unsubmitted};
-use crate::RayPod;
 use crate::build::{ClusterConfig, start_gate};
 use crate::job::cluster::JobCluster;
 use crate::job::driver::{self, NewerThan, Reply};
@@ -19,7 +18,7 @@ use crate::job::{head_loss, history, provision};
 use crate::pass::Pass;
 use crate::ray::RayReply;
 use crate::time::Timestamp;
-use crate::{Cause, Container, Meta, json, keys};
+use crate::{Cause, Container, Meta, RayPod, json, keys};
 
 /// How long a job's end waits for its cluster to be ready, and how long tools then get to see that.
 const CLUSTER_PATIENCE: Duration = Duration::from_secs(30);

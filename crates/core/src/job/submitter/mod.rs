@@ -17,7 +17,6 @@ use super::cluster::JobCluster;
 use super::record::Attempt;
 use super::state::Job;
 use super::verdict::Failure;
-
 use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::{Child, OnChange, Pass};
 use crate::time::Timestamp;
