@@ -20,14 +20,14 @@ pub fn worker_pod(cluster: ClusterConfig, group: &WorkerGroupSpec) -> Value {
 
 fn decorate(cluster: ClusterConfig, builder: &mut PodBuilder) {
     super::decorate(cluster, builder);
-    scheduler::decorate_pod(cluster, builder);
+    scheduler::configured(cluster.config).decorate_pod(cluster, builder.group.name, &mut builder.pod);
 }
 
 /// Ensures and prunes every feature's children. `pods` are the cluster's own.
 pub fn reconcile(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object]) -> Outcome {
     let mut outcome = Outcome::default();
     ADDONS.iter().for_each(|feature| feature.reconcile(pass, cluster, pods, &mut outcome));
-    scheduler::prepare_cluster(pass, cluster, &mut outcome);
+    scheduler::configured(cluster.config).prepare_cluster(pass, cluster, &mut outcome);
     outcome
 }
 

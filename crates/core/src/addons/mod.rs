@@ -11,7 +11,7 @@ mod ingress;
 mod network_policy;
 pub mod redis;
 mod rocksdb;
-pub mod scheduler;
+pub(crate) mod scheduler;
 #[cfg(test)]
 mod tests;
 mod tls;

@@ -64,15 +64,9 @@ pub(super) fn groups(cluster: ClusterConfig, pods: &Pods) -> Vec<GroupStatus> {
     Some(head).filter(|head| head.outdated > 0).into_iter().chain(workers).collect()
 }
 
-/// A container's request, or else its limit.
 fn requested(template: &Value, matches: &dyn Fn(&str) -> bool) -> Quantity {
-    let amounts = json::items(template, "/spec/containers").iter().flat_map(|container| {
-        let section = |name| container.pointer(name).and_then(Value::as_object);
-        let (requests, limits) = (section("/resources/requests"), section("/resources/limits"));
-        let unrequested = move |(name, _): &(&String, _)| requests.is_none_or(|requests| !requests.contains_key(*name));
-        requests.into_iter().flatten().chain(limits.into_iter().flatten().filter(unrequested))
-    });
-    amounts.filter(|(name, _)| matches(name)).filter_map(|(_, amount)| Quantity::from_json(amount).ok()).sum()
+    let amounts = json::items(template, "/spec/containers").iter().flat_map(|it| pod::Resources::asked_by(it).0);
+    amounts.filter(|(name, _)| matches(name)).map(|(_, amount)| amount).sum()
 }
 
 fn saturate(count: impl TryInto<i32>) -> i32 {

@@ -21,7 +21,7 @@ const SUBMITTER_LIFE: Duration = Duration::from_secs(300);
 
 pub fn plan(pass: &mut Pass, job: &mut Job) {
     let Some(ended) = job.stored.end_time else { return };
-    addons::scheduler::release_job(pass);
+    addons::scheduler::configured(pass.config).release_job(pass);
     if adopt::report_remains(pass, job, ended) || stop_driver(pass, job, ended) || teardown::is_adopting(pass) {
         return;
     }

@@ -65,10 +65,8 @@ pub fn plan(pass: &mut Pass) {
     status.message = message::without_warnings(&stored).to_owned();
     let options = report::options(pass, &mut status.added.conditions);
     let decoded = pass.resource.field::<RayJobSpec>("spec");
-    let error = match &decoded {
-        Ok(spec) => validate::job(&meta.for_validation(), spec, &pass.config.gates).err(),
-        Err(error) => Some(error.clone()),
-    };
+    let checked = decoded.as_ref().map_err(Clone::clone);
+    let error = checked.and_then(|spec| validate::job(&meta.for_validation(), spec, &pass.config.gates)).err();
     let record: Record = crate::pass::record::read(meta).unwrap_or_default();
     let mut job = Job {
         spec: decoded.as_ref().ok(),

@@ -94,8 +94,11 @@ pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Att
     }
     let whole_job =
         ClusterConfig { meta: &pass.resource.meta, spec: cluster_spec, config: pass.config, options: job.options };
-    let scheduling =
-        addons::scheduler::prepare_job(pass, whole_job, mode.submitter_template(spec, cluster_spec).as_ref());
+    let scheduling = addons::scheduler::configured(pass.config).prepare_job(
+        pass,
+        whole_job,
+        mode.submitter_template(spec, cluster_spec).as_ref(),
+    );
     if scheduling.hold_pods {
         return scheduling.problems.into_iter().next().unwrap_or_else(|| cluster::starting(name));
     }

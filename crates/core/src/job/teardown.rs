@@ -27,7 +27,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
     {
         return Verdict::Fail(failure);
     }
-    addons::scheduler::release_job(pass);
+    addons::scheduler::configured(pass.config).release_job(pass);
     let on_shared_cluster = attempt.filter(|attempt| attempt.shared && attempt.start.is_some());
     if let Some(waiting) = on_shared_cluster.and_then(|attempt| stop_driver(pass, job, attempt)) {
         return waiting;

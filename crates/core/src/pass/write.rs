@@ -36,14 +36,13 @@ impl Pass<'_> {
     }
 
     pub fn release_finalizer(&mut self, finalizer: &str, why: &str) {
-        let meta = &self.resource.meta;
-        if meta.has_finalizer(finalizer) {
-            let others: Vec<&String> = meta.finalizers.iter().filter(|other| *other != finalizer).collect();
-            self.patch(
-                self.resource,
-                json!({"metadata": {"finalizers": others}}),
-                format!("remove {finalizer}: {why}"),
-            );
+        self.remove_finalizer(self.resource, finalizer, format!("remove {finalizer}: {why}"));
+    }
+
+    pub fn remove_finalizer(&mut self, object: &Object, finalizer: &str, why: impl Into<String>) {
+        if object.meta.has_finalizer(finalizer) {
+            let others: Vec<&String> = object.meta.finalizers.iter().filter(|other| *other != finalizer).collect();
+            self.patch(object, json!({"metadata": {"finalizers": others}}), why);
         }
     }
 

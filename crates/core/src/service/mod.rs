@@ -59,10 +59,8 @@ pub fn plan(pass: &mut Pass) {
         return status::write_refusal(pass, &stored, status);
     }
     let decoded = pass.resource.field::<RayServiceSpec>("spec");
-    let error = match &decoded {
-        Ok(spec) => validate::service(&meta.for_validation(), spec, &pass.config.gates).err(),
-        Err(error) => Some(error.clone()),
-    };
+    let checked = decoded.as_ref().map_err(Clone::clone);
+    let error = checked.and_then(|spec| validate::service(&meta.for_validation(), spec, &pass.config.gates)).err();
     let acts = decoded.is_ok() && !options.paused;
     let desired = (acts && error.is_none()).then(|| Desired::of(pass.resource));
     let mut record: Record = crate::pass::record::read(meta).unwrap_or_default();

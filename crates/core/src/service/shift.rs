@@ -53,31 +53,22 @@ fn capacity(cluster: &ServeClusterStatus) -> i32 {
     cluster.target_capacity.unwrap_or(FULL).clamp(0, FULL)
 }
 
-/// Takes the next step towards the pending cluster, if it is due. Returns whether none is left.
-pub fn forward(
+/// Takes the next step from one cluster to the other, if it is due. Returns whether none is left.
+pub fn step(
     pass: &mut Pass,
     service: &mut Service,
     steps: &ClusterUpgradeOptions,
     route: &Route,
-    active: &ServeCluster,
-    pending: &ServeCluster,
+    from: &ServeCluster,
+    to: &ServeCluster,
 ) -> bool {
-    let Next { active: losing, pending: gaining, progress, events, .. } = &mut service.next;
-    Shift { steps, route, from: active, to: pending, losing, gaining }.step(pass, progress, events)
-}
-
-/// Takes the next step back to the active cluster, if it is due. Returns whether none is left.
-pub fn back(
-    pass: &mut Pass,
-    service: &mut Service,
-    steps: &ClusterUpgradeOptions,
-    route: &Route,
-    active: &ServeCluster,
-    pending: &ServeCluster,
-) -> bool {
-    let Next { active: gaining, pending: losing, progress, events, .. } = &mut service.next;
-    progress.clone_from(&active.health);
-    Shift { steps, route, from: pending, to: active, losing, gaining }.step(pass, progress, events)
+    let is_rollback = to.name() != service.pending_name();
+    let Next { active, pending, progress, events, .. } = &mut service.next;
+    let (losing, gaining) = if is_rollback { (pending, active) } else { (active, pending) };
+    if is_rollback {
+        progress.clone_from(&to.health);
+    }
+    Shift { steps, route, from, to, losing, gaining }.step(pass, progress, events)
 }
 
 struct Shift<'a> {

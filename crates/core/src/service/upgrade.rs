@@ -71,7 +71,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: 
             // Otherwise the switch of the serve Service comes first, and a later pass finds it done.
             let Some(steps) = steps else { return };
             let is_done = match active {
-                Some(active) => shift::forward(pass, service, steps, route, active, pending),
+                Some(active) => shift::step(pass, service, steps, route, active, pending),
                 None => pending.is_ready() && pending.stored.target_capacity == Some(FULL),
             };
             if is_done {
@@ -153,7 +153,7 @@ fn roll_back(pass: &mut Pass, service: &mut Service, clusters: &Clusters, route:
         let has_served = pending.stored.last_traffic_migrated_time.is_some()
             || pending.stored.traffic_routed_percent.unwrap_or(0) > 0;
         if let (Some(steps), Some(active), true) = (steps, &clusters.active, has_served)
-            && !shift::back(pass, service, steps, route, active, pending)
+            && !shift::step(pass, service, steps, route, pending, active)
         {
             let message = format!("traffic is moving back to RayCluster {}", active.name());
             service.next.rollback = Some(match deadline::is_abandoned(service) {

@@ -23,8 +23,13 @@ pub trait Scheduler {
 
     fn prepare_cluster(&self, _: &mut Pass, _cluster: ClusterConfig, _: &mut Outcome) {}
 
-    fn prepare_job(&self, _: &mut Pass, _job: ClusterConfig, _submitter: Option<&Value>, _: &mut Outcome) {}
+    /// Reserves room for a job, whose cluster must wait while the outcome holds pods. `submitter` is a pod template
+    /// with the containers that submit the job, in a pod of their own or beside the head.
+    fn prepare_job(&self, _: &mut Pass, _job: ClusterConfig, _submitter: Option<&Value>) -> Outcome {
+        Outcome::default()
+    }
 
+    /// Gives back the room of a job that has ended or is suspended.
     fn release_job(&self, _: &mut Pass) {}
 }
 

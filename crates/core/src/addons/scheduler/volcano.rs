@@ -34,11 +34,13 @@ impl Scheduler for Volcano {
         }
     }
 
-    fn prepare_job(&self, pass: &mut Pass, job: ClusterConfig, submitter: Option<&Value>, outcome: &mut Outcome) {
+    fn prepare_job(&self, pass: &mut Pass, job: ClusterConfig, submitter: Option<&Value>) -> Outcome {
+        let mut outcome = Outcome::default();
         // The submitter needs room but is no member: it is made only once the members run.
         let mut gang = Gang::of(job);
         gang.resources.add(&submitter.map(Resources::of).unwrap_or_default(), 1);
-        reserve(pass, job, &gang, outcome);
+        reserve(pass, job, &gang, &mut outcome);
+        outcome
     }
 
     fn release_job(&self, pass: &mut Pass) {

@@ -27,7 +27,9 @@ impl Scheduler for WorkloadAware {
     fn decorate_submitter(&self, _: ClusterConfig, _: &mut Value) {}
 
     fn prepare_cluster(&self, pass: &mut Pass, cluster: ClusterConfig, outcome: &mut Outcome) {
-        unprotect_deleted_groups(pass);
+        for group in pass.owned(Kind::WorkloadPodGroup).into_iter().filter(|group| group.meta.deleted.is_some()) {
+            pass.remove_finalizer(group, PROTECTION, "it is being replaced or removed");
+        }
         if !is_gang(cluster) {
             pass.prune(Kind::WorkloadPodGroup, "PodGroup", |_| false);
             return pass.prune(Kind::Workload, "Workload", |_| false);
@@ -60,13 +62,4 @@ fn is_gang(cluster: ClusterConfig) -> bool {
 
 fn group_name(cluster: ClusterConfig) -> String {
     format!("{}-{TEMPLATE}", cluster.meta.name)
-}
-
-fn unprotect_deleted_groups(pass: &mut Pass) {
-    for group in pass.owned(Kind::WorkloadPodGroup) {
-        if group.meta.deleted.is_some() && group.meta.has_finalizer(PROTECTION) {
-            let others: Vec<&String> = group.meta.finalizers.iter().filter(|name| *name != PROTECTION).collect();
-            pass.patch(group, json!({"metadata": {"finalizers": others}}), "it is being replaced or removed");
-        }
-    }
 }

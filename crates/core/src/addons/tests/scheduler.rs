@@ -65,9 +65,11 @@ fn volcano_follows_the_clusters_size_and_keeps_its_own_fields() {
 #[test]
 fn volcano_holds_room_for_a_job_only_while_it_is_used() {
     let (mut scene, kind) = (job(under(BatchScheduler::Volcano, &[]), "K8sJobMode"), Kind::VolcanoPodGroup);
-    let prepare = |scene: &mut Scene| scene.run(|pass, job, _| scheduler::prepare_job(pass, job, Some(&submitter()))).0;
+    let prepare = |scene: &mut Scene| {
+        scene.run(|pass, job, _| scheduler::configured(pass.config).prepare_job(pass, job, Some(&submitter()))).0
+    };
     let release = |scene: &mut Scene| {
-        scene.run(|pass, _, _| scheduler::release_job(pass));
+        scene.run(|pass, _, _| scheduler::configured(pass.config).release_job(pass));
         size(scene, kind, "ray-train-pg")
     };
     assert_eq!((prepare(&mut scene), size(&scene, kind, "ray-train-pg")), (Outcome::default(), json!([7, "7500m"])));
@@ -91,8 +93,8 @@ fn yunikorn_sees_one_list_of_groups_on_all_of_a_jobs_pods() {
     const GROUPS: &str = "/metadata/annotations/yunikorn.apache.org~1task-groups";
     let mut sample = under(BatchScheduler::YuniKorn, &[GANG, ("yunikorn.apache.org/app-id", "app")]);
     let (mut cluster, mut template) = (json!({}), submitter());
-    scheduler::decorate_job_cluster(sample.config(), &template, &mut cluster);
-    scheduler::decorate_submitter(sample.config(), &mut template);
+    scheduler::configured(&sample.config).decorate_job_cluster(sample.config(), &template, &mut cluster);
+    scheduler::configured(&sample.config).decorate_submitter(sample.config(), &mut template);
     sample.meta.annotations = serde_json::from_value(cluster["metadata"]["annotations"].clone()).unwrap();
     let worker = sample.worker();
     assert_eq!(json::text(&worker, GROUPS), json::text(&template, GROUPS));
@@ -130,7 +132,10 @@ fn kai_takes_the_queue_and_refuses_a_late_submitter() {
     );
     for (mode, expected) in [("K8sJobMode", (true, vec!["SubmissionModeUnsupported"])), ("HTTPMode", (false, vec![]))] {
         assert_eq!(
-            job(sample(), mode).pass(|pass, job, _| scheduler::prepare_job(pass, job, None)).0.brief(),
+            job(sample(), mode)
+                .pass(|pass, job, _| scheduler::configured(pass.config).prepare_job(pass, job, None))
+                .0
+                .brief(),
             expected
         );
     }

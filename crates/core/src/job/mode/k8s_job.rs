@@ -32,7 +32,7 @@ impl Mode for K8sJob {
         cluster: &mut Value,
     ) -> Result<(), Cause> {
         if let Some(template) = submitter::pod_template(spec, whole_job.spec) {
-            addons::scheduler::decorate_job_cluster(whole_job, &template, cluster);
+            addons::scheduler::configured(whole_job.config).decorate_job_cluster(whole_job, &template, cluster);
         }
         Ok(())
     }

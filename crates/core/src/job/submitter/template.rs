@@ -73,7 +73,8 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobClu
     set_env(&mut template, env);
     addons::auth::complete_submitter(pass, cluster, head, &mut template);
     if !attempt.shared {
-        addons::scheduler::decorate_submitter(ClusterConfig { meta: &resource.meta, ..cluster }, &mut template);
+        addons::scheduler::configured(pass.config)
+            .decorate_submitter(ClusterConfig { meta: &resource.meta, ..cluster }, &mut template);
     }
     let mut labels = children::origin_labels(resource);
     labels.insert(keys::CREATED_BY.into(), keys::CREATED_BY_VALUE.into());

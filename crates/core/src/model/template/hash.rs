@@ -1,5 +1,6 @@
 //! Hashes of what the user wrote. They stay on pods for as long as those run, across releases of the operator.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use rayward_api::{RayClusterSpec, WorkerGroupSpec};
@@ -26,39 +27,18 @@ const PART_NAMES: [&str; 10] = [
     "other",
 ];
 
-/// In the order of [`PART_NAMES`].
-#[derive(Clone, Copy)]
-enum Part {
-    Image,
-    Command,
-    Env,
-    Resources,
-    Volumes,
-    Scheduling,
-    Params,
-    Metadata,
-    Cluster,
-    Other,
-}
-
-impl Part {
-    /// For a field of a pod's spec or of a container.
-    fn of(field: &str) -> Self {
-        match field {
-            "image" | "imagePullPolicy" | "imagePullSecrets" => Part::Image,
-            "command" | "args" | "workingDir" => Part::Command,
-            "env" | "envFrom" => Part::Env,
-            "resources" | "resourceClaims" | "overhead" => Part::Resources,
-            "volumes" | "volumeMounts" | "volumeDevices" => Part::Volumes,
-            "affinity" | "nodeName" | "nodeSelector" | "topologySpreadConstraints" => Part::Scheduling,
-            "priority" | "priorityClassName" | "preemptionPolicy" | "schedulerName" => Part::Scheduling,
-            _ => Part::Other,
-        }
-    }
-}
-
+/// The part that a field of a pod's spec or of a container belongs to.
 pub(super) fn part_name(field: &str) -> &'static str {
-    PART_NAMES[Part::of(field) as usize]
+    match field {
+        "image" | "imagePullPolicy" | "imagePullSecrets" => "image",
+        "command" | "args" | "workingDir" => "command",
+        "env" | "envFrom" => "env",
+        "resources" | "resourceClaims" | "overhead" => "resources",
+        "volumes" | "volumeMounts" | "volumeDevices" => "volumes",
+        "affinity" | "nodeName" | "nodeSelector" | "topologySpreadConstraints" => "scheduling",
+        "priority" | "priorityClassName" | "preemptionPolicy" | "schedulerName" => "scheduling",
+        _ => "other",
+    }
 }
 
 /// One short hash for each part of a group's spec, so that a status can say which part has changed.
@@ -98,28 +78,28 @@ impl TemplateHash {
     }
 
     fn new(spec: &RayClusterSpec, group: Group, role_options: &Value) -> Self {
-        let mut parts: [Map<String, Value>; PART_NAMES.len()] = Default::default();
-        let mut add = |part: Part, place: &str, name: &str, value: &Value| {
+        let mut parts: BTreeMap<&str, Map<String, Value>> = BTreeMap::new();
+        let mut add = |part: &'static str, place: &str, name: &str, value: &Value| {
             if let Some(value) = canonical::field(name, value) {
-                parts[part as usize].insert(format!("{place}{name}"), value);
+                parts.entry(part).or_default().insert(format!("{place}{name}"), value);
             }
         };
         for (name, value) in fields(&group.template["spec"]) {
             if matches!(name, "containers" | "initContainers") {
                 for (index, container) in json::items(value, "").iter().enumerate() {
                     let place = format!("{name}.{index}.");
-                    fields(container).for_each(|(name, value)| add(Part::of(name), &place, name, value));
+                    fields(container).for_each(|(name, value)| add(part_name(name), &place, name, value));
                 }
             } else if !UNHASHED_POD_FIELDS.contains(&name) {
-                add(Part::of(name), "", name, value);
+                add(part_name(name), "", name, value);
             }
         }
         for name in ["labels", "annotations", "finalizers"] {
-            add(Part::Metadata, "", name, &group.template["metadata"][name]);
+            add("metadata", "", name, &group.template["metadata"][name]);
         }
-        add(Part::Metadata, "group.", "labels", &json!(group.labels));
-        add(Part::Resources, "group.", "resources", &json!(group.resources));
-        add(Part::Params, "", "rayStartParams", &json!(group.params));
+        add("metadata", "group.", "labels", &json!(group.labels));
+        add("resources", "group.", "resources", &json!(group.resources));
+        add("rayStartParams", "", "rayStartParams", &json!(group.params));
         let shared = json!({
             "rayVersion": spec.ray_version,
             "auth": spec.auth_options,
@@ -127,8 +107,9 @@ impl TemplateHash {
             "history": spec.history_server_options,
             "faultTolerant": spec.gcs_fault_tolerance_options.is_some(),
         });
-        fields(&shared).chain(fields(role_options)).for_each(|(name, value)| add(Part::Cluster, "", name, value));
-        Self(parts.map(|part| (hash::of_json(&Value::Object(part)) >> (64 - 4 * DIGITS)) as u32))
+        fields(&shared).chain(fields(role_options)).for_each(|(name, value)| add("cluster options", "", name, value));
+        let parts = PART_NAMES.map(|name| Value::Object(parts.remove(name).unwrap_or_default()));
+        Self(parts.map(|part| (hash::of_json(&part) >> (64 - 4 * DIGITS)) as u32))
     }
 
     fn parse(stamp: &str) -> Option<Self> {

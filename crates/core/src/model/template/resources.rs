@@ -36,7 +36,8 @@ impl Resources {
         total
     }
 
-    fn asked_by(container: &Value) -> Self {
+    /// A container's requests, or else its limits.
+    pub fn asked_by(container: &Value) -> Self {
         let [limits, requests] = ["limits", "requests"].map(|list| Self::read(&container["resources"][list]).0);
         Self(limits.into_iter().chain(requests).collect())
     }
