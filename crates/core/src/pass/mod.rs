@@ -32,7 +32,7 @@ use crate::{Cause, CauseKind, Config, Kind, Object};
 pub struct Pass<'a> {
     pub resource: &'a Object,
     pub config: &'a Config,
-    /// See [`record::write_with_status`](crate::pass::record::write_with_status).
+    /// See [`record::write_with_status`].
     pub(crate) next_record: Option<String>,
     now: Timestamp,
     facts: &'a dyn Facts,

@@ -61,7 +61,7 @@ pub fn write<'p, T: Serialize>(pass: &'p mut Pass, record: &T, why: impl Into<St
     pass.act(Action::new(resource.kind, &resource.meta.name, Write::Status(status), why)).subject(STATUS)
 }
 
-/// Like [`write`], for some of the record's fields. The others stay.
+/// Like [`write()`], for some of the record's fields. The others stay.
 pub fn merge<T: Serialize>(pass: &mut Pass, fields: &T, why: &str) {
     let mut record: Map<String, Value> = read(&pass.resource.meta).unwrap_or_default();
     if let Value::Object(fields) = json!(fields) {

@@ -74,18 +74,23 @@ pub fn hand_over(world: &mut World, plan: TakeOver) {
     if let Some(Undone { what, release: (delay, patch) }) = plan.undone {
         leave_undone(world, resource, plan.resource, what);
         world.inheritance.waiting = Some(resource);
-        world.faults.last_until(world.now + delay);
-        world.after(delay, move |world| {
-            note!(world, "script", "the user releases it: {patch}");
-            let is_adopted = !patch["metadata"].is_null();
-            world.reach(if is_adopted { Rare::LeftoverAdopted } else { Rare::LeftoverEdited });
-            world.inheritance.waiting = None;
-            Act::Patch(kind, name, patch).perform(world);
-        });
+        world.after(delay, move |world| release(world, (kind, name), patch));
     }
     for (delay, step) in plan.afterwards {
         world.after(delay, |world| step.perform(world));
     }
+}
+
+/// The user waits until the operator has recorded the spec. An earlier edit would be one more that KubeRay left.
+fn release(world: &mut World, (kind, name): (Kind, &'static str), patch: Value) {
+    if world.api.get(kind, name).is_some_and(|resource| !resource.wire().contains(keys::RECORD)) {
+        return world.after(200, move |world| release(world, (kind, name), patch));
+    }
+    note!(world, "script", "the user releases it: {patch}");
+    let is_adopted = !patch["metadata"].is_null();
+    world.reach(if is_adopted { Rare::LeftoverAdopted } else { Rare::LeftoverEdited });
+    world.inheritance.waiting = None;
+    Act::Patch(kind, name, patch).perform(world);
 }
 
 /// Something can be left undone only for a resource that runs. Any other may be taken over while it starts.
