@@ -122,7 +122,9 @@ impl JobHistory {
         self.phase() == DeploymentStatus::Running
             && self.object.deleted.is_none()
             && !self.is_gone
-            && submitter.owner == Some(self.object.uid)
+            // An adopted one was made for an earlier job.
+            && submitter.uid > self.object.uid
+            && submitter.label(keys::RESTORE).is_empty()
             && submitter.annotation(keys::START).parse() == Ok(record["starts"].count())
             && record["attempt"]["loss"].is_null()
             && submitter.status()["conditions"].item_with("type", "Failed").is_null()
