@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::schedule::Schedule;
 use crate::build::children;
+use crate::options::Definition;
 use crate::pass::Pass;
 use crate::time::Timestamp;
 use crate::{Kind, Object, keys, options};
@@ -13,8 +14,6 @@ use crate::{Kind, Object, keys, options};
 /// Makes event reasons such as `CreatedRayJob`.
 pub const NOUN: &str = "RayJob";
 
-const CRON_OPTIONS: [&str; 4] =
-    ["concurrency-policy", "starting-deadline", "successful-jobs-history-limit", "failed-jobs-history-limit"];
 /// The default, and the usual choice of those who change it.
 const ARGO_CD_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
 /// Of Flux, `kubectl apply --applyset`, kapp, Tanka, Fleet and Config Sync.
@@ -109,7 +108,8 @@ pub fn build(cron: &Object, name: &str, tick: Timestamp) -> Value {
 
 fn is_inherited(annotation: &str) -> bool {
     let option = annotation.strip_prefix(options::PREFIX);
-    option.is_some_and(|option| !CRON_OPTIONS.contains(&option)) && children::is_inherited(annotation)
+    let is_crons = |name| Definition::named(name).is_some_and(|option| option.kinds == [Kind::RayCronJob]);
+    option.is_some_and(|option| !is_crons(option)) && children::is_inherited(annotation)
 }
 
 /// Whether a deployment tool finds its own objects by this label, and would prune a job that has it.
