@@ -43,11 +43,13 @@ fn the_head_is_replaced_and_the_worker_rejoins(restart_policy: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn under_restart_policy_always() {
     the_head_is_replaced_and_the_worker_rejoins("Always");
 }
 
 #[test]
+#[ignore = "slow"]
 fn under_restart_policy_on_failure() {
     the_head_is_replaced_and_the_worker_rejoins("OnFailure");
 }

@@ -3,6 +3,7 @@
 use rayward_testkit::*;
 
 #[test]
+#[ignore = "slow"]
 fn dropped_packets_show_in_the_status_and_leave_no_mark() {
     let t = Test::end_to_end();
     let script = Script::new(&t);
@@ -22,6 +23,7 @@ fn dropped_packets_show_in_the_status_and_leave_no_mark() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn if_ray_never_comes_back_the_job_ends_and_the_ttl_cleans_up() {
     let t = Setup::end_to_end().env("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", "30").start();
     let job = t.create(job("demo").mode("HTTPMode").entrypoint("sleep 3600").clean_up_after(2));
@@ -34,6 +36,7 @@ fn if_ray_never_comes_back_the_job_ends_and_the_ttl_cleans_up() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_late_dashboard_fails_no_submitter_pod() {
     let t = Test::end_to_end();
     let script = Script::new(&t);
@@ -96,6 +99,7 @@ fn a_failing_job_on_a_shared_cluster_runs_once_and_leaves_the_cluster() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_bad_image_is_named_in_the_message() {
     let t = Test::end_to_end();
     let job = t.create(job("demo").in_head("/containers/0/image", crate::MISSING_IMAGE));

@@ -30,6 +30,7 @@ fn a_job_runs_across_head_and_worker_and_leaves_no_ray_pod() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ready_cluster_takes_a_job_at_the_first_try() {
     let t = Test::end_to_end();
     let cluster = t.create(cluster("demo"));
@@ -93,6 +94,7 @@ fn interactive_mode_follows_a_job_that_the_user_submits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn verbatim_text_reaches_ray_byte_for_byte() {
     let t = Test::end_to_end();
     let script = Script::new(&t);

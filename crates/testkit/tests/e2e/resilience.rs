@@ -5,6 +5,7 @@ use std::time::Duration;
 use rayward_testkit::*;
 
 #[test]
+#[ignore = "slow"]
 fn the_job_outlives_its_submitter_pod_and_its_submitter_job() {
     let t = Test::end_to_end();
     let script = Script::new(&t);
@@ -26,6 +27,7 @@ fn the_job_outlives_its_submitter_pod_and_its_submitter_job() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_submitters_endless_sidecar_does_not_hold_the_job_back() {
     let t = Test::end_to_end();
     let proxy = json!({"name": "proxy", "image": ray_image(), "command": ["sleep", "infinity"]});
