@@ -9,17 +9,38 @@ use super::Text;
 type Tally = fn(&Usage) -> &Counts;
 
 const TALLIES: [(&str, &str, &str, Tally); 3] = [
-    ("rayward_jobs_ended_total", "RayJobs that have ended.", "outcome", |usage| &usage.jobs_ended),
-    ("rayward_job_failures_total", "Failed attempts and lost drivers.", "cause", |usage| &usage.job_failures),
-    ("rayward_pod_failures_total", "Ray pods or containers that ended unasked.", "cause", |usage| &usage.pod_failures),
+    (
+        "rayward_jobs_ended_total",
+        "RayJobs that have ended, by namespace and outcome: Succeeded, Failed or Stopped.",
+        "outcome",
+        |usage| &usage.jobs_ended,
+    ),
+    (
+        "rayward_job_failures_total",
+        "Failed attempts and lost drivers, retried or not, by namespace and cause: the job's reason, Disrupted (after an \
+         eviction, a preemption or a lost node) or HeadLost.",
+        "cause",
+        |usage| &usage.job_failures,
+    ),
+    (
+        "rayward_pod_failures_total",
+        "Ray pods or containers that ended unasked, by namespace and cause: Evicted, Preempted, NodeLost, OOMKilled, \
+         Error or Other.",
+        "cause",
+        |usage| &usage.pod_failures,
+    ),
 ];
 
 pub(super) fn write(text: &mut Text, metrics: &Metrics, now: Timestamp) {
-    let mut family = text.histogram("rayward_time_to_ready_seconds", "From creation or resumption until first ready.");
+    let mut family = text.histogram("rayward_time_to_ready_seconds", "By kind: from creation or resumption, known to the second, until a cluster is provisioned, a service serves, or \
+         a job's first cluster takes the job.");
     for (kind, work) in metrics.work().filter(|(kind, _)| *kind != Kind::RayCronJob) {
         family.distribution(&[("kind", kind.name())], &work.time_to_ready);
     }
-    let mut family = text.gauge("rayward_blocked", "1 for each resource that is held up now.");
+    let mut family = text.gauge(
+        "rayward_blocked",
+        "1 for each resource that anything but an ordinary start holds up now, by kind, namespace, name and reason.",
+    );
     for (kind, namespace, name, reason) in metrics.blocked() {
         family.sample(&[("kind", kind.name()), ("namespace", namespace), ("name", name), ("reason", reason)], 1);
     }
@@ -31,12 +52,14 @@ pub(super) fn write(text: &mut Text, metrics: &Metrics, now: Timestamp) {
             }
         }
     }
-    let mut family = text.counter("rayward_gpu_seconds_total", "GPU time of Ray pods, unready and ready.");
+    let mut family = text.counter("rayward_gpu_seconds_total", "GPU time of Ray pods, by namespace and state: waiting (not ready) or running (ready, busy or not). A MIG slice \
+         counts as one GPU.");
     for (namespace, usage) in metrics.usage() {
         family.sample(&[("namespace", namespace), ("state", "waiting")], usage.waiting.seconds(now));
         family.sample(&[("namespace", namespace), ("state", "running")], usage.running.seconds(now));
     }
-    let mut family = text.counter("rayward_gpu_lost_seconds_total", "GPU time of drivers that a disruption ended.");
+    let mut family = text.counter("rayward_gpu_lost_seconds_total", "By namespace, at each Disrupted or HeadLost: the desiredGPU of the job's own cluster, times the time since its \
+         driver started. It is an upper bound, because checkpoints are not known.");
     for (namespace, usage) in metrics.usage() {
         family.sample(&[("namespace", namespace)], usage.lost_gpu_seconds);
     }

@@ -39,7 +39,7 @@ impl Exporter {
     /// Without an engine, only the process is described.
     pub fn render(&self, is_ready: bool, engine: Option<&Engine>, now: Timestamp) -> String {
         let (mut text, is_leading) = (Text::default(), self.leadership.is_valid());
-        text.gauge("rayward_build_info", "The operator's version.").sample(&[("version", VERSION)], 1);
+        text.gauge("rayward_build_info", "1, with the operator's version.").sample(&[("version", VERSION)], 1);
         text.gauge("rayward_ready", "1 if /readyz passes.").sample(&[], u8::from(is_ready));
         text.gauge("rayward_leader", "1 if this process acts on resources, 0 if it stands by.")
             .sample(&[], u8::from(is_leading));
@@ -67,3 +67,6 @@ impl Exporter {
         text.0
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests;

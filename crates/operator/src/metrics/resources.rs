@@ -47,7 +47,7 @@ pub(super) fn write(text: &mut Text, index: &Index) {
 
 fn clusters(text: &mut Text, clusters: &[Resource]) {
     const PROVISIONED: &str = "RayClusterProvisioned";
-    let mut family = text.gauge("kuberay_cluster_info", "1 for each RayCluster.");
+    let mut family = text.gauge("kuberay_cluster_info", "1 for each RayCluster, with its owner_kind.");
     for cluster in clusters {
         let owner = cluster.meta.label("ray.io/originated-from-crd").unwrap_or("None");
         family.sample_of(&cluster.labels(), &[("owner_kind", owner)], 1);
@@ -64,11 +64,14 @@ fn clusters(text: &mut Text, clusters: &[Resource]) {
 fn jobs(text: &mut Text, jobs: &[Resource]) {
     let mut family = text.gauge("kuberay_job_info", "1 for each RayJob.");
     jobs.iter().for_each(|job| family.sample(&job.labels(), 1));
-    let mut family = text.gauge("kuberay_job_deployment_status", "1, with the job's jobDeploymentStatus.");
+    let mut family = text.gauge("kuberay_job_deployment_status", "1, with the job's deployment_status.");
     for job in jobs {
         family.sample_of(&job.labels(), &[("deployment_status", job.status.job_deployment_status)], 1);
     }
-    let mut family = text.gauge("kuberay_job_execution_duration_seconds", "From a job's start to its end.");
+    let mut family = text.gauge(
+        "kuberay_job_execution_duration_seconds",
+        "From a job's start to its end, by job_deployment_status and retry_count.",
+    );
     for job in jobs {
         let Status { job_deployment_status: state, start_time: Some(start), end_time: Some(end), .. } = job.status
         else {
@@ -88,7 +91,7 @@ fn services(text: &mut Text, services: &[Resource]) {
 }
 
 fn condition(text: &mut Text, name: &str, kind: &str, resources: &[Resource]) {
-    let mut family = text.gauge(name, &format!("1, with whether the condition {kind} is true."));
+    let mut family = text.gauge(name, &format!("1, with whether {kind} is true as the label condition."));
     for resource in resources {
         let holds = if resource.true_since(kind).is_some() { "true" } else { "false" };
         family.sample_of(&resource.labels(), &[("condition", holds)], 1);

@@ -1,5 +1,3 @@
-use rayward_core::options::Options;
-
 use super::*;
 use crate::doctor::report::Verdict;
 
@@ -169,12 +167,4 @@ fn cron_jobs() {
     ];
     cases.iter().for_each(|(edits, patterns)| expect(hourly(), edits, &["--feature-gates=RayCronJob=true"], patterns));
     expect(hourly(), &[], &[], &["Error gate"]);
-}
-
-#[test]
-fn every_option_has_its_row() {
-    let fields = format!("{:#?}", Options::default());
-    let fields = fields.lines().filter_map(|line| line.strip_prefix("    ")?.split_once(':'));
-    let names: Vec<String> = fields.map(|(name, _)| name.replace('_', "-")).collect();
-    assert_eq!(names, crate::doctor::hand_back::options::OPTIONS.map(|(name, ..)| name));
 }

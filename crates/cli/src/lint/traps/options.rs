@@ -1,29 +1,26 @@
 //! `rayward/…` options that the operator would not follow.
 
-use std::collections::BTreeMap;
-
 use rayward_core::Config;
-use rayward_core::options::{Options, PREFIX};
+use rayward_core::options::{Definition, OPTIONS, Options, PREFIX};
 use serde::Deserialize;
 
 use crate::lint::findings::Notes;
 use crate::lint::{Resource, spelling};
 
-/// Only for guessing what was meant. The operator's own reading decides what is wrong.
-const NAMES: &str = "paused on-head-loss entrypoint retry-delay retry-delay-max no-retry-exit-codes disruption-retries \
-    log-tail-lines retention concurrency-policy starting-deadline successful-jobs-history-limit \
-    failed-jobs-history-limit update-strategy max-unavailable protect-head upgrade-deadline adopt";
-
 /// Returns the options that would hold.
 pub fn check(resource: &Resource, config: &Config, notes: &mut Notes) -> Options {
     let annotations = resource.at("metadata.annotations");
     for (key, annotation) in annotations.entries() {
-        let Some(problem) = problem(key, annotation.text()) else { continue };
-        let meant = spelling::closest(&key[PREFIX.len()..], NAMES.split(' '));
-        let advice = match meant {
-            _ if !problem.contains("does not exist") => "correct it; until then the default holds".into(),
-            Some(meant) => format!("did you mean {PREFIX}{meant}?"),
-            None => format!("the options are {}", NAMES.replace(' ', ", ")),
+        let Some(name) = key.strip_prefix(PREFIX) else { continue };
+        let Err(problem) = Options::default().set(name, annotation.text()) else { continue };
+        let names = || OPTIONS.iter().map(|option| option.name);
+        let advice = match (Definition::named(name), spelling::closest(name, names())) {
+            (Some(Definition { if_malformed: Some(safe), .. }), _) => {
+                format!("correct it; until then it counts as {safe}")
+            }
+            (Some(_), _) => "correct it; until then the default holds".into(),
+            (None, Some(meant)) => format!("did you mean {PREFIX}{meant}?"),
+            (None, None) => format!("the options are {}", names().collect::<Vec<_>>().join(", ")),
         };
         notes.warn("option", &annotation.path, problem, advice);
     }
@@ -34,21 +31,4 @@ pub fn check(resource: &Resource, config: &Config, notes: &mut Notes) -> Options
         }
     }
     Options::read(&config.default_options, &Deserialize::deserialize(annotations.value).unwrap_or_default()).0
-}
-
-fn problem(key: &str, value: &str) -> Option<String> {
-    let problem = Options::read(&BTreeMap::new(), &[(key.to_owned(), value.to_owned())].into()).1.pop()?;
-    Some(problem.strip_prefix(&format!("annotation {key}: ")).unwrap_or(&problem).to_owned())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_real_options_are_suggested() {
-        let exists = |name| problem(&format!("{PREFIX}{name}"), "").is_none_or(|it| !it.contains("does not exist"));
-        assert!(NAMES.split(' ').all(exists));
-        assert!(!exists("colour"));
-    }
 }
