@@ -21,7 +21,15 @@ pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) ->
         _ if seen.attempt.start.is_some() => Verdict::Run,
         (None, _) => await_cluster(pass, job, mode, seen),
         (_, Some(invalid)) => Verdict::Wait(invalid.clone()),
-        (Some(cluster), None) => authorise_when_reachable(pass, job, seen.attempt, cluster, seen.attempt.cause.clone()),
+        (Some(cluster), None) => {
+            match authorise_when_reachable(pass, job, seen.attempt, cluster, seen.attempt.cause.clone()) {
+                // The first answer may take long, and what held the cluster up is over.
+                Verdict::Stay if job.stored.job_status_check_failure_start_time.is_none() => {
+                    Verdict::starting("waiting for Ray's dashboard")
+                }
+                verdict => verdict,
+            }
+        }
     }
 }
 
