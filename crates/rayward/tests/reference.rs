@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use expect_test::expect_file;
-use rayward_core::Kind;
 use rayward_core::options::{OPTIONS, PREFIX};
+use rayward_core::{CauseKind, CauseTopic, Kind};
 
 fn page(title: &str, introduction: &str, body: impl IntoIterator<Item = String>) -> String {
     let note = "<!-- Generated from the code. To update it: UPDATE_EXPECT=1 ./dev test unit reference -->";
@@ -29,6 +29,25 @@ the condition `OptionsInvalid`, and keeps its default unless the table says othe
         format!("| `{PREFIX}{}` | {kinds} | {values} | {default} |{}{safe} |\n", option.name, option.description)
     });
     expect_file!["../../../docs/reference/options.md"].assert_eq(&page("Options", introduction, rows));
+}
+
+#[test]
+fn the_reference_lists_every_cause() {
+    let introduction = "\
+`rayward status` opens with one of these headlines. The reason is what conditions, events and metrics show; `*` stands for
+a verb or a kind. Where several causes share a reason, the words of Kubernetes or Ray tell them apart. Any other reason is
+Kubernetes' own, and is shown as it is, with no advice.";
+    let sections = CauseKind::ALL.chunk_by(|one, other| one.topic == other.topic).map(|rows| {
+        let title = match rows[0].topic {
+            CauseTopic::Refusal => "Refused writes".into(),
+            CauseTopic::Any => "Any resource".into(),
+            topic => format!("{topic:?}s"),
+        };
+        let lines =
+            rows.iter().map(|row| format!("| {} | `{}` | {} |\n", row.headline, row.reasons.join("`, `"), row.advice));
+        format!("\n## {title}\n\n| Headline | Reason | Advice |\n|---|---|---|\n{}", String::from_iter(lines))
+    });
+    expect_file!["../../../docs/reference/causes.md"].assert_eq(&page("Causes", introduction, sections));
 }
 
 fn help(command: &[&str]) -> String {
