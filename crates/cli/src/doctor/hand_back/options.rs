@@ -8,7 +8,7 @@ use crate::doctor::report::Severity::{Error, Warning};
 use crate::doctor::report::{Finding, Subject};
 
 pub fn findings(inventory: &Inventory, resource: &Object, config: &Config) -> Vec<Finding> {
-    let has_ended = resource.kind == Kind::RayJob && scene::has_ended(&scene::job_status(resource));
+    let has_ended = resource.kind == Kind::RayJob && inventory::has_ended(&inventory::job_status(resource));
     let in_force = |it: &Object, key: &str| it.meta.annotations.get(key).or(config.default_options.get(key)).cloned();
     let applicable = OPTIONS.iter().filter(|it| it.kinds.contains(&resource.kind) && !it.under_kuberay.is_empty());
     let findings = applicable.filter_map(|option| {
