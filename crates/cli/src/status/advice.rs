@@ -11,22 +11,21 @@ pub fn headline(cause: &Cause) -> String {
     }
 }
 
-/// A command at its end gets the object's name, and the flags that reach the same cluster and namespace.
+/// A command at its end gets a line of its own, the object's name, and the flags that reach the same cluster.
 pub fn advice(cause: &Cause, hints: &Hints) -> String {
     let advice = cause.kind.row().advice;
     let Some((words, command)) = advice.strip_suffix('`').and_then(|it| it.rsplit_once('`')) else {
         return advice.to_owned();
     };
     let command = command.replace("NAME", &cause.object);
-    match command.split_once(' ') {
-        _ if cause.object.is_empty() && advice.contains("NAME") => String::new(),
-        Some(("kubectl", rest)) if cause.reason == "CrashLoopBackOff" => {
-            words.to_owned() + &hints.kubectl(&format!("{rest} --previous"))
-        }
-        Some(("kubectl", rest)) => words.to_owned() + &hints.kubectl(rest),
-        Some(("rayward", rest)) => words.to_owned() + &hints.rayward(rest),
-        _ => advice.to_owned(),
-    }
+    let command = match command.split_once(' ') {
+        _ if cause.object.is_empty() && advice.contains("NAME") => return String::new(),
+        Some(("kubectl", rest)) if cause.reason == "CrashLoopBackOff" => hints.kubectl(&format!("{rest} --previous")),
+        Some(("kubectl", rest)) => hints.kubectl(rest),
+        Some(("rayward", rest)) => hints.rayward(rest),
+        _ => command,
+    };
+    format!("{}\n{command}", words.trim_end())
 }
 
 #[cfg(test)]
@@ -36,7 +35,7 @@ mod tests {
     #[test]
     fn advice_names_the_pod() {
         let cause = Cause::classify("CrashLoopBackOff", "container ray ended").about("a-x1");
-        assert_eq!(advice(&cause, &Hints::default()), "Read its log: kubectl logs a-x1 --all-containers --previous");
+        assert_eq!(advice(&cause, &Hints::default()), "Read its log:\nkubectl logs a-x1 --all-containers --previous");
     }
 
     #[test]

@@ -57,6 +57,10 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
     {
         summary.add(scene.finding(health, scene.with_pod(service, ready.into())));
     }
+    if summary.state == "Starting" && summary.findings.iter().any(|it| it.health == Health::Blocked) {
+        // The finding says the same, uncut.
+        summary.detail.clear();
+    }
 }
 
 fn applications(scene: Scene, side: &ServeClusterStatus, severity: Health, summary: &mut Summary) -> Vec<Node> {

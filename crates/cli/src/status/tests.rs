@@ -81,6 +81,49 @@ fn pods_tell_the_cause_when_the_operator_does_not() {
 }
 
 #[test]
+fn a_head_that_cannot_start_gets_only_advice_that_fits() {
+    let crash = |words: &str| {
+        let exit = json!({"reason": "Error", "exitCode": 2, "message": words});
+        let state = json!({"waiting": {"reason": "CrashLoopBackOff"}});
+        json!({"containerStatuses": [{"name": "ray", "state": state, "lastState": {"terminated": exit}}]})
+    };
+    let claim = "0/2 nodes are available: persistentvolumeclaim \"corpus\" not found.";
+    let claim = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": claim});
+    let mount = "MountVolume.SetUp failed for volume \"data\" : code = DeadlineExceeded\nOutput: no route";
+    for (status, words, has_advice) in [
+        (crash("Error: '0.5' is not a valid integer."), ["A container has crashed", "not a valid integer"], true),
+        (crash("bash: ray: command not found"), ["`ray` is not in this image", "rayproject/ray"], true),
+        (json!({"conditions": [claim]}), ["A PersistentVolumeClaim is missing", "corpus"], true),
+        (json!({"phase": "Pending"}), ["A volume cannot be mounted", "Output: no route"], false),
+    ] {
+        let mut recording = recording("image");
+        let items = json::array_at(&mut recording, &["items"]);
+        let head = items.iter_mut().find(|it| it["metadata"]["labels"]["ray.io/node-type"] == "head").unwrap();
+        head["status"] = status;
+        let about = json!({"uid": head["metadata"]["uid"]});
+        items.retain(|it| it["kind"] != "Event" && it["metadata"]["labels"]["ray.io/node-type"] != "worker");
+        items.push(json!({
+            "type": "Warning", "reason": "FailedMount", "message": mount, "involvedObject": about,
+            "lastTimestamp": "2026-01-01T00:00:00Z",
+        }));
+        let screen = screen(&recording, None);
+        assert!(words.iter().all(|it| screen.contains(it)) && screen.contains('→') == has_advice, "{screen}");
+        assert!(has_advice || !screen.contains("image pull"), "{screen}");
+    }
+}
+
+#[test]
+fn a_job_on_a_suspended_cluster_is_blocked() {
+    let mut recording = recording("image");
+    let items = json::array_at(&mut recording, &["items"]);
+    items.retain(|it| it["kind"] != "Pod");
+    items.iter_mut().find(|it| it["kind"] == "RayCluster").unwrap()["spec"]["suspend"] = true.into();
+    let Summary { state, findings, .. } = summary(&snapshot(&recording));
+    assert_eq!((&*state, &*findings[0].headline), ("Blocked", "Its cluster is suspended"));
+    assert!(findings[0].advice.contains("kubectl patch raycluster"));
+}
+
+#[test]
 fn an_evicted_head_is_told_without_the_fields_that_kuberays_crd_drops() {
     let mut recording = recording("evicted");
     for object in json::array_at(&mut recording, &["items"]).iter_mut().filter(|it| it["kind"] != "Pod") {

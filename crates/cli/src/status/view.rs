@@ -59,7 +59,10 @@ pub fn finding(finding: &Finding, width: usize) -> Vec<Line> {
     }
     let mut lines = vec![edge(Tone::Bold.of(&finding.headline))];
     lines.extend(message.into_iter().map(|line| edge(line.into())));
-    for (index, line) in wrap(&finding.advice, width - 4).into_iter().enumerate() {
+    // A command is never wrapped, so that it can be pasted.
+    let mut advice = finding.advice.lines();
+    let words = wrap(advice.next().unwrap_or_default(), width - 4);
+    for (index, line) in words.into_iter().chain(advice.map(str::to_owned)).enumerate() {
         lines.push(edge(Tone::Accent.of(if index == 0 { "→ " } else { "  " }).with(Tone::Accent, line)));
     }
     lines

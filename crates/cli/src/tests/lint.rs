@@ -108,6 +108,7 @@ fn each_trap_gets_its_warning() {
         (POD, sidecar_first, "ray-not-first", "containers[1]", "first container"),
         (GROUP, "{replicas: 5, maxReplicas: 3}", "replicas-out-of-bounds", "replicas", "make it 3"),
         (GROUP, "groupName: headgroup", "head-group-name", "groupName", "rename"),
+        (GROUP, "rayStartParams: {num-cpus: '0.5'}", "start-param", "num-cpus", "not a whole number"),
         (GROUP, "rayStartParams: {--num-cpus: '1'}", "start-param", "--num-cpus", "write num-cpus"),
         (GROUP, "rayStartParams: {resources: '{\"a\": 1}'}", "start-param", "resources", "removes the quotes"),
         (RAY, "resources: {limits: {memory: 512m}}", "tiny-memory", "memory", "use Mi"),

@@ -93,7 +93,10 @@ impl<'a> JobCluster<'a> {
             return Some(Cause::new(CauseKind::RayClusterDeleted, format!("RayCluster {name} is being deleted")));
         }
         let ready = self.status.conditions.get(READY).filter(|_| !self.status.conditions.is_true(READY))?;
-        Some(Cause::from(ready).reword(|message| format!("RayCluster {name}: {message}")))
+        let cause = Cause::from(ready);
+        let remedy =
+            if cause.kind == CauseKind::ClusterSuspended { "; set its spec.suspend to false to resume it" } else { "" };
+        Some(cause.reword(|message| format!("RayCluster {name}: {message}{remedy}")))
     }
 
     pub fn waiting(&self) -> Cause {

@@ -17,16 +17,16 @@ pub fn missed(pass: &mut Pass, job: &Job, before_running: bool) -> Option<Failur
     let (run_policy, start) = (job.run_policy(), job.stored.start_time?);
     let mut missed = |limit: Option<i32>| limit.filter(|limit| pass.elapsed(start, time::seconds(*limit)));
     // What held the job up is the most useful part of the message, and is gone with the cluster.
-    let waiting = match Cause::classify("", &job.status.message) {
-        held if held.message.is_empty() || job.stored.job_status != JobStatus::New => String::new(),
-        held => held.reword(|message| format!(" ({message})")).text(),
+    let waiting = || {
+        let held = Some(&job.status.message).filter(|it| !it.is_empty() && job.stored.job_status == JobStatus::New);
+        held.map(|it| Cause::classify("", it).reword(|first| format!(" ({first})")).text()).unwrap_or_default()
     };
     if let Some(limit) = missed(run_policy.active_deadline) {
-        let message = format!("the job did not finish within activeDeadlineSeconds, {limit}s{waiting}");
+        let message = format!("the job did not finish within activeDeadlineSeconds, {limit}s{}", waiting());
         return Some(Failure::new(CauseKind::DeadlineExceeded, message).for_good());
     }
     let limit = missed(run_policy.pre_running_deadline.filter(|_| before_running))?;
-    let message = format!("the job was not running within preRunningDeadlineSeconds, {limit}s{waiting}");
+    let message = format!("the job was not running within preRunningDeadlineSeconds, {limit}s{}", waiting());
     Some(Failure::new(CauseKind::PreRunningDeadlineExceeded, message))
 }
 

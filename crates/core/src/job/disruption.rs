@@ -7,10 +7,12 @@ use super::record::{Attempt, Disruption};
 use super::state::Job;
 use crate::pass::{Pass, Setback};
 use crate::time::{self, Timestamp};
-use crate::{CauseKind, RayPod, Role};
+use crate::{Cause, CauseKind, RayPod, Role};
 
 /// A driver that fails this soon after the loss of a worker is taken to have failed of it.
 const ECHO: Duration = Duration::from_secs(120);
+/// How much later than Ray we may hear of a lost worker.
+const LAG: Duration = Duration::from_secs(30);
 
 pub fn has_budget(job: &Job, attempt: &Attempt) -> bool {
     job.record.disruptions < job.options.disruption_retries && job.invalid.is_none() && job.can_repeat(attempt)
@@ -45,6 +47,37 @@ pub fn behind_failure(
     let latest =
         cluster.and_then(|cluster| unrecorded(pass, attempt, cluster)).or_else(|| attempt.disruption.clone())?;
     (time::between(latest.time, time) <= ECHO).then_some(latest.message)
+}
+
+/// The first worker that was killed or taken away shortly before the driver `failed`, and how. It only explains.
+pub fn lost_worker(
+    pass: &mut Pass,
+    job: &Job,
+    attempt: &Attempt,
+    cluster: &JobCluster,
+    failed: Timestamp,
+) -> Option<String> {
+    // An autoscaler deletes idle workers all the time.
+    let (is_autoscaling, now) = (cluster.config(pass, job).is_autoscaling(), pass.now());
+    let departed =
+        pass.departed(&attempt.cluster).iter().filter_map(|gone| Some((RayPod::of(&gone.pod)?, Some(gone.time))));
+    let present = cluster.workers(pass).into_iter().map(|pod| (pod, pod.meta().deleted.map(|time| time.min(now))));
+    let since = attempt.start.as_ref()?.time;
+    let is_near =
+        |time: Timestamp| time >= since && time::between(time, failed) <= ECHO && time::between(failed, time) <= LAG;
+    let loss = |(pod, deleted): (RayPod, Option<Timestamp>)| {
+        let end = pod.termination(deleted.unwrap_or(now)).filter(|end| is_near(end.time));
+        let (time, how) = match end {
+            Some(end) if end.exit_code == Some(0) && pod.disruption.is_none() => return None,
+            Some(end) => (end.time, Cause::from(&end)),
+            None => (
+                deleted.filter(|it| is_near(*it) && !is_autoscaling)?,
+                Cause::new(CauseKind::Terminating, "it was deleted"),
+            ),
+        };
+        Some((time, format!("{} was lost ({how})", pod.title())))
+    };
+    present.chain(departed).filter(|(pod, _)| pod.role == Role::Worker).filter_map(loss).min().map(|(_, loss)| loss)
 }
 
 /// The latest disruption during this start, if it is later than the recorded one.

@@ -9,6 +9,7 @@ use super::cluster::JobCluster;
 use super::deadline;
 use super::record::Attempt;
 use super::state::Job;
+use super::submitter::may_hide_value;
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::{Pass, report};
 use crate::ray::{Host, JobInfo, RayCall, RayReply};
@@ -172,13 +173,10 @@ pub fn log_tail(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&
 
 /// Ray begins the log with the entrypoint, in which a submitter may have put the value of a Secret.
 fn without_entrypoint(job: &Job, log: &str) -> String {
-    let entrypoint = job.spec.filter(|spec| spec.submitter_pod_template.is_some()).map_or("", |spec| &spec.entrypoint);
-    if !entrypoint.contains('$') {
-        return log.to_owned();
-    }
+    let Some(spec) = job.spec.filter(|spec| may_hide_value(spec)) else { return log.to_owned() };
     let mut lines: Vec<&str> = log.split_inclusive('\n').collect();
     if let Some(at) = lines.iter().position(|line| line.starts_with("Running entrypoint for job")) {
-        lines.drain(at..lines.len().min(at + entrypoint.trim().lines().count()));
+        lines.drain(at..lines.len().min(at + spec.entrypoint.trim().lines().count()));
     }
     lines.concat()
 }

@@ -10,6 +10,7 @@ use super::verdict::{Failure, Verdict};
 use super::{deadline, disruption, head_loss, provision, restore};
 use crate::pass::Pass;
 use crate::ray::{RayReply, exit_code_in};
+use crate::{Cause, CauseKind};
 
 type Rule = fn(&mut Pass, &mut Job, &dyn Mode, &Observed) -> Option<Verdict>;
 
@@ -90,7 +91,20 @@ fn driver_has_ended(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Obse
     }
     let retryable = exit_code.is_none_or(|code| !job.options.no_retry_exit_codes.contains(&code));
     let disruption = disruption::behind_failure(pass, attempt, cluster, ended).filter(|_| retryable);
-    Some(Verdict::Fail(Failure { retryable, exit_code, disruption, log, ..Failure::app(&job.status.message) }))
+    let said = &job.status.message;
+    let before = match Cause::classify(CauseKind::AppFailed.reason(), said).kind {
+        CauseKind::LocalPath => {
+            Some(format!("in {}, runtimeEnvYAML needs a URI in place of a local path", attempt.mode.as_str()))
+        }
+        // Ray's words name no cause of their own.
+        kind if kind.row().quotes => {
+            let loss = cluster.and_then(|cluster| disruption::lost_worker(pass, job, attempt, cluster, ended));
+            loss.or(disruption.clone()).map(|loss| format!("{loss}, and then the driver failed"))
+        }
+        _ => None,
+    };
+    let message = before.map_or_else(|| said.clone(), |before| format!("{before}: {said}"));
+    Some(Verdict::Fail(Failure { retryable, exit_code, disruption, log, ..Failure::app(message) }))
 }
 
 fn ray_has_yet_to_answer(_: &mut Pass, _: &mut Job, _: &dyn Mode, seen: &Observed) -> Option<Verdict> {
@@ -136,7 +150,7 @@ fn ray_has_no_job(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Observed)
     }
     let end = submitter_end.as_ref()?;
     let is_replaced = end.is_transient && submitter.replace(pass, job, seen.attempt);
-    Some(if is_replaced { Verdict::Stay } else { Verdict::Fail(end.as_failure()) })
+    Some(if is_replaced { Verdict::Stay } else { Verdict::Fail(end.as_failure(job)) })
 }
 
 fn ray_is_silent(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Observed) -> Option<Verdict> {

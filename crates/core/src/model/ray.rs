@@ -160,3 +160,17 @@ pub fn exit_code_in(message: &str) -> Option<i32> {
     let (_, rest) = message.lines().next()?.split_once("failed with exit code ")?;
     rest.split([',', '.', ' ']).next()?.parse().ok()
 }
+
+/// What is short, from Serve's "Resources required for each replica: {…}, total resources available: {…}".
+pub fn lacking_resources(message: &str) -> Option<String> {
+    let amounts = |label: &str| {
+        let json = serde_json::Deserializer::from_str(message.split_once(label)?.1);
+        json.into_iter::<BTreeMap<String, f64>>().next()?.ok()
+    };
+    let (needed, free) = (amounts("required for each replica: ")?, amounts("resources available: ")?);
+    let all = needed.iter().map(|(name, needed)| (name, *needed, free.get(name).copied().unwrap_or(0.0)));
+    let lacking = all
+        .filter(|(_, needed, free)| needed > free)
+        .map(|(name, needed, free)| format!("{needed} {name} ({free} free)"));
+    Some(lacking.collect::<Vec<_>>().join(" and ")).filter(|words| !words.is_empty())
+}

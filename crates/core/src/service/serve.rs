@@ -13,7 +13,7 @@ use crate::dashboard::{Dashboard, Unreached};
 use crate::model::pruning::Prunable;
 use crate::pass::Pass;
 use crate::pass::report::MESSAGE_LIMIT;
-use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus};
+use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus, lacking_resources};
 use crate::{Cause, CauseKind, json, text};
 
 pub const POLL: Duration = Duration::from_secs(2);
@@ -296,6 +296,10 @@ fn obstacle(service: &Service, cluster: &ServeCluster, serve: &ServeStatus) -> O
         return Some(cluster.cause(CauseKind::ApplicationFailed, explain(name, application)));
     }
     let waiting = match lagging.next() {
+        // While pods start, the resources may be on their way.
+        Some(_) if let Some(cause) = unschedulable(serve).filter(|_| cluster.obstacle().is_none()) => {
+            cluster.named(cause)
+        }
         Some((name, application)) => cluster.cause(CauseKind::Starting, explain(name, application)),
         None if serve.applications.is_empty() => cluster.cause(CauseKind::Starting, "Serve has no application"),
         None if !cluster.serving.is_empty() || cluster.proxies.location == Location::Disabled => return None,
@@ -309,6 +313,16 @@ fn obstacle(service: &Service, cluster: &ServeCluster, serve: &ServeStatus) -> O
     };
     // An application that waits for a broken pod says only that it lacks resources.
     Some(cluster.obstacle().filter(|obstacle| !obstacle.is_starting()).unwrap_or(waiting))
+}
+
+fn unschedulable(serve: &ServeStatus) -> Option<Cause> {
+    let mut deployments =
+        serve.applications.iter().flat_map(|(name, it)| it.deployments.iter().map(move |it| (name, it)));
+    deployments.find_map(|(application, (name, (_, said)))| {
+        let (application, lacking) = (display_name(application), lacking_resources(said)?);
+        let message = format!("each replica of deployment {name} in application {application} needs {lacking}");
+        Some(Cause { output: said.trim().into(), ..Cause::new(CauseKind::ReplicasUnschedulable, message) })
+    })
 }
 
 /// A cluster's status leaves out a count of zero. At no capacity, no worker is needed yet.

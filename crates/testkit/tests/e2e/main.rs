@@ -1,5 +1,6 @@
 //! The operator on real Kubernetes and real Ray. Cases marked slow run with `./dev test --all e2e`.
 
+mod advice;
 mod autoscaler;
 mod cluster_changes;
 mod command_line;

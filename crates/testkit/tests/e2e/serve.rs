@@ -14,7 +14,7 @@ const HEAD_IMAGE: &str = "/spec/rayClusterConfig/headGroupSpec/template/spec/con
 const SHARE: &str = "/status/pendingServiceStatus/trafficRoutedPercent";
 
 /// Mounts the application in the head and in every worker.
-fn with_application(t: &Test, mut service: Manifest) -> Manifest {
+pub fn with_application(t: &Test, mut service: Manifest) -> Manifest {
     t.create(object(CONFIG_MAP, "code").set("/data", json!({"echo.py": include_str!("echo.py")})));
     let workers = 0..service.json().items("/spec/rayClusterConfig/workerGroupSpecs").len();
     for group in workers.map(|at| format!("workerGroupSpecs/{at}")).chain(["headGroupSpec".to_owned()]) {

@@ -1,7 +1,7 @@
 //! RayClusters. KubeRay finds pods by their labels alone, and counts those that are terminating.
 
 use rayward_api::{ClusterUpgradeType, RayClusterSpec, RayClusterStatus};
-use rayward_core::{Config, Object, Role, keys};
+use rayward_core::{CauseKind, Config, Object, Role, keys};
 
 use crate::doctor::dry_run::Prediction;
 use crate::doctor::inventory::Inventory;
@@ -42,7 +42,7 @@ pub fn findings<'a>(
         let remedy = format!("delete them, or remove their label {}", keys::CLUSTER);
         error("foreign-pod", format!("pods {} {message}", words::some(strangers)), remedy);
     }
-    for warning in prediction.warnings.iter().filter(|it| it.reason == "WorkerToDeleteNotOwned") {
+    for warning in prediction.warnings.iter().filter(|it| it.reason == CauseKind::WorkerToDeleteNotOwned.reason()) {
         let message = format!("{}. KubeRay would delete any pod of that name", warning.note);
         error("foreign-pod", message, "take the name out of workersToDelete".into());
     }

@@ -1,7 +1,7 @@
 //! RayCronJobs. KubeRay runs every tick since `lastScheduleTime`, and names jobs by the minute.
 
 use rayward_api::{FeatureGates, RayCronJobSpec, RayCronJobStatus};
-use rayward_core::Object;
+use rayward_core::{CauseKind, Object};
 
 use crate::doctor::dry_run::Prediction;
 use crate::doctor::report::Finding;
@@ -16,7 +16,7 @@ pub fn findings(cron: &Object, prediction: &Prediction, gates: &FeatureGates) ->
     }
     let last = cron.field::<RayCronJobStatus>("status").unwrap_or_default().last_schedule_time;
     let replay = format!("KubeRay would run every tick since {} at once", last.unwrap_or(cron.meta.created));
-    let has_skipped = prediction.warnings.iter().any(|warning| warning.reason == "MissedSchedule");
+    let has_skipped = prediction.warnings.iter().any(|warning| warning.reason == CauseKind::MissedSchedule.reason());
     if spec.suspend {
         let finding = Warning.on(cron, "missed-ticks", format!("it is suspended. When it resumes, {replay}"));
         findings.push(finding.remedy("resume it first, or make it anew when it is needed"));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rayward_api::{DeploymentStatus, RayJobStatus};
-use rayward_core::{Object, keys, time};
+use rayward_core::{CauseKind, Object, keys, time};
 
 use crate::doctor::dry_run::Prediction;
 use crate::doctor::hand_back;
@@ -44,9 +44,9 @@ pub fn finding(inventory: &Inventory, job: &Object, prediction: &Prediction) -> 
         return Some(Warning.on(job, "change", message));
     }
     let obstacle = ["Blocked", "RayUnreachable"].into_iter().find_map(|condition| prediction.holds(condition));
-    if let Some(obstacle) =
-        obstacle.filter(|it| !inventory.is_due_to_denial(job, &it.type_, &it.reason) && it.reason != "TearingDown")
-    {
+    if let Some(obstacle) = obstacle.filter(|it| {
+        !inventory.is_due_to_denial(job, &it.type_, &it.reason) && it.reason != CauseKind::TearingDown.reason()
+    }) {
         let began = words::ago(stored.start_time.unwrap_or(job.meta.created), inventory.now);
         return Some(stuck(format!("it began {began}, and is {state}: {}", obstacle.message)));
     }

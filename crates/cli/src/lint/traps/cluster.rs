@@ -72,6 +72,18 @@ fn start_params(params: &Field, notes: &mut Notes) {
         let advice = format!("write {}", name.trim_start_matches('-'));
         notes.warn("start-param", &param.path, "gets two more dashes, and ray start fails on it", advice);
     }
+    for param in ["num-cpus", "num-gpus", "memory", "object-store-memory"].map(|name| params.at(name)) {
+        // A shell reads the value first, and may replace it.
+        let is_literal = !param.text().is_empty() && !param.text().contains(['$', '`', '"', '\'']);
+        if is_literal && param.text().trim().replace('_', "").parse::<i64>().is_err() {
+            notes.warn(
+                "start-param",
+                &param.path,
+                "is not a whole number, and ray start fails on it",
+                "write one, without a unit",
+            );
+        }
+    }
     let resources = params.at("resources");
     if resources.text().starts_with('{') && resources.text().contains('"') && !resources.text().contains('\\') {
         let message = "is read by a shell, which removes the quotes of its JSON, and ray start fails on it";

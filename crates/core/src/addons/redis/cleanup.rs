@@ -9,7 +9,7 @@ use crate::addons::fault_tolerance::FaultTolerance;
 use crate::build::pod::container::{fixed_resources, literal, set_env};
 use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{Cause, Kind, Meta, Object, Role, hash, json, keys, names, time};
+use crate::{Cause, CauseKind, Kind, Meta, Object, Role, hash, json, keys, names, time};
 
 pub const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
 const SCRIPT: &str = include_str!("cleanup.py");
@@ -101,7 +101,7 @@ fn progress(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object]) -> Progre
             },
         },
         // Nothing can be created in a namespace that is being deleted, and it waits for this cluster.
-        Presence::Blocked(cause) if cause.message.contains("because it is being terminated") => {
+        Presence::Blocked(cause) if cause.kind == CauseKind::NamespaceDeleted => {
             Progress::Failed("the namespace is being deleted".into())
         }
         // The refusal may quote the password, so only the `WriteRefused` condition shows it.

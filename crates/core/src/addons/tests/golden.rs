@@ -9,7 +9,8 @@ use crate::keys;
 use crate::pass::{Child, OnChange};
 
 /// Every deliberate difference: a part of a field's path, and the reason.
-const DIFFERENCES: [(&str, &str); 14] = [
+const DIFFERENCES: [(&str, &str); 15] = [
+    (".terminationMessagePolicy", "the status quotes the last words of a Ray that has crashed"),
     (".annotations.state.rayward/", "our own stamps"),
     (".annotations.ray.io/kuberay-version", "it must not be one of KubeRay's, for KubeRay to take a cluster back"),
     (".annotations.ray.io/upgrade-strategy-recreate-hash", "KubeRay's hash is of Go's bytes"),

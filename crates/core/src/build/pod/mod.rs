@@ -55,6 +55,7 @@ fn build<'a>(cluster: ClusterConfig, group: Group<'a>, sidecars: &[Value], decor
     }
     add_shared_memory(&mut builder);
     add_metrics_port(&mut builder);
+    container::keep_last_words(builder.ray());
     decorate(cluster, &mut builder);
     json::array_at(&mut builder.pod, &["spec", "containers"]).extend_from_slice(sidecars);
 

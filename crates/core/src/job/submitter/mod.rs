@@ -12,7 +12,7 @@ mod tests;
 use std::time::Duration;
 
 pub use self::request::{request_body, submission};
-pub use self::template::{has_own_command, pod_template, runs_our_script, sidecar};
+pub use self::template::{has_own_command, may_hide_value, pod_template, runs_our_script, sidecar};
 use super::cluster::JobCluster;
 use super::record::Attempt;
 use super::state::Job;
@@ -48,13 +48,19 @@ pub struct End {
     /// It was killed, or could not reach Ray. Nothing is wrong with the job.
     pub is_transient: bool,
     pub failure: Option<String>,
+    last_words: Box<str>,
 }
 
 impl End {
     /// For a submitter that has ended while Ray has no job.
-    pub fn as_failure(&self) -> Failure {
+    pub fn as_failure(&self, job: &Job) -> Failure {
+        let command = job.spec.and_then(template::own_command).map(|it| format!("; its command is `{it}`"));
         match &self.failure {
-            Some(why) => Failure::submission(format!("the job was never submitted: {why}")),
+            Some(why) => {
+                let message =
+                    format!("the job was never submitted: {why}{}\n{}", command.unwrap_or_default(), self.last_words);
+                Failure::submission(message.trim_end())
+            }
             None => Failure::app("the submitter finished without submitting a job under RAY_JOB_SUBMISSION_ID"),
         }
     }
@@ -117,13 +123,15 @@ impl<'a> Submitter<'a> {
         let place = self.host.map(|head| format!("the submitter in {}", head.title())).unwrap_or_else(|| self.title());
         let failure =
             last_exit.filter(|exit| exit.code != 0).map(|exit| format!("{place} exited with code {}", exit.code));
+        let last_words = last_exit.map(|exit| exit.last_words.clone()).unwrap_or_default();
         let is_transient = last_exit.is_none_or(|exit| exit.code == RAY_UNREACHABLE || exit.code > 128)
-            && last_exit.is_none_or(|exit| exit.reason != "OOMKilled");
+            && last_exit.is_none_or(|exit| exit.reason != CauseKind::OutOfMemory.reason());
         let job = self.job.filter(|job| job.meta.deleted.is_none()).and_then(Object::batch_job);
         if let Some((job, time)) = job.and_then(|job| Some((job, job.finished?))) {
             let detail = failure.map(|failure| format!(" ({failure})")).unwrap_or_default();
             return Some(End {
                 time,
+                last_words,
                 is_transient: is_transient && job.failure.is_some(),
                 failure: job.failure.as_ref().map(|why| format!("the submitter Job failed: {why}{detail}")),
             });
@@ -137,7 +145,7 @@ impl<'a> Submitter<'a> {
             (None, Some(pod)) => pod.died && pod.outlives_main && !pod.is_terminating(),
             (None, None) => false,
         };
-        is_final.then(|| End { time: exit.time.unwrap_or_default(), is_transient, failure })
+        is_final.then(|| End { time: exit.time.unwrap_or_default(), is_transient, failure, last_words })
     }
 
     /// Whether the job's end waits for the submitter, after the driver `ended`.

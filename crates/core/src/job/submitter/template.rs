@@ -26,6 +26,19 @@ pub fn has_own_command(spec: &RayJobSpec) -> bool {
     spec.submitter_pod_template.as_ref().is_some_and(|it| !json::items(it, "/spec/containers/0/command").is_empty())
 }
 
+/// Whether a submitter may put the value of a Secret in the entrypoint, which Ray then logs.
+pub fn may_hide_value(spec: &RayJobSpec) -> bool {
+    spec.submitter_pod_template.is_some() && spec.entrypoint.contains('$')
+}
+
+/// The user's own command for the submitter, as one short line.
+pub fn own_command(spec: &RayJobSpec) -> Option<String> {
+    let container = pod::ray_container(spec.submitter_pod_template.as_ref().filter(|_| has_own_command(spec))?);
+    let words = json::items(container, "/command").iter().chain(json::items(container, "/args"));
+    let words: Vec<&str> = words.filter_map(Value::as_str).flat_map(str::split_whitespace).collect();
+    Some(crate::text::head(&words.join(" "), 120))
+}
+
 pub fn runs_our_script(job: &Job) -> bool {
     job.spec.is_some_and(|spec| !has_own_command(spec))
 }
@@ -71,6 +84,9 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobClu
         json::set(&mut annotations, &[keys::SCRIPT], if is_compound { "compound" } else { PLAIN }.into());
     }
     set_env(&mut template, env);
+    if !may_hide_value(spec) {
+        pod::container::keep_last_words(pod::ray_container_mut(&mut template));
+    }
     addons::auth::complete_submitter(pass, cluster, head, &mut template);
     if !attempt.shared {
         addons::scheduler::configured(pass.config)

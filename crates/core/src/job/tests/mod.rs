@@ -1,5 +1,6 @@
 //! The RayJob planner's rules, on plain values.
 
+mod causes;
 mod cleanup;
 mod faults;
 mod lifecycle;

@@ -88,9 +88,9 @@ fn kind_of(reason: &str, message: &str, output: &str) -> CauseKind {
     if !own.row().quotes && !reason.is_empty() {
         return own;
     }
-    // A quote has the form `Reason: message`, and opens after a bracket or a colon.
+    // A quote has the form `Reason: message` or `Reason)`, and opens after a bracket or a colon.
     let starts = message.match_indices('(').chain(message.match_indices(": ")).map(|(at, mark)| at + mark.len());
-    let quotes = starts.filter_map(|at| Some((at, message[at..].split_once(": ")?)));
+    let quotes = starts.filter_map(|at| Some((at, message[at..].split_once([':', ')'])?)));
     let kinds = quotes.filter(|(_, (reason, _))| find(reason).is_some_and(|row| row.topic == CauseTopic::Pod));
     let quoted = kinds.min_by_key(|(at, _)| *at).map(|(_, (reason, rest))| kind_of(reason, rest, output));
     // The API server's refusals are quoted without a reason.

@@ -1,14 +1,14 @@
 //! Every cause, as one row: `Name [reasons] says [..] ends [..] quotes true => headline, advice;`
 //!
-//! Only the name and the headline are needed. See [`CauseRow`] for the rest. Of the rows with one reason, the first whose
-//! sign is there wins, so the one without signs comes last. Give no advice where the cause is not known.
+//! Only the name and the headline are needed. See [`CauseRow`] for the rest. Of the rows with one reason, the first
+//! whose sign is there wins, so the one without signs comes last. Give no advice for an unknown cause.
 
 #[derive(Debug)]
 pub struct CauseRow {
     pub kind: CauseKind,
     pub topic: CauseTopic,
-    /// What statuses, events and metrics show; by default the row's name. Users depend on these. [`Cause::new`] writes the
-    /// first, and `*` stands for a kind or a verb.
+    /// What statuses, events and metrics show; by default the row's name. Users depend on these. [`Cause::new`] writes
+    /// the first, and `*` stands for a kind or a verb.
     ///
     /// [`Cause::new`]: super::Cause::new
     pub reasons: &'static [&'static str],
@@ -17,7 +17,7 @@ pub struct CauseRow {
     /// Signs at the end of a program's output.
     pub(super) ends: &'static [&'static str],
     /// Its message may quote a pod's cause, which then tells more.
-    pub(super) quotes: bool,
+    pub(crate) quotes: bool,
     pub headline: &'static str,
     /// It may end in a command, in backticks. There, `NAME` is the cause's [object](super::Cause::object).
     pub advice: &'static str,
@@ -63,7 +63,8 @@ causes! {
             "Ask for less in each pod, or add nodes. It starts once a node fits.";
         Unschedulable => "No node fits",
             "Compare the pod's nodeSelector, affinity, tolerations and volumes with the nodes that there are.";
-        SchedulingGated => "A queue has not admitted the pod", "It goes on once the pod's scheduling gates are removed.";
+        SchedulingGated => "A queue has not admitted the pod",
+            "It goes on once the pod's scheduling gates are removed.";
         ImagePull ["ImagePullBackOff", "ErrImage*", "InvalidImageName"] => "The image cannot be pulled",
             "Check its name and tag. A private registry needs imagePullSecrets in the pod template.";
         PullSecretMissing ["FailedToRetrieveImagePullSecret"] => "An image pull Secret is missing",
@@ -86,12 +87,13 @@ causes! {
         DiskFull ["Evicted"] says ["EmptyDir volume", "ephemeral local storage", "local ephemeral storage"]
             => "A pod was evicted for filling its disk",
             "Raise the volume's sizeLimit or the ephemeral-storage limit, or write less there.";
-        NodeShortOfMemory ["Evicted"] says ["low on resource: memory"] => "A pod was evicted from a node short of memory",
+        NodeShortOfMemory ["Evicted"] says ["low on resource: memory"]
+            => "A pod was evicted from a node short of memory",
             "Request as much memory as the pod uses.";
         TakenAway ["Evicted", "Preempted", "Preempting", "Shutdown", "Terminated"] => "Kubernetes took a pod away",
-            "Keep heads off spot nodes. rayward/disruption-retries gives a job more tries.";
+            "Keep work that must not be lost off spot nodes, or give a job more tries with rayward/disruption-retries.";
         NodeLost => "A pod's node was lost",
-            "Keep heads off spot nodes. rayward/disruption-retries gives a job more tries.";
+            "Keep work that must not be lost off spot nodes, or give a job more tries with rayward/disruption-retries.";
         Terminating => "A pod was deleted";
         Ended ["Ended", "Completed"] => "A pod has ended";
         NotReady ["NotReady", "ContainersNotReady"] => "A pod runs but does not get ready",
@@ -104,7 +106,8 @@ causes! {
         HeadPodNotFound => "The cluster has no head";
         HeadRestartDisabled quotes true => "The head is lost, and may not be replaced", "Make a new cluster.";
         HeadPodStuck => "The old head does not go";
-        ForeignHeadPod => "Another head has this cluster's label", "Delete that pod, or give this cluster another name.";
+        ForeignHeadPod => "Another head has this cluster's label",
+            "Delete that pod, or give this cluster another name.";
         NotInUse => "Its job no longer uses this cluster";
         TemplateChanged => "Pods differ from their template",
             "Delete them, or set rayward/update-strategy to replace them.";
@@ -139,13 +142,14 @@ causes! {
             ends ["command not found", ": not found", "executable file not found", "exec: \""]
             => "The submitter's command was not found",
             "Correct the command in submitterPodTemplate, or give the submitter an image that has it.";
-        LocalPath ["AppFailed"] says ["is not a valid URI"] ends ["is not a valid URI"]
+        LocalPath ["AppFailed", "SubmissionFailed"] says ["is not a valid URI", "is not a valid path"]
             => "A local path cannot work in this submissionMode",
             "Use a URI such as s3://bucket/code.zip, or upload the folder with rayward submit --working-dir.";
         RuntimeEnvFailed ["AppFailed"] says ["runtime_env setup failed", "Failed to set up runtime env"]
             => "The runtime environment could not be set up",
             "Check its packages and URLs, and that the pods can reach them.";
-        RayOutOfMemory ["AppFailed"] says ["running low on memory"] ends ["OutOfMemoryError: Task", "running low on memory"]
+        RayOutOfMemory ["AppFailed"] says ["running low on memory"]
+            ends ["OutOfMemoryError: Task", "running low on memory"]
             => "Ray killed a task or the driver for lack of memory",
             "Raise resources.limits.memory, or run fewer tasks on each node.";
         GpuOutOfMemory ["AppFailed"] ends ["CUDA out of memory"] => "A GPU ran out of memory",
@@ -189,7 +193,8 @@ causes! {
         ServePortMissing => "The head has no port named serve", "Add {name: serve, containerPort: 8000} to its ports.";
         NoServePort => "The head has no port named serve", "Add {name: serve, containerPort: 8000} to its ports.";
         ServeProxyUnreachable => "The operator cannot reach Serve's proxy";
-        UpgradesDisabled => "An edit is not applied", "To have the cluster replaced, set upgradeStrategy.type to NewCluster.";
+        UpgradesDisabled => "An edit is not applied",
+            "To have the cluster replaced, set upgradeStrategy.type to NewCluster.";
         EditNotAdopted => "An edit from KubeRay's time is not applied";
         ServeServiceKeepsAddress => "The serve Service keeps its address";
         InitializingTimeout quotes true => "It was not ready in time",
@@ -213,6 +218,8 @@ causes! {
             "Ask for less, end other work, or have the quota raised. It starts once there is room.";
         QuotaNeedsResources ["FailedCreate*", "FailedTo*", "RefusedByAPIServer"] says ["failed quota"]
             => "The namespace's quota needs resources to be stated", "Set them on every container.";
+        NamespaceDeleted ["FailedCreate*", "FailedTo*", "RefusedByAPIServer"] says ["because it is being terminated"]
+            => "Its namespace is being deleted";
         CreateRefused ["FailedCreate*", "FailedToCreate*"] => "Kubernetes refuses to create an object",
             "Correct what it names. The operator keeps trying.";
         WriteRefused ["RefusedByAPIServer", "FailedDelete*", "FailedTo*"] => "Kubernetes refuses a write",
@@ -226,11 +233,13 @@ causes! {
         InvalidOption => "An annotation is ignored", "Correct or remove it; its default applies meanwhile.";
         Paused => "It is paused";
         RecordTooNew => "A later Rayward has run it", "Upgrade the operator again.";
-        NameTaken => "The name of one of its objects is taken", "Delete that object, or give this resource another name.";
+        NameTaken => "The name of one of its objects is taken",
+            "Delete that object, or give this resource another name.";
         ImmutableField => "An edit cannot be applied";
         FeatureUnavailable => "A CRD or a permission is missing", "To see which: `rayward doctor`";
         LeftByKubeRay => "KubeRay left something undone";
-        OperatorSilent => "The operator is not acting", "Check that it runs and watches this namespace: `rayward doctor`";
+        OperatorSilent => "The operator is not acting",
+            "Check that it runs and watches this namespace: `rayward doctor`";
         FinalizerPending => "Its deletion is waiting", "If this lasts, check that the operator runs: `rayward doctor`";
         Unknown => "Something is wrong";
     }

@@ -29,6 +29,7 @@ fn words_are_classified_within_their_reason() {
         ("AppFailed", &format!("{failed}torch.OutOfMemoryError: CUDA out of memory."), GpuOutOfMemory),
         ("AppFailed", &format!("worker pod a was lost (Preempted: by b), and then: {failed}"), TakenAway),
         ("AppFailed", "Failed to start supervisor actor a: './src is not a valid URI. Passing", LocalPath),
+        ("AppFailed", "Failed to start supervisor actor a: 'src is not a valid path.'. Full traceback:", LocalPath),
         ("FailedCreatePodSandBox", "no network", SandboxFailed),
         ("FailedToCreateService", "exceeded quota: q", QuotaUsedUp),
         ("InvalidRayJobStatus", "", UnreadableStatus),

@@ -51,6 +51,11 @@ pub fn port(container: &Value, name: &str) -> Option<u16> {
     port["containerPort"].as_u64()?.try_into().ok()
 }
 
+/// Has the kubelet put the end of a failed container's log in the pod's status. Reading it there needs no permission.
+pub fn keep_last_words(container: &mut Value) {
+    json::object_at(container, &[]).entry("terminationMessagePolicy").or_insert("FallbackToLogsOnError".into());
+}
+
 /// Equal requests and limits.
 pub fn fixed_resources(cpu: &str, memory: &str) -> Value {
     let amounts = json!({"cpu": cpu, "memory": memory});

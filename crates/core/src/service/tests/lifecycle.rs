@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::rig::{NAME, Rig, version};
+use super::rig::{NAME, Rig, config, version};
 use crate::Kind;
 
 #[test]
@@ -90,4 +90,12 @@ fn a_cluster_with_no_worker_and_an_excluded_head_is_blocked() {
     rig.world.patch(Kind::RayCluster, &cluster, json!({"status": {"observedGeneration": 1}}));
     rig.run(3);
     assert_eq!(rig.condition("Blocked"), "True NoServingPod");
+}
+
+#[test]
+fn replicas_that_fit_no_node_block_the_service() {
+    let mut rig = Rig::new(json!({"serveConfigV2": config("greedy")}));
+    rig.run(10);
+    let message = rig.message("Blocked");
+    assert!(message.contains("deployment Echo in application echo needs 2 GPU (0 free)\n"), "{message}");
 }

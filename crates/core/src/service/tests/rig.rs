@@ -225,6 +225,14 @@ impl Rig {
             }
             _ => {
                 let application = path.map(|path| {
+                    if path == "greedy" {
+                        let said = r#"required for each replica: {"CPU":1,"GPU":2}, resources available: {"CPU":4}."#;
+                        let deployments = [("Echo".into(), ("UPDATING".into(), said.into()))].into();
+                        return (
+                            "echo".into(),
+                            ServeApplication { status: "DEPLOYING".into(), deployments, ..Default::default() },
+                        );
+                    }
                     let (status, message) =
                         if path == "broken" { ("DEPLOY_FAILED", "no such module") } else { ("RUNNING", "") };
                     (
