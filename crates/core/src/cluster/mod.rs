@@ -45,11 +45,11 @@ pub fn plan(pass: &mut Pass) {
         Ok(ClusterConfig { meta, spec, config, options: &options })
     });
     let mut pods = Pods::observe(pass);
+    // A fault elsewhere in the spec must not leave the cluster's keys in Redis.
+    let readable = decoded.as_ref().ok().map(|spec| ClusterConfig { meta, spec, config, options: &options });
     if meta.deleted.is_some() {
         idle::release(pass);
-        // A fault elsewhere in the spec must not leave the cluster's keys in Redis.
-        let cluster = decoded.as_ref().ok().map(|spec| ClusterConfig { meta, spec, config, options: &options });
-        report.deletion = addons::finalize(pass, cluster, &pods.objects());
+        report.deletion = addons::finalize(pass, readable, &pods.objects());
         if report.deletion.is_some() || report::concerns_refusal(&stored.conditions, &report.status.conditions) {
             report.write(pass, valid.ok(), &stored, &pods);
         }
@@ -60,7 +60,7 @@ pub fn plan(pass: &mut Pass) {
     if options.paused {
         report.problems.push(report::paused(pass));
     } else {
-        if valid.as_ref().is_ok_and(|cluster| addons::redis::adopt_keys(pass, *cluster, &pods.objects())) {
+        if readable.is_some_and(|cluster| addons::redis::adopt_keys(pass, cluster, &pods.objects())) {
             return;
         }
         takeover::claim_orphans(pass, &options);

@@ -94,8 +94,11 @@ impl<'a> JobCluster<'a> {
         }
         let ready = self.status.conditions.get(READY).filter(|_| !self.status.conditions.is_true(READY))?;
         let cause = Cause::from(ready);
-        let remedy =
-            if cause.kind == CauseKind::ClusterSuspended { "; set its spec.suspend to false to resume it" } else { "" };
+        let remedy = match cause.kind {
+            CauseKind::ClusterSuspended if self.spec.idle_suspend => "; remove its spec.idleSuspend to resume it",
+            CauseKind::ClusterSuspended => "; set its spec.suspend to false to resume it",
+            _ => "",
+        };
         Some(cause.reword(|message| format!("RayCluster {name}: {message}{remedy}")))
     }
 

@@ -3,7 +3,7 @@
 use rayward_api::RayClusterSpec;
 use serde_json::{Value, json};
 
-use super::storage::{self, is_used, storage_namespace};
+use super::storage::{self, is_used, may_share_keys, storage_namespace};
 use crate::addons::addon::Addon;
 use crate::addons::fault_tolerance::FaultTolerance;
 use crate::build::pod::container::{fixed_resources, literal, set_env};
@@ -38,6 +38,10 @@ pub(super) fn run(pass: &mut Pass, cluster: Option<ClusterConfig>, pods: &[&Obje
     }
     let namespace = storage_namespace(cluster);
     let namespace = Some(namespace.as_str());
+    if may_share_keys(cluster) {
+        give_up(pass, "RedisCleanupSkipped", "it was restored, and its original may still use them", namespace);
+        return None;
+    }
     match progress(pass, cluster, pods) {
         Progress::Done => pass.release_finalizer(FINALIZER, "the cluster's keys are gone from Redis"),
         Progress::Failed(why) => give_up(pass, "RedisCleanupFailed", &why, namespace),

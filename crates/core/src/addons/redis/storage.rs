@@ -61,6 +61,11 @@ pub fn adopt_keys(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object]) -> 
     is_new
 }
 
+/// Whether the cluster came from a backup with its keys. Its original may run on, in another Kubernetes cluster.
+pub fn may_share_keys(cluster: ClusterConfig) -> bool {
+    cluster.meta.label(keys::RESTORE).is_some() && record::read::<AdoptedKeys>(cluster.meta).is_some()
+}
+
 pub fn storage_namespace(cluster: ClusterConfig) -> String {
     chosen_namespace(cluster).unwrap_or_else(|| cluster.meta.uid.clone())
 }

@@ -208,3 +208,20 @@ fn a_restored_cluster_keeps_its_keys_in_redis_unless_it_is_in_another_namespace(
         assert_eq!(next_head(&mut world) == before, keeps, "{made_in}");
     }
 }
+
+#[test]
+fn a_restored_cluster_leaves_its_originals_keys_in_redis() {
+    let mut world = pending(&[]);
+    world.edit(json!({"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}));
+    world.remove(Kind::Pod, &world.pods(Role::Head)[0]);
+    world.settle(Kind::RayCluster, NAME);
+    world.restore("drill");
+    world.settle(Kind::RayCluster, NAME);
+    world.remove(Kind::Pod, &world.pods(Role::Head)[0]);
+
+    world.patch(Kind::RayCluster, NAME, json!({"metadata": {"deletionTimestamp": world.now}}));
+    let plan = world.plan(Kind::RayCluster, NAME);
+
+    assert_eq!(plan.warnings[0].reason, "RedisCleanupSkipped");
+    assert!(matches!(&plan.actions[..], [release] if release.kind == Kind::RayCluster), "{plan:?}");
+}

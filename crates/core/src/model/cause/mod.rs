@@ -75,12 +75,16 @@ impl Cause {
 
 fn kind_of(reason: &str, message: &str, output: &str) -> CauseKind {
     // A log may hold any word. Only its last line and its last exception say how the program ended.
-    let endings =
-        [output.lines().rfind(|line| !line.trim().is_empty()), output.lines().rfind(|it| it.contains("Error: "))];
+    let is_exception = |line: &&str| {
+        let name = line.split(':').next().unwrap_or_default();
+        !name.contains(' ') && (name.ends_with("Error") || name.ends_with("Exception"))
+    };
+    let endings = [output.lines().rfind(|line| !line.trim().is_empty()), output.lines().rfind(is_exception)];
+    let shows = |text: &str, sign: &str| sign.split('*').all(|part| text.contains(part));
     let has_sign = |row: &CauseRow, reason: &str| {
         (row.says.is_empty() && row.ends.is_empty())
-            || row.says.iter().any(|sign| message.contains(sign) || reason == *sign)
-            || row.ends.iter().any(|sign| endings.iter().flatten().any(|line| line.contains(sign)))
+            || row.says.iter().any(|sign| shows(message, sign) || sign.split(' ').next() == Some(reason))
+            || row.ends.iter().any(|sign| endings.iter().flatten().any(|line| shows(line, sign)))
     };
     let find = |reason: &str| CauseKind::ALL.iter().find(|row| row.has_reason(reason) && has_sign(row, reason));
     let own = find(reason).map_or(CauseKind::Unknown, |row| row.kind);
@@ -92,6 +96,8 @@ fn kind_of(reason: &str, message: &str, output: &str) -> CauseKind {
     let starts = message.match_indices('(').chain(message.match_indices(": ")).map(|(at, mark)| at + mark.len());
     let quotes = starts.filter_map(|at| Some((at, message[at..].split_once([':', ')'])?)));
     let kinds = quotes.filter(|(_, (reason, _))| find(reason).is_some_and(|row| row.topic == CauseTopic::Pod));
+    // After Ray's own words comes the driver's log, which says nothing of the pod.
+    let output = if own.row().says.is_empty() { output } else { "" };
     let quoted = kinds.min_by_key(|(at, _)| *at).map(|(_, (reason, rest))| kind_of(reason, rest, output));
     // The API server's refusals are quoted without a reason.
     let refusal = || find("FailedCreate").filter(|row| !row.says.is_empty()).map(|row| row.kind);

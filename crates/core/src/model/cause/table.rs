@@ -13,6 +13,7 @@ pub struct CauseRow {
     /// [`Cause::new`]: super::Cause::new
     pub reasons: &'static [&'static str],
     /// Signs in the reason or the first line of the message: words of Kubernetes, Ray or a shell, never our own.
+    /// A `*` stands for any text.
     pub(super) says: &'static [&'static str],
     /// Signs at the end of a program's output.
     pub(super) ends: &'static [&'static str],
@@ -55,7 +56,7 @@ macro_rules! causes {
 
 causes! {
     Pod {
-        ClaimMissing ["Unschedulable"] says ["\" not found"] => "A PersistentVolumeClaim is missing",
+        ClaimMissing ["Unschedulable"] says ["persistentvolumeclaim \"*\" not found"] => "A PersistentVolumeClaim is missing",
             "Create it in this namespace, or correct claimName in the pod template.";
         ClaimUnbound ["Unschedulable"] says ["unbound immediate PersistentVolumeClaims"]
             => "A PersistentVolumeClaim has no volume yet", "Its events say why: `kubectl describe pvc`";
@@ -74,12 +75,12 @@ causes! {
             "Create it in this namespace, or correct its name in the pod template.";
         MountFailed ["FailedMount", "FailedAttachVolume"] => "A volume cannot be mounted";
         SandboxFailed ["FailedCreatePodSandBox"] => "The node cannot set up the pod";
-        OutOfMemory ["OOMKilled", "CrashLoopBackOff"] says ["OOMKilled"] => "A container ran out of memory",
+        OutOfMemory ["OOMKilled", "CrashLoopBackOff"] says ["OOMKilled (exit code"] => "A container ran out of memory",
             "Raise its resources.limits.memory, or hold less in memory at once.";
         RayMissing ["Error", "CrashLoopBackOff"] ends [" ray: command not found", " ray: not found"]
             => "`ray` is not in this image", "Use an image that has Ray on its PATH, such as rayproject/ray.";
         CommandMissing ["Error", "CrashLoopBackOff", "StartError", "RunContainerError"]
-            says ["executable file not found"] ends ["command not found", "executable file not found", "exec: \""]
+            says ["executable file not found"] ends ["command not found", "executable file not found", "\": stat *: no such file"]
             => "A container's command is not in its image", "Correct the command, or use an image that has it.";
         ContainerNotStarted ["CreateContainer*", "StartError", "RunContainerError"] => "A container cannot be started";
         Crashed ["CrashLoopBackOff", "Error"] => "A container has crashed",
@@ -101,7 +102,7 @@ causes! {
     }
     Cluster {
         ClusterSuspended ["RayClusterSuspended", "RayClusterSuspending"] => "Its cluster is suspended",
-            "To resume it: `kubectl patch raycluster NAME --type merge -p '{\"spec\":{\"suspend\":false}}'`";
+            "To resume it: `kubectl patch raycluster NAME --type merge -p '{\"spec\":{\"suspend\":false,\"idleSuspend\":null}}'`";
         ReplacementBackOff quotes true => "A pod keeps dying";
         HeadPodNotFound => "The cluster has no head";
         HeadRestartDisabled quotes true => "The head is lost, and may not be replaced", "Make a new cluster.";
@@ -139,7 +140,7 @@ causes! {
             "Create the cluster, or submit the job again with the right name in clusterSelector.";
         RayClusterDeleted => "Its cluster is being deleted";
         SubmitterCommandMissing ["SubmissionFailed"]
-            ends ["command not found", ": not found", "executable file not found", "exec: \""]
+            ends ["command not found", ": not found", "executable file not found", "\": stat *: no such file"]
             => "The submitter's command was not found",
             "Correct the command in submitterPodTemplate, or give the submitter an image that has it.";
         LocalPath ["AppFailed", "SubmissionFailed"] says ["is not a valid URI", "is not a valid path"]
