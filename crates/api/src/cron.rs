@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::apply;
 
 use crate::wire::{is_default, time};
 use crate::{Conditions, RayJobSpec};
@@ -38,24 +39,22 @@ pub struct RayCronJobStatus {
 }
 
 /// The status fields of a RayCronJob that KubeRay lacks.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RayCronJobStatusAdditions {
     /// What holds for the schedule now.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
     /// The generation of the spec that this status describes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// The names of the RayJobs that have not ended.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub active: Vec<String>,
     /// When the next job is due.
-    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "time::optional")]
+    #[serde(serialize_with = "time::optional")]
     #[schemars(with = "Option<time::Schema>")]
     pub next_schedule_time: Option<Timestamp>,
     /// When a job last succeeded.
-    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "time::optional")]
+    #[serde(serialize_with = "time::optional")]
     #[schemars(with = "Option<time::Schema>")]
     pub last_successful_time: Option<Timestamp>,
 }

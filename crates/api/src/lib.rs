@@ -3,6 +3,8 @@
 //! Start at [`RayClusterSpec`] and [`RayJobSpec`]. A field's doc comment is also its text in `kubectl explain`.
 //! An empty string, list or map means that the field is unset. Kubernetes objects inside a spec, such as pod
 //! templates, stay raw JSON, so that fields newer than this crate reach the pods.
+//!
+//! `#[apply(…)]` on a struct makes each field optional, and leaves it out when unset, unless it has `skip_apply`.
 
 pub mod cluster;
 pub mod condition;

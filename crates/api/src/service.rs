@@ -7,47 +7,41 @@ use k8s_openapi::api::core::v1::Service;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::apply;
 
 use crate::error::quoted;
 use crate::wire::{int, is_default, managed_by_rules, time};
 use crate::{Conditions, FieldError, RayClusterSpec, RayClusterStatus, parse_duration};
 
 /// The Serve applications to run, and the cluster to run them on.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RayServiceSpec {
     /// The cluster to serve from.
+    #[serde_with(skip_apply)]
     pub ray_cluster_config: RayClusterSpec,
     /// Ray Serve's configuration of the applications, as YAML.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub serve_config_v2: String,
     /// A Service to start from when building the one that takes requests.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Service>")]
     pub serve_service: Option<Value>,
     /// Sends requests to workers only.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub exclude_head_pod_from_serve_svc: bool,
     /// How a change to `rayClusterConfig` is rolled out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub upgrade_strategy: Option<ServiceUpgradeStrategy>,
     /// How long a replaced cluster is kept. Defaults to 60.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub ray_cluster_deletion_delay_seconds: Option<i32>,
     /// Deletes the clusters and Services while true.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
     /// The controller in charge: `ray.io/kuberay-operator` (this operator, also when unset) or
     /// `kueue.x-k8s.io/multikueue`. Cannot be changed.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(transform = managed_by_rules)]
     pub managed_by: String,
     /// Has no effect. Accepted for older manifests.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service_unhealthy_second_threshold: Option<i32>,
     /// Has no effect. Accepted for older manifests.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deployment_unhealthy_second_threshold: Option<i32>,
 }
 
@@ -108,33 +102,29 @@ impl Default for ClusterUpgradeOptions {
 }
 
 /// The state of a service.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RayServiceStatus {
     /// What holds for the service now.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
     /// `Running` while the Ready condition is true.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub service_status: String,
     /// How many pods take requests.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub num_serve_endpoints: Option<i32>,
     /// The cluster that serves.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active_service_status: Option<ServeClusterStatus>,
     /// The cluster that is being prepared to take over.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_service_status: Option<ServeClusterStatus>,
     /// When this status last changed.
-    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "time::optional")]
+    #[serde(serialize_with = "time::optional")]
     #[schemars(with = "Option<time::Schema>")]
     pub last_update_time: Option<Timestamp>,
     /// The generation of the spec that this status describes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// Fields that KubeRay's CRDs prune. No decision may depend on them.
     #[serde(flatten)]
+    #[serde_with(skip_apply)]
     pub added: RayServiceStatusAdditions,
 }
 
@@ -144,53 +134,46 @@ pub struct RayServiceStatus {
 pub struct RayServiceStatusAdditions {}
 
 /// One cluster of a service, and the applications on it.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ServeClusterStatus {
     /// The RayCluster's name.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub ray_cluster_name: String,
     /// A copy of the cluster's status.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ray_cluster_status: Option<RayClusterStatus>,
     /// The Serve applications by name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub application_statuses: BTreeMap<String, ApplicationStatus>,
     /// The percentage of its Serve replicas that the cluster runs, in an incremental upgrade.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_capacity: Option<i32>,
     /// The percentage of requests that the cluster gets, in an incremental upgrade.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traffic_routed_percent: Option<i32>,
     /// When that share last changed.
-    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "time::optional")]
+    #[serde(serialize_with = "time::optional")]
     #[schemars(with = "Option<time::Schema>")]
     pub last_traffic_migrated_time: Option<Timestamp>,
 }
 
 /// A Serve application, as Ray reports it.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApplicationStatus {
     /// The application's state, such as RUNNING.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub status: String,
     /// Ray's explanation of that state.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The application's deployments by name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub serve_deployment_statuses: BTreeMap<String, ServeDeploymentStatus>,
 }
 
 /// A Serve deployment, as Ray reports it.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ServeDeploymentStatus {
     /// The deployment's state, such as HEALTHY.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub status: String,
     /// Ray's explanation of that state.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
 }

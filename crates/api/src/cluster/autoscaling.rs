@@ -4,50 +4,42 @@ use k8s_openapi::api::core::v1 as k8s;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::apply;
+
+use crate::wire::is_default;
 
 /// Settings of the autoscaler and its container.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AutoscalerOptions {
     /// Which autoscaler to run. When unset, Ray chooses.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<AutoscalerVersion>,
     /// How long a worker may idle before it is removed. Ray's default is 60.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idle_timeout_seconds: Option<i32>,
     /// `Conservative` limits pending workers to the cluster's size. `Default` and `Aggressive` set no limit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub upscaling_mode: Option<UpscalingMode>,
     /// The autoscaler's image. Defaults to the head's.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub image: String,
     /// When to pull the image.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub image_pull_policy: String,
     /// Replaces the container's command.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
     /// Replaces the container's arguments.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<String>,
     /// Added to the container's environment.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<k8s::EnvVar>")]
     pub env: Vec<Value>,
     /// Added to the container's sources of environment variables.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<k8s::EnvFromSource>")]
     pub env_from: Vec<Value>,
     /// Added to the container's mounts.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<k8s::VolumeMount>")]
     pub volume_mounts: Vec<Value>,
     /// Replaces the container's default requests and limits.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<k8s::ResourceRequirements>")]
     pub resources: Option<Value>,
     /// The container's security context.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<k8s::SecurityContext>")]
     pub security_context: Option<Value>,
 }

@@ -6,55 +6,48 @@ use k8s_openapi::api::{core::v1 as k8s, networking::v1::IngressTLS};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::apply;
 
 use crate::wire::{int, is_default};
 
 /// The head pod and the ways to reach it.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HeadGroupSpec {
     /// The head pod. Its first container runs Ray.
     #[schemars(with = "k8s::PodTemplateSpec")]
+    #[serde_with(skip_apply)]
     pub template: Value,
     /// Options for `ray start`, without the leading dashes.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub ray_start_params: BTreeMap<String, String>,
     /// The resources that the node offers to Ray, in place of those read from its container.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub resources: BTreeMap<String, String>,
     /// Labels for both the Ray node and its pod.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
     /// The type of the head Service. When unset or `ClusterIP`, the Service is headless.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub service_type: String,
     /// A Service to start from when building the head Service.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<k8s::Service>")]
     pub head_service: Option<Value>,
     /// Exposes the dashboard through an Ingress, or a Route on OpenShift.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub enable_ingress: bool,
     /// Settings of that Ingress.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ingress_options: Option<IngressOptions>,
 }
 
 /// Settings of the dashboard's Ingress.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct IngressOptions {
     /// The host name to match. Any host when unset.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub host: String,
     /// The path to match. Defaults to `/`.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub path: String,
     /// How the path is matched. Defaults to `Prefix`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path_type: Option<IngressPathType>,
     /// The Ingress's TLS settings.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<IngressTLS>")]
     pub tls: Vec<Value>,
 }

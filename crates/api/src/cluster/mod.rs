@@ -12,62 +12,50 @@ use k8s_openapi::api::core::v1 as k8s;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::apply;
 
 pub use self::{autoscaling::*, group::*, security::*, status::*, storage::*};
 use crate::wire::{is_default, managed_by_rules};
 
 /// The Ray cluster to run.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RayClusterSpec {
     /// The head pod and the ways to reach it.
+    #[serde_with(skip_apply)]
     pub head_group_spec: HeadGroupSpec,
     /// Groups of identical worker pods.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub worker_group_specs: Vec<WorkerGroupSpec>,
     /// The version of Ray in the images. It selects the health probes, and some features need a minimum.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub ray_version: String,
     /// Deletes every pod of the cluster while true. Services and other objects stay.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
     /// Set by Ray's autoscaler to suspend a cluster that has gone idle. Clear it to resume.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub idle_suspend: bool,
     /// Lets Ray's autoscaler suspend or delete the cluster once no driver uses it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idle_termination_options: Option<IdleTerminationOptions>,
     /// The controller in charge: `ray.io/kuberay-operator` (this operator, also when unset) or
     /// `kueue.x-k8s.io/multikueue`. Cannot be changed.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(transform = managed_by_rules)]
     pub managed_by: String,
     /// Runs Ray's autoscaler beside the head. It then sets each group's `replicas`.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub enable_in_tree_autoscaling: bool,
     /// Settings of the autoscaler and its container.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub autoscaler_options: Option<AutoscalerOptions>,
     /// Annotations for the head Service.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub head_service_annotations: BTreeMap<String, String>,
     /// Keeps the cluster's state outside the head pod, so that it outlives the pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gcs_fault_tolerance_options: Option<GcsFaultToleranceOptions>,
     /// How clients and nodes prove who they are to Ray.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_options: Option<AuthOptions>,
     /// Mutual TLS between Ray's processes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls_options: Option<TlsOptions>,
     /// Isolates the cluster's pods with NetworkPolicies.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network_policy: Option<NetworkPolicyConfig>,
     /// Exports logs and events for Ray's history server.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history_server_options: Option<HistoryServerOptions>,
     /// What happens to running pods when the spec changes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub upgrade_strategy: Option<ClusterUpgradeStrategy>,
 }
 
@@ -96,21 +84,18 @@ pub struct HistoryServerOptions {
 }
 
 /// The container that uploads a pod's logs and events.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CollectorOptions {
     /// The collector's image. Required.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub image: String,
     /// When to pull the image.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub image_pull_policy: String,
     /// The collector's environment: `STORAGE_BACKEND` and that backend's settings.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<k8s::EnvVar>")]
     pub env: Vec<Value>,
     /// Replaces the collector's default requests and limits.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<k8s::ResourceRequirements>")]
     pub resources: Option<Value>,
 }

@@ -4,21 +4,20 @@ use k8s_openapi::api::networking::v1::{NetworkPolicyEgressRule, NetworkPolicyIng
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::apply;
 
 use crate::wire::is_default;
 
 /// How clients and nodes prove who they are to Ray.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AuthOptions {
     /// `token` makes Ray ask for a token, and needs Ray 2.52. Defaults to `disabled`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<AuthMode>,
     /// A Secret that holds the token under the key `auth_token`. When unset, one is generated.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub secret_name: String,
     /// Uses service account tokens instead of a shared one. Needs Ray 2.55.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub enable_k8s_token_auth: bool,
 }
 
@@ -39,20 +38,19 @@ pub struct TlsOptions {
 }
 
 /// NetworkPolicies for the cluster's pods, which can always reach each other.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NetworkPolicyConfig {
     /// The directions in which other traffic is denied.
     #[serde(default)]
+    #[serde_with(skip_apply)]
     pub mode: NetworkPolicyMode,
     /// Traffic to allow for the head.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head: Option<NetworkPolicyRules>,
     /// Traffic to allow for workers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<NetworkPolicyRules>,
     /// Traffic to allow for single groups, in place of `worker`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["groupName"]))]
     pub worker_groups: Vec<WorkerGroupNetworkPolicyRules>,
 }
@@ -66,15 +64,14 @@ pub enum NetworkPolicyMode {
 }
 
 /// Traffic to allow.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NetworkPolicyRules {
     /// Incoming traffic to allow.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<NetworkPolicyIngressRule>")]
     pub ingress_rules: Vec<Value>,
     /// Outgoing traffic to allow. DNS is not allowed unless it is listed here.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<NetworkPolicyEgressRule>")]
     pub egress_rules: Vec<Value>,
 }

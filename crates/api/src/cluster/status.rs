@@ -5,69 +5,60 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::apply;
 
 use crate::wire::{is_default, status_enum, time};
 use crate::{Conditions, Quantity};
 
 /// The state of a Ray cluster.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RayClusterStatus {
     /// `ready` from when all pods were first ready, until `suspended`. The conditions tell the present state.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub state: ClusterState,
     /// Why the cluster is in this state.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
     /// What holds for the cluster now.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
     /// Where the head is.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub head: HeadInfo,
     /// The head Service's ports by name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub endpoints: BTreeMap<String, String>,
     /// How many worker pods should run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub desired_worker_replicas: Option<i32>,
     /// The fewest worker pods that the groups allow.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_worker_replicas: Option<i32>,
     /// The most worker pods that the groups allow.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_worker_replicas: Option<i32>,
     /// How many worker pods are running.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub available_worker_replicas: Option<i32>,
     /// How many worker pods are ready.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready_worker_replicas: Option<i32>,
     /// The CPUs that the head and all desired workers ask for.
-    #[serde(rename = "desiredCPU", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "desiredCPU")]
     pub desired_cpu: Option<Quantity>,
     /// The memory that the head and all desired workers ask for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub desired_memory: Option<Quantity>,
     /// The GPUs that the head and all desired workers ask for.
-    #[serde(rename = "desiredGPU", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "desiredGPU")]
     pub desired_gpu: Option<Quantity>,
     /// The TPUs that the head and all desired workers ask for.
-    #[serde(rename = "desiredTPU", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "desiredTPU")]
     pub desired_tpu: Option<Quantity>,
     /// When each state was last entered.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", serialize_with = "time::map")]
+    #[serde(serialize_with = "time::map")]
     #[schemars(with = "BTreeMap<String, time::Schema>")]
     pub state_transition_times: BTreeMap<String, Timestamp>,
     /// When this status last changed.
-    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "time::optional")]
+    #[serde(serialize_with = "time::optional")]
     #[schemars(with = "Option<time::Schema>", extend("nullable" = true))]
     pub last_update_time: Option<Timestamp>,
     /// The generation of the spec that this status describes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// Fields that KubeRay's CRDs prune. No decision may depend on them.
     #[serde(flatten)]
+    #[serde_with(skip_apply)]
     pub added: RayClusterStatusAdditions,
 }
 
@@ -77,35 +68,32 @@ status_enum! {
 }
 
 /// Where the head is.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HeadInfo {
     /// The head pod's name.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub pod_name: String,
     /// The head pod's address.
-    #[serde(rename = "podIP", default, skip_serializing_if = "String::is_empty")]
+    #[serde(rename = "podIP")]
     pub pod_ip: String,
     /// The head Service's name.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub service_name: String,
     /// The head Service's address, or the pod's if the Service is headless.
-    #[serde(rename = "serviceIP", default, skip_serializing_if = "String::is_empty")]
+    #[serde(rename = "serviceIP")]
     pub service_ip: String,
 }
 
 /// The status fields of a RayCluster that KubeRay lacks.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RayClusterStatusAdditions {
     /// What the cluster is waiting for, or what is wrong with it.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The pods of each worker group.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub worker_groups: Vec<GroupStatus>,
     /// The last pod that ended without being asked to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_termination: Option<Termination>,
 }
 

@@ -9,79 +9,68 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::apply;
 
 pub use self::{deletion::*, status::*};
 use crate::RayClusterSpec;
 use crate::wire::{is_default, managed_by_rules};
 
 /// The program to run, and the cluster to run it on.
+#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RayJobSpec {
     /// The shell command that starts the driver.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub entrypoint: String,
     /// Ray's runtime environment for the job, as YAML.
-    #[serde(rename = "runtimeEnvYAML", default, skip_serializing_if = "String::is_empty")]
+    #[serde(rename = "runtimeEnvYAML")]
     pub runtime_env_yaml: String,
     /// Metadata that Ray stores with the job.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, String>,
     /// Ray's submission ID, generated when unset. In InteractiveMode, set it after you submit.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub job_id: String,
     /// CPUs to reserve for the driver.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub entrypoint_num_cpus: Option<f64>,
     /// GPUs to reserve for the driver.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub entrypoint_num_gpus: Option<f64>,
     /// Other resources to reserve for the driver, as a JSON map of names to numbers.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub entrypoint_resources: String,
     /// A cluster to create for this job.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ray_cluster_spec: Option<RayClusterSpec>,
     /// An existing RayCluster to run on, named under the key `ray.io/cluster`. Wins over `rayClusterSpec`.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub cluster_selector: BTreeMap<String, String>,
     /// Who submits the job to Ray: a Kubernetes Job (`K8sJobMode`), the operator (`HTTPMode`), a container in the head
     /// pod (`SidecarMode`) or you (`InteractiveMode`).
     #[serde(default)]
     #[schemars(with = "String")]
+    #[serde_with(skip_apply)]
     pub submission_mode: SubmissionMode,
     /// Replaces the pod that submits the job in K8sJobMode.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<PodTemplateSpec>")]
     pub submitter_pod_template: Option<Value>,
     /// Settings of the Kubernetes Job that submits in K8sJobMode.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub submitter_config: Option<SubmitterConfig>,
     /// How many times a failed job is retried, each time on a new cluster.
     #[serde(default)]
+    #[serde_with(skip_apply)]
     pub backoff_limit: i32,
     /// Fails the job if it has not ended this long after it started.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active_deadline_seconds: Option<i32>,
     /// Fails the job if it is not running this long after it started.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub pre_running_deadline_seconds: Option<i32>,
     /// Deletes the cluster when the job has ended.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub shutdown_after_job_finishes: bool,
     /// How long that deletion waits.
     #[serde(default)]
+    #[serde_with(skip_apply)]
     pub ttl_seconds_after_finished: i32,
     /// What to delete after the job, depending on how it ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_strategy: Option<DeletionStrategy>,
     /// Deletes the cluster while true. The job starts afresh when it is resumed.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
     /// The controller in charge: `ray.io/kuberay-operator` (this operator, also when unset) or
     /// `kueue.x-k8s.io/multikueue`. Cannot be changed.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(transform = managed_by_rules)]
     pub managed_by: String,
 }
