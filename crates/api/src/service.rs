@@ -95,12 +95,6 @@ pub struct ClusterUpgradeOptions {
     pub max_surge_percent: i32,
 }
 
-impl Default for ClusterUpgradeOptions {
-    fn default() -> Self {
-        Self { gateway_class_name: String::new(), step_size_percent: 0, interval_seconds: 0, max_surge_percent: 100 }
-    }
-}
-
 /// The state of a service.
 #[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,16 +116,7 @@ pub struct RayServiceStatus {
     pub last_update_time: Option<Timestamp>,
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
-    /// Fields that KubeRay's CRDs prune. No decision may depend on them.
-    #[serde(flatten)]
-    #[serde_with(skip_apply)]
-    pub added: RayServiceStatusAdditions,
 }
-
-/// The status fields of a RayService that KubeRay lacks.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RayServiceStatusAdditions {}
 
 /// One cluster of a service, and the applications on it.
 #[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

@@ -105,26 +105,6 @@ pub struct WorkerGroupSpec {
     pub suspend: bool,
 }
 
-impl Default for WorkerGroupSpec {
-    fn default() -> Self {
-        Self {
-            group_name: String::new(),
-            template: Value::Null,
-            replicas: 0,
-            min_replicas: 0,
-            max_replicas: i32::MAX,
-            num_of_hosts: 1,
-            priority: 0,
-            idle_timeout_seconds: None,
-            ray_start_params: BTreeMap::new(),
-            resources: BTreeMap::new(),
-            labels: BTreeMap::new(),
-            scale_strategy: None,
-            suspend: false,
-        }
-    }
-}
-
 /// Which pods to remove when a group shrinks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -87,7 +87,7 @@ pub(super) const KINDS: [Kind; 4] = [
         description: "Ray Serve applications, and the clusters that they run on.",
         spec: structural::<service::RayServiceSpec>,
         status: structural::<service::RayServiceStatus>,
-        status_additions: structural::<service::RayServiceStatusAdditions>,
+        status_additions: || Value::Null,
         has_v1alpha1: true,
         columns: &[
             column("service status", "string", ".status.serviceStatus"),

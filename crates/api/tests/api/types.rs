@@ -68,10 +68,15 @@ fn unknown_status_values_read_as_unset() {
 }
 
 #[test]
-fn rust_defaults_are_those_of_decoding() {
-    assert_eq!(decode(r#"{"groupName": "", "template": null}"#, ""), Ok(WorkerGroupSpec::default()));
+fn absent_fields_get_their_defaults() {
+    let group: WorkerGroupSpec = decode(r#"{"groupName": "", "template": null}"#, "").unwrap();
+    let expected = json!({
+        "groupName": "", "template": null,
+        "replicas": 0, "minReplicas": 0, "maxReplicas": i32::MAX, "numOfHosts": 1, "priority": 0,
+    });
+    assert_eq!(json!(group), expected);
     let options = r#"{"gatewayClassName": "", "stepSizePercent": 0, "intervalSeconds": 0}"#;
-    assert_eq!(decode(options, ""), Ok(ClusterUpgradeOptions::default()));
+    assert_eq!(decode::<ClusterUpgradeOptions>(options, "").unwrap().max_surge_percent, 100);
 }
 
 #[test]

@@ -73,28 +73,6 @@ pub struct Needs<'a> {
 }
 
 impl Feature {
-    pub const fn name(self) -> &'static str {
-        match self {
-            Feature::Core => "clusters, jobs and services",
-            Feature::LeaderElection => "leader election",
-            Feature::Rivals => "noticing KubeRay",
-            Feature::Diagnostics => "events and diagnostics",
-            Feature::CronJobs => "RayCronJob",
-            Feature::Autoscaler => "autoscaling",
-            Feature::TokenAuth => "token authentication",
-            Feature::Ingress => "enableIngress",
-            Feature::HeadProtection => "rayward/protect-head",
-            Feature::NetworkPolicy => "network policies",
-            Feature::MutualTls => "mutual TLS",
-            Feature::EmbeddedStorage => "GCS storage on a volume",
-            Feature::IncrementalUpgrade => "incremental upgrades",
-            Feature::KubernetesProxy => "--use-kubernetes-proxy",
-            Feature::Volcano => "Volcano",
-            Feature::SchedulerPlugins => "scheduler-plugins",
-            Feature::WorkloadScheduling => "workload-aware scheduling",
-        }
-    }
-
     pub const fn scope(self) -> Scope {
         match self {
             Feature::LeaderElection => Scope::LeaseNamespace,
