@@ -31,7 +31,6 @@ pub fn whole_seconds(time: Timestamp) -> Timestamp {
 
 /// Serialisers that write times as Kubernetes does, in whole seconds.
 pub(crate) mod time {
-    use std::borrow::Cow;
     use std::collections::BTreeMap;
 
     use jiff::Timestamp;
@@ -51,17 +50,9 @@ pub(crate) mod time {
         serializer.collect_map(times.iter().map(|(key, time)| (key, whole_seconds(*time))))
     }
 
+    #[derive(schemars::JsonSchema)]
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub(crate) struct Schema;
-
-    impl schemars::JsonSchema for Schema {
-        fn schema_name() -> Cow<'static, str> {
-            "Timestamp".into()
-        }
-
-        fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-            schemars::json_schema!({"type": "string", "format": "date-time"})
-        }
-    }
 }
 
 /// Defines an enum for a status string. Its first variant stands for the empty string and for every unknown one, so
@@ -69,11 +60,13 @@ pub(crate) mod time {
 macro_rules! status_enum {
     ($(#[$doc:meta])* $name:ident { $empty:ident, $($variant:ident = $text:literal),+ }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, schemars::JsonSchema)]
+        #[schemars(with = "String")]
         pub enum $name {
             #[default]
+            #[serde(rename = "")]
             $empty,
-            $($variant),+
+            $(#[serde(rename = $text)] $variant),+
         }
 
         impl $name {
@@ -100,25 +93,9 @@ macro_rules! status_enum {
             }
         }
 
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(self.as_str())
-            }
-        }
-
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 Ok(serde_json::Value::deserialize(deserializer)?.as_str().map(Self::from).unwrap_or_default())
-            }
-        }
-
-        impl schemars::JsonSchema for $name {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($name).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({"type": "string"})
             }
         }
     };

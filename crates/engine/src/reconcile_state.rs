@@ -12,6 +12,7 @@ use crate::refusals::Refusals;
 /// The API server gives up on a request after a minute.
 const LATEST_LANDING: Duration = Duration::from_secs(120);
 
+#[derive(Default)]
 pub(crate) struct ReconcileState {
     pub uid: String,
     pub since: Timestamp,
@@ -55,19 +56,9 @@ impl ReconcileState {
             uid: resource.uid.clone(),
             since: now,
             generation: resource.generation,
-            passes: 0,
-            outstanding: 0,
-            awaits_watch: false,
-            misses_watch: false,
-            subscriptions: Vec::new(),
-            probes: Probes::default(),
-            refusals: Refusals::default(),
-            names: Names { seed, unconfirmed: Vec::new(), spent: false },
-            warnings: Vec::new(),
-            status_wanted_since: None,
-            futile_status: None,
+            names: Names { seed, ..Names::default() },
             status_doubted_until: if is_inherited { time::after(now, LATEST_LANDING) } else { Timestamp::MIN },
-            done: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -96,6 +87,7 @@ impl Done {
 
 /// The seed of generated names. It moves on once names from it exist, so that none is ever used again, but not while
 /// a create that got no answer could still land: its repeat must have the same name.
+#[derive(Default)]
 pub(crate) struct Names {
     seed: u64,
     unconfirmed: Vec<(String, Timestamp)>,

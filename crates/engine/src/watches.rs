@@ -17,6 +17,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 /// A lagging API server catches up. After this many old lists in a row, assume etcd was restored, and accept them.
 const OLD_LISTS_REFUSED: u32 = 8;
 
+#[derive(Default)]
 pub(crate) struct Watches {
     /// Empty for all.
     namespaces: Vec<String>,
@@ -53,13 +54,7 @@ pub(crate) enum ListAge {
 
 impl Watches {
     pub fn new(namespaces: Vec<String>) -> Self {
-        Self {
-            namespaces,
-            states: BTreeMap::new(),
-            to_start: VecDeque::new(),
-            retries: Timers::default(),
-            first_list_deadlines: Timers::default(),
-        }
+        Self { namespaces, ..Self::default() }
     }
 
     pub fn start(&mut self, kind: Kind) {

@@ -17,7 +17,8 @@ use crate::terminal::{Stream, note};
 const BYTES_PER_SECOND: usize = 2 << 20;
 
 /// Standard output has been closed, as by `| head`.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("standard output was closed")]
 pub struct ReaderLeft;
 
 #[derive(Default)]
@@ -142,11 +143,3 @@ fn last_lines(text: &[u8], count: usize) -> &[u8] {
     let kept: usize = text.split_inclusive(|byte| *byte == b'\n').rev().take(count).map(<[u8]>::len).sum();
     &text[text.len() - kept..]
 }
-
-impl std::fmt::Display for ReaderLeft {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("standard output was closed")
-    }
-}
-
-impl std::error::Error for ReaderLeft {}

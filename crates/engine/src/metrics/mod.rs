@@ -25,6 +25,7 @@ const WORK_BOUNDS: &[f64] = &[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5
 const READY_BOUNDS: &[f64] = &[2.0, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1200.0, 3600.0, 14400.0];
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 
+#[derive(Default)]
 pub struct Metrics {
     work: BTreeMap<Kind, Work>,
     namespaces: Namespaces,
@@ -90,14 +91,7 @@ impl Metrics {
             pass_time: Histogram::new(WORK_BOUNDS),
             time_to_ready: Histogram::new(READY_BOUNDS),
         };
-        Self {
-            work: kinds.map(|kind| (kind, work())).collect(),
-            namespaces: Namespaces::default(),
-            queued: BTreeMap::new(),
-            passes: BTreeMap::new(),
-            blocked: BTreeMap::new(),
-            tidied: None,
-        }
+        Self { work: kinds.map(|kind| (kind, work())).collect(), ..Self::default() }
     }
 
     /// Called whenever a leader is polled, with what has been queued since.
