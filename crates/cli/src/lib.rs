@@ -39,5 +39,6 @@ pub(crate) use self::connection::{Connection, Scope, block_on};
 pub use self::launch::{Launch, Settings};
 pub(crate) use self::output::Format;
 pub(crate) use self::table::Table;
+pub use self::terminal::Stream;
 pub(crate) use self::text::{Line, Tone};
 pub use self::words::is_plugin;

@@ -12,7 +12,7 @@ mod run;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::CommandFactory;
 
 use self::command_line::{Cli, Command};
@@ -21,10 +21,8 @@ fn main() -> ExitCode {
     let outcome = match go_syntax::parse(std::env::args_os()).unwrap_or_else(|error| error.exit()).command {
         Command::User(command) => return command.run(Cli::command, &launch::settings),
         Command::Run(flags) => run::run(*flags),
-        Command::Manifests(options) => {
-            manifests::render(&options).and_then(|yaml| print(&yaml)).map(|()| ExitCode::SUCCESS)
-        }
-        Command::Crds => print(&rayward_api::crd::to_yaml()).map(|()| ExitCode::SUCCESS),
+        Command::Manifests(options) => manifests::render(&options).and_then(|yaml| print(&yaml)),
+        Command::Crds => print(&rayward_api::crd::to_yaml()),
     };
     outcome.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "error: {error:#}");
@@ -32,11 +30,6 @@ fn main() -> ExitCode {
     })
 }
 
-fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        // The reader has what it wanted, as with `| head`.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write to standard output"),
-    }
+fn print(text: &str) -> Result<ExitCode> {
+    rayward_cli::Stream::Out.write(text).map(|_| ExitCode::SUCCESS)
 }

@@ -7,23 +7,16 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::{Container, EnvVar};
 use rayward_core::{Config, json};
-use rayward_operator::log::Encoder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::flags::Replaceable;
+use super::flags::{Flags, Replaceable};
 
 const API_VERSION: &str = "config.ray.io/v1alpha1";
 const KIND: &str = "Configuration";
 /// Four times what a ConfigMap holds.
 const LARGEST: u64 = 4 << 20;
-
-pub struct File {
-    pub settings: Replaceable,
-    pub stdout_encoder: Option<Encoder>,
-    pub file_encoder: Option<Encoder>,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -61,8 +54,8 @@ pub fn read(path: &str) -> Result<String> {
     Ok(yaml)
 }
 
-/// Puts what concerns pods into `config`, and returns the rest.
-pub fn load(yaml: &str, config: &mut Config, warnings: &mut Vec<String>) -> Result<File> {
+/// Puts what concerns pods into `config`, and the rest into `flags`.
+pub fn load(yaml: &str, flags: &mut Flags, config: &mut Config, warnings: &mut Vec<String>) -> Result<()> {
     let Value::Object(mut fields) = rayward_api::yaml::to_json(yaml)? else {
         bail!("expected a mapping, with apiVersion {API_VERSION} and kind {KIND}");
     };
@@ -79,25 +72,27 @@ pub fn load(yaml: &str, config: &mut Config, warnings: &mut Vec<String>) -> Resu
     if wire.delete_ray_job_after_job_finishes {
         warnings.push("deleteRayJobAfterJobFinishes has no effect: set DELETE_RAYJOB_CR_AFTER_JOB_FINISHES".into());
     }
-    Ok(File {
-        stdout_encoder: parsed("logStdoutEncoder", &wire.log_stdout_encoder)?,
-        file_encoder: parsed("logFileEncoder", &wire.log_file_encoder)?,
-        settings: Replaceable {
-            watch_namespace: wire.watch_namespace,
-            enable_leader_election: wire.enable_leader_election,
-            leader_election_namespace: wire.leader_election_namespace,
-            metrics_addr: parsed("metricsAddr", &wire.metrics_addr)?,
-            health_probe_bind_address: parsed("probeAddr", &wire.probe_addr)?,
-            reconcile_concurrency: wire.reconcile_concurrency,
-            qps: wire.qps,
-            burst: wire.burst,
-            use_kubernetes_proxy: wire.use_kubernetes_proxy,
-            batch_scheduler: wire.batch_scheduler,
-            enable_batch_scheduler: wire.enable_batch_scheduler,
-            log_file_path: wire.log_file,
-            enable_metrics: wire.enable_metrics,
-        },
-    })
+    if flags.replaceable != Replaceable::default() {
+        warnings.push("some flags are ignored, because --config replaces all that it has keys for".into());
+    }
+    flags.log_stdout_encoder = flags.log_stdout_encoder.or(parsed("logStdoutEncoder", &wire.log_stdout_encoder)?);
+    flags.log_file_encoder = flags.log_file_encoder.or(parsed("logFileEncoder", &wire.log_file_encoder)?);
+    flags.replaceable = Replaceable {
+        watch_namespace: wire.watch_namespace,
+        enable_leader_election: wire.enable_leader_election,
+        leader_election_namespace: wire.leader_election_namespace,
+        metrics_addr: parsed("metricsAddr", &wire.metrics_addr)?,
+        health_probe_bind_address: parsed("probeAddr", &wire.probe_addr)?,
+        reconcile_concurrency: wire.reconcile_concurrency,
+        qps: wire.qps,
+        burst: wire.burst,
+        use_kubernetes_proxy: wire.use_kubernetes_proxy,
+        batch_scheduler: wire.batch_scheduler,
+        enable_batch_scheduler: wire.enable_batch_scheduler,
+        log_file_path: wire.log_file,
+        enable_metrics: wire.enable_metrics,
+    };
+    Ok(())
 }
 
 /// A fault in one of these would make the API server refuse every pod. They stay JSON, to keep newer fields.

@@ -43,18 +43,12 @@ pub fn resolve_with_files(
     };
     let environment = Environment(environment);
     environment.apply(&mut config)?;
-    let certificates = environment.webhook_certificates(given(flags.webhook_cert_dir))?;
+    let certificates = environment.webhook_certificates(given(flags.webhook_cert_dir.take()))?;
 
-    let config_file = given(flags.config);
+    let config_file = given(flags.config.take());
     if let Some(path) = &config_file {
-        let file = read(path).and_then(|yaml| file::load(&yaml, &mut config, &mut warnings));
-        let file = file.with_context(|| format!("--config {path}"))?;
-        if flags.replaceable != Replaceable::default() {
-            warnings.push("some flags are ignored, because --config replaces all that it has keys for".into());
-        }
-        flags.replaceable = file.settings;
-        flags.log_stdout_encoder = flags.log_stdout_encoder.or(file.stdout_encoder);
-        flags.log_file_encoder = flags.log_file_encoder.or(file.file_encoder);
+        let loaded = read(path).and_then(|yaml| file::load(&yaml, &mut flags, &mut config, &mut warnings));
+        loaded.with_context(|| format!("--config {path}"))?;
     }
     let (chosen, names) = (flags.replaceable, Names { from_file: config_file.is_some() });
 
