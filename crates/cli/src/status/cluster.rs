@@ -29,13 +29,8 @@ pub fn describe(scene: Scene, cluster: &Item, summary: &mut Summary) {
         summary.add(scene.finding(severity, cause));
     }
     scene.flags(cluster, &status.conditions, &["SpecInvalid"], severity, summary);
-    scene.flags(
-        cluster,
-        &status.conditions,
-        &["Degraded", "PodsOutdated", "OptionsInvalid", "Paused", "WriteRefused"],
-        Health::Warning,
-        summary,
-    );
+    let warnings = ["Degraded", "PodsOutdated", "OptionsInvalid", "Paused", "WriteRefused"];
+    scene.flags(cluster, &status.conditions, &warnings, Health::Warning, summary);
     add_recent_death(scene, cluster, summary);
 }
 
@@ -87,10 +82,8 @@ pub fn obstacle(scene: Scene, cluster: &Item) -> Option<Cause> {
 fn slow_start(scene: Scene, pod: RayPod) -> Option<Cause> {
     pod.main.running_since.filter(|since| scene.seconds_since(*since) > SLOW_START)?;
     let probe = scene.snapshot.warning(pod.meta()).map(|(warning, _)| format!("; {}", warning.message));
-    Some(
-        Cause::new(CauseKind::NotReady, scene.snapshot.explain(pod).message + &probe.unwrap_or_default())
-            .about(pod.name()),
-    )
+    let message = scene.snapshot.explain(pod).message + &probe.unwrap_or_default();
+    Some(Cause::new(CauseKind::NotReady, message).about(pod.name()))
 }
 
 /// Every pod has been ready for a while, and the status does not say so.
@@ -101,12 +94,8 @@ pub fn unnoticed_readiness(scene: Scene, cluster: &Item) -> Option<Finding> {
     let Workers { ready, desired } = workers(scene, cluster);
     let is_late = |since: &_| scene.seconds_since(*since) > OPERATOR_PATIENCE && updated < Some(*since);
     times?.into_iter().max().filter(is_late).filter(|_| ready >= desired && !is_provisioned(&cluster.status()))?;
-    Some(
-        scene.operator_is_silent(format!(
-            "every pod of RayCluster {} is ready, and its status is behind",
-            cluster.name()
-        )),
-    )
+    let message = format!("every pod of RayCluster {} is ready, and its status is behind", cluster.name());
+    Some(scene.operator_is_silent(message))
 }
 
 /// A pod that died and was replaced leaves nothing else to see.

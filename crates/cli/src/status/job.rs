@@ -39,13 +39,8 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
         cluster::add_recent_death(scene, cluster, summary);
     }
     if !has_ended(&status) {
-        scene.flags(
-            job,
-            &status.added.conditions,
-            &["SpecInvalid", "OptionsInvalid", "Paused"],
-            Health::Warning,
-            summary,
-        );
+        let warnings = ["SpecInvalid", "OptionsInvalid", "Paused"];
+        scene.flags(job, &status.added.conditions, &warnings, Health::Warning, summary);
     }
     scene.flags(job, &status.added.conditions, &["WriteRefused"], Health::Warning, summary);
 }
@@ -143,13 +138,9 @@ fn obstacles(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summ
     live.into_iter().flatten().for_each(|cause| summary.add(scene.finding(health, cause)));
     let loss = latest_loss(job, status);
     if summary.findings.is_empty() {
-        let stored = operators_word(scene, job, status, loss.is_some()).map(|cause| {
-            match conditions.is_true("RayUnreachable") {
-                // The driver may well be running.
-                true if status.job_status == JobStatus::Running => scene.finding(Health::Warning, cause),
-                _ => scene.finding(health, cause),
-            }
-        });
+        // The driver may well be running, though Ray cannot be reached.
+        let health = if status.job_status == JobStatus::Running { Health::Warning } else { health };
+        let stored = operators_word(scene, job, status, loss.is_some()).map(|cause| scene.finding(health, cause));
         summary.findings.extend(stored.or_else(|| unreported(scene, job, status)));
     }
     if let Some(loss) = loss {
@@ -209,13 +200,10 @@ fn unreported(scene: Scene, job: &Item, status: &RayJobStatus) -> Option<Finding
     let cluster = scene.snapshot.cluster_of(job);
     if let Some(driver) = &scene.snapshot.driver {
         let is_over = |time: Option<_>, limit| time.is_some_and(|time| scene.seconds_since(time) > limit);
-        if driver.status.is_terminal()
-            && !status.job_status.is_terminal()
-            && is_over(driver.end_time, OPERATOR_PATIENCE)
-        {
-            return Some(
-                scene.operator_is_silent(format!("Ray says {}, and the RayJob's status is behind", driver.status)),
-            );
+        let is_behind = driver.status.is_terminal() && !status.job_status.is_terminal();
+        if is_behind && is_over(driver.end_time, OPERATOR_PATIENCE) {
+            let message = format!("Ray says {}, and the RayJob's status is behind", driver.status);
+            return Some(scene.operator_is_silent(message));
         }
         let is_stuck = driver.status == JobStatus::Pending && is_over(driver.start_time, SLOW_DRIVER);
         return is_stuck.then(|| scene.finding(Health::Warning, Cause::new(CauseKind::DriverPending, &driver.message)));

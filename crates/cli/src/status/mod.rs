@@ -175,16 +175,8 @@ fn gist(summaries: &[Summary]) -> Value {
         let states: Vec<_> =
             it.children.iter().flat_map(|node| node.children.iter().chain([node])).map(|it| &it.state).collect();
         let reasons: Vec<_> = it.findings.iter().map(|it| &it.reason).collect();
-        json!([
-            it.namespace,
-            it.reference(),
-            it.state,
-            it.workers,
-            reasons,
-            states,
-            it.timeline.len(),
-            it.attempts.len()
-        ])
+        let lengths = [it.timeline.len(), it.attempts.len()];
+        json!([it.namespace, it.reference(), it.state, it.workers, reasons, states, lengths])
     };
     summaries.iter().map(of).collect()
 }

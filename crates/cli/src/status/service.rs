@@ -44,13 +44,8 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
         scene.flags(service, conditions, &["Blocked", "Degraded"], health, summary);
     }
     scene.flags(service, conditions, &["SpecInvalid", "ServeConfigInvalid"], health, summary);
-    scene.flags(
-        service,
-        conditions,
-        &["UpgradeAbandoned", "Outdated", "OptionsInvalid", "Paused", "WriteRefused"],
-        Health::Warning,
-        summary,
-    );
+    let warnings = ["UpgradeAbandoned", "Outdated", "OptionsInvalid", "Paused", "WriteRefused"];
+    scene.flags(service, conditions, &warnings, Health::Warning, summary);
     let is_final = |reason: &str| matches!(reason, "InitializingTimeout" | "ValidationFailed" | "ZeroServeEndpoints");
     if let Some(ready) = conditions.get("Ready").filter(|it| is_final(&it.reason) && summary.findings.is_empty())
         && summary.health != Health::Idle
