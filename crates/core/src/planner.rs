@@ -7,11 +7,12 @@ use crate::{Config, Kind, cluster, cron, job, service};
 pub fn plan(mut pass: Pass) -> Plan {
     let kind = pass.resource.kind;
     match kind {
-        Kind::RayCluster => cluster::plan(&mut pass),
+        Kind::RayCronJob => cron::plan(&mut pass),
         Kind::RayJob if cron::holds_back(&mut pass) => {}
+        _ if pass.resource.is_managed_elsewhere() => {}
+        Kind::RayCluster => cluster::plan(&mut pass),
         Kind::RayJob => job::plan(&mut pass),
         Kind::RayService => service::plan(&mut pass),
-        Kind::RayCronJob => cron::plan(&mut pass),
         _ => {}
     }
     pass.finish()

@@ -9,7 +9,7 @@ use crate::build::pod::container::{fixed_resources, literal, pod_field, set_env}
 use crate::build::pod::{Group, PodBuilder, Port, TemplateHash};
 use crate::build::{ClusterConfig, pod};
 use crate::pass::{Child, Found, OnChange, Pass, Presence};
-use crate::{Cause, CauseKind, Kind, Object, Role, json, keys, names};
+use crate::{CauseKind, Kind, Object, Role, json, keys, names};
 
 const START: &str =
     "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)";
@@ -136,8 +136,7 @@ fn ensure_account(pass: &mut Pass, cluster: ClusterConfig, own: &str, outcome: &
     // Kubernetes refuses a pod without its account, so there is no need to hold pods until the answer comes.
     if look_for(pass, Kind::ServiceAccount, name) == Some(&Found::Nothing) {
         let message = format!("headGroupSpec.template.spec.serviceAccountName: ServiceAccount {name} does not exist");
-        pass.warn(CauseKind::AutoscalerServiceAccountNotFound, &message);
-        outcome.block(Cause::new(CauseKind::AutoscalerServiceAccountNotFound, message));
+        outcome.block(pass.warn(CauseKind::AutoscalerServiceAccountNotFound, message));
     }
 }
 

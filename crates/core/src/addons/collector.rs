@@ -54,15 +54,13 @@ impl Addon for HistoryCollector {
 
         let aggregator = |name: &str, value: &str| literal(&format!("RAY_DASHBOARD_AGGREGATOR_AGENT_{name}"), value);
         let types = EVENT_TYPES.join(",");
-        default_env(
-            builder.ray(),
-            [
-                literal("RAY_enable_ray_event", "true"),
-                literal("RAY_enable_core_worker_ray_event_to_aggregator", "true"),
-                aggregator("EVENTS_EXPORT_ADDR", &format!("http://localhost:{EVENTS_PORT}/v1/events")),
-                aggregator("EXPOSABLE_EVENT_TYPES", &types),
-                aggregator("PUBLISHER_HTTP_ENDPOINT_EXPOSABLE_EVENT_TYPES", &types),
-            ],
-        );
+        let export = [
+            literal("RAY_enable_ray_event", "true"),
+            literal("RAY_enable_core_worker_ray_event_to_aggregator", "true"),
+            aggregator("EVENTS_EXPORT_ADDR", &format!("http://localhost:{EVENTS_PORT}/v1/events")),
+            aggregator("EXPOSABLE_EVENT_TYPES", &types),
+            aggregator("PUBLISHER_HTTP_ENDPOINT_EXPOSABLE_EVENT_TYPES", &types),
+        ];
+        default_env(builder.ray(), export);
     }
 }

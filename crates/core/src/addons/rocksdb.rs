@@ -41,10 +41,8 @@ impl Addon for RocksDb {
         let child = Child { kind: Kind::PersistentVolumeClaim, noun: "PVC", object, on_change: OnChange::Keep };
         let presence = ensure_unless_provided(pass, child);
         if pass.get(Kind::PersistentVolumeClaim, &name).is_some_and(|claim| claim.meta.deleted.is_some()) {
-            return outcome.block(Cause::new(
-                CauseKind::ClaimTerminating,
-                format!("PersistentVolumeClaim {name} is being deleted"),
-            ));
+            let message = format!("PersistentVolumeClaim {name} is being deleted");
+            return outcome.block(Cause::new(CauseKind::ClaimTerminating, message));
         }
         let is_usable = |claim: &&Object| claim.meta.owner.is_none() || claim.meta.is_owned_by(cluster.meta);
         let Some(claim) = presence.object().filter(is_usable) else {
@@ -87,14 +85,11 @@ fn drift(claim: &Object, storage: &GcsStorage) -> Option<&'static str> {
     let spec: Value = claim.field("spec").ok()?;
     let size = Quantity::from_json(&spec["resources"]["requests"]["storage"]).ok();
     let lacks_mode = |mode: &String| !json::items(&spec, "/accessModes").iter().any(|other| other == mode);
-    [
+    let lacks_class = |class: &String| class != json::text(&spec, "/storageClassName");
+    let settings = [
         ("size", storage.size.is_some() && storage.size != size),
-        (
-            "storageClassName",
-            storage.storage_class_name.as_ref().is_some_and(|it| it != json::text(&spec, "/storageClassName")),
-        ),
+        ("storageClassName", storage.storage_class_name.iter().any(lacks_class)),
         ("accessModes", storage.access_modes.iter().any(lacks_mode)),
-    ]
-    .into_iter()
-    .find_map(|(field, differs)| differs.then_some(field))
+    ];
+    settings.into_iter().find_map(|(field, differs)| differs.then_some(field))
 }

@@ -20,8 +20,6 @@ pub fn open(pass: &mut Pass, head: RayPod, why: &str) -> Option<Cause> {
     let others: Vec<Value> = head.gated_with.as_ref()?.iter().map(|name| json!({"name": name})).collect();
     pass.patch(head.object, json!({"spec": {"schedulingGates": others}}), why);
     let words = pass.refusal(Verb::Update, Kind::Pod, head.name())?;
-    Some(Cause::classify(
-        "FailedToUpdateHeadPod",
-        format!("cannot remove the scheduling gate of {}: {words}", head.title()),
-    ))
+    let message = format!("cannot remove the scheduling gate of {}: {words}", head.title());
+    Some(Cause::classify("FailedToUpdateHeadPod", message))
 }

@@ -20,8 +20,7 @@ pub fn admit(
     template: &TemplateHash,
     report: &mut Report,
 ) -> Option<u32> {
-    let cluster = &pass.resource.meta;
-    let departed = pass.departed(&cluster.name).iter().filter_map(|gone| Some((RayPod::of(&gone.pod)?, gone.time)));
+    let departed = pass.departed(&pass.resource.meta.name);
     let died_young = |(pod, left): &(RayPod, _)| pod.died && time::between(pod.meta().created, *left) < HEALTHY_AGE;
     let Some((pod, left)) = departed.filter(|(pod, _)| in_slot(pod)).filter(died_young).max_by_key(|(_, left)| *left)
     else {
@@ -36,11 +35,8 @@ pub fn admit(
         return Some(crashes);
     }
     let end = pod.end()?;
-    let message = format!(
-        "{} ended ({end}); after {crashes} deaths in a row, its replacement waits {}s",
-        pod.title(),
-        delay.as_secs()
-    );
+    let (title, seconds) = (pod.title(), delay.as_secs());
+    let message = format!("{title} ended ({end}); after {crashes} deaths in a row, its replacement waits {seconds}s");
     report.problems.push(Cause::new(CauseKind::ReplacementBackOff, message).quoting(&end));
     None
 }

@@ -2,13 +2,17 @@
 
 use rayward_api::RayClusterStatus;
 
-use super::suspend::Suspension;
 use crate::Cause;
 
 pub const PROVISIONED: &str = "RayClusterProvisioned";
 pub const REPLICA_FAILURE: &str = "ReplicaFailure";
+pub const SUSPENDING: &str = "RayClusterSuspending";
+pub const SUSPENDED: &str = "RayClusterSuspended";
 
+#[derive(Default)]
 pub struct Report {
+    pub stored: RayClusterStatus,
+    /// The status to store.
     pub status: RayClusterStatus,
     pub suspension: Suspension,
     /// What may keep the cluster from its spec, the most basic first.
@@ -22,17 +26,23 @@ pub struct Report {
     pub deletion: Option<Cause>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Suspension {
+    #[default]
+    Active,
+    Suspending,
+    Suspended,
+    /// No longer suspended. Pods wait until that is stored.
+    Resuming,
+}
+
 impl Report {
-    pub fn new(stored: &RayClusterStatus) -> Self {
-        let (status, suspension) = (stored.clone(), Suspension::stored(stored));
-        Self {
-            status,
-            suspension,
-            problems: Vec::new(),
-            advice: Vec::new(),
-            replica_failure: None,
-            lacks_head_service: false,
-            deletion: None,
-        }
+    pub fn new(stored: RayClusterStatus) -> Self {
+        let suspension = match (stored.conditions.is_true(SUSPENDING), stored.conditions.is_true(SUSPENDED)) {
+            (true, _) => Suspension::Suspending,
+            (_, true) => Suspension::Suspended,
+            _ => Suspension::Active,
+        };
+        Self { status: stored.clone(), stored, suspension, ..Self::default() }
     }
 }

@@ -1,5 +1,7 @@
 //! One worker group during one pass.
 
+use std::collections::BTreeSet;
+
 use rayward_api::WorkerGroupSpec;
 
 use super::pods::Pods;
@@ -13,4 +15,6 @@ pub struct Group<'a> {
     pub target: Target,
     pub head: Option<RayPod<'a>>,
     pub pods: &'a Pods<'a>,
+    /// The cluster's workers that `workersToDelete` names.
+    pub listed: &'a BTreeSet<&'a str>,
 }

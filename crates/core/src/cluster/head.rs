@@ -18,24 +18,16 @@ const STUCK_AFTER: Duration = Duration::from_secs(5);
 /// Time for the cache to show a head that was restored just before its cluster.
 const RESTORED_HEAD_SEEN_WITHIN: Duration = Duration::from_secs(5);
 
-/// Returns the live head, if there is one.
-pub fn plan<'a>(
-    pass: &mut Pass,
-    cluster: ClusterConfig,
-    stored: &RayClusterStatus,
-    pods: &Pods<'a>,
-    may_create: bool,
-    report: &mut Report,
-) -> Option<RayPod<'a>> {
+pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, may_create: bool, report: &mut Report) {
     let heads: Vec<RayPod> = pods.with_role(Role::Head).collect();
     let live = pods.live_head();
-    if live.is_none() && is_irreplaceable(pass, cluster, stored, &heads) {
+    if live.is_none() && is_irreplaceable(pass, cluster, &report.stored, &heads) {
         // A dead head stays, for its logs.
         let end = heads.first().map(|head| head.explain(pass));
         let how = end.as_ref().map(|end| format!(" ({})", end.message)).unwrap_or_default();
         let message = format!("its head is lost{how}, and {} forbids a new one", keys::DISABLE_HEAD_RESTART);
         report.problems.push(end.iter().fold(Cause::new(CauseKind::HeadRestartDisabled, message), Cause::quoting));
-        return None;
+        return;
     }
     for head in heads.iter().filter(|head| live.is_none_or(|live| live.name() != head.name())) {
         if head.is_dead() {
@@ -69,7 +61,6 @@ pub fn plan<'a>(
     if let Some(head) = live.filter(|_| !is_started_by_job(cluster.meta)) {
         report.problems.extend(start_gate::open(pass, head, "no RayJob decides on its start"));
     }
-    live
 }
 
 /// Whether the head has a submitter sidecar. A second one would run the job again, which only the job's planner may
@@ -86,9 +77,8 @@ fn is_stray(pass: &mut Pass, report: &mut Report) -> bool {
     let status = job.and_then(|job| job.field::<RayJobStatus>("status").ok());
     let is_stray = status.is_some_and(|status| status.ray_cluster_name != cluster.meta.name);
     if is_stray {
-        report
-            .problems
-            .push(Cause::new(CauseKind::NotInUse, format!("it gets no head, because RayJob {name} does not use it")));
+        let message = format!("it gets no head, because RayJob {name} does not use it");
+        report.problems.push(Cause::new(CauseKind::NotInUse, message));
     }
     is_stray
 }
@@ -102,7 +92,7 @@ fn is_started_by_job(cluster: &Meta) -> bool {
 /// The name of a deleted head, in case it was deleted before the status named it.
 pub fn departed<'a>(pass: &Pass<'a>) -> Option<&'a str> {
     let cluster = &pass.resource.meta;
-    let mut pods = pass.departed(&cluster.name).iter().filter_map(|gone| RayPod::of(&gone.pod));
+    let mut pods = pass.departed(&cluster.name).map(|(pod, _)| pod);
     pods.find(|pod| pod.role == Role::Head && pod.meta().is_owned_by(cluster)).map(|head| head.name())
 }
 

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{DeploymentStatus, IdleTerminationPolicy, RayClusterStatus, RayJobStatus};
+use rayward_api::{DeploymentStatus, IdleTerminationPolicy, RayJobStatus};
 use serde_json::json;
 
 use super::findings::{PROVISIONED, Report};
@@ -22,18 +22,13 @@ const LONGEST_POLL: Duration = Duration::from_secs(30);
 /// After an operator restart, RayJobs get this long to read their results or to start, before the cluster goes.
 const GRACE_AFTER_RESTART: Duration = Duration::from_secs(10);
 
-pub fn plan(
-    pass: &mut Pass,
-    cluster: ClusterConfig,
-    stored: &RayClusterStatus,
-    head: Option<RayPod>,
-    report: &mut Report,
-) {
+pub fn plan(pass: &mut Pass, cluster: ClusterConfig, head: Option<RayPod>, report: &mut Report) {
     let from_job = || serde_json::from_str(cluster.meta.annotation(children::IDLE_TERMINATION)?).ok();
     let Some(options) = cluster.spec.idle_termination_options.clone().or_else(from_job) else { return };
     let Some(timeout) = options.timeout_seconds.map(time::seconds) else { return };
+    let conditions = &report.stored.conditions;
     // Ray does not count Serve's actors as activity.
-    if cluster.origin() == Kind::RayService || !stored.conditions.is_true(PROVISIONED) || is_needed_by_job(pass) {
+    if cluster.origin() == Kind::RayService || !conditions.is_true(PROVISIONED) || is_needed_by_job(pass) {
         return;
     }
     let Some(head) = head.filter(RayPod::is_up) else { return };
@@ -41,12 +36,11 @@ pub fn plan(
         Ok(dashboard) => dashboard,
         Err(Unreached::Pending) => return,
         Err(Unreached::Because(cause)) => {
-            return report
-                .advice
-                .push(cause.reword(|message| format!("idleTerminationOptions has no effect: {message}")));
+            let cause = cause.reword(|message| format!("idleTerminationOptions has no effect: {message}"));
+            return report.advice.push(cause);
         }
     };
-    let provisioned = stored.conditions.get(PROVISIONED).map(|condition| condition.last_transition_time);
+    let provisioned = conditions.get(PROVISIONED).map(|condition| condition.last_transition_time);
     let started = provisioned.max(head.main.running_since).unwrap_or(head.meta().created);
     let idle_since = |reply: Option<&Result<RayReply, _>>| match reply {
         Some(Ok(RayReply::Activity(activity))) if !activity.busy => {

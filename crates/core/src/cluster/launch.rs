@@ -51,11 +51,11 @@ pub fn is_refused(pass: &Pass, group: &str) -> bool {
 
 /// Ray's autoscaler knows a node by its pod's name, so none is used twice.
 fn unused_name(pass: &mut Pass, prefix: &str, slot: &str) -> String {
-    let departed = pass.departed(&pass.resource.meta.name);
+    let cluster = &pass.resource.meta.name;
     let mut candidates = (0u32..).map(|attempt| format!("{slot}/{attempt}"));
     loop {
         let name = format!("{prefix}{}", pass.name_suffix(&candidates.next().unwrap_or_default()));
-        if pass.get(Kind::Pod, &name).is_none() && departed.iter().all(|gone| gone.pod.meta.name != name) {
+        if pass.get(Kind::Pod, &name).is_none() && pass.departed(cluster).all(|(pod, _)| pod.name() != name) {
             return name;
         }
     }
@@ -64,11 +64,8 @@ fn unused_name(pass: &mut Pass, prefix: &str, slot: &str) -> String {
 fn note_refusal(pass: &Pass, verb: Verb, role: Role, group: &str, report: &mut Report) {
     let subject = subject(role, group);
     if let Some(words) = pass.refusal(verb, Kind::Pod, &subject) {
-        let cause = Cause::classify(
-            format!("Failed{verb:?}{}", noun(role)),
-            format!("cannot {} {subject}: {words}", verb.as_str()),
-        );
-        report.replica_failure.get_or_insert(cause);
+        let message = format!("cannot {} {subject}: {words}", verb.as_str());
+        report.replica_failure.get_or_insert(Cause::classify(format!("Failed{verb:?}{}", noun(role)), message));
     }
 }
 

@@ -22,22 +22,17 @@ pub(crate) mod tests;
 mod totals;
 mod victims;
 
-use rayward_api::{RayClusterSpec, RayClusterStatus, validate};
+use rayward_api::{RayClusterSpec, validate};
 
-use self::findings::Report;
+use self::findings::{Report, Suspension};
 use self::pods::Pods;
-use self::suspend::Suspension;
 use crate::build::ClusterConfig;
 use crate::pass::{Pass, report};
 use crate::{addons, takeover};
 
 pub fn plan(pass: &mut Pass) {
-    if pass.resource.is_managed_elsewhere() {
-        return;
-    }
     let (meta, config) = (&pass.resource.meta, pass.config);
-    let stored: RayClusterStatus = pass.resource.field("status").unwrap_or_default();
-    let mut report = Report::new(&stored);
+    let mut report = Report::new(pass.resource.field("status").unwrap_or_default());
     let options = report::options(pass, &mut report.status.conditions);
     let decoded = pass.resource.field::<RayClusterSpec>("spec");
     let valid = decoded.as_ref().map_err(Clone::clone).and_then(|spec| {
@@ -50,8 +45,8 @@ pub fn plan(pass: &mut Pass) {
     if meta.deleted.is_some() {
         idle::release(pass);
         report.deletion = addons::finalize(pass, readable, &pods.objects());
-        if report.deletion.is_some() || report::concerns_refusal(&stored.conditions, &report.status.conditions) {
-            report.write(pass, valid.ok(), &stored, &pods);
+        if report.deletion.is_some() || report::concerns_refusal(&report.stored.conditions, &report.status.conditions) {
+            report.write(pass, valid.ok(), &pods);
         }
         return;
     }
@@ -65,19 +60,19 @@ pub fn plan(pass: &mut Pass) {
         }
         takeover::claim_orphans(pass, &options);
         // Suspension frees quota, so it does not wait for the spec to be valid.
-        report.suspension = suspend::plan(pass, decoded.as_ref().ok(), &stored, &pods.own, &mut report.replica_failure);
+        report.suspension = suspend::plan(pass, decoded.as_ref().ok(), &pods.own, &mut report);
         if let Ok(cluster) = valid {
             if pods.takeover.record_spec(pass, cluster, &pods.own) {
                 return;
             }
             report.advice.extend(pods.takeover.find_edits(cluster, &pods.own));
-            maintain(pass, cluster, &stored, &pods, &mut report);
+            maintain(pass, cluster, &pods, &mut report);
         }
     }
-    report.write(pass, valid.ok(), &stored, &pods);
+    report.write(pass, valid.ok(), &pods);
 }
 
-fn maintain(pass: &mut Pass, cluster: ClusterConfig, stored: &RayClusterStatus, pods: &Pods, report: &mut Report) {
+fn maintain(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) {
     let mut features = addons::reconcile(pass, cluster, &pods.objects());
     addons::auth::provide_secret(pass, cluster, pods.live_head(), &mut features);
     report.problems.extend(features.problems);
@@ -87,9 +82,10 @@ fn maintain(pass: &mut Pass, cluster: ClusterConfig, stored: &RayClusterStatus, 
     if report.suspension != Suspension::Active || recreate::plan(pass, cluster, pods, report) {
         return;
     }
-    let head = head::plan(pass, cluster, stored, pods, !features.hold_pods, report);
+    head::plan(pass, cluster, pods, !features.hold_pods, report);
+    let head = pods.live_head();
     // Workers without a head would only take up the quota that the head needs.
     let may_create = head.is_some() && !report.lacks_head_service && !features.hold_pods;
-    scale::plan(pass, cluster, stored, pods, head, may_create, report);
-    idle::plan(pass, cluster, stored, head, report);
+    scale::plan(pass, cluster, pods, may_create, report);
+    idle::plan(pass, cluster, head, report);
 }

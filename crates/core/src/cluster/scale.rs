@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use rayward_api::{RayClusterStatus, WorkerGroupSpec};
+use rayward_api::WorkerGroupSpec;
 use serde_json::Value;
 
 use super::findings::{REPLICA_FAILURE, Report};
@@ -27,16 +27,11 @@ const REPLACE_AFTER: Duration = Duration::from_secs(5);
 /// How long a new replica may lack hosts before that counts as a loss.
 const ASSEMBLY_TIME: Duration = Duration::from_secs(60);
 
-pub fn plan(
-    pass: &mut Pass,
-    cluster: ClusterConfig,
-    stored: &RayClusterStatus,
-    pods: &Pods,
-    head: Option<RayPod>,
-    may_create: bool,
-    report: &mut Report,
-) {
-    let specs = &cluster.spec.worker_group_specs;
+/// A replica's index, its name if it has several hosts, and the index of the host.
+type Place<'a> = (u32, Option<&'a str>, usize);
+
+pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, may_create: bool, report: &mut Report) {
+    let (specs, head) = (&cluster.spec.worker_group_specs, pods.live_head());
     let mut members: BTreeMap<&str, Vec<RayPod>> = specs.iter().map(|spec| (&*spec.group_name, Vec::new())).collect();
     for pod in pods.with_role(Role::Worker) {
         if let Some(group) = members.get_mut(&*pod.group) {
@@ -50,13 +45,14 @@ pub fn plan(
     // A roll waits while the head is down, or the autoscaler is removing a worker.
     let rolls = roll::is_enabled(cluster, report) && head.is_some_and(|head| head.is_up()) && listed.is_empty();
     for spec in specs {
-        let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head, pods };
+        let group = Group { cluster, spec, target: Target::of(spec, cluster.config), head, pods, listed: &listed };
         let members = members.remove(&*spec.group_name).into_iter().flatten();
         let present: Vec<RayPod> = members.filter(|pod| !pod.is_overdue(pass, REPLACE_AFTER)).collect();
         let replicas = Replica::gather(present.into_iter(), group.target.hosts, &listed);
-        let was_refused = launch::is_refused(pass, &spec.group_name) || stored.conditions.is_true(REPLICA_FAILURE);
+        let was_refused =
+            launch::is_refused(pass, &spec.group_name) || report.stored.conditions.is_true(REPLICA_FAILURE);
         let kept: Vec<&Replica> =
-            replicas.iter().filter(|replica| group.keep(pass, replica, &listed, was_refused, report)).collect();
+            replicas.iter().filter(|replica| group.keep(pass, replica, was_refused, report)).collect();
         if kept.len() > group.target.replicas && group.picks_victims() {
             victims::remove_surplus(pass, &group, &kept, report);
         } else if may_create {
@@ -106,19 +102,11 @@ impl Group<'_> {
         !self.cluster.is_autoscaling() || self.cluster.config.delete_surplus_when_autoscaling || self.spec.suspend
     }
 
-    /// Whether a replica stays. One that does not is deleted whole.
-    fn keep(
-        &self,
-        pass: &mut Pass,
-        replica: &Replica,
-        listed: &BTreeSet<&str>,
-        was_refused: bool,
-        report: &mut Report,
-    ) -> bool {
-        if replica.is_unlabelled {
-            return Self::keep_hosts(pass, replica, listed, report);
-        }
-        let why = if replica.pods.iter().any(|pod| listed.contains(pod.name())) {
+    /// Whether a replica stays. One that does not is deleted whole. An unlabelled one loses only its dead and its listed
+    /// hosts, and stays while any host does.
+    fn keep(&self, pass: &mut Pass, replica: &Replica, was_refused: bool, report: &mut Report) -> bool {
+        let is_listed = |pod: &RayPod| self.listed.contains(pod.name());
+        let why = if replica.is_unlabelled || replica.pods.iter().any(is_listed) {
             "workersToDelete asks for it"
         } else if !replica.pods.iter().all(RayPod::is_live) || self.has_lost_a_host(pass, replica, was_refused) {
             "its replica has lost a host"
@@ -130,23 +118,11 @@ impl Group<'_> {
         for pod in &replica.pods {
             if pod.is_dead() {
                 launch::delete_dead(pass, *pod, report);
-            } else {
+            } else if !replica.is_unlabelled || is_listed(pod) {
                 launch::delete(pass, *pod, why, report);
             }
         }
-        false
-    }
-
-    /// Deletes the dead and the listed hosts of an unlabelled replica. Returns whether any host stays.
-    fn keep_hosts(pass: &mut Pass, replica: &Replica, listed: &BTreeSet<&str>, report: &mut Report) -> bool {
-        for pod in &replica.pods {
-            if pod.is_dead() {
-                launch::delete_dead(pass, *pod, report);
-            } else if listed.contains(pod.name()) {
-                launch::delete(pass, *pod, "workersToDelete asks for it", report);
-            }
-        }
-        replica.pods.iter().any(|pod| pod.is_live() && !listed.contains(pod.name()))
+        replica.is_unlabelled && replica.pods.iter().any(|pod| pod.is_live() && !is_listed(pod))
     }
 
     /// A replica whose missing hosts were never made is completed instead.
@@ -154,9 +130,8 @@ impl Group<'_> {
         if replica.pods.len() >= self.target.hosts {
             return false;
         }
-        let mut departed = pass.departed(&self.cluster.meta.name).iter().filter_map(|gone| gone.pod.pod());
         replica.name().is_none()
-            || departed.any(|gone| gone.replica_name.as_deref() == replica.name())
+            || pass.departed(&self.cluster.meta.name).any(|(gone, _)| gone.replica_name.as_deref() == replica.name())
             || (!was_refused && time::between(replica.created(), pass.now()) > ASSEMBLY_TIME)
     }
 
@@ -215,14 +190,7 @@ impl Group<'_> {
         (BYTES_PER_PASS / one_pod_of_each_group.max(1)).clamp(1, CREATES_PER_PASS)
     }
 
-    fn launch(
-        &self,
-        pass: &mut Pass,
-        template: &Value,
-        place: (u32, Option<&str>, usize),
-        crashes: u32,
-        report: &mut Report,
-    ) {
+    fn launch(&self, pass: &mut Pass, template: &Value, place: Place, crashes: u32, report: &mut Report) {
         let (index, replica, host) = place;
         let mut pod = template.clone();
         let labels = json::object_at(&mut pod, &["metadata", "labels"]);

@@ -53,7 +53,6 @@ fn has_outdated_start(cluster: ClusterConfig, pods: &Pods) -> bool {
 /// What labels an inherited head was made from is not known.
 fn has_outdated_labels(cluster: ClusterConfig, pods: &Pods) -> bool {
     let differences = |head| pods.takeover.differences(&head, &TemplateHash::of_head(cluster.spec));
-    pods.with_role(Role::Head)
-        .filter(RayPod::is_live)
-        .any(|head| head.is_inherited() || differences(head).contains(&"metadata"))
+    let mut heads = pods.with_role(Role::Head).filter(RayPod::is_live);
+    heads.any(|head| head.is_inherited() || differences(head).contains(&"metadata"))
 }

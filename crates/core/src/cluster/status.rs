@@ -3,10 +3,9 @@
 use rayward_api::{ClusterState, Condition, GroupStatus, HeadInfo, RayClusterStatus};
 use serde_json::Value;
 
-use super::findings::{PROVISIONED, REPLICA_FAILURE, Report};
+use super::findings::{PROVISIONED, REPLICA_FAILURE, Report, SUSPENDED, SUSPENDING, Suspension};
 use super::head::{self, runs_job};
 use super::pods::Pods;
-use super::suspend::{SUSPENDED, SUSPENDING, Suspension};
 use super::{termination, totals};
 use crate::build::ClusterConfig;
 use crate::model::pruning::Prunable;
@@ -20,8 +19,8 @@ const DEGRADED: &str = "Degraded";
 
 impl Report {
     /// `cluster` is `None` if the spec is invalid. The fields that come from the spec then keep their values.
-    pub fn write(mut self, pass: &mut Pass, cluster: Option<ClusterConfig>, stored: &RayClusterStatus, all: &Pods) {
-        let pods = &all.own;
+    pub fn write(mut self, pass: &mut Pass, cluster: Option<ClusterConfig>, all: &Pods) {
+        let (pods, stored) = (&all.own, &std::mem::take(&mut self.stored));
         let head = RayPod::head(pods.iter().copied());
         totals::count_workers(&mut self.status, pods);
         self.status.added.worker_groups = cluster.map(|cluster| totals::groups(cluster, all)).unwrap_or_default();
@@ -109,13 +108,8 @@ impl Report {
         };
         report::set(pass, conditions, PROVISIONED, provisioned, &provisioning);
         report::set(pass, conditions, SUSPENDED, suspended, &Cause::plain(SUSPENDED, ""));
-        report::set(
-            pass,
-            conditions,
-            SUSPENDING,
-            self.suspension == Suspension::Suspending,
-            &Cause::plain(SUSPENDING, ""),
-        );
+        let suspending = self.suspension == Suspension::Suspending;
+        report::set(pass, conditions, SUSPENDING, suspending, &Cause::plain(SUSPENDING, ""));
         let all_ready = Cause::plain("AllPodsReady", "the head and every worker are ready");
         report::set(pass, conditions, READY, obstacle.is_none(), obstacle.unwrap_or(&all_ready));
         report::flag(pass, conditions, REPLICA_FAILURE, self.replica_failure.as_ref());
@@ -131,12 +125,9 @@ impl Report {
         let spec: Value = service.and_then(|service| service.field("spec").ok()).unwrap_or_default();
         let pod_ip = head.and_then(|head| head.ip).map(|ip| ip.to_string()).unwrap_or_default();
         let stored = std::mem::take(&mut self.status.head.pod_name);
-        let earlier = head::departed(pass).map_or(stored, str::to_owned);
+        let earlier = runs_job(cluster.meta).then(|| head::departed(pass).map_or(stored, str::to_owned));
         self.status.head = HeadInfo {
-            pod_name: head
-                .map(|head| head.name().to_owned())
-                .or(runs_job(cluster.meta).then_some(earlier))
-                .unwrap_or_default(),
+            pod_name: head.map(|head| head.name().to_owned()).or(earlier).unwrap_or_default(),
             service_name: service.map(|service| service.meta.name.clone()).unwrap_or_default(),
             service_ip: match json::text(&spec, "/clusterIP") {
                 "None" => pod_ip.clone(),
@@ -146,10 +137,8 @@ impl Report {
         };
         let endpoint = |port: &Value| {
             let number = ["nodePort", "targetPort", "port"].into_iter().find_map(|field| port.get(field))?;
-            Some((
-                port.get("name")?.as_str()?.to_owned(),
-                number.as_str().map_or_else(|| number.to_string(), Into::into),
-            ))
+            let number = number.as_str().map_or_else(|| number.to_string(), Into::into);
+            Some((port.get("name")?.as_str()?.to_owned(), number))
         };
         self.status.endpoints = json::items(&spec, "/ports").iter().filter_map(endpoint).collect();
     }
@@ -186,12 +175,8 @@ fn head_readiness(pass: &Pass, head: Option<RayPod>) -> (bool, Cause) {
 }
 
 fn with_earlier_head(pass: &Pass, cause: Cause) -> Cause {
-    match termination::of_earlier_head(pass).filter(|end| *cause.object != end.pod) {
-        Some(end) => {
-            cause.reword(|now| format!("{now}; the previous head, {}, ended with {}", end.pod, Cause::from(&end)))
-        }
-        None => cause,
-    }
+    let Some(end) = termination::of_earlier_head(pass).filter(|end| *cause.object != end.pod) else { return cause };
+    cause.reword(|now| format!("{now}; the previous head, {}, ended with {}", end.pod, Cause::from(&end)))
 }
 
 fn outdated(groups: &[GroupStatus]) -> Option<Cause> {

@@ -26,8 +26,8 @@ pub fn of_earlier_head(pass: &Pass) -> Option<Termination> {
 
 fn of_cluster(pass: &Pass, pods: &[RayPod]) -> Vec<Termination> {
     let cluster = &pass.resource.meta;
-    let departed = pass.departed(&cluster.name).iter().filter(|gone| gone.pod.meta.is_owned_by(cluster));
-    let departed = departed.filter_map(|gone| RayPod::of(&gone.pod)?.termination(gone.time));
+    let departed = pass.departed(&cluster.name).filter(|(pod, _)| pod.meta().is_owned_by(cluster));
+    let departed = departed.filter_map(|(pod, left)| pod.termination(left));
     // The time of a disruption that has not yet stopped the pod is unknown, and must not vary between passes.
     departed.chain(pods.iter().filter_map(|pod| pod.termination(pod.meta().created))).collect()
 }

@@ -47,13 +47,7 @@ pub(super) fn groups(cluster: ClusterConfig, pods: &Pods) -> Vec<GroupStatus> {
             ready: saturate(live.iter().filter(|pod| pod.is_up()).count()),
             pending: saturate(live.iter().filter(|pod| pod.phase == Phase::Pending).count()),
             outdated: saturate(differences.iter().filter(|parts| !parts.is_empty()).count()),
-            outdated_fields: differences
-                .into_iter()
-                .flatten()
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .map(Into::into)
-                .collect(),
+            outdated_fields: BTreeSet::from_iter(differences.concat()).into_iter().map(Into::into).collect(),
         }
     };
     let head = describe(keys::HEAD_GROUP, Role::Head, 1, TemplateHash::of_head(cluster.spec));

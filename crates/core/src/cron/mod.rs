@@ -29,11 +29,9 @@ pub fn plan(pass: &mut Pass) {
         return;
     }
     // Taking an unreadable status for a new one would run the last tick again.
-    let stored = pass.resource.field::<RayCronJobStatus>("status");
-    let Ok(stored) =
-        stored.inspect_err(|error| pass.warn_of(&Cause::classify("InvalidRayCronJobStatus", error.to_string())))
-    else {
-        return;
+    let stored: RayCronJobStatus = match pass.resource.field("status") {
+        Ok(stored) => stored,
+        Err(error) => return pass.warn_of(&Cause::classify("InvalidRayCronJobStatus", error.to_string())),
     };
     let mut status = stored.clone();
     status.added.next_schedule_time = None;
@@ -51,10 +49,7 @@ pub fn plan(pass: &mut Pass) {
     let schedule = spec.and_then(|spec| valid_schedule(pass, &spec));
     // Unlike the other kinds, this one has no separate reason for a bad name.
     let invalid = schedule.as_ref().err().map(|error| Cause::classify("InvalidRayCronJobSpec", error.to_string()));
-    if let Some(invalid) = &invalid {
-        pass.warn_of(invalid);
-    }
-    report::flag(pass, conditions, report::SPEC_INVALID, invalid.as_ref());
+    report::alert(pass, conditions, report::SPEC_INVALID, invalid.as_ref());
 
     let mut cron = Cron { options, runs: run::all(pass), stored: &stored, status, blocked: None };
     if !cron.options.paused {

@@ -15,10 +15,3 @@ pub struct Cron<'a> {
     /// What the tick that is due waits for.
     pub blocked: Option<Cause>,
 }
-
-impl Cron<'_> {
-    /// Whether the stored status has the tick of the newest job.
-    pub fn is_recorded(&self) -> bool {
-        self.status.last_schedule_time == self.stored.last_schedule_time
-    }
-}

@@ -41,6 +41,11 @@ impl Cron<'_> {
         is_needed
     }
 
+    /// Whether the stored status has the tick of the newest job.
+    pub fn is_recorded(&self) -> bool {
+        self.status.last_schedule_time == self.stored.last_schedule_time
+    }
+
     pub fn has_new_success(&self) -> bool {
         self.status.added.last_successful_time != self.stored.added.last_successful_time
     }

@@ -25,10 +25,8 @@ pub fn plan(pass: &mut Pass, cron: &mut Cron, schedule: &Schedule) {
     if pass.get(Kind::RayJob, &name).is_some() {
         cron.status.last_schedule_time = Some(tick);
     } else if is_too_late(pass, cron, tick) {
-        pass.warn(
-            CauseKind::MissedSchedule,
-            format!("the job for {tick} did not start within rayward/starting-deadline"),
-        );
+        let note = format!("the job for {tick} did not start within rayward/starting-deadline");
+        pass.warn(CauseKind::MissedSchedule, note);
     } else {
         // The first tick that had to wait, so that a long wait does not rewrite the status at every tick.
         cron.status.added.next_schedule_time = schedule.next(previous);
@@ -51,9 +49,7 @@ fn make_room(pass: &mut Pass, cron: &Cron) -> Option<Cause> {
         ConcurrencyPolicy::Allow => None,
         ConcurrencyPolicy::Forbid => {
             let message = format!("RayJob {oldest} has not ended, and rayward/concurrency-policy is Forbid");
-            let cause = Cause::new(CauseKind::JobStillActive, message);
-            pass.warn_of(&cause);
-            Some(cause)
+            Some(pass.warn(CauseKind::JobStillActive, message))
         }
         ConcurrencyPolicy::Replace => {
             for job in active().filter(|job| job.meta.deleted.is_none()) {

@@ -12,18 +12,17 @@ use crate::pass::Pass;
 use crate::ray::RayReply;
 
 pub fn carry_on(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
-    let attempt = seen.attempt;
     match (&seen.stage, &seen.cluster) {
         (Stage::Provisioning, _) => provision::plan(pass, job, mode, seen),
         (Stage::Recovering(loss), _) => recovery::plan(pass, job, mode, seen, loss),
         (Stage::Running { ray: Reply::Answered(RayReply::NoJob { session }), start, submitter, .. }, Some(cluster)) => {
-            submit(pass, job, mode, Unsubmitted { attempt, start, cluster, submitter }, session)
+            submit(pass, job, mode, Unsubmitted { start, cluster, submitter }, session)
         }
         (Stage::Running { ray: Reply::Answered(RayReply::Job(info)), submitter, .. }, Some(cluster)) => {
             driver::copy_to_status(pass, job, info);
-            let submitters_trouble = mode.follow(pass, job, attempt, cluster, submitter);
+            let submitters_trouble = mode.follow(pass, job, cluster, submitter);
             let trouble = trouble(pass, cluster, submitters_trouble);
-            head_loss::watch(pass, job, attempt, cluster, info);
+            head_loss::watch(pass, job, cluster, info);
             trouble.map_or(Verdict::Stay, Verdict::Wait)
         }
         _ => Verdict::Stay,

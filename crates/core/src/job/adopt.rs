@@ -7,11 +7,11 @@ use super::cluster::{JobCluster, selected_cluster};
 use super::message::WARNING;
 use super::mode;
 use super::policy::{self, RunPolicy};
-use super::record::{Attempt, HeadInstance, Record, Start};
+use super::record::{Attempt, HeadInstance, Start};
 use super::state::{Job, Starter};
 use super::verdict::Verdict;
 use crate::Kind;
-use crate::pass::Pass;
+use crate::pass::{Pass, record};
 use crate::takeover::job::{Decision, Part, decide};
 use crate::takeover::leftover;
 use crate::time::Timestamp;
@@ -23,15 +23,13 @@ pub fn attempt(pass: &mut Pass, job: &mut Job) -> Verdict {
     match job.spec {
         None => job.status.message = job.invalid.as_ref().map(|it| it.message.clone()).unwrap_or_default(),
         Some(_) if job.stored.ray_cluster_name.is_empty() => return Verdict::begin("Initial"),
-        Some(spec) => {
-            let record = adopted(pass, job, spec);
-            crate::pass::record::write(pass, &record, "adopt the attempt under way");
-        }
+        Some(spec) => adopt(pass, job, spec, "adopt the attempt under way"),
     }
     Verdict::Stay
 }
 
-fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
+/// Records the attempt that the status describes.
+fn adopt(pass: &mut Pass, job: &Job, spec: &RayJobSpec, why: &str) {
     let cluster = job.stored.ray_cluster_name.clone();
     let shared = selected_cluster(spec) == Some(&cluster);
     let mut attempt =
@@ -56,7 +54,8 @@ fn adopted(pass: &mut Pass, job: &Job, spec: &RayJobSpec) -> Record {
             ..Start::default()
         });
     }
-    Record { run_policy: Some(RunPolicy::of(pass, spec)), attempt: Some(attempt), ..record }
+    (record.run_policy, record.attempt) = (Some(RunPolicy::of(pass, spec)), Some(attempt));
+    record::write(pass, &record, why);
 }
 
 /// KubeRay never looks at a rejected job again, even once it is valid. Returns what keeps it from going on.
@@ -99,10 +98,7 @@ pub fn report_remains(pass: &mut Pass, job: &mut Job, ended: Timestamp) -> bool 
     let Some(remains) = remains(pass, job, spec, ended) else { return false };
     match decide(job.options, spec, Part::CleanUp, job.record.left.as_ref()) {
         Decision::Record(hash) => job.amend(pass, "KubeRay left something behind", |record| record.left = Some(hash)),
-        Decision::Act => {
-            let record = adopted(pass, job, spec);
-            crate::pass::record::write(pass, &record, "adopt what KubeRay left behind");
-        }
+        Decision::Act => adopt(pass, job, spec, "adopt what KubeRay left behind"),
         Decision::Wait => {
             let cause = leftover::report(pass, &remains);
             job.wait_for(pass, cause.clone());

@@ -8,7 +8,6 @@ use super::record::{Attempt, HeadInstance};
 use super::state::{Job, Starter};
 use crate::build::{ClusterConfig, children};
 use crate::model::pruning::Prunable;
-use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::options::Options;
 use crate::pass::report::READY;
 use crate::pass::{Child, OnChange, Pass};
@@ -17,6 +16,7 @@ use crate::{Cause, CauseKind, Kind, Object, RayPod, Role, addons, keys};
 const LINGERING: Duration = Duration::from_secs(5);
 
 pub struct JobCluster<'a> {
+    pub attempt: &'a Attempt,
     pub object: &'a Object,
     /// The default if it cannot be decoded, which the cluster's own status reports.
     pub spec: RayClusterSpec,
@@ -27,7 +27,7 @@ pub struct JobCluster<'a> {
 
 impl<'a> JobCluster<'a> {
     /// `None` if the cluster does not exist, or is somebody else's under the name of ours.
-    pub fn find(pass: &mut Pass<'a>, attempt: &Attempt) -> Option<Self> {
+    pub fn find<'p: 'a>(pass: &mut Pass<'p>, attempt: &'a Attempt) -> Option<Self> {
         let object = pass.get(Kind::RayCluster, &attempt.cluster)?;
         if !attempt.shared && !object.meta.is_owned_by(&pass.resource.meta) {
             return None;
@@ -37,7 +37,7 @@ impl<'a> JobCluster<'a> {
             ClusterConfig { meta: &object.meta, spec: &spec, config: pass.config, options: &Options::default() };
         let is_fault_tolerant = addons::fault_tolerance::is_enabled(cluster);
         let (status, head) = (object.field("status").unwrap_or_default(), pass.head_of(&object.meta));
-        Some(Self { object, spec, status, head, is_fault_tolerant })
+        Some(Self { attempt, object, spec, status, head, is_fault_tolerant })
     }
 
     pub fn config<'b>(&'b self, pass: &Pass<'b>, job: &Job<'b>) -> ClusterConfig<'b> {
@@ -81,9 +81,7 @@ impl<'a> JobCluster<'a> {
     /// Whether a worker has waited long for its volumes or images. Without permission to read events, the cause is
     /// unknown.
     pub fn has_lingering_worker(&self, pass: &mut Pass) -> bool {
-        self.workers(pass)
-            .iter()
-            .any(|worker| worker.awaits_sandbox() && pass.elapsed(worker.meta().created, LINGERING))
+        self.workers(pass).iter().any(|it| it.awaits_sandbox() && pass.elapsed(it.meta().created, LINGERING))
     }
 
     /// Why the cluster is not ready, in its own words.
@@ -129,7 +127,7 @@ pub fn starting(cluster: &str) -> Cause {
 /// A pod of a deleted cluster that has neither gone nor been given up.
 pub fn remaining_pod<'a>(pass: &mut Pass<'a>, cluster: &str) -> Option<RayPod<'a>> {
     let pods = pass.pods_of(cluster);
-    pods.into_iter().find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER))
+    pods.into_iter().find(|pod| !pod.is_given_up(pass))
 }
 
 /// A shared cluster may be deleted with `--cascade=orphan`, and made again. Its head, and the driver, run on.

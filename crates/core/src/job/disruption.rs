@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::cluster::JobCluster;
+use super::observed::Observed;
 use super::record::{Attempt, Disruption};
 use super::state::Job;
 use crate::pass::{Pass, Setback};
@@ -29,40 +30,28 @@ pub fn setback(pass: &Pass, job: &Job, kind: CauseKind) -> Setback {
 }
 
 /// Keeps the latest disruption of a worker in the record, since the pod will soon be gone.
-pub fn note(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster) {
-    if has_budget(job, attempt)
-        && let Some(disruption) = unrecorded(pass, attempt, cluster)
+pub fn note(pass: &mut Pass, job: &Job, cluster: &JobCluster) {
+    if has_budget(job, cluster.attempt)
+        && let Some(disruption) = unrecorded(pass, cluster)
     {
         job.amend_attempt(pass, disruption.message.clone(), |attempt| attempt.disruption = Some(disruption));
     }
 }
 
 /// The disruption that explains a driver's failure at `time`, if any.
-pub fn behind_failure(
-    pass: &mut Pass,
-    attempt: &Attempt,
-    cluster: Option<&JobCluster>,
-    time: Timestamp,
-) -> Option<String> {
-    let latest =
-        cluster.and_then(|cluster| unrecorded(pass, attempt, cluster)).or_else(|| attempt.disruption.clone())?;
+pub fn behind_failure(pass: &mut Pass, seen: &Observed, time: Timestamp) -> Option<String> {
+    let unrecorded = seen.cluster.as_ref().and_then(|cluster| unrecorded(pass, cluster));
+    let latest = unrecorded.or_else(|| seen.attempt.disruption.clone())?;
     (time::between(latest.time, time) <= ECHO).then_some(latest.message)
 }
 
 /// The first worker that was killed or taken away shortly before the driver `failed`, and how. It only explains.
-pub fn lost_worker(
-    pass: &mut Pass,
-    job: &Job,
-    attempt: &Attempt,
-    cluster: &JobCluster,
-    failed: Timestamp,
-) -> Option<String> {
+pub fn lost_worker(pass: &mut Pass, job: &Job, cluster: &JobCluster, failed: Timestamp) -> Option<String> {
     // An autoscaler deletes idle workers all the time.
     let (is_autoscaling, now) = (cluster.config(pass, job).is_autoscaling(), pass.now());
-    let departed =
-        pass.departed(&attempt.cluster).iter().filter_map(|gone| Some((RayPod::of(&gone.pod)?, Some(gone.time))));
+    let departed = pass.departed(&cluster.attempt.cluster).map(|(pod, left)| (pod, Some(left)));
     let present = cluster.workers(pass).into_iter().map(|pod| (pod, pod.meta().deleted.map(|time| time.min(now))));
-    let since = attempt.start.as_ref()?.time;
+    let since = cluster.attempt.start.as_ref()?.time;
     let is_near =
         |time: Timestamp| time >= since && time::between(time, failed) <= ECHO && time::between(failed, time) <= LAG;
     let loss = |(pod, deleted): (RayPod, Option<Timestamp>)| {
@@ -70,10 +59,8 @@ pub fn lost_worker(
         let (time, how) = match end {
             Some(end) if end.exit_code == Some(0) && pod.disruption.is_none() => return None,
             Some(end) => (end.time, Cause::from(&end)),
-            None => (
-                deleted.filter(|it| is_near(*it) && !is_autoscaling)?,
-                Cause::new(CauseKind::Terminating, "it was deleted"),
-            ),
+            None if is_autoscaling => return None,
+            None => (deleted.filter(|it| is_near(*it))?, Cause::new(CauseKind::Terminating, "it was deleted")),
         };
         Some((time, format!("{} was lost ({how})", pod.title())))
     };
@@ -81,10 +68,11 @@ pub fn lost_worker(
 }
 
 /// The latest disruption during this start, if it is later than the recorded one.
-fn unrecorded(pass: &mut Pass, attempt: &Attempt, cluster: &JobCluster) -> Option<Disruption> {
+fn unrecorded(pass: &mut Pass, cluster: &JobCluster) -> Option<Disruption> {
+    let attempt = cluster.attempt;
     let since =
         attempt.disruption.as_ref().map(|known| known.time).or(attempt.start.as_ref().map(|start| start.time))?;
-    let departed = pass.departed(&attempt.cluster).iter().filter_map(|gone| Some((RayPod::of(&gone.pod)?, gone.time)));
+    let departed = pass.departed(&attempt.cluster);
     let present = cluster.workers(pass).into_iter().map(|worker| (worker, worker.meta().deleted.unwrap_or(pass.now())));
     let disrupted = present.chain(departed).filter(|(pod, _)| pod.role == Role::Worker && pod.disruption.is_some());
     let (pod, time) = disrupted.map(|(pod, time)| (pod, time::whole_seconds(time))).max_by_key(|(_, time)| *time)?;

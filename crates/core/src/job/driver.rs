@@ -29,6 +29,8 @@ pub enum Reply<T> {
     Pending,
 }
 
+pub type Answer<'a> = Reply<&'a RayReply>;
+
 /// What has happened that an answer about the job must be newer than. Ray is asked again whenever this changes.
 #[derive(Clone, Copy, Default, PartialEq, Hash)]
 pub struct NewerThan {
@@ -59,7 +61,7 @@ pub fn ask<'a>(
     (topic, call): (&str, RayCall),
     newer_than: impl Hash,
     every: Option<Duration>,
-) -> Reply<&'a RayReply> {
+) -> Answer<'a> {
     let dashboard = match Dashboard::of(pass, cluster.config(pass, job), cluster.head) {
         Ok(dashboard) => dashboard,
         Err(Unreached::Pending) => return Reply::Pending,
@@ -92,7 +94,7 @@ fn ask_until_silent<'a>(
     question: (&str, RayCall),
     newer_than: NewerThan,
     every: Option<Duration>,
-) -> Reply<&'a RayReply> {
+) -> Answer<'a> {
     let time_out = deadline::is_silence_too_long(pass, job);
     ask(pass, job, cluster, question, (newer_than, time_out), every)
 }
@@ -107,15 +109,9 @@ pub fn session<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster) -> Repl
 }
 
 /// Polls the job. The reply is [`RayReply::Job`] or [`RayReply::NoJob`].
-pub fn look<'a>(
-    pass: &mut Pass<'a>,
-    job: &Job,
-    attempt: &Attempt,
-    cluster: &JobCluster,
-    newer_than: NewerThan,
-) -> Reply<&'a RayReply> {
+pub fn look<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster, newer_than: NewerThan) -> Answer<'a> {
     let call = RayCall::Job { id: job.stored.job_id.clone() };
-    ask_until_silent(pass, job, cluster, (&topic("job", attempt), call), newer_than, Some(POLL))
+    ask_until_silent(pass, job, cluster, (&topic("job", cluster.attempt), call), newer_than, Some(POLL))
 }
 
 pub fn is_looking(pass: &Pass, attempt: &Attempt) -> bool {
@@ -143,26 +139,20 @@ pub fn host(pass: &mut Pass, job: &Job, cluster: &JobCluster, info: &JobInfo) ->
 }
 
 /// Posts the job to the head of `session`. It is repeated until the planner stops asking; Ray takes an id only once.
-pub fn submit<'a>(
-    pass: &mut Pass<'a>,
-    job: &Job,
-    cluster: &JobCluster,
-    session: &str,
-    body: &str,
-) -> Reply<&'a RayReply> {
+pub fn submit<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster, session: &str, body: &str) -> Answer<'a> {
     let call = RayCall::Submit { session: session.to_owned(), body: body.into() };
     let every = (!matches!(pass.recall_ray(SUBMIT), Some(Ok(_)))).then_some(CALL_RETRY);
     ask_until_silent(pass, job, cluster, (SUBMIT, call), NewerThan::default(), every)
 }
 
 /// The end of the driver's log, or `None` until Ray has answered. It is empty if it cannot be had.
-pub fn log_tail(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobCluster>) -> Option<String> {
+pub fn log_tail(pass: &mut Pass, job: &Job, cluster: Option<&JobCluster>) -> Option<String> {
     let lines = job.options.log_tail_lines;
     let Some(cluster) = cluster.filter(|_| lines > 0 && job.status.job_status != JobStatus::New) else {
         return Some(String::new());
     };
     let call = RayCall::LogTail { id: job.stored.job_id.clone(), bytes: LOG_TAIL_BYTES };
-    match ask(pass, job, cluster, (&topic("log", attempt), call), (), None) {
+    match ask(pass, job, cluster, (&topic("log", cluster.attempt), call), (), None) {
         Reply::Answered(RayReply::Text(log)) => {
             Some(text::tail(&without_entrypoint(job, log), lines, LOG_TAIL_BYTES).to_owned())
         }

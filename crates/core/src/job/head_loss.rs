@@ -6,6 +6,7 @@ use rayward_api::{DeploymentStatus, JobStatus};
 use serde_json::json;
 
 use super::cluster::{JobCluster, is_between_owners};
+use super::observed::Observed;
 use super::record::{Attempt, HeadInstance, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
@@ -18,6 +19,7 @@ use crate::{Cause, CauseKind, RayPod, Role, time};
 /// How long the kubelet gets to report why Ray was restarted.
 const CAUSE_PATIENCE: Duration = Duration::from_secs(5);
 
+#[derive(Default)]
 struct Lost {
     message: String,
     last_words: Box<str>,
@@ -48,13 +50,8 @@ pub fn explains(attempt: &Attempt, cluster: Option<&JobCluster>, end: &JobInfo) 
 
 /// `reply` is Ray's current answer about the job, or `None` if Ray cannot be reached. Ray is always asked first,
 /// because the pod cache may be behind.
-pub fn is_lost(
-    pass: &mut Pass,
-    job: &Job,
-    attempt: &Attempt,
-    cluster: Option<&JobCluster>,
-    reply: Option<&RayReply>,
-) -> bool {
+pub fn is_lost(pass: &mut Pass, job: &Job, seen: &Observed, reply: Option<&RayReply>) -> bool {
+    let (attempt, cluster) = (seen.attempt, seen.cluster.as_ref());
     let is_unseen = job.stored.job_status == JobStatus::New && !matches!(reply, Some(RayReply::Job(_)));
     if job.starter == Starter::User && is_unseen && cluster.is_some() {
         // The user may yet submit to the next head.
@@ -70,7 +67,7 @@ pub fn is_lost(
             None => job.stored.job_status != JobStatus::New && is_head_down(attempt, cluster),
         },
         (Some(RayReply::Job(info)), Some(cluster)) => {
-            info.status.is_terminal() || is_left_running(pass, job, attempt, cluster, info)
+            info.status.is_terminal() || is_left_running(pass, job, cluster, info)
         }
         (_, Some(cluster)) if cluster.keeps_jobs(job) => cluster.object.meta.deleted.is_some(),
         (_, Some(cluster)) if is_node_lost(cluster) => deadline::is_silence_too_long(pass, job),
@@ -80,18 +77,17 @@ pub fn is_lost(
 
 /// A silent node may come back with the driver still running, so it gets as long as a silent dashboard.
 fn is_node_lost(cluster: &JobCluster) -> bool {
-    cluster
-        .head
-        .is_some_and(|head| head.is_live() && head.trouble.as_ref().is_some_and(|it| it.kind == CauseKind::NodeLost))
+    let head = cluster.head.filter(RayPod::is_live);
+    head.is_some_and(|head| head.trouble.as_ref().is_some_and(|it| it.kind == CauseKind::NodeLost))
 }
 
 /// With fault tolerance, Ray goes on listing a driver as running after it has died with the head.
-fn is_left_running(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster, info: &JobInfo) -> bool {
-    let (Some(head), Some(start)) = (cluster.head, &attempt.start) else { return false };
+fn is_left_running(pass: &mut Pass, job: &Job, cluster: &JobCluster, info: &JobInfo) -> bool {
+    let (Some(head), Some(start)) = (cluster.head, &cluster.attempt.start) else { return false };
     let began = match info.start_time {
         // A user may have submitted to a head that was gone before the start could be recorded.
         Some(began) if job.starter == Starter::User => began,
-        _ if !is_other_head(attempt, head) => return false,
+        _ if !is_other_head(cluster.attempt, head) => return false,
         began => began.unwrap_or(start.time).max(start.time),
     };
     cluster.keeps_jobs(job)
@@ -102,21 +98,17 @@ fn is_left_running(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobC
 }
 
 fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobCluster>) -> Lost {
-    let remembered = cluster.is_some_and(|cluster| cluster.keeps_jobs(job) && cluster.object.meta.deleted.is_none());
-    let mut lost = Lost {
-        message: String::new(),
-        last_words: "".into(),
-        disruption: false,
-        replaceable: true,
-        remembered,
-        unexplained: false,
-    };
     let Some(cluster) = cluster.filter(|cluster| cluster.object.meta.deleted.is_none()) else {
-        return Lost { message: format!("RayCluster {} was deleted", attempt.cluster), ..lost };
+        return Lost {
+            message: format!("RayCluster {} was deleted", attempt.cluster),
+            replaceable: true,
+            ..Lost::default()
+        };
     };
+    let mut lost = Lost { replaceable: true, remembered: cluster.keeps_jobs(job), ..Lost::default() };
     let mark = attempt.head();
     let present = pass.pods_of(&attempt.cluster);
-    let departed = RayPod::all(pass.departed(&attempt.cluster).iter().map(|gone| &gone.pod));
+    let departed = pass.departed(&attempt.cluster).map(|(pod, _)| pod);
     let mut heads = present.into_iter().chain(departed).filter(|pod| pod.role == Role::Head);
     let head = heads.find(|head| mark.is_none_or(|mark| mark.uid == head.meta().uid));
     let name = head.map(|head| head.name()).or(mark.map(|mark| &*mark.pod)).unwrap_or(&cluster.status.head.pod_name);
@@ -139,8 +131,8 @@ fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobC
 }
 
 /// For a driver that is lost: it starts again where that is allowed, and otherwise the attempt fails.
-pub fn judge(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobCluster>) -> Verdict {
-    let lost = describe(pass, job, attempt, cluster);
+pub fn judge(pass: &mut Pass, job: &Job, seen: &Observed) -> Verdict {
+    let (attempt, lost) = (seen.attempt, describe(pass, job, seen.attempt, seen.cluster.as_ref()));
     let noticed = job.stored.job_status_check_failure_start_time;
     if lost.unexplained && !noticed.is_some_and(|noticed| pass.elapsed(noticed, CAUSE_PATIENCE)) {
         return Verdict::Unreachable(Cause::new(CauseKind::HeadLost, lost.message));
@@ -153,16 +145,11 @@ pub fn judge(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&Job
         Starter::User => false,
     };
     let has_budget = job.valid_spec().is_some_and(|spec| attempt.resubmissions < policy::resubmission_limit(spec));
-    if can_resubmit
-        && has_budget
-        && job.options.on_head_loss == OnHeadLoss::Resubmit
-        && !(new_cluster && attempt.shared)
-    {
+    let may_resubmit = job.options.on_head_loss == OnHeadLoss::Resubmit;
+    if can_resubmit && may_resubmit && has_budget && !(new_cluster && attempt.shared) {
         let loss = Loss { message: lost.message, time: pass.now(), new_cluster, disruption: false };
-        return Verdict::Resubmit {
-            loss,
-            cause: if lost.disruption { CauseKind::Disrupted } else { CauseKind::HeadLost },
-        };
+        let cause = if lost.disruption { CauseKind::Disrupted } else { CauseKind::HeadLost };
+        return Verdict::Resubmit { loss, cause };
     }
     Verdict::Fail(Failure {
         kind: CauseKind::HeadLost,
@@ -173,14 +160,14 @@ pub fn judge(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&Job
 }
 
 /// While the driver runs, keeps what a later verdict will need.
-pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster, info: &JobInfo) {
-    let (Some(head), Some(start)) = (cluster.head, &attempt.start) else { return };
+pub fn watch(pass: &mut Pass, job: &Job, cluster: &JobCluster, info: &JobInfo) {
+    let (Some(head), Some(start)) = (cluster.head, &cluster.attempt.start) else { return };
     // Without fault tolerance, Ray's having the job shows that the mark came from a cache that was behind.
     let mut is_drivers_head = start.head.as_ref() != Some(&HeadInstance::of(head)) && head.is_up();
     // The head that is on record may itself have inherited the job. The kubelet rounds its start down.
     let since = head.main.running_since.map(|since| time::after(since, Duration::from_secs(1)));
     let is_inherited = info.start_time.zip(since).is_some_and(|(began, since)| began < since);
-    if cluster.keeps_jobs(job) && (is_other_head(attempt, head) || is_inherited) {
+    if cluster.keeps_jobs(job) && (is_other_head(cluster.attempt, head) || is_inherited) {
         // A new head watches old jobs only once a submission has reached it. It rejects this one as a duplicate.
         let body = json!({"entrypoint": "false", "submission_id": job.stored.job_id}).to_string();
         let session = start.session.as_ref().or_else(|| driver::session(pass, job, cluster).answer());
@@ -193,5 +180,5 @@ pub fn watch(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster
         let start = Start { head: Some(HeadInstance::of(head)), ..start.clone() };
         return job.amend_attempt(pass, "note the driver's head", |attempt| attempt.start = Some(start));
     }
-    disruption::note(pass, job, attempt, cluster);
+    disruption::note(pass, job, cluster);
 }

@@ -57,13 +57,12 @@ fn somebody_else_has_started_it(pass: &mut Pass, job: &mut Job, mode: &dyn Mode,
 fn id_was_used_before_a_suspension(_: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Observed) -> Option<Verdict> {
     let Stage::Finished { start, end: Some(end), .. } = seen.stage else { return None };
     let is_users_id = job.spec.is_none_or(|spec| !spec.job_id.is_empty());
-    let is_first_answer = job.stored.job_status == JobStatus::New;
-    (seen.attempt.shared && start.number > 1 && is_users_id && is_first_answer && end.status == JobStatus::Stopped)
-        .then(|| {
-            let id = &job.stored.job_id;
-            let message = format!("the job was stopped for a suspension, and Ray runs an id such as {id:?} only once");
-            Verdict::Fail(Failure::submission(message))
-        })
+    let was_stopped_before = job.stored.job_status == JobStatus::New && end.status == JobStatus::Stopped;
+    (seen.attempt.shared && start.number > 1 && is_users_id && was_stopped_before).then(|| {
+        let id = &job.stored.job_id;
+        let message = format!("the job was stopped for a suspension, and Ray runs an id such as {id:?} only once");
+        Verdict::Fail(Failure::submission(message))
+    })
 }
 
 /// The result is stored at once. The job ends when the log is safe, since clean-up may follow in the same second.
@@ -72,15 +71,13 @@ fn driver_has_ended(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Obse
     let (attempt, cluster) = (seen.attempt, seen.cluster.as_ref());
     if let Some(end) = end {
         driver::copy_to_status(pass, job, end);
-    } else if cluster
-        .is_some_and(|it| matches!(driver::look(pass, job, attempt, it, NewerThan::default()), Reply::Pending))
-    {
+    } else if cluster.is_some_and(|it| matches!(driver::look(pass, job, it, NewerThan::default()), Reply::Pending)) {
         // The operator has restarted since the result was stored, and the exit code is not in it.
         return Some(Verdict::Stay);
     }
     let ended = *job.status.ray_job_info.end_time.get_or_insert(pass.now());
     let has_failed = job.status.job_status == JobStatus::Failed;
-    let log = driver::log_tail(pass, job, attempt, cluster);
+    let log = driver::log_tail(pass, job, cluster);
     let is_delayed = !job.wants_suspension()
         && (submitter.is_flushing(pass, ended, has_failed)
             || cluster.is_some_and(|it| mode.delays_end(pass, it, ended)));
@@ -90,7 +87,7 @@ fn driver_has_ended(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Obse
         return Some(Verdict::Complete { exit_code, log });
     }
     let retryable = exit_code.is_none_or(|code| !job.options.no_retry_exit_codes.contains(&code));
-    let disruption = disruption::behind_failure(pass, attempt, cluster, ended).filter(|_| retryable);
+    let disruption = disruption::behind_failure(pass, seen, ended).filter(|_| retryable);
     let said = &job.status.message;
     let before = match Cause::classify(CauseKind::AppFailed.reason(), said).kind {
         CauseKind::LocalPath => {
@@ -98,7 +95,7 @@ fn driver_has_ended(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Obse
         }
         // Ray's words name no cause of their own.
         kind if kind.row().quotes => {
-            let loss = cluster.and_then(|cluster| disruption::lost_worker(pass, job, attempt, cluster, ended));
+            let loss = cluster.and_then(|cluster| disruption::lost_worker(pass, job, cluster, ended));
             loss.or(disruption.clone()).map(|loss| format!("{loss}, and then the driver failed"))
         }
         _ => None,
@@ -124,7 +121,7 @@ fn deadline_has_passed(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Obse
     let failure = seen.deadline.clone()?;
     match &seen.stage {
         Stage::Running { ray: Reply::Answered(_), .. } => {
-            let log = driver::log_tail(pass, job, seen.attempt, seen.cluster.as_ref());
+            let log = driver::log_tail(pass, job, seen.cluster.as_ref());
             Some(log.map_or(Verdict::Stay, |log| Verdict::Fail(Failure { log, ..failure })))
         }
         // The driver may have succeeded while the operator was away, so one failed call does not settle it.
@@ -135,8 +132,7 @@ fn deadline_has_passed(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Obse
 
 fn head_is_lost(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Observed) -> Option<Verdict> {
     let Stage::Running { ray, .. } = &seen.stage else { return None };
-    let (attempt, cluster) = (seen.attempt, seen.cluster.as_ref());
-    head_loss::is_lost(pass, job, attempt, cluster, ray.answer()).then(|| head_loss::judge(pass, job, attempt, cluster))
+    head_loss::is_lost(pass, job, seen, ray.answer()).then(|| head_loss::judge(pass, job, seen))
 }
 
 /// And no submitter is left to give it one.

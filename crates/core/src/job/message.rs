@@ -50,10 +50,8 @@ impl Job<'_> {
     pub fn report_remains(&mut self, pass: &Pass, remains: Cause) {
         const JOINT: &str = " | ";
         let message = without_warnings(self.stored);
-        let loss = self
-            .attempt()
-            .and_then(|attempt| attempt.loss.as_ref())
-            .filter(|loss| loss.new_cluster && self.state() == DeploymentStatus::Initializing);
+        let loss = self.attempt().and_then(|attempt| attempt.loss.as_ref());
+        let loss = loss.filter(|loss| loss.new_cluster && self.state() == DeploymentStatus::Initializing);
         let reason =
             loss.map_or_else(|| message.rsplit_once(JOINT).map_or(message, |(reason, _)| reason), |loss| &loss.message);
         let reason = if self.state() == DeploymentStatus::Suspending { "suspending" } else { reason };

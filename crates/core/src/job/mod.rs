@@ -46,9 +46,6 @@ use crate::pass::{Pass, report};
 use crate::{Cause, keys, takeover};
 
 pub fn plan(pass: &mut Pass) {
-    if pass.resource.is_managed_elsewhere() {
-        return;
-    }
     let meta = &pass.resource.meta;
     let stored: RayJobStatus = match pass.resource.field("status") {
         Ok(stored) => stored,

@@ -51,7 +51,7 @@ fn started<'a, 'p: 'a>(
     mode: &dyn Mode,
     attempt: &Attempt,
     start: &'a Start,
-    cluster: Option<&JobCluster<'p>>,
+    cluster: Option<&JobCluster<'a>>,
 ) -> (Stage<'a>, Option<Failure>) {
     history::open(job, attempt);
     if let Some(cluster) = cluster.filter(|cluster| !attempt.shared && cluster.object.meta.deleted.is_none()) {
@@ -74,11 +74,11 @@ fn started<'a, 'p: 'a>(
         ..NewerThan::default()
     };
     let ray = match cluster {
-        Some(cluster) => driver::look(pass, job, attempt, cluster, newer_than),
-        None => Reply::Unreachable(Cause::new(
-            CauseKind::RayClusterNotFound,
-            format!("RayCluster {} does not exist", attempt.cluster),
-        )),
+        Some(cluster) => driver::look(pass, job, cluster, newer_than),
+        None => {
+            let message = format!("RayCluster {} does not exist", attempt.cluster);
+            Reply::Unreachable(Cause::new(CauseKind::RayClusterNotFound, message))
+        }
     };
     (Stage::Running { start, ray, submitter, submitter_end }, deadline)
 }

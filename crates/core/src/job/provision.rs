@@ -5,7 +5,7 @@ use super::deadline;
 use super::driver::{self, NewerThan, Reply};
 use super::mode::Mode;
 use super::observed::Observed;
-use super::record::{Attempt, HeadInstance};
+use super::record::Attempt;
 use super::state::Job;
 use super::verdict::{Failure, Verdict};
 use crate::build::{ClusterConfig, children};
@@ -22,7 +22,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) ->
         (None, _) => await_cluster(pass, job, mode, seen),
         (_, Some(invalid)) => Verdict::Wait(invalid.clone()),
         (Some(cluster), None) => {
-            match authorise_when_reachable(pass, job, seen.attempt, cluster, seen.attempt.cause.clone()) {
+            match authorise_when_reachable(pass, job, cluster, seen.attempt.cause.clone()) {
                 // The first answer may take long, and what held the cluster up is over.
                 Verdict::Stay if job.stored.job_status_check_failure_start_time.is_none() => {
                     Verdict::starting("waiting for Ray's dashboard")
@@ -42,18 +42,12 @@ pub fn await_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, seen: &Observe
 
 /// For a start that somebody else makes, or has made.
 pub fn authorise_unseen(seen: &Observed) -> Verdict {
-    Verdict::Authorise { cause: seen.attempt.cause.clone(), head: seen.head().map(HeadInstance::of), session: None }
+    Verdict::authorise(seen.attempt.cause.clone(), seen.head(), None)
 }
 
 /// No submitter is made before the dashboard answers, so a late dashboard fails none.
-pub fn authorise_when_reachable(
-    pass: &mut Pass,
-    job: &mut Job,
-    attempt: &Attempt,
-    cluster: &JobCluster,
-    cause: String,
-) -> Verdict {
-    if attempt.shared && !pass.resource.meta.has_finalizer(keys::JOB_FINALIZER) {
+pub fn authorise_when_reachable(pass: &mut Pass, job: &mut Job, cluster: &JobCluster, cause: String) -> Verdict {
+    if cluster.attempt.shared && !pass.resource.meta.has_finalizer(keys::JOB_FINALIZER) {
         return Verdict::starting("waiting for its finalizer, without which a deletion would leave the driver running");
     }
     let session = match driver::session(pass, job, cluster) {
@@ -63,14 +57,12 @@ pub fn authorise_when_reachable(
     };
     // Ray takes an id once, so the result of an earlier job would pass for this one's.
     let may_be_taken = job.record.starts == 0 && job.spec.is_some_and(|spec| !spec.job_id.is_empty());
-    match may_be_taken.then(|| driver::look(pass, job, attempt, cluster, NewerThan::default())) {
+    match may_be_taken.then(|| driver::look(pass, job, cluster, NewerThan::default())) {
         Some(Reply::Answered(RayReply::Job(_))) => Verdict::Fail(Failure::submission(format!(
             "spec.jobId: RayCluster {} has had a job of this id, and Ray runs each id only once; choose another",
-            attempt.cluster
+            cluster.attempt.cluster
         ))),
-        None | Some(Reply::Answered(_)) => {
-            Verdict::Authorise { cause, head: cluster.head.map(HeadInstance::of), session: Some(session.clone()) }
-        }
+        None | Some(Reply::Answered(_)) => Verdict::authorise(cause, cluster.head, Some(session.clone())),
         Some(Reply::Unreachable(cause)) => deadline::endure_silence(pass, job, cause),
         Some(Reply::Pending) => Verdict::Stay,
     }
@@ -80,39 +72,28 @@ pub fn authorise_when_reachable(
 pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Attempt) -> Cause {
     let name = &attempt.cluster;
     if attempt.shared {
-        let missing = Cause::new(
-            CauseKind::RayClusterNotFound,
-            format!("clusterSelector names RayCluster {name}, which does not exist"),
-        );
-        pass.warn_of(&missing);
-        return missing;
+        let message = format!("clusterSelector names RayCluster {name}, which does not exist");
+        return pass.warn(CauseKind::RayClusterNotFound, message);
     }
     let Some((spec, cluster_spec)) = job.valid_spec().and_then(|spec| Some((spec, spec.ray_cluster_spec.as_ref()?)))
     else {
-        return job
-            .invalid
-            .clone()
-            .unwrap_or_else(|| Cause::classify("InvalidRayJobSpec", "spec.rayClusterSpec was removed"));
+        let removed = || Cause::classify("InvalidRayJobSpec", "spec.rayClusterSpec was removed");
+        return job.invalid.clone().unwrap_or_else(removed);
     };
     if let Some(pod) = cluster::remaining_pod(pass, name) {
-        return Cause::new(
-            CauseKind::TearingDown,
-            format!("RayCluster {name} was deleted; waiting for {} to go", pod.title()),
-        );
+        let message = format!("RayCluster {name} was deleted; waiting for {} to go", pod.title());
+        return Cause::new(CauseKind::TearingDown, message);
     }
     let whole_job =
         ClusterConfig { meta: &pass.resource.meta, spec: cluster_spec, config: pass.config, options: job.options };
-    let scheduling = addons::scheduler::configured(pass.config).prepare_job(
-        pass,
-        whole_job,
-        mode.submitter_template(spec, cluster_spec).as_ref(),
-    );
+    let submitter = mode.submitter_template(spec, cluster_spec);
+    let scheduling = addons::scheduler::configured(pass.config).prepare_job(pass, whole_job, submitter.as_ref());
     if scheduling.hold_pods {
         return scheduling.problems.into_iter().next().unwrap_or_else(|| cluster::starting(name));
     }
     let mut object = children::cluster(pass.resource, name, "rayClusterSpec");
     json::set(&mut object, &["metadata", "labels", keys::SUBMISSION_MODE], attempt.mode.as_str().into());
-    if let Err(cause) = mode.prepare_cluster(job, spec, whole_job, &mut object) {
+    if let Err(cause) = mode.prepare_cluster(job, whole_job, &mut object) {
         return cause;
     }
     let child = Child::new(Kind::RayCluster, object, OnChange::Keep);

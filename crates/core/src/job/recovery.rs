@@ -12,7 +12,6 @@ use super::state::Job;
 use super::submitter::Submitter;
 use super::verdict::{Failure, Verdict};
 use super::{deadline, history, provision};
-use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::Pass;
 use crate::{Cause, CauseKind, RayPod, Role};
 
@@ -21,7 +20,7 @@ const ORPHAN_LIFE: Duration = Duration::from_secs(75);
 
 pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed, loss: &Loss) -> Verdict {
     let attempt = seen.attempt;
-    let is_stuck = |head: RayPod| !head.is_finished() && head.is_overdue(pass, GIVE_UP_AFTER);
+    let is_stuck = |head: RayPod| !head.is_finished() && head.is_given_up(pass);
     if !attempt.shared && seen.head().is_some_and(is_stuck) {
         let loss = Loss { new_cluster: true, ..loss.clone() };
         job.amend_attempt(pass, "the lost head does not go, so the job moves", |it| it.loss = Some(loss));
@@ -42,16 +41,14 @@ pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed, lo
         ),
         // The end of the last start is stored before the next one is authorised.
         Some(_) if history::is_unsaved(job) => return Verdict::Stay,
-        Some(cluster) => return provision::authorise_when_reachable(pass, job, attempt, cluster, loss.cause()),
+        Some(cluster) => return provision::authorise_when_reachable(pass, job, cluster, loss.cause()),
     };
     if deadline::has_waited_too_long(pass, loss.time) {
         let message = format!("{}, and no new head was ready in time: {}", loss.message, waiting.text());
         return Verdict::Fail(Failure::app(message));
     }
-    Verdict::Wait(Cause::new(
-        CauseKind::HeadLost,
-        format!("{}; the driver will start again: {}", loss.message, waiting.text()),
-    ))
+    let message = format!("{}; the driver will start again: {}", loss.message, waiting.text());
+    Verdict::Wait(Cause::new(CauseKind::HeadLost, message))
 }
 
 /// A driver that asks for resources may run on a worker, and outlive its head for a while.

@@ -96,10 +96,8 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Option<Verdict> {
 fn await_predecessor(pass: &mut Pass) -> Option<Verdict> {
     let clusters = pass.children_of(Kind::RayCluster, Kind::RayJob, &pass.resource.meta.name);
     let earlier = clusters.iter().find(|it| it.meta.owner.is_some() && it.meta.deleted.is_none())?;
-    Some(Verdict::starting(format!(
-        "waiting for RayCluster {}, of an earlier job of this name, to go",
-        earlier.meta.name
-    )))
+    let name = &earlier.meta.name;
+    Some(Verdict::starting(format!("waiting for RayCluster {name}, of an earlier job of this name, to go")))
 }
 
 /// For a cluster that is not in the cache. It may have been restored only just before the job.
@@ -131,8 +129,7 @@ fn hold(pass: &mut Pass, job: &Job) -> Verdict {
     }
     let message = "it was restored from a backup that does not say whether it had ended; \
                    the annotation rayward/adopt: Now runs it again";
-    pass.warn(CauseKind::Restored, message);
-    Verdict::Wait(Cause::new(CauseKind::Restored, message))
+    Verdict::Wait(pass.warn(CauseKind::Restored, message))
 }
 
 /// Keeps the note and the finalizer on a job that has begun. Tools such as `kubectl replace` drop both.

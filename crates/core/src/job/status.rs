@@ -13,8 +13,7 @@ use crate::ray::exit_code_in;
 pub fn write_refusal(pass: &mut Pass, mut job: Job) {
     let mut status = job.stored.clone();
     status.message = without_refusal(&status.message).to_owned();
-    let refusal = job.status.added.conditions.get(report::WRITE_REFUSED).cloned();
-    match refusal {
+    match job.status.added.conditions.get(report::WRITE_REFUSED).cloned() {
         Some(refusal) => status.added.conditions.set(refusal),
         None => status.added.conditions.remove(report::WRITE_REFUSED),
     }

@@ -61,11 +61,8 @@ pub fn driver(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Sto
         Reply::Pending => return Stopping::Asking,
     }
     // On a shared cluster, a job of this id on a later head is somebody else's, unless a user's command put it there.
-    let session = attempt
-        .start
-        .as_ref()
-        .and_then(|start| start.session.clone())
-        .filter(|_| attempt.shared && !job.spec.is_some_and(has_own_command));
+    let session = attempt.start.as_ref().and_then(|start| start.session.clone());
+    let session = session.filter(|_| attempt.shared && !job.spec.is_some_and(has_own_command));
     let call = RayCall::Stop { id, session };
     match driver::ask(pass, job, &cluster, ("stop", call), (), every.map(|_| CALL_RETRY)) {
         Reply::Answered(RayReply::Session(_)) => Stopping::Done,
@@ -77,12 +74,8 @@ pub fn driver(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Sto
 
 /// A job that was submitted well after this one's end only shares its id.
 fn is_ours_and_running(job: &Job, info: &JobInfo) -> bool {
-    let too_late = job
-        .stored
-        .end_time
-        .zip(info.start_time)
-        .is_some_and(|(end, start)| time::between(end, start) > LATE_SUBMISSION);
-    !info.status.is_terminal() && !too_late
+    let delay = job.stored.end_time.zip(info.start_time).map(|(end, start)| time::between(end, start));
+    !info.status.is_terminal() && delay.is_none_or(|delay| delay <= LATE_SUBMISSION)
 }
 
 pub fn warn_not_stopped(pass: &mut Pass, job: &Job, attempt: &Attempt) {

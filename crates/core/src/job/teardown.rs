@@ -45,10 +45,8 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
         _ => {
             let failures = job.stored.failed.try_into().unwrap_or(0);
             let delay = time::doubling(job.options.retry_delay, job.options.retry_delay_max, failures);
-            Verdict::Begin {
-                cause: "Retry".into(),
-                not_before: (!delay.is_zero()).then(|| time::after(pass.now(), delay)),
-            }
+            let not_before = (!delay.is_zero()).then(|| time::after(pass.now(), delay));
+            Verdict::Begin { cause: "Retry".into(), not_before }
         }
     }
 }

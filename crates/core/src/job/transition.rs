@@ -12,7 +12,7 @@ use rayward_api::{DeploymentStatus as State, JobStatus, RayJobSpec, RayJobStatus
 
 use super::cluster::{JobCluster, selected_cluster};
 use super::policy::RunPolicy;
-use super::record::{Attempt, HeadInstance, Loss, Start};
+use super::record::{Attempt, Loss, Start};
 use super::state::{Job, Starter};
 use super::verdict::{Failure, Verdict};
 use super::{disruption, history, mode};
@@ -35,7 +35,7 @@ pub fn apply(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, verdi
             publish_dashboard(pass, job, cluster);
             enter(job, State::Waiting, "", "submit a job to the dashboard, and set spec.jobId to its id");
         }
-        Verdict::Authorise { cause, head, session } => authorise(pass, job, cluster, cause, head, session),
+        Verdict::Authorise(start) => authorise(pass, job, cluster, start),
         Verdict::Run => run(pass, job, cluster, job.attempt()),
         Verdict::Resubmit { loss, cause } => {
             pass.note_milestone(Milestone::Restarted(disruption::setback(pass, job, cause)));
@@ -125,19 +125,12 @@ fn initialize(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt)
     enter(job, State::Initializing, "", "");
 }
 
-fn authorise(
-    pass: &mut Pass,
-    job: &mut Job,
-    cluster: Option<&JobCluster>,
-    cause: String,
-    head: Option<HeadInstance>,
-    session: Option<String>,
-) {
+fn authorise(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, start: Start) {
     let mut record = job.record.clone();
     record.starts = record.starts.saturating_add(1);
-    let why = format!("authorise start {} of the driver ({cause})", record.starts);
-    let runs_now = session.is_some() && job.state() != State::Running;
-    let start = Start { number: record.starts, cause, time: pass.now(), session, head, failed_submitters: Vec::new() };
+    let why = format!("authorise start {} of the driver ({})", record.starts, start.cause);
+    let runs_now = start.session.is_some() && job.state() != State::Running;
+    let start = Start { number: record.starts, time: pass.now(), ..start };
     if let Some(attempt) = &mut record.attempt {
         (attempt.start, attempt.loss, attempt.disruption) = (Some(start), None, None);
     }

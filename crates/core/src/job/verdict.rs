@@ -2,9 +2,9 @@
 
 use rayward_api::RayJobStatus;
 
-use super::record::{HeadInstance, Loss};
+use super::record::{HeadInstance, Loss, Start};
 use crate::time::Timestamp;
-use crate::{Cause, CauseKind};
+use crate::{Cause, CauseKind, RayPod};
 
 pub enum Verdict {
     /// Nothing changes. Any answer or write that is on its way will cause a pass.
@@ -25,11 +25,7 @@ pub enum Verdict {
     /// The cluster is ready for the user to submit to it.
     AwaitUser,
     /// Permit one start of the driver. With a `session` it is ours to make, and the job runs at once.
-    Authorise {
-        cause: String,
-        head: Option<HeadInstance>,
-        session: Option<String>,
-    },
+    Authorise(Start),
     Run,
     /// The driver is lost, and starts again at no cost to `backoffLimit`. `cause` is for metrics.
     Resubmit {
@@ -70,6 +66,11 @@ impl Verdict {
     /// An ordinary wait, with nothing wrong.
     pub fn starting(message: impl Into<String>) -> Self {
         Self::Wait(Cause::starting(message))
+    }
+
+    /// The start gets its number and its time when it is recorded.
+    pub fn authorise(cause: String, head: Option<RayPod>, session: Option<String>) -> Self {
+        Self::Authorise(Start { cause, head: head.map(HeadInstance::of), session, ..Start::default() })
     }
 
     pub fn begin(cause: impl Into<String>) -> Self {

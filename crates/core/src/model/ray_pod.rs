@@ -1,16 +1,12 @@
 //! A pod as planners handle it, and the words for what is wrong with it.
 
 use std::ops::Deref;
-use std::time::Duration;
 
 use rayward_api::Termination;
 
 use crate::ray::Host;
 use crate::time::{self, Timestamp};
 use crate::{Cause, CauseKind, Meta, Object, Phase, Pod, Role};
-
-/// How long after its grace period a pod that is still there is given up. Its node is then taken to be dead.
-pub const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug)]
 pub struct RayPod<'a> {

@@ -76,10 +76,8 @@ impl<'a> Pass<'a> {
         let name = json::text(&object, "/metadata/name").to_owned();
         let live = self.get(kind, &name);
         if let Err(missing) = self.require(kind) {
-            return Presence::Blocked(Cause::new(
-                CauseKind::FeatureUnavailable,
-                format!("cannot make {kind} {name}: {missing}"),
-            ));
+            let message = format!("cannot make {kind} {name}: {missing}");
+            return Presence::Blocked(Cause::new(CauseKind::FeatureUnavailable, message));
         }
         let hash = format!("{:016x}", hash::of_json(&object));
         // These have no label by which to tell them from a user's after a restore.

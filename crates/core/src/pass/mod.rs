@@ -94,11 +94,6 @@ impl<'a> Pass<'a> {
         children
     }
 
-    /// See [`Facts::departed`].
-    pub fn departed(&self, cluster: &str) -> &'a [Departed] {
-        self.facts.departed(cluster)
-    }
-
     /// Declares that the resource needs an optional kind. The error says what is missing.
     pub fn require(&mut self, kind: Kind) -> Result<(), &'a str> {
         self.plan.needs.push(kind);
@@ -245,8 +240,10 @@ impl<'a> Pass<'a> {
     }
 
     /// A warning that holds now. It becomes an event when it first appears.
-    pub fn warn(&mut self, kind: CauseKind, note: impl Into<String>) {
-        self.warn_of(&Cause::new(kind, note));
+    pub fn warn(&mut self, kind: CauseKind, note: impl Into<String>) -> Cause {
+        let cause = Cause::new(kind, note);
+        self.warn_of(&cause);
+        cause
     }
 
     pub fn warn_of(&mut self, cause: &Cause) {

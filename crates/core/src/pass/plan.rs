@@ -127,15 +127,8 @@ impl Write {
 
 impl Action {
     pub fn new(kind: Kind, name: &str, write: Write, why: impl Into<String>) -> Self {
-        Self {
-            kind,
-            name: name.to_owned(),
-            write,
-            subject: name.to_owned(),
-            noun: None,
-            why: why.into(),
-            can_wait: false,
-        }
+        let (name, subject) = (name.to_owned(), name.to_owned());
+        Self { kind, name, write, subject, noun: None, why: why.into(), can_wait: false }
     }
 
     pub fn subject(&mut self, subject: impl Into<String>) -> &mut Self {

@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use super::{Found, Lookup, Pass};
+use crate::time::Timestamp;
 use crate::{Cause, Kind, Meta, RayPod};
 
+/// How long after its grace period a pod that is still there is given up. Its node is then taken to be dead.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
 /// How long a pod may sit on its node without a word before its events are read.
 const EVENTS_AFTER: Duration = Duration::from_secs(4);
 const EVENTS_EVERY: Duration = Duration::from_secs(4);
@@ -13,6 +16,11 @@ impl<'a> Pass<'a> {
     /// The heads, workers and clean-up pods that have a cluster's label, whoever owns them.
     pub fn pods_of(&mut self, cluster: &str) -> Vec<RayPod<'a>> {
         RayPod::all(self.children_of(Kind::Pod, Kind::RayCluster, cluster))
+    }
+
+    /// Each with the time when it left. See [`Facts::departed`](super::Facts::departed).
+    pub fn departed(&self, cluster: &str) -> impl Iterator<Item = (RayPod<'a>, Timestamp)> + use<'a> {
+        self.facts.departed(cluster).iter().filter_map(|gone| Some((RayPod::of(&gone.pod)?, gone.time)))
     }
 
     pub fn head_of(&mut self, cluster: &Meta) -> Option<RayPod<'a>> {
@@ -24,6 +32,10 @@ impl RayPod<'_> {
     /// Whether it has outstayed its grace period by `margin`.
     pub fn is_overdue(&self, pass: &mut Pass, margin: Duration) -> bool {
         self.meta().deleted.is_some_and(|grace_end| pass.elapsed(grace_end, margin))
+    }
+
+    pub fn is_given_up(&self, pass: &mut Pass) -> bool {
+        self.is_overdue(pass, GIVE_UP_AFTER)
     }
 
     /// Why it is not up, naming the pod. The reason is `Starting` if nothing is known to be wrong.

@@ -37,14 +37,17 @@ pub fn flag(pass: &Pass, conditions: &mut Conditions, kind: &str, cause: Option<
     }
 }
 
+/// Like [`flag`], with a warning event.
+pub fn alert(pass: &mut Pass, conditions: &mut Conditions, kind: &str, cause: Option<&Cause>) {
+    cause.inspect(|cause| pass.warn_of(cause));
+    flag(pass, conditions, kind, cause);
+}
+
 /// Reads the resource's options. Reports those that are wrong, a pause, and a write that is refused.
 pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
     let (mut options, problems) = Options::read(&pass.config.default_options, &pass.resource.meta.annotations);
     let problem = (!problems.is_empty()).then(|| Cause::new(CauseKind::InvalidOption, problems.join("; ")));
-    if let Some(problem) = &problem {
-        pass.warn_of(problem);
-    }
-    flag(pass, conditions, OPTIONS_INVALID, problem.as_ref());
+    alert(pass, conditions, OPTIONS_INVALID, problem.as_ref());
     let is_unreadable = record::later_format(&pass.resource.meta).is_some();
     // Every finalizer has a deadline.
     options.paused = (options.paused || is_unreadable) && pass.resource.meta.deleted.is_none();
@@ -60,10 +63,8 @@ pub fn options(pass: &mut Pass, conditions: &mut Conditions) -> Options {
 
 pub fn paused(pass: &Pass) -> Cause {
     let Some(format) = record::later_format(&pass.resource.meta) else {
-        return Cause::new(
-            CauseKind::Paused,
-            "the operator takes no action until the annotation rayward/paused is removed",
-        );
+        let message = "the operator takes no action until the annotation rayward/paused is removed";
+        return Cause::new(CauseKind::Paused, message);
     };
     let message =
         format!("its record has format version {format}, so the operator takes no action until it is upgraded");
@@ -104,10 +105,7 @@ pub fn validity(pass: &mut Pass, conditions: &mut Conditions, error: Option<&Fie
         let part = if error.is_metadata() { "Metadata" } else { "Spec" };
         Cause::classify(format!("Invalid{}{part}", pass.resource.kind), error.to_string())
     });
-    if let Some(cause) = &cause {
-        pass.warn_of(cause);
-    }
-    flag(pass, conditions, SPEC_INVALID, cause.as_ref());
+    alert(pass, conditions, SPEC_INVALID, cause.as_ref());
     cause
 }
 

@@ -38,7 +38,7 @@ pub fn oldest<'a>(pass: &mut Pass<'a>, cluster: &Object) -> Option<&'a str> {
 
 /// The last configuration that the cluster's Ray accepted, if it is known.
 pub fn read(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> Result<Option<String>, Pending> {
-    let Some(accepted) = accepted(service, cluster) else { return Ok(None) };
+    let Some(accepted) = cluster.entry.accepted.as_deref() else { return Ok(None) };
     let is_it = |text: &String| digest(text) == accepted;
     let at_hand = Some(&service.spec.serve_config_v2).filter(|it| is_it(it)).cloned();
     if let Some(text) = at_hand.or_else(|| migration::config(&pass.resource.meta, cluster.name()).filter(is_it)) {
@@ -56,9 +56,9 @@ pub fn read(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> Resul
 }
 
 /// Keeps a copy of `config` beside that of the accepted one. Returns whether that is done, or cannot be.
-pub fn keep(pass: &mut Pass, service: &Service, cluster: &ServeCluster, config: &str) -> bool {
+pub fn keep(pass: &mut Pass, cluster: &ServeCluster, config: &str) -> bool {
     let (wanted, copies) = (digest(config), copies(pass, cluster.object));
-    for (_, secret) in copies.iter().filter(|(it, _)| *it != wanted && Some(*it) != accepted(service, cluster)) {
+    for (_, secret) in copies.iter().filter(|(it, _)| *it != wanted && Some(*it) != cluster.entry.accepted.as_deref()) {
         pass.delete(secret, "Serve runs another configuration");
     }
     if copies.iter().any(|(digest, _)| *digest == wanted) || !pass.is_watchable(Kind::Secret) {
@@ -75,18 +75,15 @@ pub fn keep(pass: &mut Pass, service: &Service, cluster: &ServeCluster, config: 
 }
 
 /// Whether the accepted configuration, if there is one, has its copy.
-fn is_kept(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> bool {
-    accepted(service, cluster).is_none_or(|accepted| copies(pass, cluster.object).iter().any(|(it, _)| *it == accepted))
-}
-
-fn accepted<'a>(service: &Service<'a>, cluster: &ServeCluster) -> Option<&'a str> {
-    service.record.clusters.get(cluster.name())?.accepted.as_deref()
+fn is_kept(pass: &mut Pass, cluster: &ServeCluster) -> bool {
+    let accepted = cluster.entry.accepted.as_deref();
+    accepted.is_none_or(|accepted| copies(pass, cluster.object).iter().any(|(it, _)| *it == accepted))
 }
 
 /// Removes the first release's record, once each configuration in it has its Secret.
 pub fn drop_annotation(pass: &mut Pass, service: &Service, clusters: &Clusters) {
     let has_annotation = pass.resource.meta.annotation(keys::RECORD).is_some();
-    if service.acts && has_annotation && clusters.iter().all(|cluster| is_kept(pass, service, cluster)) {
+    if service.acts && has_annotation && clusters.iter().all(|cluster| is_kept(pass, cluster)) {
         record::drop_annotation(pass);
     }
 }

@@ -20,7 +20,7 @@ const POD_SET: &str = "/metadata/labels/kueue.x-k8s.io~1podset";
 /// Returns whether the cluster is being written to.
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) -> bool {
     let Some(desired) = service.desired else { return false };
-    let (asks, asked) = (service.spec.ray_cluster_config.suspend, asked(service, cluster));
+    let (asks, asked) = (service.spec.ray_cluster_config.suspend, asked(cluster));
     if asked.is_none() && !asks {
         service.entry(cluster.name()).never_suspended = true;
     }
@@ -57,21 +57,21 @@ pub fn stamp(service: &Service, cluster: &mut Value) {
 
 /// The service and its cluster are suspended, or the cluster is about to be.
 pub fn is_stopped(service: &Service, cluster: &ServeCluster) -> bool {
-    service.spec.ray_cluster_config.suspend && (cluster.spec.suspend || asked(service, cluster) == Some(false))
+    service.spec.ray_cluster_config.suspend && (cluster.spec.suspend || asked(cluster) == Some(false))
 }
 
 /// The cluster is suspended, and the service no longer is. Kueue suspends an evicted service's clusters itself, and
 /// never resumes them, so its admission counts even if the eviction was not seen.
 pub fn is_released(service: &Service, cluster: &ServeCluster) -> bool {
     let is_wanted = !service.spec.ray_cluster_config.suspend;
-    cluster.spec.suspend && is_wanted && (asked(service, cluster) == Some(true) || is_admitted(service))
+    cluster.spec.suspend && is_wanted && (asked(cluster) == Some(true) || is_admitted(service))
 }
 
 pub fn is_admitted(service: &Service) -> bool {
     service.spec.ray_cluster_config.head_group_spec.template.pointer(POD_SET).is_some()
 }
 
-fn asked(service: &Service, cluster: &ServeCluster) -> Option<bool> {
-    let recorded = service.record.clusters.get(cluster.name()).filter(|entry| entry.never_suspended).map(|_| false);
+fn asked(cluster: &ServeCluster) -> Option<bool> {
+    let recorded = cluster.entry.never_suspended.then_some(false);
     cluster.object.meta.annotation(ASKED).and_then(|asked| asked.parse().ok()).or(recorded)
 }

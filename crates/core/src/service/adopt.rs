@@ -7,7 +7,7 @@ use super::cluster::{Clusters, ServeCluster};
 use super::phase::UpgradePhase;
 use super::record::{Deployed, Entry, Inherited, digest};
 use super::revision::{Desired, Revision, SHAPE_HASH, SpecMatch};
-use super::state::{ROLLBACK_IN_PROGRESS, Service, Strategy};
+use super::state::{ROLLBACK_IN_PROGRESS, Service};
 use super::{migration, serve};
 use crate::pass::Pass;
 use crate::takeover::leftover;
@@ -26,8 +26,7 @@ pub fn plan(pass: &Pass, service: &mut Service, clusters: &Clusters) -> bool {
             let entry = inherit(pass, service, desired, cluster, intended == cluster.name());
             let differs =
                 entry.inherited.as_ref().is_some_and(|it| desired.spec_match(&it.revision) == SpecMatch::Differs);
-            let upgrades = !matches!(service.strategy(pass), Strategy::None);
-            if differs && upgrades && intended == cluster.name() && !was_seen(pass, service) {
+            if differs && service.upgrades(pass) && intended == cluster.name() && !was_seen(pass, service) {
                 let config = Some(digest(&service.spec.serve_config_v2));
                 service.next.record.held_edit = Some(HeldEdit { shape: desired.revision.shape.clone(), config });
             }
@@ -64,8 +63,8 @@ fn was_seen(pass: &Pass, service: &Service) -> bool {
 /// Whether KubeRay's Services stay as they are. Once they do not, they never do again.
 pub fn holds_services(service: &mut Service, cluster: &ServeCluster) -> bool {
     let recorded = service.record.inherited_services.as_ref();
-    let holds = service.record.clusters.get(cluster.name()).is_some_and(|entry| entry.inherited.is_some())
-        && leftover::waits(service.options, recorded, &services_hash(service));
+    let holds =
+        cluster.entry.inherited.is_some() && leftover::waits(service.options, recorded, &services_hash(service));
     service.next.record.inherited_services.take_if(|_| !holds);
     holds
 }
@@ -78,7 +77,7 @@ fn services_hash(service: &Service) -> String {
 fn inherit(pass: &Pass, service: &Service, desired: &Desired, cluster: &ServeCluster, is_intended: bool) -> Entry {
     let live: Value = cluster.object.field("spec").unwrap_or_default();
     let was_seen = was_seen(pass, service);
-    let ignores_edits = matches!(service.strategy(pass), Strategy::None);
+    let ignores_edits = !service.upgrades(pass);
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);
     // KubeRay saw this spec and made no new cluster. So any difference comes from a webhook.
     let was_approved = was_seen && !ignores_edits && !rolls_back;
@@ -91,7 +90,7 @@ fn inherit(pass: &Pass, service: &Service, desired: &Desired, cluster: &ServeClu
     let mut entry = Entry { inherited: Some(Inherited { stamp, revision }), ..Entry::default() };
     if service.stored.observed_generation.is_none() {
         // It was restored, and its copy of the configuration with it.
-        entry.accepted = service.record.clusters.get(cluster.name()).and_then(|it| it.accepted.clone());
+        entry.accepted.clone_from(&cluster.entry.accepted);
     }
 
     let runs_spec = was_seen && service.pending_name().is_empty() && (is_current || ignores_edits);

@@ -3,6 +3,7 @@
 use rayward_api::{RayClusterSpec, RayClusterStatus, ServeClusterStatus};
 
 use super::migration;
+use super::record::Entry;
 use super::revision::{Revision, SHAPE_HASH, SpecMatch};
 use super::state::{Health, Service};
 use crate::build::ClusterConfig;
@@ -27,6 +28,8 @@ pub struct ServeCluster<'a> {
     pub status: RayClusterStatus,
     /// Its part of the service's stored status.
     pub stored: ServeClusterStatus,
+    /// Its part of the service's stored record.
+    pub entry: Entry,
     pub head: Option<RayPod<'a>>,
     /// The pods that a serve Service would send requests to.
     pub serving: Vec<RayPod<'a>>,
@@ -69,8 +72,9 @@ impl<'a> ServeCluster<'a> {
         if !meta.is_owned_by(&pass.resource.meta) || meta.deleted.is_some() {
             return None;
         }
+        let entry = service.record.clusters.get(&meta.name).cloned().unwrap_or_default();
         let revision = Revision::stamped_on(meta).or_else(|| {
-            let inherited = service.record.clusters.get(&meta.name)?.inherited.as_ref()?;
+            let inherited = entry.inherited.as_ref()?;
             (inherited.stamp == meta.annotation(SHAPE_HASH).unwrap_or_default()).then(|| inherited.revision.clone())
         });
         let revision = revision.map(|revision| match service.desired {
@@ -79,8 +83,7 @@ impl<'a> ServeCluster<'a> {
         });
         let mut serving = pass.pods_of(&meta.name);
         serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
-        let accepted = || service.record.clusters.get(&meta.name)?.proxies;
-        let started_proxies = Proxies::stamped_on(meta).or_else(accepted);
+        let started_proxies = Proxies::stamped_on(meta).or(entry.proxies);
         let proxies = started_proxies.zip(service.desired.and_then(|desired| desired.proxies));
         let has_other_proxies = proxies.is_some_and(|(own, wanted)| own.differs_from(wanted));
         let desired = service.desired.filter(|_| !has_other_proxies);
@@ -89,11 +92,10 @@ impl<'a> ServeCluster<'a> {
             spec: object.field("spec").unwrap_or_default(),
             status: object.field("status").unwrap_or_default(),
             stored: stored.clone(),
+            entry,
             head: pass.head_of(meta),
             serving,
-            spec_match: desired
-                .zip(revision.as_ref())
-                .map_or(SpecMatch::Differs, |(desired, revision)| desired.spec_match(revision)),
+            spec_match: desired.zip(revision.as_ref()).map_or(SpecMatch::Differs, |(it, own)| it.spec_match(own)),
             proxies: Proxies::of(meta),
             has_other_proxies,
             started_proxies,

@@ -17,11 +17,7 @@ pub const GRACE_AFTER_RESTART: Duration = Duration::from_secs(10);
 
 /// Whether the upgrade that the spec asks for has been given up.
 pub fn is_abandoned(service: &Service) -> bool {
-    service
-        .record
-        .abandoned
-        .as_ref()
-        .is_some_and(|abandoned| Some(&abandoned.attempt) == service.upgrade_hash().as_ref())
+    service.record.abandoned.as_ref().is_some_and(|it| Some(&it.attempt) == service.upgrade_hash().as_ref())
 }
 
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: UpgradePhase) {

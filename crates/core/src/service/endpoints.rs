@@ -21,7 +21,8 @@ pub fn count(pass: &mut Pass, service: &Service, clusters: &Clusters) -> usize {
     let mut pods = of_own_services(pass);
     if service.record.gateway && clusters.active.is_some() {
         for cluster in clusters.iter() {
-            pods.extend(ready_pods(pass, &services::name_of(cluster.name(), None)));
+            let slices = pass.children_of(Kind::EndpointSlice, Kind::Service, &services::name_of(cluster.name(), None));
+            pods.extend(slices.into_iter().flat_map(listed));
         }
     }
     pods.len()
@@ -48,10 +49,6 @@ pub fn may_lead_to(pass: &mut Pass, cluster: &str) -> bool {
 fn own_slices<'a>(pass: &mut Pass<'a>) -> Vec<&'a Object> {
     let services = services::serving(pass);
     services.flat_map(|service| pass.children_of(Kind::EndpointSlice, Kind::Service, &service.meta.name)).collect()
-}
-
-fn ready_pods(pass: &mut Pass, service: &str) -> Vec<String> {
-    pass.children_of(Kind::EndpointSlice, Kind::Service, service).into_iter().flat_map(listed).collect()
 }
 
 fn listed(slice: &Object) -> Vec<String> {

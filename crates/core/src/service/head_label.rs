@@ -29,10 +29,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     let patch = json!({"metadata": {"labels": {keys::SERVE: serves.to_string()}}});
     pass.patch(head.object, patch, why).event("HeadPodServeLabel");
     if let Some(words) = pass.refusal(Verb::Update, Kind::Pod, head.name()) {
-        let cause = cluster.named(Cause::classify(
-            "FailedToUpdateHeadPodServeLabel",
-            format!("cannot label {}: {words}", head.title()),
-        ));
+        let message = format!("cannot label {}: {words}", head.title());
+        let cause = cluster.named(Cause::classify("FailedToUpdateHeadPodServeLabel", message));
         service.health_of(cluster).note(Some(cause));
     }
 }

@@ -51,13 +51,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     if revision.tuning == desired.revision.tuning && cluster.spec_match != SpecMatch::Extends {
         return;
     }
-    write(
-        pass,
-        service,
-        cluster,
-        patch(&live, revision, desired, cluster.spec_match),
-        "spec.rayClusterConfig has changed",
-    );
+    let patch = patch(&live, revision, desired, cluster.spec_match);
+    write(pass, service, cluster, patch, "spec.rayClusterConfig has changed");
 }
 
 pub fn write(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster, patch: Value, why: &str) {

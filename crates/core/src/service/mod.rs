@@ -42,9 +42,6 @@ use crate::pass::{Pass, report};
 use crate::{Cause, takeover};
 
 pub fn plan(pass: &mut Pass) {
-    if pass.resource.is_managed_elsewhere() {
-        return;
-    }
     let meta = &pass.resource.meta;
     let stored: RayServiceStatus = match pass.resource.field("status") {
         Ok(stored) => stored,
@@ -101,7 +98,7 @@ pub fn plan(pass: &mut Pass) {
 fn advance(pass: &mut Pass, service: &mut Service, mut clusters: Clusters) {
     let phase = upgrade::phase(pass, service, &clusters);
     if let Some(active) = &mut clusters.active {
-        active.follows_spec = phase.keeps_active(active, service.strategy(pass)) || adopt::takes_config(service, phase);
+        active.follows_spec = phase.keeps_active(active, service.upgrades(pass)) || adopt::takes_config(service, phase);
         service.next.active = serve::plan(pass, service, active);
         service.next.health = active.health.clone();
     }

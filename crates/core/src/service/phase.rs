@@ -2,7 +2,6 @@
 
 use super::cluster::ServeCluster;
 use super::revision::SpecMatch;
-use super::state::Strategy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UpgradePhase {
@@ -26,8 +25,8 @@ pub enum UpgradePhase {
 
 impl UpgradePhase {
     /// Whether the active cluster is the one that edits to the spec are meant for.
-    pub fn keeps_active(self, active: &ServeCluster, strategy: Strategy) -> bool {
-        let is_wanted = active.spec_match != SpecMatch::Differs || matches!(strategy, Strategy::None);
+    pub fn keeps_active(self, active: &ServeCluster, upgrades: bool) -> bool {
+        let is_wanted = active.spec_match != SpecMatch::Differs || !upgrades;
         matches!(self, UpgradePhase::Steady | UpgradePhase::RollBack) && is_wanted
     }
 }

@@ -46,8 +46,7 @@ pub fn body(config: &str, cluster: &ServeCluster) -> Result<Body, String> {
 
 /// Sets the cluster's health, and returns its part of the status.
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &mut ServeCluster) -> ServeClusterStatus {
-    let entry = service.record.clusters.get(cluster.name()).cloned().unwrap_or_default();
-    let rejection = rejection(service, cluster, &entry);
+    let rejection = rejection(service, cluster);
     let is_specs = cluster.follows_spec && rejection.is_none();
     let mut status =
         ServeClusterStatus { ray_cluster_status: Some(cluster.status.clone().pruned()), ..cluster.stored.clone() };
@@ -61,16 +60,10 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &mut ServeCluster) 
     };
     let wanted = config.as_deref().and_then(|config| {
         let body = body(config, cluster).ok()?;
-        Some(WantedConfig {
-            config,
-            body,
-            is_specs,
-            is_kept: service.acts && accepted::keep(pass, service, cluster, config),
-        })
+        let is_kept = service.acts && accepted::keep(pass, cluster, config);
+        Some(WantedConfig { config, body, is_specs, is_kept })
     });
-    match reach(pass, service, cluster)
-        .and_then(|dashboard| sync_config(pass, service, cluster, &dashboard, &entry, wanted))
-    {
+    match sync_config(pass, service, cluster, wanted) {
         Ok(serve) => {
             let applications = serve.applications.iter().map(|(name, it)| (display_name(name).into(), describe(it)));
             status.application_statuses = applications.collect();
@@ -109,8 +102,8 @@ fn status_topic(cluster: &ServeCluster) -> String {
     format!("serve {}", cluster.name())
 }
 
-fn rejection(service: &mut Service, cluster: &ServeCluster, entry: &Entry) -> Option<Cause> {
-    let config = &service.spec.serve_config_v2;
+fn rejection(service: &mut Service, cluster: &ServeCluster) -> Option<Cause> {
+    let (config, entry) = (&service.spec.serve_config_v2, &cluster.entry);
     let by_ray = entry.rejected.clone().filter(|rejected| cluster.follows_spec && rejected.config == digest(config));
     if entry.rejected.is_some() && by_ray.is_none() {
         end_rejection(service.entry(cluster.name()));
@@ -120,35 +113,28 @@ fn rejection(service: &mut Service, cluster: &ServeCluster, entry: &Entry) -> Op
     Some(Cause::new(CauseKind::InvalidServeConfig, message))
 }
 
-fn reach(pass: &mut Pass, service: &Service, cluster: &ServeCluster) -> Result<Dashboard, Unreached> {
-    if !cluster.head_is_up() {
-        let cause =
-            cluster.obstacle().unwrap_or_else(|| cluster.cause(CauseKind::Starting, "waiting for its head pod"));
-        return Err(Unreached::Because(cause));
-    }
-    let config = cluster.config(pass, service);
-    Dashboard::of(pass, config, cluster.head)
-}
-
 fn sync_config<'a>(
     pass: &mut Pass<'a>,
     service: &mut Service,
     cluster: &mut ServeCluster,
-    dashboard: &Dashboard,
-    entry: &Entry,
     wanted: Option<WantedConfig>,
 ) -> Result<&'a ServeStatus, Unreached> {
+    if !cluster.head_is_up() {
+        let waiting = || cluster.cause(CauseKind::Starting, "waiting for its head pod");
+        return Err(Unreached::Because(cluster.obstacle().unwrap_or_else(waiting)));
+    }
+    let (dashboard, entry) = (&Dashboard::of(pass, cluster.config(pass, service), cluster.head)?, &cluster.entry);
     let is_deployed =
         |wanted: &WantedConfig| entry.deployed.as_ref().is_some_and(|it| it.body == digest(&wanted.body.text));
     let undone = wanted.as_ref().filter(|wanted| service.acts && !is_deployed(wanted));
-    let failure = undone.and_then(|wanted| deploy(pass, service, cluster, dashboard, entry, wanted));
+    let failure = undone.and_then(|wanted| deploy(pass, service, cluster, dashboard, wanted));
     if let Some(wanted) = wanted.as_ref().filter(|wanted| entry.accepted.is_none() && is_deployed(wanted)) {
         // The first release kept no large configuration.
         service.entry(cluster.name()).accept(wanted.config);
     }
     cluster.has_capacity = undone.is_none() || failure.is_some();
     if undone.is_none() && service.entry(cluster.name()).rejected.is_some() {
-        try_again(pass, service, cluster, dashboard, entry);
+        try_again(pass, service, cluster, dashboard);
     }
 
     // An answer from before the last accepted request never counts as readiness.
@@ -161,18 +147,14 @@ fn sync_config<'a>(
     cluster.is_empty = serve.applications.is_empty();
     // A request that had timed out has landed after a later one.
     let is_overwritten = wanted.is_some() && undone.is_none() && shortfall(cluster, serve).is_some();
-    cluster.health = match failure {
-        Some(failure) => Health::Lacking(failure),
+    let lack = match failure {
+        Some(failure) => Some(failure),
         None if undone.is_some() || is_overwritten => {
-            Health::Lacking(cluster.cause(CauseKind::Starting, "sending the Serve configuration"))
+            Some(cluster.cause(CauseKind::Starting, "sending the Serve configuration"))
         }
-        None if wanted.is_none()
-            && let Some(short) = shortfall(cluster, serve) =>
-        {
-            Health::Lacking(short)
-        }
-        None => obstacle(service, cluster, serve).map_or(Health::Fine, Health::Lacking),
+        None => shortfall(cluster, serve).filter(|_| wanted.is_none()).or_else(|| obstacle(service, cluster, serve)),
     };
+    cluster.health = lack.map_or(Health::Fine, Health::Lacking);
     // A head without fault tolerance forgets its applications when it restarts.
     let has_forgotten =
         cluster.is_empty && undone.is_none() && wanted.is_some_and(|wanted| wanted.body.has_applications);
@@ -196,23 +178,22 @@ fn deploy(
     service: &mut Service,
     cluster: &ServeCluster,
     dashboard: &Dashboard,
-    entry: &Entry,
     wanted: &WantedConfig,
 ) -> Option<Cause> {
-    if entry.deployed.is_some() {
+    if cluster.entry.deployed.is_some() {
         begin_round(service.entry(cluster.name()));
         return None;
     }
     let topic = deploy_topic(cluster);
     // Store an edited configuration before sending it, or the next edit could lose it. The first one is stored while
     // the head starts.
-    if !wanted.is_kept && entry.accepted.is_some() {
+    if !wanted.is_kept && cluster.entry.accepted.is_some() {
         pass.recall_ray(&topic);
         return None;
     }
     let every = matches!(pass.recall_ray(&topic), Some(Err(_))).then_some(POLL);
     let call = RayCall::ServeDeploy { body: wanted.body.text.as_str().into() };
-    let answer = dashboard.ask(pass, &topic, call, entry.round, every);
+    let answer = dashboard.ask(pass, &topic, call, cluster.entry.round, every);
     let body = digest(&wanted.body.text);
     if matches!(pass.recall_ray(&topic), Some(Err(RayError::Unreachable(_)))) {
         let body = answer.map(|_| body.clone()).unwrap_or_default();
@@ -244,10 +225,8 @@ fn deploy(
             begin_round(next);
         }
         Err(error) => {
-            pass.warn(
-                CauseKind::ServeConfigRefused,
-                format!("RayCluster {} does not take its Serve configuration", cluster.name()),
-            );
+            let note = format!("RayCluster {} does not take its Serve configuration", cluster.name());
+            pass.warn(CauseKind::ServeConfigRefused, note);
             return Some(trouble(cluster, "update", error));
         }
     }
@@ -255,12 +234,13 @@ fn deploy(
 }
 
 /// Sends a rejected configuration again. Nothing is written while Ray goes on rejecting it.
-fn try_again(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster, dashboard: &Dashboard, entry: &Entry) {
-    let (Some(rejected), Ok(body)) = (&entry.rejected, body(&service.spec.serve_config_v2, cluster)) else { return };
+fn try_again(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster, dashboard: &Dashboard) {
+    let Some(rejected) = &cluster.entry.rejected else { return };
+    let Ok(body) = body(&service.spec.serve_config_v2, cluster) else { return };
     let every =
         RETRIES.into_iter().find(|(age, _)| !pass.elapsed(rejected.time, *age)).map_or(SLOWEST_RETRY, |it| it.1);
     let call = RayCall::ServeDeploy { body: body.text.into() };
-    if let Some(Ok(_)) = dashboard.ask(pass, &deploy_topic(cluster), call, entry.round, Some(every)) {
+    if let Some(Ok(_)) = dashboard.ask(pass, &deploy_topic(cluster), call, cluster.entry.round, Some(every)) {
         end_rejection(service.entry(cluster.name()));
     }
 }

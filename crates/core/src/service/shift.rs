@@ -68,7 +68,20 @@ pub fn step(
     if is_rollback {
         progress.clone_from(&to.health);
     }
-    Shift { steps, route, from, to, losing, gaining }.step(pass, progress, events)
+    let before = (capacity(losing), capacity(gaining));
+    let is_done = traffic(gaining) == FULL && before.0 == 0 && from.has_capacity;
+    let obstacle = if is_done { None } else { Shift { steps, route, from, to, losing, gaining }.advance(pass) };
+    let (from, to, after) = (from.name(), to.name(), (capacity(losing), capacity(gaining)));
+    if after != before {
+        let note = format!("RayCluster {from} is to run at {}% and RayCluster {to} at {}%", after.0, after.1);
+        events.push(Event::normal("UpdatedServeTargetCapacity", note));
+    }
+    if *progress == Health::Fine {
+        let message = format!("RayCluster {to} takes {}% of the requests", traffic(gaining));
+        *progress = Health::Lacking(Cause::starting(message));
+    }
+    progress.note(obstacle.filter(|obstacle| !obstacle.is_starting()));
+    is_done
 }
 
 struct Shift<'a> {
@@ -81,24 +94,6 @@ struct Shift<'a> {
 }
 
 impl Shift<'_> {
-    fn step(mut self, pass: &mut Pass, progress: &mut Health, events: &mut Vec<Event>) -> bool {
-        let before = (capacity(self.losing), capacity(self.gaining));
-        let is_done = traffic(self.gaining) == FULL && before.0 == 0 && self.from.has_capacity;
-        let obstacle = if is_done { None } else { self.advance(pass) };
-        let after = (capacity(self.losing), capacity(self.gaining));
-        if after != before {
-            let (from, to) = (self.from.name(), self.to.name());
-            let note = format!("RayCluster {from} is to run at {}% and RayCluster {to} at {}%", after.0, after.1);
-            events.push(Event::normal("UpdatedServeTargetCapacity", note));
-        }
-        if *progress == Health::Fine {
-            let message = format!("RayCluster {} takes {}% of the requests", self.to.name(), traffic(self.gaining));
-            *progress = Health::Lacking(Cause::starting(message));
-        }
-        progress.note(obstacle.filter(|obstacle| !obstacle.is_starting()));
-        is_done
-    }
-
     /// Returns what stands in the way, other than the gaining cluster's health.
     fn advance(&mut self, pass: &mut Pass) -> Option<Cause> {
         let (share, room) = (traffic(self.gaining), capacity(self.gaining));

@@ -49,13 +49,6 @@ pub struct Next {
     pub events: Vec<Event>,
 }
 
-#[derive(Clone, Copy)]
-pub enum Strategy<'a> {
-    None,
-    NewCluster,
-    Incremental(&'a ClusterUpgradeOptions),
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Health {
     #[default]
@@ -66,26 +59,22 @@ pub enum Health {
 }
 
 impl<'a> Service<'a> {
-    pub fn strategy(&self, pass: &Pass) -> Strategy<'a> {
-        let strategy = self.spec.upgrade_strategy.as_ref();
-        match strategy.and_then(|strategy| strategy.type_) {
-            Some(ServiceUpgradeType::NewCluster) => Strategy::NewCluster,
-            Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade)
-                if pass.config.gates.ray_service_incremental_upgrade =>
-            {
-                let steps = strategy.and_then(|strategy| strategy.cluster_upgrade_options.as_ref());
-                steps.map_or(Strategy::None, Strategy::Incremental)
-            }
-            None if pass.config.zero_downtime => Strategy::NewCluster,
-            _ => Strategy::None,
+    /// Whether its upgrade strategy replaces clusters.
+    pub fn upgrades(&self, pass: &Pass) -> bool {
+        match self.spec.upgrade_strategy.as_ref().and_then(|strategy| strategy.type_) {
+            None => pass.config.zero_downtime,
+            Some(chosen) => chosen == ServiceUpgradeType::NewCluster || self.steps(pass).is_some(),
         }
     }
 
+    /// `None` unless its upgrades are incremental.
     pub fn steps(&self, pass: &Pass) -> Option<&'a ClusterUpgradeOptions> {
-        match self.strategy(pass) {
-            Strategy::Incremental(steps) => Some(steps),
-            Strategy::None | Strategy::NewCluster => None,
-        }
+        let strategy = self.spec.upgrade_strategy.as_ref()?;
+        let is_asked = strategy.type_ == Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade);
+        strategy
+            .cluster_upgrade_options
+            .as_ref()
+            .filter(|_| is_asked && pass.config.gates.ray_service_incremental_upgrade)
     }
 
     /// The stored name, or the empty string.

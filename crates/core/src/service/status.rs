@@ -48,10 +48,7 @@ impl Service<'_> {
         }
         let runs = match self.next.health {
             Health::Unknown => self.stored.conditions.is_true(READY),
-            _ => {
-                let applications = &self.next.active.application_statuses;
-                applications.values().any(|application| application.status == "RUNNING")
-            }
+            _ => self.next.active.application_statuses.values().any(|application| application.status == "RUNNING"),
         };
         let serving = match endpoints {
             Some(count) => (count > 0).then(|| Cause::plain(SERVING, "at least one pod takes requests")),

@@ -5,10 +5,9 @@ use rayward_api::ServeClusterStatus;
 use super::record::Record;
 use super::state::{ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
 use super::status::INITIALIZING;
-use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::report::{self, READY};
 use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, RayPod};
+use crate::{Cause, Kind};
 
 const SUSPENDED: &str = "Suspended";
 const IN_PROGRESS: &str = "SuspendInProgress";
@@ -52,10 +51,9 @@ fn delete_children(pass: &mut Pass, service: &Service) -> Option<String> {
     }
     // Whoever frees quota on `Suspended` counts on the pods being gone.
     remains.or_else(|| {
-        let clusters = service.record.clusters.keys();
-        let pods = RayPod::all(clusters.flat_map(|cluster| pass.children_of(Kind::Pod, Kind::RayCluster, cluster)));
+        let pods: Vec<_> = service.record.clusters.keys().flat_map(|cluster| pass.pods_of(cluster)).collect();
         let mut own = pods.into_iter().filter(|pod| pod.meta().owner.is_some());
-        own.find(|pod| !pod.is_overdue(pass, GIVE_UP_AFTER)).map(|pod| format!("waiting for {} to go", pod.title()))
+        own.find(|pod| !pod.is_given_up(pass)).map(|pod| format!("waiting for {} to go", pod.title()))
     })
 }
 
@@ -76,13 +74,8 @@ fn report_stop(pass: &Pass, service: &mut Service, stage: &str, cause: &Cause) {
 
 fn resume(pass: &Pass, service: &mut Service) {
     let conditions = &mut service.next.status.conditions;
-    report::set(
-        pass,
-        conditions,
-        SUSPENDED,
-        false,
-        &Cause::plain("RayServiceResumed", "spec.suspend is no longer set"),
-    );
+    let resumed = Cause::plain("RayServiceResumed", "spec.suspend is no longer set");
+    report::set(pass, conditions, SUSPENDED, false, &resumed);
     for kind in [READY, UPGRADE_IN_PROGRESS] {
         // The initializing timeout runs from the transition time.
         conditions.remove(kind);

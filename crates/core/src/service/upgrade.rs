@@ -7,7 +7,7 @@ use super::cluster::{Clusters, ServeCluster};
 use super::phase::UpgradePhase;
 use super::revision::{Desired, SpecMatch};
 use super::shift::{self, FULL, Route};
-use super::state::{Health, Service, Strategy};
+use super::state::{Health, Service};
 use super::{admission, deadline, services};
 use crate::build::children;
 use crate::pass::{Child, Event, OnChange, Pass};
@@ -38,7 +38,7 @@ pub fn phase(pass: &mut Pass, service: &Service, clusters: &Clusters) -> Upgrade
     // Kueue edits the templates when it evicts and when it admits. Only the latter shows which cluster is needed.
     let may_replace = |active: &ServeCluster| {
         admission::is_released(service, active) && admission::is_admitted(service)
-            || !admission::is_stopped(service, active) && !matches!(service.strategy(pass), Strategy::None)
+            || !admission::is_stopped(service, active) && service.upgrades(pass)
     };
     let may_begin = !is_abandoned && clusters.active.as_ref().is_none_or(may_replace);
     let needs_cluster = active == SpecMatch::Differs && may_begin;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{children, leftover};
+use super::leftover;
 use crate::build::ClusterConfig;
 use crate::build::pod::{self, Group, TemplateHash};
 use crate::model::template::fingerprint::TemplateFields;
@@ -104,7 +104,7 @@ impl ClusterTakeover {
         self.first_seen.spec.as_ref()?;
         let waits = |name: &str, hash: &str| leftover::waits(cluster.options, self.first_seen.parts.get(name), hash);
         let unedited = parts(cluster).into_iter().filter(|(name, hash, _)| waits(name, hash));
-        children::hold_back(pass, &Vec::from_iter(unedited.flat_map(|(_, _, kinds)| kinds).copied()))
+        leftover::hold_back(pass, &Vec::from_iter(unedited.flat_map(|(_, _, kinds)| kinds).copied()))
     }
 
     /// What to report in place of deleting these pods, if that waits.

@@ -1,8 +1,8 @@
-//! The rule for what KubeRay left undone, and the words for it.
+//! The rule for what KubeRay left undone, the words for it, and the children that it left.
 
 use crate::options::Options;
 use crate::pass::Pass;
-use crate::{Cause, CauseKind};
+use crate::{Cause, CauseKind, Kind, keys};
 
 pub const OPENING: &str = "KubeRay left";
 
@@ -20,8 +20,22 @@ pub fn report(pass: &mut Pass, what: &str) -> Cause {
 }
 
 pub fn cause(what: &str) -> Cause {
-    Cause::new(
-        CauseKind::LeftByKubeRay,
-        format!("{OPENING} {what}; the annotation rayward/adopt: Now lets Rayward act on it"),
-    )
+    let message = format!("{OPENING} {what}; the annotation rayward/adopt: Now lets Rayward act on it");
+    Cause::new(CauseKind::LeftByKubeRay, message)
+}
+
+/// Adopts the resource's orphans. A cluster that KubeRay leaked waits, because its new owner would delete it.
+pub fn claim_orphans(pass: &mut Pass, options: &Options) {
+    for cluster in pass.claim_orphans(options.adopt) {
+        report(pass, &format!("RayCluster {} with no owner", cluster.meta.name));
+    }
+}
+
+/// Holds back the changes that the plan makes to KubeRay's children of these kinds. Returns what to report.
+pub fn hold_back(pass: &mut Pass, kinds: &[Kind]) -> Option<Cause> {
+    let held =
+        pass.hold_back(|child| kinds.contains(&child.kind) && child.meta.annotation(keys::CONTENT_HASH).is_none());
+    // KubeRay's Role always differs: it grants more than ours.
+    let action = held.iter().find(|action| action.kind != Kind::Role)?;
+    Some(cause(&format!("{} {} out of step with the spec", action.kind, action.name)))
 }

@@ -4,12 +4,11 @@
 //! plan these as usual, and say which part of the spec asks for each. This module decides whether the action
 //! [waits](leftover::waits), and gives the words that report it.
 
-mod children;
 mod cluster;
 pub(crate) mod job;
 pub mod lease;
 pub mod leftover;
 pub(crate) mod service;
 
-pub(crate) use self::children::{claim_orphans, hold_back};
 pub(crate) use self::cluster::{ClusterTakeover, Surplus};
+pub(crate) use self::leftover::{claim_orphans, hold_back};

@@ -21,11 +21,8 @@ const CLIENTS: [&str; 3] = ["autoscaler", "ray-history-collector", keys::SUBMITT
 pub fn secret_for_new_head(pass: &mut Pass, cluster: ClusterConfig) -> Option<String> {
     let template = &cluster.spec.head_group_spec.template;
     let defaults = json!({"env": cluster.config.default_container_env});
-    if mode(cluster).is_some()
-        || [pod::ray_container(template), &defaults]
-            .into_iter()
-            .any(|it| variables::has_own_choice(it, variables::volumes(template)))
-    {
+    let has_chosen = |container: &Value| variables::has_own_choice(container, variables::volumes(template));
+    if mode(cluster).is_some() || has_chosen(pod::ray_container(template)) || has_chosen(&defaults) {
         return None;
     }
     let named = cluster.spec.auth_options.as_ref().map(|options| options.secret_name.clone());
@@ -63,7 +60,7 @@ pub fn provide_secret(pass: &mut Pass, cluster: ClusterConfig, head: Option<RayP
         outcome.hold_pods |= head.is_none();
         return;
     };
-    let departed = pass.departed(&cluster.meta.name).iter().filter_map(|gone| RayPod::of(&gone.pod));
+    let departed = pass.departed(&cluster.meta.name).map(|(pod, _)| pod);
     let has_crashed = |pod: &RayPod| pod.role == Role::Head && (pod.died || pod.main.previous_exit.is_some());
     if let Some(head) = head.into_iter().chain(departed).find(has_crashed) {
         let exited = format!("{} has exited, as Ray 2.61 and later do without a token", head.title());

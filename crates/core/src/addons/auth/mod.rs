@@ -49,9 +49,8 @@ impl Addon for TokenAuth {
             && let Some(head) = pods.iter().find(|pod| is_head_older_than(pod, secret))
         {
             let message = format!("head pod {} is older than Secret {name} and lacks its token", head.meta.name);
-            outcome
-                .problems
-                .push(Cause::new(CauseKind::TokenOutdated, format!("{message}; delete the cluster's pods")));
+            let message = format!("{message}; delete the cluster's pods");
+            outcome.problems.push(Cause::new(CauseKind::TokenOutdated, message));
         }
     }
 }

@@ -162,10 +162,8 @@ fn job(cluster: ClusterConfig) -> Value {
     json::set(ray, &["command"], pod::shell(cluster.config, ""));
     json::set(ray, &["args"], json!([r#"exec python -c "$0""#, SCRIPT]));
     json::set(ray, &["resources"], fixed_resources("200m", "256Mi"));
-    set_env(
-        ray,
-        [literal("RAY_redis_db_connect_retries", "120"), literal("RAY_redis_db_connect_wait_milliseconds", "500")],
-    );
+    set_env(ray, [literal("RAY_redis_db_connect_retries", "120")]);
+    set_env(ray, [literal("RAY_redis_db_connect_wait_milliseconds", "500")]);
 
     let mut metadata = json!({"labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]});
     // Jobs are watched by this label, whatever the head's template makes of it.

@@ -27,9 +27,7 @@ impl Addon for Redis {
 
     fn finalize(&self, pass: &mut Pass, cluster: Option<ClusterConfig>, pods: &[&Object]) -> Option<Cause> {
         let waiting = pass.resource.meta.has_finalizer(FINALIZER).then(|| cleanup::run(pass, cluster, pods))??;
-        Some(Cause::new(
-            CauseKind::RedisCleanup,
-            format!("the cluster is being deleted, after its keys in Redis: {waiting}"),
-        ))
+        let message = format!("the cluster is being deleted, after its keys in Redis: {waiting}");
+        Some(Cause::new(CauseKind::RedisCleanup, message))
     }
 }

@@ -12,7 +12,7 @@ pub const SUBMITTER_GROUP: &str = "submittergroup";
 
 pub trait Scheduler {
     /// Hands a head or worker pod to this scheduler.
-    fn decorate_pod(&self, cluster: ClusterConfig, group: &str, pod: &mut Value);
+    fn decorate_pod(&self, _cluster: ClusterConfig, _group: &str, _pod: &mut Value) {}
 
     fn decorate_submitter(&self, job: ClusterConfig, template: &mut Value) {
         self.decorate_pod(job, SUBMITTER_GROUP, template);

@@ -10,11 +10,8 @@ mod volcano;
 mod workload;
 mod yunikorn;
 
-use serde_json::Value;
-
 use self::hooks::Scheduler;
 use crate::Config;
-use crate::build::ClusterConfig;
 use crate::config::BatchScheduler;
 
 pub(crate) fn configured(config: &Config) -> &'static dyn Scheduler {
@@ -30,6 +27,4 @@ pub(crate) fn configured(config: &Config) -> &'static dyn Scheduler {
 
 struct KubeScheduler;
 
-impl Scheduler for KubeScheduler {
-    fn decorate_pod(&self, _: ClusterConfig, _: &str, _: &mut Value) {}
-}
+impl Scheduler for KubeScheduler {}

@@ -16,7 +16,6 @@ use crate::time::Timestamp;
 
 /// An authorised start that Ray has yet to see.
 pub struct Unsubmitted<'a> {
-    pub attempt: &'a Attempt,
     pub start: &'a Start,
     pub cluster: &'a JobCluster<'a>,
     pub submitter: &'a Submitter<'a>,
@@ -31,7 +30,7 @@ pub trait Mode {
     }
 
     /// Edits the RayCluster that is about to be made.
-    fn prepare_cluster(&self, _: &Job, _: &RayJobSpec, _: ClusterConfig, _cluster: &mut Value) -> Result<(), Cause> {
+    fn prepare_cluster(&self, _: &Job, _: ClusterConfig, _cluster: &mut Value) -> Result<(), Cause> {
         Ok(())
     }
 
@@ -45,7 +44,7 @@ pub trait Mode {
         None
     }
 
-    fn submitter<'a>(&self, _: &mut Pass<'a>, _: &Attempt, _: Option<&JobCluster<'a>>) -> Submitter<'a> {
+    fn submitter<'a, 'p: 'a>(&self, _: &mut Pass<'p>, _: &Attempt, _: Option<&JobCluster<'a>>) -> Submitter<'a> {
         Submitter::default()
     }
 
@@ -53,7 +52,7 @@ pub trait Mode {
     fn submit(&self, pass: &mut Pass, job: &mut Job, unsubmitted: Unsubmitted) -> Verdict;
 
     /// While the driver runs. Returns the submitter's trouble, if it has any.
-    fn follow(&self, _: &mut Pass, _: &Job, _: &Attempt, _: &JobCluster, _: &Submitter) -> Option<Cause> {
+    fn follow(&self, _: &mut Pass, _: &Job, _: &JobCluster, _: &Submitter) -> Option<Cause> {
         None
     }
 

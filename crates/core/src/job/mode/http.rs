@@ -21,9 +21,8 @@ impl Mode for Http {
         }
         if job.spec.is_some_and(|spec| spec.entrypoint.trim().is_empty()) {
             // Ray would run it, and call it a success.
-            return Verdict::Fail(
-                Failure::submission("spec.entrypoint is empty, so there is nothing to run").for_good(),
-            );
+            let message = "spec.entrypoint is empty, so there is nothing to run";
+            return Verdict::Fail(Failure::submission(message).for_good());
         }
         let body = match submitter::request_body(job) {
             Ok(body) => body,

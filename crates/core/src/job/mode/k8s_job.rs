@@ -24,44 +24,36 @@ impl Mode for K8sJob {
         submitter::pod_template(spec, cluster)
     }
 
-    fn prepare_cluster(
-        &self,
-        _: &Job,
-        spec: &RayJobSpec,
-        whole_job: ClusterConfig,
-        cluster: &mut Value,
-    ) -> Result<(), Cause> {
-        if let Some(template) = submitter::pod_template(spec, whole_job.spec) {
+    fn prepare_cluster(&self, job: &Job, whole_job: ClusterConfig, cluster: &mut Value) -> Result<(), Cause> {
+        if let Some(template) = job.spec.and_then(|spec| submitter::pod_template(spec, whole_job.spec)) {
             addons::scheduler::configured(whole_job.config).decorate_job_cluster(whole_job, &template, cluster);
         }
         Ok(())
     }
 
-    fn submitter<'a>(&self, pass: &mut Pass<'a>, attempt: &Attempt, _: Option<&JobCluster<'a>>) -> Submitter<'a> {
+    fn submitter<'a, 'p: 'a>(
+        &self,
+        pass: &mut Pass<'p>,
+        attempt: &Attempt,
+        _: Option<&JobCluster<'a>>,
+    ) -> Submitter<'a> {
         Submitter::of_start(pass, attempt)
     }
 
     fn submit(&self, pass: &mut Pass, job: &mut Job, it: Unsubmitted) -> Verdict {
         let invalid = job.invalid.clone().filter(|_| !it.submitter.exists());
-        Verdict::Wait(invalid.unwrap_or_else(|| it.submitter.ensure(pass, job, it.attempt, it.cluster)))
+        Verdict::Wait(invalid.unwrap_or_else(|| it.submitter.ensure(pass, job, it.cluster)))
     }
 
     /// A submitter of ours that is lost is replaced, so that `kubectl logs` goes on working. The new one finds the job in
     /// Ray, and only reattaches.
-    fn follow(
-        &self,
-        pass: &mut Pass,
-        job: &Job,
-        attempt: &Attempt,
-        cluster: &JobCluster,
-        submitter: &Submitter,
-    ) -> Option<Cause> {
+    fn follow(&self, pass: &mut Pass, job: &Job, cluster: &JobCluster, submitter: &Submitter) -> Option<Cause> {
         if !submitter::runs_our_script(job) || job.invalid.is_some() {
             return None;
         }
-        let Some(end) = submitter.end() else { return Some(submitter.ensure(pass, job, attempt, cluster)) };
+        let Some(end) = submitter.end() else { return Some(submitter.ensure(pass, job, cluster)) };
         if end.failure.is_some() {
-            submitter.replace(pass, job, attempt);
+            submitter.replace(pass, job, cluster.attempt);
         }
         None
     }

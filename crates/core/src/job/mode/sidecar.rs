@@ -35,15 +35,9 @@ impl Mode for Sidecar {
         submitter::pod_template(spec, cluster)
     }
 
-    fn prepare_cluster(
-        &self,
-        job: &Job,
-        spec: &RayJobSpec,
-        whole_job: ClusterConfig,
-        cluster: &mut Value,
-    ) -> Result<(), Cause> {
+    fn prepare_cluster(&self, job: &Job, whole_job: ClusterConfig, cluster: &mut Value) -> Result<(), Cause> {
         let meta = Meta { name: json::text(cluster, "/metadata/name").to_owned(), ..whole_job.meta.clone() };
-        let sidecar = submitter::sidecar(job, spec, ClusterConfig { meta: &meta, ..whole_job })?;
+        let sidecar = submitter::sidecar(job, ClusterConfig { meta: &meta, ..whole_job })?;
         let pod = ["spec", "headGroupSpec", "template", "spec"];
         json::object_at(cluster, &pod).insert("restartPolicy".into(), "Never".into());
         json::array_at(cluster, &[&pod[..], &["containers"]].concat()).push(sidecar);
@@ -71,7 +65,7 @@ impl Mode for Sidecar {
     fn provision(&self, pass: &mut Pass, job: &mut Job, seen: &Observed) -> Option<Verdict> {
         let (attempt, cluster, head) = (seen.attempt, seen.cluster.as_ref(), seen.head());
         if attempt.start.is_none() {
-            return Some(Verdict::Authorise { cause: attempt.cause.clone(), head: None, session: None });
+            return Some(Verdict::authorise(attempt.cause.clone(), None, None));
         }
         history::open(job, attempt);
         let mark = attempt.head();
@@ -83,7 +77,7 @@ impl Mode for Sidecar {
             (None, _) if !had_cluster && !had_head => provision::create_cluster(pass, job, self, attempt),
             (Some(cluster), Some(head)) => let_start(pass, job, attempt, head).unwrap_or_else(|| cluster.waiting()),
             (Some(cluster), None) if !had_head => cluster.waiting(),
-            _ => return Some(head_loss::judge(pass, job, attempt, cluster)),
+            _ => return Some(head_loss::judge(pass, job, seen)),
         };
         // Workers wait for a head that has gone silent, and look as if they were starting.
         let may_be_silent = waiting.is_starting() && head.is_some_and(|it| it.is_up());
@@ -93,7 +87,7 @@ impl Mode for Sidecar {
         }))
     }
 
-    fn submitter<'a>(&self, _: &mut Pass<'a>, _: &Attempt, cluster: Option<&JobCluster<'a>>) -> Submitter<'a> {
+    fn submitter<'a, 'p: 'a>(&self, _: &mut Pass<'p>, _: &Attempt, cluster: Option<&JobCluster<'a>>) -> Submitter<'a> {
         Submitter::in_head(cluster.and_then(|cluster| cluster.head))
     }
 
@@ -116,18 +110,14 @@ fn container<'a>(seen: &Observed<'a>) -> Option<&'a Container> {
 
 fn possible_ends(job: &Job, seen: &Observed) -> NewerThan {
     let head_end = seen.head().is_some_and(|head| !head.is_live());
-    NewerThan {
-        deadline: seen.deadline.is_some(),
-        suspension: job.wants_suspension(),
-        head_end,
-        ..NewerThan::default()
-    }
+    let (deadline, suspension) = (seen.deadline.is_some(), job.wants_suspension());
+    NewerThan { deadline, suspension, head_end, ..NewerThan::default() }
 }
 
 /// Asks Ray about the job, once the sidecar runs.
-fn look<'a>(pass: &mut Pass<'a>, job: &Job, seen: &Observed) -> Option<Reply<&'a RayReply>> {
+fn look<'a>(pass: &mut Pass<'a>, job: &Job, seen: &Observed) -> Option<driver::Answer<'a>> {
     container(seen)?.running_since?;
-    Some(driver::look(pass, job, seen.attempt, seen.cluster.as_ref()?, possible_ends(job, seen)))
+    Some(driver::look(pass, job, seen.cluster.as_ref()?, possible_ends(job, seen)))
 }
 
 /// Records a gated head, and only then opens its gate. Returns what keeps that shut.

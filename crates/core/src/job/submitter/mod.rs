@@ -17,7 +17,6 @@ use super::cluster::JobCluster;
 use super::record::Attempt;
 use super::state::Job;
 use super::verdict::Failure;
-use crate::model::ray_pod::GIVE_UP_AFTER;
 use crate::pass::{Child, OnChange, Pass};
 use crate::time::Timestamp;
 use crate::{Cause, CauseKind, Container, Kind, Object, RayPod, keys};
@@ -55,14 +54,11 @@ impl End {
     /// For a submitter that has ended while Ray has no job.
     pub fn as_failure(&self, job: &Job) -> Failure {
         let command = job.spec.and_then(template::own_command).map(|it| format!("; its command is `{it}`"));
-        match &self.failure {
-            Some(why) => {
-                let message =
-                    format!("the job was never submitted: {why}{}\n{}", command.unwrap_or_default(), self.last_words);
-                Failure::submission(message.trim_end())
-            }
-            None => Failure::app("the submitter finished without submitting a job under RAY_JOB_SUBMISSION_ID"),
-        }
+        let Some(why) = &self.failure else {
+            return Failure::app("the submitter finished without submitting a job under RAY_JOB_SUBMISSION_ID");
+        };
+        let message = format!("the job was never submitted: {why}{}\n{}", command.unwrap_or_default(), self.last_words);
+        Failure::submission(message.trim_end())
     }
 }
 
@@ -173,7 +169,7 @@ impl<'a> Submitter<'a> {
     }
 
     /// Makes the Job if there is none. Returns what the RayJob waits for.
-    pub fn ensure(&self, pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster) -> Cause {
+    pub fn ensure(&self, pass: &mut Pass, job: &Job, cluster: &JobCluster) -> Cause {
         if self.job.is_some() {
             return self.progress(pass);
         }
@@ -181,7 +177,7 @@ impl<'a> Submitter<'a> {
         if !template::runs_our_script(job) && self.has_pods(pass) {
             return Cause::starting(format!("waiting for {} to go", self.title()));
         }
-        let created = template::batch_job(pass, job, attempt, cluster).map(|object| {
+        let created = template::batch_job(pass, job, cluster).map(|object| {
             pass.ensure(Child { kind: Kind::Job, noun: "RayJobSubmitter", object, on_change: OnChange::Keep }).problem()
         });
         created.unwrap_or_else(Some).unwrap_or_else(|| Cause::starting("creating the submitter Job"))
@@ -250,6 +246,6 @@ impl<'a> Submitter<'a> {
     }
 
     pub fn has_pods(&self, pass: &mut Pass) -> bool {
-        self.pods.iter().any(|pod| !pod.is_finished() && !pod.is_overdue(pass, GIVE_UP_AFTER))
+        self.pods.iter().any(|pod| !pod.is_finished() && !pod.is_given_up(pass))
     }
 }

@@ -9,7 +9,6 @@ use super::shell;
 use crate::build::{ClusterConfig, children, pod};
 use crate::job::cluster::JobCluster;
 use crate::job::policy;
-use crate::job::record::Attempt;
 use crate::job::state::{Job, Starter};
 use crate::options::Entrypoint;
 use crate::pass::Pass;
@@ -63,21 +62,19 @@ fn default_template(cluster: &RayClusterSpec) -> Value {
     json!({"spec": spec})
 }
 
-pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster) -> Result<Value, Cause> {
+pub fn batch_job(pass: &mut Pass, job: &Job, cluster: &JobCluster) -> Result<Value, Cause> {
     let spec = request::readable_spec(job)?;
     let mut template = pod_template(spec, &cluster.spec)
         .ok_or_else(|| request::invalid("submitterPodTemplate", "has no container"))?;
-    let (cluster, head) = (cluster.config(pass, job), cluster.head);
+    let (attempt, head, cluster) = (cluster.attempt, cluster.head, cluster.config(pass, job));
     let (resource, address) = (pass.resource, &job.stored.dashboard_url);
     let start = attempt.start.clone().unwrap_or_default();
     let mut annotations = json!({keys::START: start.number.to_string()});
     let mut env = common_env(job, address);
     if !has_own_command(spec) {
         // One that is made for a job that Ray has had gets no session to match, and can only reattach.
-        env.push((
-            "RAYWARD_SESSION",
-            start.session.filter(|_| job.status.job_status == JobStatus::New).unwrap_or_default(),
-        ));
+        let session = start.session.filter(|_| job.status.job_status == JobStatus::New).unwrap_or_default();
+        env.push(("RAYWARD_SESSION", session));
         env.push(("RAYWARD_PATIENCE", PATIENCE_SECONDS.to_string()));
         env.extend(install_script(&mut template, job, spec, cluster, address, Style::Detached)?);
         let is_compound = reading(job, spec) == Entrypoint::Shell && shell::is_compound(&spec.entrypoint);
@@ -102,7 +99,8 @@ pub fn batch_job(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobClu
 }
 
 /// The container that joins the head's template. Its pod never restarts Ray, so it needs no session.
-pub fn sidecar(job: &Job, spec: &RayJobSpec, cluster: ClusterConfig) -> Result<Value, Cause> {
+pub fn sidecar(job: &Job, cluster: ClusterConfig) -> Result<Value, Cause> {
+    let spec = request::readable_spec(job)?;
     let mut template = default_template(cluster.spec);
     let port = cluster.local_dashboard_port();
     let restarts = cluster.config.gates.sidecar_submitter_restart;

@@ -52,11 +52,8 @@ impl Default for Amount {
 
 fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
     let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    choices
-        .iter()
-        .find(|(name, _)| *name == text)
-        .map(|(_, value)| *value)
-        .ok_or_else(|| format!("one of [{}]", names()))
+    let choice = choices.iter().find(|(name, _)| *name == text);
+    choice.map(|(_, value)| *value).ok_or_else(|| format!("one of [{}]", names()))
 }
 
 pub fn boolean(text: &str) -> Parsed<bool> {
