@@ -7,10 +7,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::addons::auth;
-use crate::build::{ClusterConfig, pod};
-use crate::pass::{Found, Key, Lookup, Pass};
+use crate::build::pod;
+use crate::pass::Key;
 use crate::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
-use crate::{Cause, CauseKind, Kind, RayPod, hash, json};
+use crate::{Cause, CauseKind, ClusterConfig, Found, Kind, Lookup, Pass, RayPod, hash, json};
 
 const TOKEN_RETRY: Duration = Duration::from_secs(5);
 

@@ -32,3 +32,7 @@ pub use self::model::object::{BatchJob, Body, Container, Exit, Meta, Object, Own
 pub use self::model::ray_pod::RayPod;
 pub use self::model::{config, hash, json, keys, names, options, ray, text, time};
 pub use self::planner::{plan, planned_kinds};
+
+// The planners' common vocabulary.
+pub(crate) use self::pass::{Child, Event, Found, Lookup, Milestone, OnChange, Pass, Presence, Urgency, Verb, report};
+pub(crate) use self::{build::ClusterConfig, model::pruning::Prunable, options::Options, time::Timestamp};

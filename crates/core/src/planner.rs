@@ -1,7 +1,7 @@
 //! Chooses the planner for a resource.
 
-use crate::pass::{Pass, Plan};
-use crate::{Config, Kind, cluster, cron, job, service};
+use crate::pass::Plan;
+use crate::{Config, Kind, Pass, cluster, cron, job, service};
 
 /// Decides what to do about one resource.
 pub fn plan(mut pass: Pass) -> Plan {

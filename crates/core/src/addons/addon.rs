@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use crate::build::ClusterConfig;
 use crate::build::pod::PodBuilder;
-use crate::pass::{Child, Found, HEAD_POD, Lookup, Pass, Presence, Verb};
-use crate::{Cause, Kind, Object, json};
+use crate::pass::HEAD_POD;
+use crate::{Cause, Child, ClusterConfig, Found, Kind, Lookup, Object, Pass, Presence, Verb, json};
 
 /// How often to look again for an object that is missing and cannot be watched.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);

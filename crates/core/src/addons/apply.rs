@@ -4,10 +4,8 @@ use rayward_api::WorkerGroupSpec;
 use serde_json::Value;
 
 use super::{ADDONS, Outcome, scheduler};
-use crate::build::ClusterConfig;
 use crate::build::pod::{self, PodBuilder};
-use crate::pass::Pass;
-use crate::{Cause, Object};
+use crate::{Cause, ClusterConfig, Object, Pass};
 
 /// The whole head pod, with a `generateName` and no name.
 pub fn head_pod(cluster: ClusterConfig) -> Value {

@@ -6,10 +6,8 @@ use serde_json::{Value, json};
 use super::addon::{Addon, Outcome, ensure_unless_provided, look_for};
 use crate::build::cluster_config::AUTOSCALER_V2_VARIABLE;
 use crate::build::pod::container::{fixed_resources, literal, pod_field, set_env};
-use crate::build::pod::{Group, PodBuilder, Port, TemplateHash};
-use crate::build::{ClusterConfig, pod};
-use crate::pass::{Child, Found, OnChange, Pass, Presence};
-use crate::{CauseKind, Kind, Object, Role, json, keys, names};
+use crate::build::pod::{self, Group, PodBuilder, Port, TemplateHash};
+use crate::{CauseKind, Child, ClusterConfig, Found, Kind, Object, OnChange, Pass, Presence, Role, json, keys, names};
 
 const START: &str =
     "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)";

@@ -3,10 +3,9 @@
 use serde_json::json;
 
 use super::addon::Addon;
-use crate::build::ClusterConfig;
 use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{copy_fields, default_env, literal, pod_field, set_env};
-use crate::keys;
+use crate::{ClusterConfig, keys};
 
 const EVENTS_PORT: &str = "8084";
 const EVENT_TYPES: [&str; 10] = [

@@ -3,9 +3,7 @@
 use serde_json::json;
 
 use super::addon::{Addon, Outcome};
-use crate::build::ClusterConfig;
-use crate::pass::{Child, OnChange, Pass};
-use crate::{Kind, Object, keys};
+use crate::{Child, ClusterConfig, Kind, Object, OnChange, Pass, keys};
 
 pub(super) struct HeadProtection;
 

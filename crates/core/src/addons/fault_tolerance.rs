@@ -1,7 +1,7 @@
 //! What GCS fault tolerance means for pods, whichever backend holds the state.
 
 use super::addon::Addon;
-use crate::build::ClusterConfig;
+use crate::ClusterConfig;
 use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{default_env, literal};
 

@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome};
 use crate::build::pod::container;
-use crate::build::{ClusterConfig, services};
-use crate::pass::{Child, OnChange, Pass};
-use crate::{Kind, Object, json, keys, names};
+use crate::build::services;
+use crate::{Child, ClusterConfig, Kind, Object, OnChange, Pass, json, keys, names};
 
 const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 

@@ -19,7 +19,7 @@ mod tls;
 use self::addon::Addon;
 pub use self::addon::Outcome;
 pub use self::apply::{finalize, head_pod, reconcile, worker_pod};
-use crate::build::ClusterConfig;
+use crate::ClusterConfig;
 use crate::build::pod::PodBuilder;
 
 /// Pods are decorated in this order, and a feature sees the sidecars of those before it: the autoscaler needs TLS and

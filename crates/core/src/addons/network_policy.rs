@@ -4,9 +4,7 @@ use rayward_api::NetworkPolicyMode;
 use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome};
-use crate::build::ClusterConfig;
-use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{CauseKind, Kind, Object, json, keys};
+use crate::{CauseKind, Child, ClusterConfig, Kind, Object, OnChange, Pass, Presence, json, keys};
 
 pub(super) struct NetworkPolicies;
 

@@ -4,11 +4,9 @@ use rayward_api::{GcsBackend, GcsStorage, GcsStorageDeletionPolicy, Quantity};
 use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome, ensure_unless_provided};
-use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{default_env, literal, mount};
-use crate::build::{ClusterConfig, pod};
-use crate::pass::{Child, OnChange, Pass};
-use crate::{Cause, CauseKind, Kind, Object, json, keys};
+use crate::build::pod::{self, PodBuilder};
+use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, Object, OnChange, Pass, json, keys};
 
 const VOLUME: &str = "gcs-storage";
 const PATH: &str = "/data/gcs";

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::build::{ClusterConfig, services};
-use crate::{Kind, Object, json, keys};
+use crate::build::services;
+use crate::{ClusterConfig, Kind, Object, json, keys};
 
 /// On a RayJob's cluster: its `idleTerminationOptions`, which only the operator may act on. Ray's autoscaler counts
 /// connected drivers alone, so it would stop a cluster that serves, or whose job has not called `ray.init`.

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use rayward_api::{AutoscalerVersion, RayClusterSpec, RayVersion};
 
-use crate::build::pod;
-use crate::build::pod::{Group, Port, container};
-use crate::options::Options;
-use crate::{Config, Kind, Meta, keys, names};
+use crate::build::pod::{self, Group, Port, container};
+use crate::{Config, Kind, Meta, Options, keys, names};
 
 pub(crate) const AUTOSCALER_V2_VARIABLE: &str = "RAY_enable_autoscaler_v2";
 /// From this release, Ray picks autoscaler v2 under the environment that every pod is given.

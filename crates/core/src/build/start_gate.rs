@@ -5,8 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, RayPod, json, keys};
+use crate::{Cause, Kind, Pass, RayPod, Verb, json, keys};
 
 /// A pod that names its node is not scheduled, and may have no gate.
 pub fn add(pod: &mut Value) {

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use super::findings::Report;
+use super::Report;
 use crate::build::pod::TemplateHash;
-use crate::pass::Pass;
-use crate::{Cause, CauseKind, Pod, RayPod, time};
+use crate::{Cause, CauseKind, Pass, Pod, RayPod, time};
 
 const FIRST_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_DELAY: Duration = Duration::from_secs(300);

@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use rayward_api::WorkerGroupSpec;
 
-use super::pods::Pods;
-use super::replica::Target;
-use crate::RayPod;
-use crate::build::ClusterConfig;
+use super::{Pods, Target};
+use crate::{ClusterConfig, RayPod};
 
 pub struct Group<'a> {
     pub cluster: ClusterConfig<'a>,

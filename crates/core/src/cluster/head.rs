@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use rayward_api::{RayClusterStatus, RayJobStatus, SubmissionMode};
 
-use super::findings::{PROVISIONED, Report};
-use super::pods::Pods;
-use super::{backoff, launch};
-use crate::addons::{self, auth, autoscaler};
-use crate::build::{ClusterConfig, pod, start_gate};
-use crate::pass::Pass;
+use super::findings::PROVISIONED;
+use super::{Pods, Report, backoff, launch};
+use crate::addons::{auth, autoscaler};
+use crate::build::{pod, start_gate};
 use crate::takeover::Surplus;
-use crate::{Cause, CauseKind, Kind, Meta, RayPod, Role, json, keys};
+use crate::{Cause, CauseKind, ClusterConfig, Kind, Meta, Pass, RayPod, Role, addons, json, keys};
 
 /// Time for the kubelet to report a head that it has killed.
 const STUCK_AFTER: Duration = Duration::from_secs(5);

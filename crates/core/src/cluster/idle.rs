@@ -7,12 +7,12 @@ use std::time::Duration;
 use rayward_api::{DeploymentStatus, IdleTerminationPolicy, RayJobStatus};
 use serde_json::json;
 
-use super::findings::{PROVISIONED, Report};
-use crate::build::{ClusterConfig, children};
+use super::Report;
+use super::findings::PROVISIONED;
+use crate::build::children;
 use crate::dashboard::{Dashboard, Unreached};
-use crate::pass::Pass;
 use crate::ray::{RayCall, RayError, RayReply};
-use crate::{Cause, CauseKind, Kind, Object, RayPod, time};
+use crate::{Cause, CauseKind, ClusterConfig, Kind, Object, Pass, RayPod, time};
 
 /// Ray adds it before it deletes an idle cluster, and never removes it.
 const RAYS_FINALIZER: &str = "ray.io/idle-termination-cleanup-finalizer";

@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
-use super::findings::Report;
+use super::Report;
 use crate::addons::auth;
-use crate::build::ClusterConfig;
 use crate::build::pod::Group;
-use crate::pass::{HEAD_POD, Pass, Verb};
-use crate::{Cause, Kind, RayPod, Role, json, keys};
+use crate::pass::HEAD_POD;
+use crate::{Cause, ClusterConfig, Kind, Pass, RayPod, Role, Verb, json, keys};
 
 /// Makes a pod from a builder's output. `slot` tells it from the others that the same pass makes.
 pub fn create(pass: &mut Pass, mut pod: Value, role: Role, slot: &str, crashes: u32, report: &mut Report) {

@@ -24,11 +24,11 @@ mod victims;
 
 use rayward_api::{RayClusterSpec, validate};
 
-use self::findings::{Report, Suspension};
-use self::pods::Pods;
-use crate::build::ClusterConfig;
-use crate::pass::{Pass, report};
-use crate::{addons, takeover};
+pub(crate) use self::findings::{Report, Suspension};
+pub(crate) use self::group::Group;
+pub(crate) use self::pods::Pods;
+pub(crate) use self::replica::{Replica, Target};
+use crate::{ClusterConfig, Pass, addons, report, takeover};
 
 pub fn plan(pass: &mut Pass) {
     let (meta, config) = (&pass.resource.meta, pass.config);

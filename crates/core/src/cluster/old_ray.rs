@@ -3,8 +3,7 @@
 use rayward_api::{AutoscalerVersion, GcsBackend, RayVersion};
 
 use crate::addons::autoscaler;
-use crate::build::ClusterConfig;
-use crate::{Cause, CauseKind};
+use crate::{Cause, CauseKind, ClusterConfig};
 
 pub fn lacks(cluster: ClusterConfig) -> impl Iterator<Item = Cause> {
     let spec = cluster.spec;

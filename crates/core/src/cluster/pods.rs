@@ -1,11 +1,8 @@
 //! A cluster's pods, as one pass sees them.
 
-use super::findings::Report;
-use super::launch;
-use crate::build::ClusterConfig;
-use crate::pass::Pass;
+use super::{Report, launch};
 use crate::takeover::{ClusterTakeover, Surplus};
-use crate::{Object, RayPod, Role};
+use crate::{ClusterConfig, Object, Pass, RayPod, Role};
 
 /// The head and worker pods that carry a cluster's label.
 pub struct Pods<'a> {

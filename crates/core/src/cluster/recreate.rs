@@ -2,13 +2,9 @@
 
 use rayward_api::ClusterUpgradeType;
 
-use super::findings::Report;
-use super::launch;
-use super::pods::Pods;
-use crate::build::pod::TemplateHash;
-use crate::build::{ClusterConfig, pod};
-use crate::pass::Pass;
-use crate::{Cause, RayPod, Role};
+use super::{Pods, Report, launch};
+use crate::build::pod::{self, TemplateHash};
+use crate::{Cause, ClusterConfig, Pass, RayPod, Role};
 
 /// Returns whether pods are being replaced, in which case none may be made yet.
 pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) -> bool {

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_api::WorkerGroupSpec;
 
-use crate::time::Timestamp;
-use crate::{Config, RayPod};
+use crate::{Config, RayPod, Timestamp};
 
 /// The size that a group's spec asks for.
 #[derive(Clone, Copy)]

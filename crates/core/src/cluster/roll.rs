@@ -3,15 +3,10 @@
 //! It only deletes. Scaling makes each replacement once the old pod is gone, so a roll never surges and never writes
 //! the spec.
 
-use super::findings::Report;
-use super::group::Group;
-use super::launch;
-use super::replica::Replica;
-use crate::build::ClusterConfig;
+use super::{Group, Replica, Report, launch};
 use crate::build::pod::TemplateHash;
 use crate::options::UpdateStrategy;
-use crate::pass::Pass;
-use crate::{Cause, CauseKind};
+use crate::{Cause, CauseKind, ClusterConfig, Pass};
 
 /// Whether the cluster asks for rolling updates, and can have them.
 pub fn is_enabled(cluster: ClusterConfig, report: &mut Report) -> bool {

@@ -6,15 +6,11 @@ use std::time::Duration;
 use rayward_api::WorkerGroupSpec;
 use serde_json::Value;
 
-use super::findings::{REPLICA_FAILURE, Report};
-use super::group::Group;
-use super::pods::Pods;
-use super::replica::{Replica, Target};
-use super::{backoff, launch, roll, victims};
-use crate::build::{ClusterConfig, pod};
-use crate::pass::Pass;
+use super::findings::REPLICA_FAILURE;
+use super::{Group, Pods, Replica, Report, Target, backoff, launch, roll, victims};
+use crate::build::pod;
 use crate::takeover::Surplus;
-use crate::{CauseKind, RayPod, Role, addons, json, keys, text, time};
+use crate::{CauseKind, ClusterConfig, Pass, RayPod, Role, addons, json, keys, text, time};
 
 /// A pass makes about this many pods per group, and then lets other resources have their turn.
 const CREATES_PER_PASS: usize = 64;

@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use super::findings::Report;
-use super::pods::Pods;
+use super::{Pods, Report};
 use crate::build::pod::TemplateHash;
-use crate::build::{ClusterConfig, services};
-use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{Kind, Object, RayPod, Role, json, keys};
+use crate::build::services;
+use crate::{Child, ClusterConfig, Kind, Object, OnChange, Pass, Presence, RayPod, Role, json, keys};
 
 pub(super) fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) {
     let live = pass.get(Kind::Service, &cluster.head_service_name()).filter(|service| service.meta.deleted.is_none());

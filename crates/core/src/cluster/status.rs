@@ -3,15 +3,12 @@
 use rayward_api::{ClusterState, Condition, GroupStatus, HeadInfo, RayClusterStatus};
 use serde_json::Value;
 
-use super::findings::{PROVISIONED, REPLICA_FAILURE, Report, SUSPENDED, SUSPENDING, Suspension};
-use super::head::{self, runs_job};
-use super::pods::Pods;
-use super::{termination, totals};
-use crate::build::ClusterConfig;
-use crate::model::pruning::Prunable;
+use super::findings::{PROVISIONED, REPLICA_FAILURE, SUSPENDED, SUSPENDING};
+use super::head::runs_job;
+use super::{Pods, Report, Suspension, head, termination, totals};
 use crate::pass::report::READY;
-use crate::pass::{Milestone, Pass, Urgency, report};
-use crate::{Cause, CauseKind, CauseTopic, Kind, RayPod, Role, json, text};
+use crate::{Cause, CauseKind, CauseTopic, ClusterConfig, Kind, Milestone, Pass, Prunable, RayPod, Role, Urgency};
+use crate::{json, report, text};
 
 pub const HEAD_POD_READY: &str = "HeadPodReady";
 const OUTDATED: &str = "PodsOutdated";

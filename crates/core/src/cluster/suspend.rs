@@ -2,9 +2,8 @@
 
 use rayward_api::RayClusterSpec;
 
-use super::findings::{Report, Suspension};
-use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind, RayPod};
+use super::{Report, Suspension};
+use crate::{Cause, Kind, Pass, RayPod, Verb};
 
 const ALL_PODS: &str = "all pods";
 

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use rayward_api::Termination;
 
-use crate::pass::Pass;
-use crate::{RayPod, names, time};
+use crate::{Pass, RayPod, names, time};
 
 /// Workers exit within this time of losing their head. The status must show the head's exit, not theirs.
 const WORKERS_EXIT_WITHIN: Duration = Duration::from_secs(180);

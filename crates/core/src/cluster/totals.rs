@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use rayward_api::{GroupStatus, Quantity, RayClusterStatus, WorkerGroupSpec};
 use serde_json::Value;
 
-use super::pods::Pods;
-use super::replica::Target;
-use crate::build::pod::TemplateHash;
-use crate::build::{ClusterConfig, pod};
-use crate::{Phase, RayPod, Role, json, keys};
+use super::{Pods, Target};
+use crate::build::pod::{self, TemplateHash};
+use crate::{ClusterConfig, Phase, RayPod, Role, json, keys};
 
 /// These include terminating pods, and leave out zeros, as KubeRay's do.
 pub fn count_workers(status: &mut RayClusterStatus, pods: &[RayPod]) {

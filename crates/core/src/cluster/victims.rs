@@ -2,14 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::findings::Report;
-use super::group::Group;
-use super::launch;
-use super::replica::Replica;
-use crate::Phase;
+use super::{Group, Replica, Report, launch};
 use crate::dashboard::{Dashboard, Unreached};
-use crate::pass::Pass;
 use crate::ray::{Host, RayCall, RayReply};
+use crate::{Pass, Phase};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum LossCost {

@@ -7,8 +7,7 @@ use serde_json::json;
 
 use super::run;
 use super::state::Cron;
-use crate::pass::{Found, Lookup, Pass, Verb};
-use crate::{Kind, keys};
+use crate::{Found, Kind, Lookup, Pass, Verb, keys};
 
 pub fn plan(pass: &mut Pass, cron: &mut Cron) {
     for waiting in cron.runs.iter().filter(|run| run.is_unclaimed && run.job.meta.deleted.is_none()) {

@@ -2,7 +2,7 @@
 
 use super::run::{self, State};
 use super::state::Cron;
-use crate::pass::Pass;
+use crate::Pass;
 
 pub fn trim(pass: &mut Pass, cron: &Cron) {
     for (state, limit, option) in [

@@ -8,8 +8,7 @@ use std::time::Duration;
 use rayward_api::{RayCronJobStatus, RayJobStatus};
 
 use super::run;
-use crate::pass::{Pass, Urgency, report};
-use crate::{CauseKind, Kind, Object};
+use crate::{CauseKind, Kind, Object, Pass, Urgency, report};
 
 /// The wait is one write long, unless that write fails.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -20,9 +20,7 @@ use rayward_api::{FieldError, RayCronJobSpec, RayCronJobStatus, validate};
 pub use self::hold::holds_back;
 use self::schedule::Schedule;
 use self::state::Cron;
-use crate::pass::{Pass, report};
-use crate::time::Timestamp;
-use crate::{Cause, Config, takeover};
+use crate::{Cause, Config, Pass, Timestamp, report, takeover};
 
 pub fn plan(pass: &mut Pass) {
     if pass.resource.meta.deleted.is_some() {

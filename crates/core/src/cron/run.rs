@@ -7,9 +7,7 @@ use serde_json::{Map, Value, json};
 use super::schedule::Schedule;
 use crate::build::children;
 use crate::options::Definition;
-use crate::pass::Pass;
-use crate::time::Timestamp;
-use crate::{Kind, Object, keys, options};
+use crate::{Kind, Object, Pass, Timestamp, keys, options};
 
 /// Makes event reasons such as `CreatedRayJob`.
 pub const NOUN: &str = "RayJob";

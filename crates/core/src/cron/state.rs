@@ -3,8 +3,7 @@
 use rayward_api::RayCronJobStatus;
 
 use super::run::Run;
-use crate::Cause;
-use crate::options::Options;
+use crate::{Cause, Options};
 
 pub struct Cron<'a> {
     pub options: Options,

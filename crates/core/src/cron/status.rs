@@ -2,8 +2,7 @@
 
 use super::run::State;
 use super::state::Cron;
-use crate::model::pruning::Prunable;
-use crate::pass::{Pass, Urgency, report};
+use crate::{Pass, Prunable, Urgency, report};
 
 const BLOCKED: &str = "Blocked";
 /// A schedule whose jobs never end must not outgrow its object.

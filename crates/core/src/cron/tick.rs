@@ -6,9 +6,7 @@ use super::run::{self, State};
 use super::schedule::Schedule;
 use super::state::Cron;
 use crate::options::ConcurrencyPolicy;
-use crate::pass::{Pass, Verb};
-use crate::time::Timestamp;
-use crate::{Cause, CauseKind, Kind};
+use crate::{Cause, CauseKind, Kind, Pass, Timestamp, Verb};
 
 /// Of several ticks that have come since the last job, only the latest is due.
 pub fn plan(pass: &mut Pass, cron: &mut Cron, schedule: &Schedule) {

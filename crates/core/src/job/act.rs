@@ -1,15 +1,9 @@
 //! What an attempt does while no rule ends or interrupts it.
 
-use super::cluster::JobCluster;
-use super::driver::{self, Reply};
-use super::mode::{Mode, Unsubmitted};
-use super::observed::{Observed, Stage};
-use super::state::{Job, Starter};
-use super::verdict::Verdict;
-use super::{head_loss, provision, recovery};
-use crate::Cause;
-use crate::pass::Pass;
+use super::mode::Unsubmitted;
+use super::{Job, JobCluster, Mode, Observed, Reply, Stage, Starter, Verdict, driver, head_loss, provision, recovery};
 use crate::ray::RayReply;
+use crate::{Cause, Pass};
 
 pub fn carry_on(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
     match (&seen.stage, &seen.cluster) {

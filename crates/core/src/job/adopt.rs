@@ -3,18 +3,13 @@
 
 use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec};
 
-use super::cluster::{JobCluster, selected_cluster};
+use super::cluster::selected_cluster;
 use super::message::WARNING;
-use super::mode;
-use super::policy::{self, RunPolicy};
-use super::record::{Attempt, HeadInstance, Start};
-use super::state::{Job, Starter};
-use super::verdict::Verdict;
-use crate::Kind;
-use crate::pass::{Pass, record};
+use super::{Attempt, HeadInstance, Job, JobCluster, RunPolicy, Start, Starter, Verdict, mode, policy};
+use crate::pass::record;
 use crate::takeover::job::{Decision, Part, decide};
 use crate::takeover::leftover;
-use crate::time::Timestamp;
+use crate::{Kind, Pass, Timestamp};
 
 const CAUSE: &str = "Adopted";
 

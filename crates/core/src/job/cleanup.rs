@@ -6,13 +6,9 @@ use rayward_api::{DeletionPolicy, JobStatus};
 use serde_json::json;
 
 use super::policy::{due, due_under_kuberay, with_workers_suspended};
-use super::state::Job;
-use super::stop::{self, Stopping};
-use super::submitter::Submitter;
-use super::{adopt, teardown};
-use crate::pass::{Pass, Verb};
-use crate::time::Timestamp;
-use crate::{Kind, Object, addons};
+use super::stop::Stopping;
+use super::{Job, Submitter, adopt, stop, teardown};
+use crate::{Kind, Object, Pass, Timestamp, Verb, addons};
 
 /// How long a driver gets to stop, and its submitter to print the last of the log, before their cluster goes.
 const STOP_TIME: Duration = Duration::from_secs(8);

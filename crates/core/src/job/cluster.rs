@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use rayward_api::{ClusterState, RayClusterSpec, RayClusterStatus, RayJobSpec};
 
-use super::record::{Attempt, HeadInstance};
-use super::state::{Job, Starter};
-use crate::build::{ClusterConfig, children};
-use crate::model::pruning::Prunable;
-use crate::options::Options;
+use super::{Attempt, HeadInstance, Job, Starter};
+use crate::build::children;
 use crate::pass::report::READY;
-use crate::pass::{Child, OnChange, Pass};
-use crate::{Cause, CauseKind, Kind, Object, RayPod, Role, addons, keys};
+use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, Object, OnChange, Options, Pass, Prunable, RayPod, Role};
+use crate::{addons, keys};
 
 const LINGERING: Duration = Duration::from_secs(5);
 

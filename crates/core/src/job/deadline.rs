@@ -4,11 +4,8 @@ use std::time::Duration;
 
 use rayward_api::JobStatus;
 
-use super::state::Job;
-use super::verdict::{Failure, Verdict};
-use crate::pass::Pass;
-use crate::time::{self, Timestamp};
-use crate::{Cause, CauseKind};
+use super::{Failure, Job, Verdict};
+use crate::{Cause, CauseKind, Pass, Timestamp, time};
 
 /// After an operator restart, try Ray for this long before trusting a timer that expired during the downtime.
 pub const RECHECK_AFTER_RESTART: Duration = Duration::from_secs(15);

@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use super::cluster::JobCluster;
-use super::observed::Observed;
-use super::record::{Attempt, Disruption};
-use super::state::Job;
-use crate::pass::{Pass, Setback};
-use crate::time::{self, Timestamp};
-use crate::{Cause, CauseKind, RayPod, Role};
+use super::record::Disruption;
+use super::{Attempt, Job, JobCluster, Observed};
+use crate::pass::Setback;
+use crate::{Cause, CauseKind, Pass, RayPod, Role, Timestamp, time};
 
 /// A driver that fails this soon after the loss of a worker is taken to have failed of it.
 const ECHO: Duration = Duration::from_secs(120);

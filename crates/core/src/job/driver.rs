@@ -5,15 +5,11 @@ use std::time::Duration;
 
 use rayward_api::JobStatus;
 
-use super::cluster::JobCluster;
-use super::deadline;
-use super::record::Attempt;
-use super::state::Job;
 use super::submitter::may_hide_value;
+use super::{Attempt, Job, JobCluster, deadline};
 use crate::dashboard::{Dashboard, Unreached};
-use crate::pass::{Pass, report};
 use crate::ray::{Host, JobInfo, RayCall, RayReply};
-use crate::{Cause, text, time};
+use crate::{Cause, Pass, report, text, time};
 
 pub const SUBMIT: &str = "submit";
 pub const POLL: Duration = Duration::from_secs(1);

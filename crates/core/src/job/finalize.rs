@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use super::cluster::JobCluster;
-use super::record::Attempt;
-use super::state::Job;
-use super::stop::{self, Stopping};
-use crate::keys;
-use crate::pass::Pass;
+use super::stop::Stopping;
+use super::{Attempt, Job, JobCluster, stop};
+use crate::{Pass, keys};
 
 /// How long the finalizer waits for a driver that cannot be stopped.
 const PATIENCE: Duration = Duration::from_secs(20);

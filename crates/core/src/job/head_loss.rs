@@ -5,16 +5,12 @@ use std::time::Duration;
 use rayward_api::{DeploymentStatus, JobStatus};
 use serde_json::json;
 
-use super::cluster::{JobCluster, is_between_owners};
-use super::observed::Observed;
-use super::record::{Attempt, HeadInstance, Loss, Start};
-use super::state::{Job, Starter};
-use super::verdict::{Failure, Verdict};
+use super::cluster::is_between_owners;
+use super::{Attempt, Failure, HeadInstance, Job, JobCluster, Loss, Observed, Start, Starter, Verdict};
 use super::{deadline, disruption, driver, policy};
 use crate::options::OnHeadLoss;
-use crate::pass::Pass;
 use crate::ray::{JobInfo, RayReply};
-use crate::{Cause, CauseKind, RayPod, Role, time};
+use crate::{Cause, CauseKind, Pass, RayPod, Role, time};
 
 /// How long the kubelet gets to report why Ray was restarted.
 const CAUSE_PATIENCE: Duration = Duration::from_secs(5);

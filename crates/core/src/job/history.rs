@@ -2,12 +2,8 @@
 
 use rayward_api::AttemptStatus;
 
-use super::record::{Attempt, Loss};
-use super::state::Job;
-use crate::model::pruning::Prunable;
-use crate::pass::Pass;
-use crate::text;
-use crate::time::Timestamp;
+use super::{Attempt, Job, Loss};
+use crate::{Pass, Prunable, Timestamp, text};
 
 const LIMIT: usize = 10;
 const MESSAGE_LIMIT: usize = 1024;

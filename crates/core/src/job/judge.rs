@@ -2,15 +2,10 @@
 
 use rayward_api::{DeploymentStatus, JobStatus};
 
-use super::driver::{self, NewerThan, Reply};
-use super::mode::Mode;
-use super::observed::{Observed, Stage};
-use super::state::Job;
-use super::verdict::{Failure, Verdict};
-use super::{deadline, disruption, head_loss, provision, restore};
-use crate::pass::Pass;
+use super::{Failure, Job, Mode, NewerThan, Observed, Reply, Stage, Verdict};
+use super::{deadline, disruption, driver, head_loss, provision, restore};
 use crate::ray::{RayReply, exit_code_in};
-use crate::{Cause, CauseKind};
+use crate::{Cause, CauseKind, Pass};
 
 type Rule = fn(&mut Pass, &mut Job, &dyn Mode, &Observed) -> Option<Verdict>;
 

@@ -4,9 +4,8 @@
 
 use rayward_api::{DeploymentStatus, RayJobStatus};
 
-use super::state::Job;
-use crate::pass::{Pass, report};
-use crate::{Cause, text};
+use super::Job;
+use crate::{Cause, Pass, report, text};
 
 pub const BLOCKED: &str = "Blocked";
 pub const RAY_UNREACHABLE: &str = "RayUnreachable";

@@ -38,12 +38,18 @@ mod verdict;
 
 use rayward_api::{RayJobSpec, RayJobStatus, validate};
 
-use self::record::Record;
+pub(crate) use self::cluster::JobCluster;
+pub(crate) use self::driver::{NewerThan, Reply};
+pub(crate) use self::mode::Mode;
+pub(crate) use self::observed::{Observed, Stage};
+pub(crate) use self::policy::RunPolicy;
+pub(crate) use self::record::{Attempt, HeadInstance, Loss, Record, Start};
 pub use self::record::{as_loss, awaits_restart, recorded_loss};
-use self::state::{Job, Phase};
+pub(crate) use self::state::{Job, Phase, Starter};
+pub(crate) use self::submitter::Submitter;
 pub use self::submitter::{has_own_command, submission};
-use crate::pass::{Pass, report};
-use crate::{Cause, keys, takeover};
+pub(crate) use self::verdict::{Failure, Verdict};
+use crate::{Cause, Pass, keys, report, takeover};
 
 pub fn plan(pass: &mut Pass) {
     let meta = &pass.resource.meta;

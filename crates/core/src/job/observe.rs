@@ -4,16 +4,9 @@ use std::time::Duration;
 
 use rayward_api::{DeploymentStatus, JobStatus};
 
-use super::cluster::JobCluster;
-use super::driver::{self, NewerThan, Reply};
-use super::mode::Mode;
-use super::observed::{Observed, Stage};
-use super::record::{Attempt, Start};
-use super::state::{Job, Starter};
-use super::verdict::Failure;
-use super::{deadline, head_loss, history};
-use crate::pass::Pass;
-use crate::{Cause, CauseKind};
+use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Stage, Start, Starter};
+use super::{deadline, driver, head_loss, history};
+use crate::{Cause, CauseKind, Pass};
 
 /// A submitter that is killed may leave a request behind that has yet to reach Ray.
 const LAST_REQUEST: Duration = Duration::from_secs(2);

@@ -1,10 +1,7 @@
 //! What one pass sees of an attempt that is under way.
 
-use super::cluster::JobCluster;
-use super::driver::Reply;
-use super::record::{Attempt, Loss, Start};
-use super::submitter::{End, Submitter};
-use super::verdict::Failure;
+use super::submitter::End;
+use super::{Attempt, Failure, JobCluster, Loss, Reply, Start, Submitter};
 use crate::RayPod;
 use crate::ray::{JobInfo, RayReply};
 

@@ -4,9 +4,7 @@ use rayward_api::{DeletionPolicy, DeploymentStatus, JobStatus, RayJobSpec, RayJo
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::pass::Pass;
-use crate::time::{self, Timestamp};
-use crate::{Config, Object, json};
+use crate::{Config, Object, Pass, Timestamp, json, time};
 
 /// KubeRay's default for `submitterConfig.backoffLimit`.
 const DEFAULT_RESUBMISSIONS: i32 = 2;

@@ -1,17 +1,9 @@
 //! Gets a cluster whose dashboard answers, so that the driver's start can be authorised.
 
-use super::cluster::{self, JobCluster};
-use super::deadline;
-use super::driver::{self, NewerThan, Reply};
-use super::mode::Mode;
-use super::observed::Observed;
-use super::record::Attempt;
-use super::state::Job;
-use super::verdict::{Failure, Verdict};
-use crate::build::{ClusterConfig, children};
-use crate::pass::{Child, OnChange, Pass, report};
+use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Verdict, cluster, deadline, driver};
+use crate::build::children;
 use crate::ray::RayReply;
-use crate::{Cause, CauseKind, Kind, addons, json, keys};
+use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, OnChange, Pass, addons, json, keys, report};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
     if let Some(verdict) = mode.provision(pass, job, seen) {

@@ -3,9 +3,8 @@
 use rayward_api::SubmissionMode;
 use serde::{Deserialize, Serialize};
 
-use super::policy::RunPolicy;
-use crate::time::Timestamp;
-use crate::{Cause, CauseKind, Meta, RayPod};
+use super::RunPolicy;
+use crate::{Cause, CauseKind, Meta, RayPod, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

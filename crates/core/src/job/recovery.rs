@@ -4,16 +4,8 @@ use std::time::Duration;
 
 use rayward_api::RayJobSpec;
 
-use super::cluster::JobCluster;
-use super::mode::Mode;
-use super::observed::Observed;
-use super::record::Loss;
-use super::state::Job;
-use super::submitter::Submitter;
-use super::verdict::{Failure, Verdict};
-use super::{deadline, history, provision};
-use crate::pass::Pass;
-use crate::{Cause, CauseKind, RayPod, Role};
+use super::{Failure, Job, JobCluster, Loss, Mode, Observed, Submitter, Verdict, deadline, history, provision};
+use crate::{Cause, CauseKind, Pass, RayPod, Role};
 
 /// A raylet that has lost its GCS exits within a minute, and takes its driver with it.
 const ORPHAN_LIFE: Duration = Duration::from_secs(75);

@@ -6,13 +6,9 @@ use rayward_api::{DeploymentStatus, RayJobStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::policy::RunPolicy;
-use super::state::Job;
-use super::submitter::Submitter;
-use super::teardown;
-use super::verdict::Verdict;
-use crate::pass::{CLUSTER_CHILDREN, Event, Pass, record};
-use crate::{Cause, CauseKind, Kind, Meta, json, keys};
+use super::{Job, RunPolicy, Submitter, Verdict, teardown};
+use crate::pass::{CLUSTER_CHILDREN, record};
+use crate::{Cause, CauseKind, Event, Kind, Meta, Pass, json, keys};
 
 pub const CAUSE: &str = "Restored";
 

@@ -2,11 +2,9 @@
 
 use rayward_api::{DeploymentStatus, RayJobSpec, RayJobStatus};
 
-use super::policy::RunPolicy;
-use super::record::{Attempt, Record};
-use crate::Cause;
-use crate::options::Options;
-use crate::pass::{Event, Pass, record};
+use super::{Attempt, Record, RunPolicy};
+use crate::pass::record;
+use crate::{Cause, Event, Options, Pass};
 
 pub struct Job<'a> {
     /// `None` if it cannot be decoded.

@@ -3,11 +3,9 @@
 use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus};
 
 use super::message::{BLOCKED, RAY_UNREACHABLE, without_refusal};
-use super::state::{Job, Starter};
-use crate::Cause;
-use crate::model::pruning::Prunable;
-use crate::pass::{Event, Milestone, Pass, Urgency, report};
+use super::{Job, Starter};
 use crate::ray::exit_code_in;
+use crate::{Cause, Event, Milestone, Pass, Prunable, Urgency, report};
 
 /// For a job whose status otherwise stays as it is.
 pub fn write_refusal(pass: &mut Pass, mut job: Job) {

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use rayward_api::JobStatus;
 
-use super::cluster::{self, JobCluster};
-use super::driver::{self, CALL_RETRY, NewerThan, POLL, Reply, SUBMIT};
-use super::record::Attempt;
-use super::state::Job;
-use super::submitter::{Submitter, has_own_command};
-use crate::pass::Pass;
+use super::driver::{CALL_RETRY, POLL, SUBMIT};
+use super::submitter::has_own_command;
+use super::{Attempt, Job, JobCluster, NewerThan, Reply, Submitter, cluster, driver};
 use crate::ray::{JobInfo, RayCall, RayReply};
-use crate::{CauseKind, time};
+use crate::{CauseKind, Pass, time};
 
 /// How long after the end a submission that got no answer may still land.
 pub const LATE_SUBMISSION: Duration = Duration::from_secs(30);

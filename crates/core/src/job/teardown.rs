@@ -4,14 +4,9 @@ use std::time::Duration;
 
 use rayward_api::DeploymentStatus;
 
-use super::record::Attempt;
-use super::state::Job;
-use super::stop::{self, Stopping};
-use super::submitter::Submitter;
-use super::verdict::Verdict;
-use super::{cluster, deadline, history};
-use crate::pass::{Pass, Verb};
-use crate::{Cause, CauseKind, Kind, addons, keys, time};
+use super::stop::Stopping;
+use super::{Attempt, Job, Submitter, Verdict, cluster, deadline, history, stop};
+use crate::{Cause, CauseKind, Kind, Pass, Verb, addons, keys, time};
 
 /// A cluster whose status cannot be written has adopted its children by then.
 const ADOPTION_TIME: Duration = Duration::from_secs(20);

@@ -10,15 +10,10 @@
 
 use rayward_api::{DeploymentStatus as State, JobStatus, RayJobSpec, RayJobStatus};
 
-use super::cluster::{JobCluster, selected_cluster};
-use super::policy::RunPolicy;
-use super::record::{Attempt, Loss, Start};
-use super::state::{Job, Starter};
-use super::verdict::{Failure, Verdict};
-use super::{disruption, history, mode};
-use crate::pass::{Event, Milestone, Pass, Setback, record};
-use crate::time::Timestamp;
-use crate::{Cause, CauseKind, dashboard, hash};
+use super::cluster::selected_cluster;
+use super::{Attempt, Failure, Job, JobCluster, Loss, RunPolicy, Start, Starter, Verdict, disruption, history, mode};
+use crate::pass::{Setback, record};
+use crate::{Cause, CauseKind, Event, Milestone, Pass, Timestamp, dashboard, hash};
 
 pub fn apply(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, verdict: Verdict) {
     match verdict {

@@ -2,9 +2,8 @@
 
 use rayward_api::RayJobStatus;
 
-use super::record::{HeadInstance, Loss, Start};
-use crate::time::Timestamp;
-use crate::{Cause, CauseKind, RayPod};
+use super::{HeadInstance, Loss, Start};
+use crate::{Cause, CauseKind, RayPod, Timestamp};
 
 pub enum Verdict {
     /// Nothing changes. Any answer or write that is on its way will cause a pass.

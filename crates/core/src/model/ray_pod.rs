@@ -5,8 +5,8 @@ use std::ops::Deref;
 use rayward_api::Termination;
 
 use crate::ray::Host;
-use crate::time::{self, Timestamp};
-use crate::{Cause, CauseKind, Meta, Object, Phase, Pod, Role};
+use crate::time::Timestamp;
+use crate::{Cause, CauseKind, Meta, Object, Phase, Pod, Role, time};
 
 #[derive(Clone, Copy, Debug)]
 pub struct RayPod<'a> {

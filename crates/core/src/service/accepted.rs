@@ -5,13 +5,10 @@
 
 use serde_json::json;
 
-use super::cluster::{Clusters, ServeCluster};
-use super::migration;
 use super::record::digest;
-use super::state::Service;
-use crate::pass::{Child, Found, Key, Lookup, OnChange, Pass, Presence, record};
-use crate::time::Timestamp;
-use crate::{Kind, Object, keys};
+use super::{Clusters, ServeCluster, Service, migration};
+use crate::pass::{Key, record};
+use crate::{Child, Found, Kind, Lookup, Object, OnChange, Pass, Presence, Timestamp, keys};
 
 const KEY: &str = "serveConfigV2";
 

@@ -5,12 +5,8 @@
 
 use serde_json::{Value, json};
 
-use super::cluster::ServeCluster;
-use super::revision::SpecMatch;
-use super::state::Service;
-use super::{deadline, in_place};
-use crate::json;
-use crate::pass::Pass;
+use super::{ServeCluster, Service, SpecMatch, deadline, in_place};
+use crate::{Pass, json};
 
 /// On a cluster: what `rayClusterConfig.suspend` was when it last reached it.
 const ASKED: &str = "state.rayward/suspend";

@@ -3,13 +3,11 @@
 
 use serde_json::{Value, json};
 
-use super::cluster::{Clusters, ServeCluster};
-use super::phase::UpgradePhase;
-use super::record::{Deployed, Entry, Inherited, digest};
-use super::revision::{Desired, Revision, SHAPE_HASH, SpecMatch};
-use super::state::{ROLLBACK_IN_PROGRESS, Service};
-use super::{migration, serve};
-use crate::pass::Pass;
+use super::record::{Deployed, Inherited, digest};
+use super::revision::SHAPE_HASH;
+use super::state::ROLLBACK_IN_PROGRESS;
+use super::{Clusters, Desired, Entry, Revision, ServeCluster, Service, SpecMatch, UpgradePhase, migration, serve};
+use crate::Pass;
 use crate::takeover::leftover;
 use crate::takeover::service::HeldEdit;
 

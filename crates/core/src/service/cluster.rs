@@ -2,15 +2,11 @@
 
 use rayward_api::{RayClusterSpec, RayClusterStatus, ServeClusterStatus};
 
-use super::migration;
-use super::record::Entry;
-use super::revision::{Revision, SHAPE_HASH, SpecMatch};
-use super::state::{Health, Service};
-use crate::build::ClusterConfig;
+use super::revision::SHAPE_HASH;
+use super::{Entry, Health, Revision, Service, SpecMatch, migration};
 use crate::build::proxies::Proxies;
-use crate::pass::Pass;
 use crate::pass::report::READY;
-use crate::{Cause, CauseKind, Kind, Object, RayPod, Role};
+use crate::{Cause, CauseKind, ClusterConfig, Kind, Object, Pass, RayPod, Role};
 
 pub fn has_failed(application_status: &str) -> bool {
     matches!(application_status, "DEPLOY_FAILED" | "UNHEALTHY")

@@ -2,15 +2,12 @@
 
 use std::time::Duration;
 
-use super::cluster::Clusters;
-use super::phase::UpgradePhase;
 use super::record::Abandoned;
-use super::revision::SpecMatch;
-use super::shift::{self, FULL};
-use super::state::{Health, Service, UPGRADE_IN_PROGRESS};
-use crate::pass::Pass;
+use super::shift::FULL;
+use super::state::UPGRADE_IN_PROGRESS;
+use super::{Clusters, Health, Service, SpecMatch, UpgradePhase, shift};
 use crate::pass::report::MESSAGE_LIMIT;
-use crate::{text, time};
+use crate::{Pass, text, time};
 
 /// If the deadline passed while the operator was down, it gets this long to deploy and to hear from Ray.
 pub const GRACE_AFTER_RESTART: Duration = Duration::from_secs(10);

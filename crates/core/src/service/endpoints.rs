@@ -5,11 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::cluster::Clusters;
-use super::services;
-use super::state::Service;
-use crate::pass::Pass;
-use crate::{Kind, Object, json};
+use super::{Clusters, Service, services};
+use crate::{Kind, Object, Pass, json};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::pass::Pass;
-use crate::{CauseKind, Kind};
+use crate::{CauseKind, Kind, Pass};
 
 pub const FINALIZER: &str = "ray.io/rayservice-finalizer";
 /// After this, garbage collection is left to finish the work.

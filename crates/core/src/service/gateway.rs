@@ -2,12 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::cluster::{Clusters, ServeCluster};
-use super::services;
-use super::shift::{self, FULL, Route};
-use super::state::Service;
-use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{Cause, CauseKind, Kind, Object, json};
+use super::shift::{FULL, Route};
+use super::{Clusters, ServeCluster, Service, services, shift};
+use crate::{Cause, CauseKind, Child, Kind, Object, OnChange, Pass, Presence, json};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters) -> Route {
     if !service.record.gateway || service.desired.is_none() || service.has_timed_out() {

@@ -2,13 +2,10 @@
 
 use serde_json::json;
 
-use super::cluster::ServeCluster;
-use super::serve;
-use super::state::Service;
+use super::{ServeCluster, Service, serve};
 use crate::build::proxies::Location;
-use crate::pass::{Pass, Verb};
 use crate::ray::{Endpoint, RayCall, RayError, RayRequest};
-use crate::{Cause, CauseKind, Kind, RayPod, hash, keys};
+use crate::{Cause, CauseKind, Kind, Pass, RayPod, Verb, hash, keys};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     let Some(head) = cluster.head.filter(|head| service.acts && head.is_live()) else { return };

@@ -4,13 +4,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::cluster::ServeCluster;
-use super::revision::{COUNTS, Desired, LISTS, Revision, SpecMatch, Tuning};
-use super::state::Service;
+use super::revision::{COUNTS, LISTS, Tuning};
+use super::{Desired, Revision, ServeCluster, Service, SpecMatch};
 use crate::build::children;
 use crate::build::proxies::Proxies;
-use crate::pass::{Pass, Verb};
-use crate::{CauseKind, Kind, json, takeover};
+use crate::{CauseKind, Kind, Pass, Verb, json, takeover};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     // Scaling goes on while the take-over holds an edit.

@@ -3,9 +3,8 @@
 use rayward_api::Quantity;
 use serde_json::Value;
 
-use super::record::{Record, digest};
-use super::revision::{self, Desired, Revision};
-use super::state::Service;
+use super::record::digest;
+use super::{Desired, Record, Revision, Service, revision};
 use crate::build::proxies::Proxies;
 use crate::pass::record;
 use crate::{Meta, hash};

@@ -32,14 +32,13 @@ mod upgrade;
 
 use rayward_api::{RayServiceSpec, RayServiceStatus, validate};
 
-use self::cluster::Clusters;
-use self::phase::UpgradePhase;
-use self::record::Record;
-use self::revision::Desired;
-use self::state::{Next, Service};
+pub(crate) use self::cluster::{Clusters, ServeCluster};
+pub(crate) use self::phase::UpgradePhase;
+pub(crate) use self::record::{Entry, Record};
+pub(crate) use self::revision::{Desired, Revision, SpecMatch};
+pub(crate) use self::state::{Health, Next, Service};
 use crate::build::proxies::Location;
-use crate::pass::{Pass, report};
-use crate::{Cause, takeover};
+use crate::{Cause, Pass, report, takeover};
 
 pub fn plan(pass: &mut Pass) {
     let meta = &pass.resource.meta;

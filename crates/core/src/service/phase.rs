@@ -1,7 +1,6 @@
 //! What a pass does about the active and the pending cluster.
 
-use super::cluster::ServeCluster;
-use super::revision::SpecMatch;
+use super::{ServeCluster, SpecMatch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UpgradePhase {

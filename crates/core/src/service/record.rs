@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::revision::Revision;
+use super::Revision;
+use crate::Timestamp;
 use crate::build::proxies::Proxies;
 use crate::takeover::service::HeldEdit;
-use crate::time::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -4,13 +4,10 @@
 
 use rayward_api::ServeClusterStatus;
 
-use super::revision::{Revision, SpecMatch};
 use super::shift::FULL;
-use super::state::Service;
-use super::{accepted, gateway, migration, services};
+use super::{Revision, Service, SpecMatch, accepted, gateway, migration, services};
 use crate::pass::report::READY;
-use crate::pass::{Event, Pass};
-use crate::{Kind, Object, keys};
+use crate::{Event, Kind, Object, Pass, keys};
 
 /// Returns whether it has named a cluster, which must be stored before anything else, or waits to see one.
 pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {

@@ -2,12 +2,8 @@
 
 use std::time::Duration;
 
-use super::cluster::Clusters;
-use super::phase::UpgradePhase;
-use super::state::Service;
-use super::{endpoints, gateway, services};
-use crate::pass::{Pass, Verb};
-use crate::{Kind, Object, time};
+use super::{Clusters, Service, UpgradePhase, endpoints, gateway, services};
+use crate::{Kind, Object, Pass, Verb, time};
 
 const DEFAULT_DELAY_SECONDS: i32 = 60;
 /// Nodes and gateways follow a change of endpoints a moment later, whatever the delay is set to.

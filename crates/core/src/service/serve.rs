@@ -4,17 +4,14 @@ use std::time::Duration;
 
 use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, validate};
 
-use super::accepted;
-use super::cluster::{ServeCluster, has_failed};
-use super::record::{Deployed, Entry, Rejected, digest};
-use super::state::{Health, Service};
+use super::cluster::has_failed;
+use super::record::{Deployed, Rejected, digest};
+use super::{Entry, Health, ServeCluster, Service, accepted};
 use crate::build::proxies::{Location, Proxies};
 use crate::dashboard::{Dashboard, Unreached};
-use crate::model::pruning::Prunable;
-use crate::pass::Pass;
 use crate::pass::report::MESSAGE_LIMIT;
 use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus, lacking_resources};
-use crate::{Cause, CauseKind, json, text};
+use crate::{Cause, CauseKind, Pass, Prunable, json, text};
 
 pub const POLL: Duration = Duration::from_secs(2);
 /// The least time between two deployments to a Ray that keeps saying that it has no application.

@@ -2,15 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::adopt;
-use super::cluster::{Clusters, ServeCluster};
-use super::phase::UpgradePhase;
-use super::shift::{self, FULL};
-use super::state::Service;
+use super::shift::FULL;
+use super::{Clusters, ServeCluster, Service, UpgradePhase, adopt, shift};
 use crate::build::pod::SERVE_PORT;
 use crate::build::{children, pod};
-use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{Cause, CauseKind, Kind, Object, json, keys, takeover};
+use crate::{Cause, CauseKind, Child, Kind, Object, OnChange, Pass, Presence, json, keys, takeover};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: UpgradePhase) {
     if phase == UpgradePhase::Hold {

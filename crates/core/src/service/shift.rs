@@ -7,10 +7,8 @@ use std::time::Duration;
 
 use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
 
-use super::cluster::ServeCluster;
-use super::state::{Health, Next, Service};
-use crate::pass::{Event, Pass};
-use crate::{Cause, CauseKind, time};
+use super::{Health, Next, ServeCluster, Service};
+use crate::{Cause, CauseKind, Event, Pass, time};
 
 pub const FULL: i32 = 100;
 /// How long a gateway may take to report on new weights before that counts as a fault.

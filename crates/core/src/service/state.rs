@@ -3,12 +3,9 @@
 use rayward_api::{ClusterUpgradeOptions, RayServiceSpec, RayServiceStatus, ServeClusterStatus, ServiceUpgradeType};
 use serde_json::{Value, json};
 
-use super::record::{Entry, Record};
-use super::revision::Desired;
-use crate::Cause;
+use super::{Desired, Entry, Record};
 use crate::build::pod;
-use crate::options::Options;
-use crate::pass::{Event, Pass};
+use crate::{Cause, Event, Options, Pass};
 
 pub const UPGRADE_IN_PROGRESS: &str = "UpgradeInProgress";
 pub const ROLLBACK_IN_PROGRESS: &str = "RollbackInProgress";

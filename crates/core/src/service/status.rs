@@ -2,12 +2,10 @@
 
 use rayward_api::{Condition, ConditionStatus, Conditions, RayServiceStatus, ServeClusterStatus, initializing_timeout};
 
-use super::cluster::ServeCluster;
-use super::deadline;
-use super::state::{Health, ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
-use crate::pass::report::{self, READY};
-use crate::pass::{Event, Milestone, Pass, Urgency};
-use crate::{Cause, CauseKind};
+use super::state::{ROLLBACK_IN_PROGRESS, SUSPENDING, UPGRADE_IN_PROGRESS};
+use super::{Health, ServeCluster, Service, deadline};
+use crate::pass::report::READY;
+use crate::{Cause, CauseKind, Event, Milestone, Pass, Urgency, report};
 
 const BLOCKED: &str = "Blocked";
 const DEGRADED: &str = "Degraded";

@@ -2,12 +2,11 @@
 
 use rayward_api::ServeClusterStatus;
 
-use super::record::Record;
-use super::state::{ROLLBACK_IN_PROGRESS, SUSPENDING, Service, UPGRADE_IN_PROGRESS};
+use super::state::{ROLLBACK_IN_PROGRESS, SUSPENDING, UPGRADE_IN_PROGRESS};
 use super::status::INITIALIZING;
-use crate::pass::report::{self, READY};
-use crate::pass::{Pass, Verb};
-use crate::{Cause, Kind};
+use super::{Record, Service};
+use crate::pass::report::READY;
+use crate::{Cause, Kind, Pass, Verb, report};
 
 const SUSPENDED: &str = "Suspended";
 const IN_PROGRESS: &str = "SuspendInProgress";

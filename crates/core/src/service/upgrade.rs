@@ -3,15 +3,11 @@
 use rayward_api::ServeClusterStatus;
 use serde_json::Value;
 
-use super::cluster::{Clusters, ServeCluster};
-use super::phase::UpgradePhase;
-use super::revision::{Desired, SpecMatch};
-use super::shift::{self, FULL, Route};
-use super::state::{Health, Service};
-use super::{admission, deadline, services};
+use super::shift::{FULL, Route};
+use super::{Clusters, Desired, Health, ServeCluster, Service, SpecMatch, UpgradePhase};
+use super::{admission, deadline, services, shift};
 use crate::build::children;
-use crate::pass::{Child, Event, OnChange, Pass};
-use crate::{Cause, CauseKind, Kind, json};
+use crate::{Cause, CauseKind, Child, Event, Kind, OnChange, Pass, json};
 
 pub fn phase(pass: &mut Pass, service: &Service, clusters: &Clusters) -> UpgradePhase {
     if service.desired.is_none() || service.has_timed_out() {

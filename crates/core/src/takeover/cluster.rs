@@ -8,12 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::leftover;
-use crate::build::ClusterConfig;
 use crate::build::pod::{self, Group, TemplateHash};
 use crate::model::template::fingerprint::TemplateFields;
-use crate::pass::{Pass, record};
-use crate::time::Timestamp;
-use crate::{Cause, Kind, Meta, RayPod, Role, keys};
+use crate::pass::record;
+use crate::{Cause, ClusterConfig, Kind, Meta, Pass, RayPod, Role, Timestamp, keys};
 
 /// The spec at the take-over. It is empty for a cluster that KubeRay never ran. This is a stored format.
 #[derive(Default, Serialize, Deserialize)]

@@ -5,8 +5,7 @@ use serde_json::json;
 
 use super::leftover;
 use crate::build::pod;
-use crate::json;
-use crate::options::Options;
+use crate::{Options, json};
 
 /// The part of the spec that asks for what KubeRay left undone.
 #[derive(Clone, Copy)]

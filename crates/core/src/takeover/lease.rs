@@ -5,8 +5,7 @@
 
 use serde_json::Value;
 
-use crate::time::{self, Timestamp};
-use crate::{json, keys};
+use crate::{Timestamp, json, keys, time};
 
 /// The leader Leases of every KubeRay and Rayward.
 pub const LEASES_PATH: &str = "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3Dray-operator-leader";

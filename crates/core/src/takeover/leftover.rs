@@ -1,8 +1,6 @@
 //! The rule for what KubeRay left undone, the words for it, and the children that it left.
 
-use crate::options::Options;
-use crate::pass::Pass;
-use crate::{Cause, CauseKind, Kind, keys};
+use crate::{Cause, CauseKind, Kind, Options, Pass, keys};
 
 pub const OPENING: &str = "KubeRay left";
 

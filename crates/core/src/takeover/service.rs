@@ -3,9 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::leftover;
-use crate::options::Options;
-use crate::pass::Pass;
-use crate::{Cause, CauseKind};
+use crate::{Cause, CauseKind, Options, Pass};
 
 /// An edit of `rayClusterConfig` that came after KubeRay had stopped. While it waits, no cluster is made or given up.
 /// This is a stored format.

@@ -7,10 +7,8 @@ use serde_json::{Value, json};
 
 use super::variables::{self, TOKEN, TOKEN_KEY, TOKEN_PATH, TOKEN_PLACEHOLDER, mode};
 use crate::addons::Outcome;
-use crate::build::pod::container;
-use crate::build::{ClusterConfig, pod};
-use crate::pass::{Child, OnChange, Pass};
-use crate::{Kind, RayPod, Role, hash, json, keys, names};
+use crate::build::pod::{self, container};
+use crate::{Child, ClusterConfig, Kind, OnChange, Pass, RayPod, Role, hash, json, keys, names};
 
 const VOLUME: &str = "rayward-token";
 const FOLDER: &str = "/var/run/secrets/rayward";

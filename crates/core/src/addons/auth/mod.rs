@@ -14,10 +14,8 @@ use self::variables::{K8S_TOKEN_FOLDER, K8S_TOKENS, MODE, TOKEN, edit_containers
 pub use self::variables::{TOKEN_KEY, TOKEN_PLACEHOLDER};
 use super::addon::{Addon, Outcome};
 use crate::build::pod::container::{default_env, literal, mount};
-use crate::build::pod::{Group, PodBuilder};
-use crate::build::{ClusterConfig, pod};
-use crate::pass::{Child, OnChange, Pass};
-use crate::{Cause, CauseKind, Kind, Object, RayPod, Role, json, keys, names};
+use crate::build::pod::{self, Group, PodBuilder};
+use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, Object, OnChange, Pass, RayPod, Role, json, keys, names};
 
 const TOKEN_VOLUME: &str = "ray-token";
 

@@ -3,9 +3,8 @@
 use rayward_api::AuthMode;
 use serde_json::{Value, json};
 
-use crate::build::pod::container;
-use crate::build::{ClusterConfig, pod};
-use crate::json;
+use crate::build::pod::{self, container};
+use crate::{ClusterConfig, json};
 
 /// Stands for the token in a planned Secret. Planners have no randomness, so the executor puts a real one in its place.
 pub const TOKEN_PLACEHOLDER: &str = "<generated>";

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::storage::{self, is_used, may_share_keys, storage_namespace};
 use crate::addons::addon::Addon;
 use crate::addons::fault_tolerance::FaultTolerance;
+use crate::build::pod;
 use crate::build::pod::container::{fixed_resources, literal, set_env};
-use crate::build::{ClusterConfig, pod};
-use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{Cause, CauseKind, Kind, Meta, Object, Role, hash, json, keys, names, time};
+use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, Meta, Object, OnChange, Pass, Presence, Role};
+use crate::{hash, json, keys, names, time};
 
 pub const FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
 const SCRIPT: &str = include_str!("cleanup.py");

@@ -7,10 +7,8 @@ use self::cleanup::FINALIZER;
 pub use self::storage::adopt_keys;
 use self::storage::is_used;
 use super::addon::{Addon, Outcome};
-use crate::build::ClusterConfig;
 use crate::build::pod::PodBuilder;
-use crate::pass::Pass;
-use crate::{Cause, CauseKind, Object};
+use crate::{Cause, CauseKind, ClusterConfig, Object, Pass};
 
 pub(super) struct Redis;
 

@@ -5,11 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::addons::fault_tolerance;
-use crate::build::ClusterConfig;
 use crate::build::pod::PodBuilder;
 use crate::build::pod::container::{default_env, literal, set_env};
-use crate::pass::{Pass, record};
-use crate::{Object, json, keys};
+use crate::pass::record;
+use crate::{ClusterConfig, Object, Pass, json, keys};
 
 pub fn decorate(cluster: ClusterConfig, builder: &mut PodBuilder) {
     if !builder.group.is_head() || !is_used(cluster) {

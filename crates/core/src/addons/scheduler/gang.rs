@@ -2,9 +2,9 @@
 
 use rayward_api::WorkerGroupSpec;
 
+use crate::ClusterConfig;
 use crate::addons::decorate;
-use crate::build::pod::Resources;
-use crate::build::{ClusterConfig, pod};
+use crate::build::pod::{self, Resources};
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Gang {

@@ -3,9 +3,7 @@
 use serde_json::Value;
 
 use crate::addons::Outcome;
-use crate::build::ClusterConfig;
-use crate::json;
-use crate::pass::Pass;
+use crate::{ClusterConfig, Pass, json};
 
 pub const GANG_LABEL: &str = "ray.io/gang-scheduling-enabled";
 pub const SUBMITTER_GROUP: &str = "submittergroup";

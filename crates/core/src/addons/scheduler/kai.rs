@@ -4,9 +4,7 @@ use serde_json::Value;
 
 use super::hooks::{Scheduler, pass_label, set_scheduler};
 use crate::addons::Outcome;
-use crate::build::ClusterConfig;
-use crate::pass::Pass;
-use crate::{Cause, CauseKind, json};
+use crate::{Cause, CauseKind, ClusterConfig, Pass, json};
 
 const QUEUE: &str = "kai.scheduler/queue";
 

@@ -6,9 +6,7 @@ use super::gang::Gang;
 use super::hooks::{Scheduler, set_scheduler, wants_gang};
 use crate::addons::Outcome;
 use crate::addons::addon::ensure_unless_provided;
-use crate::build::ClusterConfig;
-use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{Kind, json};
+use crate::{Child, ClusterConfig, Kind, OnChange, Pass, Presence, json};
 
 const NAME: &str = "scheduler-plugins-scheduler";
 

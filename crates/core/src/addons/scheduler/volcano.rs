@@ -6,11 +6,8 @@ use serde_json::{Value, json};
 use super::gang::Gang;
 use super::hooks::{Scheduler, annotate, pass_label, set_scheduler};
 use crate::addons::Outcome;
-use crate::build::ClusterConfig;
 use crate::build::pod::Resources;
-use crate::options::Options;
-use crate::pass::{Child, OnChange, Pass, Verb};
-use crate::{Cause, CauseKind, Kind, Object, json, keys};
+use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, Object, OnChange, Options, Pass, Verb, json, keys};
 
 const QUEUE: &str = "volcano.sh/queue-name";
 const PRIORITY_CLASS: &str = "ray.io/priority-class-name";

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use super::gang::Gang;
 use super::hooks::{GANG_LABEL, Scheduler, set_scheduler};
 use crate::addons::Outcome;
-use crate::build::ClusterConfig;
-use crate::pass::{Child, OnChange, Pass};
-use crate::{Kind, json, keys};
+use crate::{Child, ClusterConfig, Kind, OnChange, Pass, json, keys};
 
 const TEMPLATE: &str = "cluster";
 /// Keeps a PodGroup for as long as pods name it, which they also do for its replacement.

@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 
 use super::gang;
 use super::hooks::{SUBMITTER_GROUP, Scheduler, annotate, pass_label, set_scheduler, wants_gang};
-use crate::build::ClusterConfig;
 use crate::build::pod::{Resources, container};
-use crate::keys;
+use crate::{ClusterConfig, keys};
 
 const TASK_GROUPS: &str = "yunikorn.apache.org/task-groups";
 

@@ -5,11 +5,9 @@ mod pki;
 use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome};
-use crate::Object;
 use crate::build::pod::container::literal;
-use crate::build::pod::{PodBuilder, container};
-use crate::build::{ClusterConfig, pod};
-use crate::pass::Pass;
+use crate::build::pod::{self, PodBuilder, container};
+use crate::{ClusterConfig, Object, Pass};
 
 const VOLUME: &str = "ray-tls";
 const DIRECTORY: &str = "/etc/ray/tls";

@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::addons::Outcome;
-use crate::build::ClusterConfig;
-use crate::pass::{Child, OnChange, Pass, Presence};
-use crate::{Cause, CauseKind, Kind, Object, Role, json, keys};
+use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, Object, OnChange, Pass, Presence, Role, json, keys};
 
 pub(super) fn leaf_secret(cluster: ClusterConfig, role: Role) -> String {
     format!("ray-{}-secret-{}", node_type(role), cluster.meta.name)

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Group, add_volume, container, ray_container_mut};
-use crate::build::ClusterConfig;
 use crate::build::proxies::{Location, Proxies};
-use crate::{Kind, json, keys, names};
+use crate::{ClusterConfig, Kind, json, keys, names};
 
 /// The init container of a worker that waits for the head.
 pub(super) const WAIT_FOR_GCS: &str = "wait-gcs-ready";

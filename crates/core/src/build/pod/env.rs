@@ -2,9 +2,8 @@
 
 use super::PodBuilder;
 use super::container::{default_env, literal, pod_field, set_env};
-use crate::build::ClusterConfig;
 use crate::model::template::pod::START_COMMAND;
-use crate::{Kind, keys};
+use crate::{ClusterConfig, Kind, keys};
 
 pub(super) fn add(cluster: ClusterConfig, builder: &mut PodBuilder, ray_start: &str) {
     let (fqdn, port) = (cluster.head_fqdn(), cluster.gcs_port());

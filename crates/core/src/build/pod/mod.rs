@@ -18,7 +18,6 @@ use serde_json::{Value, json};
 pub(crate) use self::builder::{PodBuilder, pod_labels};
 pub use self::ports::{Port, SERVE_PORT};
 pub use self::wait::skip_head_start;
-use crate::build::ClusterConfig;
 pub(crate) use crate::model::template::canonical::{canonical, canonical_hash};
 pub use crate::model::template::container::{self, shell};
 pub(crate) use crate::model::template::group::Group;
@@ -27,7 +26,7 @@ pub use crate::model::template::pod::{
     add_volume, main_container, named_port, ray_container, ray_container_mut, ray_image,
 };
 pub use crate::model::template::resources::{Resources, is_gpu};
-use crate::{Role, json, keys, names};
+use crate::{ClusterConfig, Role, json, keys, names};
 
 /// The add-ons' edits to a pod. They come before its `ray start` command is written.
 pub(crate) type Decorate = fn(ClusterConfig, &mut PodBuilder);

@@ -4,9 +4,8 @@ use rayward_api::RayVersion;
 use serde_json::{Value, json};
 
 use super::{PodBuilder, Port};
-use crate::build::ClusterConfig;
 use crate::build::proxies::{Location, Proxies};
-use crate::{Kind, json};
+use crate::{ClusterConfig, Kind, json};
 
 /// From this release, the agent's `/api/healthz` covers the raylet and the GCS. It does not cover the dashboard.
 const UNIFIED_HEALTH: RayVersion = RayVersion::new(2, 53, 0);

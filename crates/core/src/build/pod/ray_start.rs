@@ -6,9 +6,8 @@ use rayward_api::{Quantity, RayVersion};
 use serde_json::{Map, Value, json};
 
 use super::{PodBuilder, Port, is_gpu, own_command, ray_container, shell};
-use crate::build::ClusterConfig;
 use crate::model::template::pod::START_COMMAND;
-use crate::{Config, json, keys};
+use crate::{ClusterConfig, Config, json, keys};
 
 /// Options that take `true` or `false` as a value, where all others are bare flags.
 const TAKE_A_BOOLEAN: [&str; 3] = ["include-dashboard", "include-log-monitor", "log-color"];

@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::builder::WAIT_FOR_GCS;
 use super::{PodBuilder, container, shell};
-use crate::build::ClusterConfig;
-use crate::json;
+use crate::{ClusterConfig, json};
 
 const SCRIPT: &str = include_str!("wait_for_gcs.sh");
 const HEAD_START: &str = "RAYWARD_HEAD_START_SECONDS";

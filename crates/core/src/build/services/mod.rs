@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 pub use self::ports::{keep_ports, serve_ports};
-use crate::build::ClusterConfig;
 use crate::build::pod::{Group, container, pod_labels};
 use crate::build::proxies::Proxies;
-use crate::{Cause, json, keys};
+use crate::{Cause, ClusterConfig, json, keys};
 
 pub fn head(cluster: ClusterConfig) -> Value {
     let group = &cluster.spec.head_group_spec;

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::build::pod;
-use crate::build::pod::{Group, Port, SERVE_PORT};
+use crate::build::pod::{self, Group, Port, SERVE_PORT};
 use crate::{Cause, CauseKind, json};
 
 const MOVABLE: [Port; 4] = [Port::CLIENT, Port::DASHBOARD, Port::GCS, Port::METRICS];

@@ -6,7 +6,7 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
 use super::field::{self, Field};
-use crate::time::{self, Timestamp};
+use crate::{Timestamp, time};
 
 /// Longer than the eight years that can lie between two leap days.
 const HORIZON: Duration = Duration::from_hours(9 * 366 * 24);

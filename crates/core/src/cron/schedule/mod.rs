@@ -17,8 +17,7 @@ use jiff::tz::{TimeZone, TimeZoneDatabase};
 use rayward_api::FieldError;
 
 use self::calendar::Calendar;
-use crate::text;
-use crate::time::{self, Timestamp};
+use crate::{Timestamp, text, time};
 
 #[derive(Clone, Debug)]
 pub enum Schedule {

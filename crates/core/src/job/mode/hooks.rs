@@ -3,16 +3,8 @@
 use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
-use crate::Cause;
-use crate::build::ClusterConfig;
-use crate::job::cluster::JobCluster;
-use crate::job::observed::Observed;
-use crate::job::record::{Attempt, Start};
-use crate::job::state::{Job, Starter};
-use crate::job::submitter::Submitter;
-use crate::job::verdict::Verdict;
-use crate::pass::Pass;
-use crate::time::Timestamp;
+use crate::job::{Attempt, Job, JobCluster, Observed, Start, Starter, Submitter, Verdict};
+use crate::{Cause, ClusterConfig, Pass, Timestamp};
 
 /// An authorised start that Ray has yet to see.
 pub struct Unsubmitted<'a> {

@@ -1,11 +1,8 @@
 //! `HTTPMode`: the operator posts the job to Ray itself.
 
-use super::{Mode, Unsubmitted};
-use crate::job::driver::{self, Reply};
-use crate::job::state::{Job, Starter};
-use crate::job::verdict::{Failure, Verdict};
-use crate::job::{deadline, submitter};
-use crate::pass::Pass;
+use super::Unsubmitted;
+use crate::Pass;
+use crate::job::{Failure, Job, Mode, Reply, Starter, Verdict, deadline, driver, submitter};
 use crate::ray::RayError;
 
 pub struct Http;

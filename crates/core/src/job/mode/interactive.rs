@@ -3,14 +3,9 @@
 use rayward_api::DeploymentStatus;
 use serde_json::Value;
 
-use super::{Mode, Unsubmitted};
-use crate::job::cluster::JobCluster;
-use crate::job::observed::Observed;
-use crate::job::provision;
-use crate::job::state::{Job, Starter};
-use crate::job::verdict::{Failure, Verdict};
-use crate::json;
-use crate::pass::Pass;
+use super::Unsubmitted;
+use crate::job::{Failure, Job, JobCluster, Mode, Observed, Starter, Verdict, provision};
+use crate::{Pass, json};
 
 pub struct Interactive;
 

@@ -3,15 +3,9 @@
 use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
-use super::{Mode, Unsubmitted};
-use crate::build::ClusterConfig;
-use crate::job::cluster::JobCluster;
-use crate::job::record::Attempt;
-use crate::job::state::{Job, Starter};
-use crate::job::submitter::{self, Submitter};
-use crate::job::verdict::Verdict;
-use crate::pass::Pass;
-use crate::{Cause, addons};
+use super::Unsubmitted;
+use crate::job::{Attempt, Job, JobCluster, Mode, Starter, Submitter, Verdict, submitter};
+use crate::{Cause, ClusterConfig, Pass, addons};
 
 pub struct K8sJob;
 

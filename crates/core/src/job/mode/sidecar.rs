@@ -5,20 +5,14 @@ use std::time::Duration;
 use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
-use super::{Mode, Unsubmitted};
-use crate::build::{ClusterConfig, start_gate};
-use crate::job::cluster::JobCluster;
-use crate::job::driver::{self, NewerThan, Reply};
-use crate::job::observed::Observed;
-use crate::job::record::{Attempt, HeadInstance};
-use crate::job::state::{Job, Starter};
-use crate::job::submitter::{self, Submitter};
-use crate::job::verdict::Verdict;
-use crate::job::{head_loss, history, provision};
-use crate::pass::Pass;
+use super::Unsubmitted;
+use crate::build::start_gate;
+use crate::job::{
+    Attempt, HeadInstance, Job, JobCluster, Mode, NewerThan, Observed, Reply, Starter, Submitter, Verdict, driver,
+    head_loss, history, provision, submitter,
+};
 use crate::ray::RayReply;
-use crate::time::Timestamp;
-use crate::{Cause, Container, Meta, RayPod, json, keys};
+use crate::{Cause, ClusterConfig, Container, Meta, Pass, RayPod, Timestamp, json, keys};
 
 /// How long a job's end waits for its cluster to be ready, and how long tools then get to see that.
 const CLUSTER_PATIENCE: Duration = Duration::from_secs(30);

@@ -13,13 +13,8 @@ use std::time::Duration;
 
 pub use self::request::{request_body, submission};
 pub use self::template::{has_own_command, may_hide_value, pod_template, runs_our_script, sidecar};
-use super::cluster::JobCluster;
-use super::record::Attempt;
-use super::state::Job;
-use super::verdict::Failure;
-use crate::pass::{Child, OnChange, Pass};
-use crate::time::Timestamp;
-use crate::{Cause, CauseKind, Container, Kind, Object, RayPod, keys};
+use super::{Attempt, Failure, Job, JobCluster};
+use crate::{Cause, CauseKind, Child, Container, Kind, Object, OnChange, Pass, RayPod, Timestamp, keys};
 
 /// How long after the driver's end our own submitter gets to print the rest of the log.
 const FLUSH_TIME: Duration = Duration::from_secs(12);

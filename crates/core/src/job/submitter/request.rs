@@ -4,7 +4,7 @@ use rayward_api::{RayJobSpec, yaml};
 use serde_json::{Map, Value, json};
 
 use crate::Cause;
-use crate::job::state::Job;
+use crate::job::Job;
 
 pub fn invalid(field: &str, error: impl std::fmt::Display) -> Cause {
     Cause::classify("InvalidRayJobSpec", format!("spec.{field}: {error}"))

@@ -3,16 +3,13 @@
 use rayward_api::{JobStatus, RayClusterSpec, RayJobSpec};
 use serde_json::{Value, json};
 
-use super::request::{self, request_body};
-use super::script::{self, Style};
-use super::shell;
-use crate::build::{ClusterConfig, children, pod};
-use crate::job::cluster::JobCluster;
-use crate::job::policy;
-use crate::job::state::{Job, Starter};
+use super::request::request_body;
+use super::script::Style;
+use super::{request, script, shell};
+use crate::build::{children, pod};
+use crate::job::{Job, JobCluster, Starter, policy};
 use crate::options::Entrypoint;
-use crate::pass::Pass;
-use crate::{Cause, addons, json, keys};
+use crate::{Cause, ClusterConfig, Pass, addons, json, keys};
 
 /// How long a submitter waits for a Ray that it cannot reach. A sidecar waits for its own head to start.
 const PATIENCE_SECONDS: u32 = 60;

@@ -6,9 +6,9 @@ use rayward_api::Quantity;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Orphan;
-use super::meta::{self, Meta};
+use super::meta::Meta;
 use super::pod::{Container, Exit, Phase, Pod};
+use super::{Orphan, meta};
 use crate::model::template::fingerprint::Fingerprint;
 use crate::model::template::resources::is_gpu;
 use crate::time::Timestamp;

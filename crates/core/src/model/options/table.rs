@@ -3,10 +3,8 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::values::{
-    Amount, ConcurrencyPolicy, Entrypoint, OnHeadLoss, UpdateStrategy, amount, boolean, count, duration, exit_codes,
-    now, or_none,
-};
+use super::values::{Amount, ConcurrencyPolicy, Entrypoint, OnHeadLoss, UpdateStrategy};
+use super::values::{amount, boolean, count, duration, exit_codes, now, or_none};
 use crate::Kind;
 
 pub struct Definition {
