@@ -165,10 +165,8 @@ pub fn table(summaries: &[Summary], now: Timestamp, with_namespace: bool, width:
     let mut table =
         Table::new(&[if with_namespace { "NAMESPACE" } else { "" }, "NAME", "STATE", "WORKERS", "AGE", "DETAIL"]);
     for summary in summaries {
-        let workers = summary
-            .workers
-            .filter(|it| it.ready + it.desired > 0)
-            .map_or("-".into(), |it| format!("{}/{}", it.ready, it.desired));
+        let workers = summary.workers.filter(|it| it.ready + it.desired > 0);
+        let workers = workers.map_or("-".into(), |it| format!("{}/{}", it.ready, it.desired));
         table.row([
             Line::from(if with_namespace { summary.namespace.as_str() } else { "" }),
             summary.reference().into(),

@@ -50,7 +50,7 @@ fn started<'a, 'p: 'a>(
     if let Some(cluster) = cluster.filter(|cluster| !attempt.shared && cluster.object.meta.deleted.is_none()) {
         cluster.expose(pass, job);
     }
-    let submitter = mode.submitter(pass, attempt, cluster);
+    let submitter = mode.submitter(pass, attempt, cluster.and_then(|cluster| cluster.head));
     let end = driver::reported_end(pass, attempt).filter(|end| !head_loss::explains(attempt, cluster, end));
     if end.is_some() || job.stored.job_status.is_terminal() {
         return (Stage::Finished { start, end, submitter }, None);

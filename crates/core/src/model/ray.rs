@@ -169,8 +169,7 @@ pub fn lacking_resources(message: &str) -> Option<String> {
     };
     let (needed, free) = (amounts("required for each replica: ")?, amounts("resources available: ")?);
     let all = needed.iter().map(|(name, needed)| (name, *needed, free.get(name).copied().unwrap_or(0.0)));
-    let lacking = all
-        .filter(|(_, needed, free)| needed > free)
-        .map(|(name, needed, free)| format!("{needed} {name} ({free} free)"));
+    let short = all.filter(|(_, needed, free)| needed > free);
+    let lacking = short.map(|(name, needed, free)| format!("{needed} {name} ({free} free)"));
     Some(lacking.collect::<Vec<_>>().join(" and ")).filter(|words| !words.is_empty())
 }

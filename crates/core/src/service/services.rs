@@ -185,10 +185,8 @@ fn ports(cluster: &ServeCluster, custom: &[Value]) -> Vec<Value> {
     {
         let Some(target) = target else { continue };
         let number = usual.unwrap_or(target);
-        if !ports
-            .iter()
-            .any(|it| it["name"] == name || it["port"] == number || it["port"] == target || it["targetPort"] == target)
-        {
+        let is_listed = |it: &Value| it["name"] == name || it["port"] == number;
+        if !ports.iter().any(|it| is_listed(it) || it["port"] == target || it["targetPort"] == target) {
             let users = custom.iter().find(|port| port["name"] == name);
             ports.push(users.cloned().unwrap_or_else(|| json!({"name": name, "port": number})));
         }

@@ -68,10 +68,8 @@ impl<'a> Service<'a> {
     pub fn steps(&self, pass: &Pass) -> Option<&'a ClusterUpgradeOptions> {
         let strategy = self.spec.upgrade_strategy.as_ref()?;
         let is_asked = strategy.type_ == Some(ServiceUpgradeType::NewClusterWithIncrementalUpgrade);
-        strategy
-            .cluster_upgrade_options
-            .as_ref()
-            .filter(|_| is_asked && pass.config.gates.ray_service_incremental_upgrade)
+        let is_allowed = pass.config.gates.ray_service_incremental_upgrade;
+        strategy.cluster_upgrade_options.as_ref().filter(|_| is_asked && is_allowed)
     }
 
     /// The stored name, or the empty string.

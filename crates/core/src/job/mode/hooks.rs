@@ -4,7 +4,7 @@ use rayward_api::{RayClusterSpec, RayJobSpec};
 use serde_json::Value;
 
 use crate::job::{Attempt, Job, JobCluster, Observed, Start, Starter, Submitter, Verdict};
-use crate::{Cause, ClusterConfig, Pass, Timestamp};
+use crate::{Cause, ClusterConfig, Pass, RayPod, Timestamp};
 
 /// An authorised start that Ray has yet to see.
 pub struct Unsubmitted<'a> {
@@ -36,7 +36,7 @@ pub trait Mode {
         None
     }
 
-    fn submitter<'a, 'p: 'a>(&self, _: &mut Pass<'p>, _: &Attempt, _: Option<&JobCluster<'a>>) -> Submitter<'a> {
+    fn submitter<'a, 'p: 'a>(&self, _: &mut Pass<'p>, _: &Attempt, _head: Option<RayPod<'a>>) -> Submitter<'a> {
         Submitter::default()
     }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Unsubmitted;
 use crate::job::{Attempt, Job, JobCluster, Mode, Starter, Submitter, Verdict, submitter};
-use crate::{Cause, ClusterConfig, Pass, addons};
+use crate::{Cause, ClusterConfig, Pass, RayPod, addons};
 
 pub struct K8sJob;
 
@@ -25,12 +25,7 @@ impl Mode for K8sJob {
         Ok(())
     }
 
-    fn submitter<'a, 'p: 'a>(
-        &self,
-        pass: &mut Pass<'p>,
-        attempt: &Attempt,
-        _: Option<&JobCluster<'a>>,
-    ) -> Submitter<'a> {
+    fn submitter<'a, 'p: 'a>(&self, pass: &mut Pass<'p>, attempt: &Attempt, _: Option<RayPod<'a>>) -> Submitter<'a> {
         Submitter::of_start(pass, attempt)
     }
 

@@ -81,8 +81,8 @@ impl Mode for Sidecar {
         }))
     }
 
-    fn submitter<'a, 'p: 'a>(&self, _: &mut Pass<'p>, _: &Attempt, cluster: Option<&JobCluster<'a>>) -> Submitter<'a> {
-        Submitter::in_head(cluster.and_then(|cluster| cluster.head))
+    fn submitter<'a, 'p: 'a>(&self, _: &mut Pass<'p>, _: &Attempt, head: Option<RayPod<'a>>) -> Submitter<'a> {
+        Submitter::in_head(head)
     }
 
     fn submit(&self, pass: &mut Pass, _: &mut Job, it: Unsubmitted) -> Verdict {
