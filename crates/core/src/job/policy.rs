@@ -10,13 +10,12 @@ use crate::{Config, Object, Pass, Timestamp, json, time};
 const DEFAULT_RESUBMISSIONS: i32 = 2;
 
 /// It is kept in the record, so that the last valid one holds while the spec is invalid.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RunPolicy {
     pub backoff_limit: i32,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub active_deadline: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pre_running_deadline: Option<i32>,
     pub cleanup: Vec<Rule>,
 }

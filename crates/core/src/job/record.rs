@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::RunPolicy;
 use crate::{Cause, CauseKind, Meta, RayPod, Timestamp};
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
     /// `None` until Rayward has begun or adopted the job.
-    #[serde(rename = "terms", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "terms")]
     pub run_policy: Option<RunPolicy>,
     /// The attempt under way, or the next one once it is prepared.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,
     /// The starts of the driver that have been authorised, over all attempts.
     pub starts: u32,
@@ -23,16 +23,15 @@ pub struct Record {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub whole_entrypoint: bool,
     /// KubeRay left something undone, which waits while the part of the spec that it is about has this hash.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub left: Option<String>,
     /// From a restore until the next attempt: the clusters that came back with the job.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub restored: Option<Vec<String>>,
     /// The same clusters, for good. Their children may come back, or into view, after they have gone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub former_clusters: Vec<String>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Attempt {
@@ -45,21 +44,18 @@ pub struct Attempt {
     /// The cluster of the attempt before.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub replaces: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub not_before: Option<Timestamp>,
     /// The lost heads that have been made up for since the last failure or resumption.
     pub resubmissions: i32,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<Start>,
     /// Set from the loss of the driver until its next start.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub loss: Option<Loss>,
     /// The latest disruption of a worker, which may explain the driver's failure.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub disruption: Option<Disruption>,
 }
 
 /// The permission to start the driver once, on one head.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Start {
@@ -67,9 +63,7 @@ pub struct Start {
     pub cause: String,
     pub time: Timestamp,
     /// See [`RayCall`](crate::ray::RayCall). Unknown where somebody else decides when to submit.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub head: Option<HeadInstance>,
     /// The UIDs of the submitter Jobs that failed, and were replaced.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -13,19 +13,17 @@ use crate::{Cause, CauseKind, Event, Kind, Meta, Pass, json, keys};
 pub const CAUSE: &str = "Restored";
 
 /// This is a stored format.
+#[serde_with::skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 struct Note {
     /// A user's copy has the note too. It has another name, or no newer label from a restore.
     name: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     restore: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     ended: Option<RayJobStatus>,
     /// Its own cluster, which a cache may have yet to show when the job is back.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     cluster: Option<String>,
     /// Of a job that has ended. Its clean-up must run even if its spec is invalid.
-    #[serde(default, rename = "terms", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "terms")]
     run_policy: Option<RunPolicy>,
 }
 

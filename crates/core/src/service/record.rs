@@ -9,45 +9,40 @@ use crate::Timestamp;
 use crate::build::proxies::Proxies;
 use crate::takeover::service::HeldEdit;
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
     /// Every cluster that has been seen and is not gone, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub clusters: BTreeMap<String, Entry>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub abandoned: Option<Abandoned>,
     /// The hash of `serveService` at a take-over. Until that changes, KubeRay's Services stay as they are.
-    #[serde(rename = "inheritedFront", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "inheritedFront")]
     pub inherited_services: Option<String>,
-    #[serde(rename = "unseenEdit", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "unseenEdit")]
     pub held_edit: Option<HeldEdit>,
     /// There may be a Gateway and an HTTPRoute. Without this, their kinds are not even watched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gateway: bool,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Entry {
     /// The digest of the last `serveConfigV2` that its Ray [accepted](super::accepted). An outgoing cluster is given no
     /// other.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<String>,
     /// What that asks of the proxies, for a cluster that is not stamped with them.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub proxies: Option<Proxies>,
     /// Cleared before another request is sent, so that it never names one that Ray may no longer run.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deployed: Option<Deployed>,
     /// A request that got no answer, and may yet overwrite a later one. Its body is empty if that is not known.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub unanswered: Option<Deployed>,
     /// Counts the times that `deployed` was cleared. Ray's answers hold for one round.
     pub round: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub rejected: Option<Rejected>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Inherited>,
     /// It was given up before it took any request, so nothing has to drain.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -56,7 +51,6 @@ pub struct Entry {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub never_suspended: bool,
     /// Since when no new request can reach it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub retired: Option<Timestamp>,
 }
 
