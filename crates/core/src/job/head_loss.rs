@@ -41,7 +41,11 @@ fn is_other_head(attempt: &Attempt, head: RayPod) -> bool {
 
 /// A head that is shutting down may live to report that the driver was killed. That is no failure of the program.
 pub fn explains(attempt: &Attempt, cluster: Option<&JobCluster>, end: &JobInfo) -> bool {
-    end.status == JobStatus::Failed && end.exit_code.is_none_or(|code| code < 0) && is_head_down(attempt, cluster)
+    was_killed(end) && is_head_down(attempt, cluster)
+}
+
+pub fn was_killed(end: &JobInfo) -> bool {
+    end.status == JobStatus::Failed && end.exit_code.is_none_or(|code| code < 0)
 }
 
 /// `reply` is Ray's current answer about the job, or `None` if Ray cannot be reached. Ray is always asked first,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rayward_api::{DeploymentStatus, JobStatus};
 
-use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Stage, Start, Starter};
+use super::{Attempt, Failure, Job, JobCluster, Loss, Mode, NewerThan, Observed, Reply, Stage, Start, Starter};
 use super::{deadline, driver, head_loss, history};
 use crate::{Cause, CauseKind, Pass};
 
@@ -19,8 +19,8 @@ pub fn attempt<'a, 'p: 'a>(pass: &mut Pass<'p>, job: &mut Job, mode: &dyn Mode, 
     let (stage, deadline) = match (&attempt.start, &attempt.loss) {
         _ if job.state() != DeploymentStatus::Running => (Stage::Provisioning, deadline::missed(pass, job, true)),
         (None, _) => (Stage::Unauthorised, None),
-        (_, Some(loss)) if !has_succeeded(pass, job, attempt) => {
-            // A question that was on its way as the head went may yet bring the driver's success.
+        (_, Some(loss)) if !has_ended_first(pass, job, attempt, loss) => {
+            // A question that was on its way as the head went may yet bring the driver's result.
             if driver::is_looking(pass, attempt) {
                 (Stage::Unconfirmed, None)
             } else {
@@ -33,9 +33,11 @@ pub fn attempt<'a, 'p: 'a>(pass: &mut Pass<'p>, job: &mut Job, mode: &dyn Mode, 
     Observed { attempt, stage, cluster, deadline }
 }
 
-fn has_succeeded(pass: &mut Pass, job: &Job, attempt: &Attempt) -> bool {
-    driver::reported_end(pass, attempt).is_some_and(|end| end.status == JobStatus::Succeeded)
-        || job.stored.job_status == JobStatus::Succeeded
+/// Whether the driver had an end of its own before the loss. A disruption makes up for a failure too.
+fn has_ended_first(pass: &mut Pass, job: &Job, attempt: &Attempt, loss: &Loss) -> bool {
+    let end = driver::reported_end(pass, attempt).filter(|end| !head_loss::was_killed(end));
+    let status = end.map_or(job.stored.job_status, |end| end.status);
+    status == JobStatus::Succeeded || (status.is_terminal() && !loss.disruption)
 }
 
 fn started<'a, 'p: 'a>(

@@ -509,18 +509,20 @@ fn a_users_job_id_counts_even_if_the_rest_of_the_spec_cannot_be_read() {
 }
 
 #[test]
-fn a_success_that_is_told_just_after_the_loss_of_the_cluster_stands() {
-    let mut bench = Bench::running(json!({}), json!({}));
-    bench.exit(0);
-    bench.answer();
-    let on_its_way = std::mem::take(&mut bench.world.answers);
-    bench.world.remove(Kind::RayCluster, &bench.clusters()[0]);
-    let loss = bench.world.plan(Kind::RayJob, NAME).actions.remove(0);
-    assert!(loss.why.contains("will start again"), "{loss:?}");
-    bench.world.apply(&loss);
-    bench.world.answers = on_its_way;
-    bench.collect_pods();
-    assert_eq!((bench.state().as_str(), bench.starts), ("Complete/SUCCEEDED", 1));
+fn a_result_that_is_told_just_after_the_loss_of_the_cluster_stands() {
+    for (code, state) in [(0, "Complete/SUCCEEDED"), (1, "Failed/FAILED/AppFailed"), (-9, "Running")] {
+        let mut bench = Bench::running(json!({}), json!({}));
+        bench.exit(code);
+        bench.answer();
+        let on_its_way = std::mem::take(&mut bench.world.answers);
+        bench.world.remove(Kind::RayCluster, &bench.clusters()[0]);
+        let loss = bench.world.plan(Kind::RayJob, NAME).actions.remove(0);
+        assert!(loss.why.contains("will start again"), "{loss:?}");
+        bench.world.apply(&loss);
+        bench.world.answers = on_its_way;
+        bench.collect_pods();
+        assert_eq!((bench.state().as_str(), bench.starts), (state, 1));
+    }
 }
 
 #[test]
