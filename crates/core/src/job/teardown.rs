@@ -109,6 +109,10 @@ fn clear(pass: &mut Pass, job: &Job) -> Option<Cause> {
     if let Some(cluster) = cluster.filter(|cluster| cluster.meta.deleted.is_none()) {
         pass.delete(cluster, "its attempt is over").event("RayCluster");
         if let Some(refusal) = pass.refused(Verb::Delete, Kind::RayCluster, name) {
+            // The driver was to end with its cluster.
+            if let Some(attempt) = job.attempt().filter(|attempt| attempt.start.is_some()) {
+                stop::driver(pass, job, attempt, true);
+            }
             return Some(refusal);
         }
     }

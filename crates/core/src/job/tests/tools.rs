@@ -200,3 +200,12 @@ fn the_status_does_not_quote_an_entrypoint_that_the_submitter_has_filled_in() {
     bench.run();
     assert_eq!(bench.status()["message"], "failed:\nError");
 }
+
+#[test]
+fn a_suspension_stops_the_driver_of_a_cluster_that_cannot_be_deleted() {
+    let mut bench = Bench::running(json!({"shutdownAfterJobFinishes": true}), json!({}));
+    bench.refuse(Verb::Delete, Kind::RayCluster, &bench.clusters()[0]);
+    bench.edit(json!({"suspend": true}));
+    assert_eq!(bench.status()["jobDeploymentStatus"], "Suspending");
+    assert_eq!(bench.driver.unwrap().status, JobStatus::Stopped);
+}
