@@ -17,12 +17,19 @@ pub fn count(pass: &mut Pass, service: &Service, clusters: &Clusters) -> usize {
     }
     let mut pods = of_own_services(pass);
     if service.record.gateway && clusters.active.is_some() {
-        for cluster in clusters.iter() {
-            let slices = pass.children_of(Kind::EndpointSlice, Kind::Service, &services::name_of(cluster.name(), None));
-            pods.extend(slices.into_iter().flat_map(listed));
-        }
+        pods.extend(clusters.iter().flat_map(|cluster| of_backend(pass, cluster.name())));
     }
     pods.len()
+}
+
+/// Whether a request that the route sends to a cluster would find no pod.
+pub fn is_dead_end(pass: &mut Pass, cluster: &str) -> bool {
+    pass.require(Kind::EndpointSlice).is_ok() && of_backend(pass, cluster).is_empty()
+}
+
+fn of_backend(pass: &mut Pass, cluster: &str) -> Vec<String> {
+    let slices = pass.children_of(Kind::EndpointSlice, Kind::Service, &services::name_of(cluster, None));
+    slices.into_iter().flat_map(listed).collect()
 }
 
 /// The UIDs of the ready pods behind the Services that the resource owns.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
 
-use super::{Health, Next, ServeCluster, Service};
+use super::{Health, Next, ServeCluster, Service, endpoints};
 use crate::{Cause, CauseKind, Event, Pass, time};
 
 pub const FULL: i32 = 100;
@@ -96,7 +96,7 @@ impl Shift<'_> {
     fn advance(&mut self, pass: &mut Pass) -> Option<Cause> {
         let (share, room) = (traffic(self.gaining), capacity(self.gaining));
         // Readiness was judged at the stored capacity.
-        let is_ready = self.to.is_ready() && capacity(&self.to.stored) == room;
+        let is_ready = self.to.is_ready() && capacity(&self.to.stored) == room && self.leads_to_a_pod(pass);
         // Requests that are sent to a cluster that is down fail, so they move as soon as they can.
         if self.from.is_down() {
             self.gaining.target_capacity = Some(FULL);
@@ -149,6 +149,11 @@ impl Shift<'_> {
             self.losing.target_capacity = Some(lowered.max(FULL - share));
         }
         None
+    }
+
+    /// Requests follow the endpoints, which may be behind the pod cache or ahead of it.
+    fn leads_to_a_pod(&self, pass: &mut Pass) -> bool {
+        self.to.serving.is_empty() || !endpoints::is_dead_end(pass, self.to.name())
     }
 
     fn move_traffic(&mut self, pass: &Pass, share: i32) {

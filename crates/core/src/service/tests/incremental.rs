@@ -151,3 +151,14 @@ fn an_upgrade_that_stalls_past_its_deadline_is_rolled_back() {
     assert_eq!(rig.condition("UpgradeAbandoned"), "True UpgradeDeadlineExceeded");
     assert_eq!((rig.deployed_to(&old), &rig.running[&old]["target_capacity"]), (vec!["one"], &json!(100)));
 }
+
+#[test]
+fn no_traffic_moves_to_a_service_without_endpoints() {
+    let mut rig = Rig { endpoints_are_stuck: true, ..Rig::serving(incremental(50, 25)) };
+    rig.edit(version("two"));
+    rig.run(3);
+    assert_eq!(weights(&rig), [100, 0]);
+    rig.endpoints_are_stuck = false;
+    rig.run(1);
+    assert_eq!(weights(&rig), [75, 25]);
+}

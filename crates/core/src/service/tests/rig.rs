@@ -24,6 +24,7 @@ pub struct Rig {
     pub deploys_time_out: bool,
     pub rejects_everything: bool,
     pub gateway_is_stuck: bool,
+    pub endpoints_are_stuck: bool,
     /// The operator loses its memory after every write.
     pub forgetful: bool,
     pub actions: Vec<Action>,
@@ -282,7 +283,9 @@ impl Rig {
             });
             let endpoints: Vec<_> = pods.iter().map(|pod| json!({"targetRef": {"uid": pod.meta.uid}})).collect();
             let metadata = json!({"name": service.meta.name, "ownerReferences": [service.as_controller()]});
-            wanted.push((Kind::EndpointSlice, json!({"metadata": metadata, "endpoints": endpoints})));
+            if !self.endpoints_are_stuck {
+                wanted.push((Kind::EndpointSlice, json!({"metadata": metadata, "endpoints": endpoints})));
+            }
         }
         let conditions = ["Accepted", "Programmed", "ResolvedRefs"].map(|it| json!({"type": it, "status": "True"}));
         let parent = json!({"parentRef": {"name": "demo-gateway"}, "conditions": conditions});
