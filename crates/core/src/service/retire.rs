@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Clusters, Service, UpgradePhase, endpoints, gateway, services};
+use super::{Clusters, Service, UpgradePhase, accepted, endpoints, gateway, services};
 use crate::{Kind, Object, Pass, Verb, time};
 
 const DEFAULT_DELAY_SECONDS: i32 = 60;
@@ -29,6 +29,16 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: 
 
 fn retire(pass: &mut Pass, service: &mut Service, cluster: &Object) {
     let name = &cluster.meta.name;
+    // A write of the serve Service that timed out can land after its cluster was given up.
+    if !service.has_timed_out() && services::leads_to(pass, name) {
+        service.entry(name).unused = false;
+        if service.next.active.ray_cluster_name.is_empty() && service.steps(pass).is_none() {
+            service.next.active.ray_cluster_name.clone_from(name);
+            let entry = service.entry(name);
+            (entry.accepted, entry.retired) = (accepted::oldest(pass, cluster).map(str::to_owned), None);
+            return;
+        }
+    }
     let is_reached = !service.has_timed_out() && takes_requests(pass, service, name);
     let delay = time::seconds(service.spec.ray_cluster_deletion_delay_seconds.unwrap_or(DEFAULT_DELAY_SECONDS));
     let delay = (LAST_ARRIVAL + delay).max(LEAST_DELAY);

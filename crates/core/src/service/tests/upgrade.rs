@@ -191,3 +191,24 @@ fn an_answer_from_before_a_deployment_is_not_readiness() {
     rig.run(5);
     assert_eq!((rig.selected(FRONT), rig.condition("Blocked")), (old.as_str(), "True ApplicationFailed".into()));
 }
+
+#[test]
+fn a_cluster_that_was_given_up_becomes_active_if_its_serve_service_lands_late() {
+    let mut rig = Rig::new(json!({}));
+    rig.run_until(|rig| rig.names(Kind::Service).contains(&"demo-serve-svc".into()));
+    let (first, late) = (rig.pending(), rig.world.json(Kind::Service, "demo-serve-svc").clone());
+    rig.world.remove(Kind::Service, "demo-serve-svc");
+    rig.world.refusals.push((crate::pass::Verb::Delete, Kind::RayCluster, first.clone(), "not now".into()));
+    rig.edit(version("broken"));
+    rig.run(2);
+    assert!(rig.active().is_empty() && rig.pending() != first);
+
+    rig.world.put(Kind::Service, late);
+    rig.world.refusals.clear();
+    rig.run(2);
+    assert_eq!((rig.active(), rig.deployed_to(&first)), (first.clone(), vec!["one"]));
+
+    rig.edit(version("two"));
+    rig.run(10);
+    assert!(rig.active() != first && rig.names(Kind::RayCluster).contains(&first), "its requests get their delay");
+}
