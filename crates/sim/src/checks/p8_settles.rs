@@ -206,8 +206,9 @@ fn can_only_wait(world: &World, ledger: &Ledger, job: &JobHistory) -> bool {
             || job.has_unused_start()
             || job.driver(world).is_none_or(is_lost));
     let has_run = job.object.status().get("dashboardURL").is_some();
-    let has_deadline =
-        job.deadline().is_some() || (is_initializing && !has_run && job.spec.pre_running_deadline_seconds.is_some());
+    let has_deadline = job.deadline().is_some()
+        || job.awaits_restart()
+        || (is_initializing && !has_run && job.spec.pre_running_deadline_seconds.is_some());
     (lacks_cluster || lacks_spec) && !has_deadline
 }
 

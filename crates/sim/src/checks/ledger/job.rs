@@ -115,6 +115,11 @@ impl JobHistory {
         self.stored_record()["starts"].count() > self.authorised_at_last_start
     }
 
+    /// Whether it has recorded the loss of its driver, and waits to start it again on the same cluster.
+    pub fn awaits_restart(&self) -> bool {
+        self.phase() == DeploymentStatus::Running && !self.stored_record()["attempt"]["loss"].is_null()
+    }
+
     /// Whether a submitter Job was made for the start that is going on, and has had no failure.
     pub fn needs_submitter(&self, world: &World, submitter: &Stored) -> bool {
         let mut pods = world.pods.values().filter(|pod| pod.object.owner == Some(submitter.uid));
