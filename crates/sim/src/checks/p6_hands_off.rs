@@ -62,9 +62,8 @@ fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
         Kind::Pod => may_delete_pod(world, ledger, object),
         // P7 judges these.
         Kind::RayCluster if owner.is_some_and(|owner| ledger.services.contains_key(&owner)) => true,
-        Kind::RayCluster => {
-            owning_job.map_or_else(|| has_been_idle(world, object), |job| may_delete_cluster(world, job, object))
-        }
+        Kind::RayCluster => owning_job
+            .map_or_else(|| has_been_idle(world, object), |job| may_delete_cluster(world, ledger, job, object)),
         Kind::RayJob => {
             let job = &ledger.jobs[&object.uid];
             // A cron job's policies may delete its jobs, and only one of them a job that runs.
@@ -108,7 +107,7 @@ fn may_delete_pod(world: &World, ledger: &Ledger, pod: &Stored) -> bool {
         || world.pods.get(&pod.uid).is_none_or(|pod| !pod.is_viable())
 }
 
-fn may_delete_cluster(world: &World, job: &JobHistory, cluster: &Stored) -> bool {
+fn may_delete_cluster(world: &World, ledger: &Ledger, job: &JobHistory, cluster: &Stored) -> bool {
     if job.is_gone || job.object.deleted.is_some() || job.object.status()["rayClusterName"] != *cluster.name {
         return true;
     }
@@ -117,7 +116,9 @@ fn may_delete_cluster(world: &World, job: &JobHistory, cluster: &Stored) -> bool
         DeploymentStatus::Suspending => job.suspensions > 0,
         // P1 and P2 judge whether the attempt is truly over.
         DeploymentStatus::Retrying => true,
-        _ => !world.is_whole(cluster.uid) || job.driver(world).is_some_and(|driver| driver.end.is_some()),
+        _ if !world.is_whole(cluster.uid) => true,
+        // A head that was lost before the driver started may have been replaced by now.
+        _ => job.driver(world).map_or(ledger.clusters[&cluster.uid].has_lost_a_head, |driver| driver.end.is_some()),
     }
 }
 

@@ -30,6 +30,7 @@ pub struct ClusterHistory {
     pub may_lose: BTreeSet<String>,
     /// Kubernetes has taken one of its pods away.
     pub was_disrupted: bool,
+    pub has_lost_a_head: bool,
     /// When Ray first ran in every pod that its spec asks for.
     pub first_whole: Option<Millis>,
 }
@@ -63,6 +64,7 @@ impl ClusterHistory {
             may_lose_all: predecessor.is_some_and(|it| it.may_lose_all),
             may_lose: predecessor.map(|it| it.may_lose.clone()).unwrap_or_default(),
             was_disrupted: false,
+            has_lost_a_head: false,
             first_whole: None,
         };
         predecessor.into_iter().for_each(|it| history.compare_groups(&it.object));
@@ -151,6 +153,7 @@ impl ClusterHistory {
         let in_group = with_orphans.filter(|it| it.deleted.is_none() && it.label(keys::GROUP) == name);
         let is_surplus = change.old.is_none() && in_group.count() > wanted;
         let is_lost = pod.deleted.is_some() || world.pods.get(&pod.uid).is_some_and(|pod| !pod.is_viable());
+        self.has_lost_a_head |= is_lost && name == keys::HEAD_GROUP;
         let breaks_replica = group["numOfHosts"].count() > 1 && is_lost && change.author != Author::Operator;
         if is_surplus || breaks_replica {
             self.may_lose.insert(name.to_owned());
