@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rayward_core::Kind;
 use serde_json::Value;
 
+use crate::actors::kubelet::{Pod, Role};
 use crate::actors::policy::Access;
 use crate::actors::{endpoints, gateway, serve};
 use crate::api::{Change, ORPHAN_FINALIZER, Stored, Uid};
@@ -30,6 +31,8 @@ pub struct ServiceHistory {
     pub given_up: BTreeSet<Uid>,
     /// When each cluster last ran its application at each capacity, with a pod to take requests.
     pub ready_at: BTreeMap<(Uid, u64), Millis>,
+    /// The same, with or without such a pod.
+    running_at: BTreeMap<(Uid, u64), Millis>,
     /// The clusters that nothing names or leads to.
     pub retired: BTreeMap<Uid, Retirement>,
 }
@@ -54,6 +57,7 @@ impl ServiceHistory {
             versions: predecessor.map(|it| it.versions.clone()).unwrap_or_default(),
             given_up: BTreeSet::new(),
             ready_at: BTreeMap::new(),
+            running_at: BTreeMap::new(),
             retired: BTreeMap::new(),
         }
     }
@@ -148,11 +152,14 @@ impl ServiceHistory {
             self.given_up.extend(self.clusters(world).map(|cluster| cluster.uid));
         }
         for application in world.serve.applications.values().filter(|it| it.status == "RUNNING") {
-            let cluster = application.deployment.cluster;
-            // Nobody can see that a node is dead before Kubernetes says so.
-            if endpoints::ready_pods(world, cluster).any(|it| it.lost || serve::is_proxy_healthy(world, it.object.uid))
-            {
-                self.ready_at.insert((cluster, application.running), world.now);
+            self.running_at.insert((application.deployment.cluster, application.running), world.now);
+        }
+        // Nobody can see that a node is dead before Kubernetes says so. Nor that a worker's readiness is of a probe
+        // from just before its application went.
+        let serves = |pod: &Pod| pod.lost || pod.role == Role::Worker || serve::is_proxy_healthy(world, pod.object.uid);
+        for (key, time) in &self.running_at {
+            if self.ready_at.get(key) != Some(time) && endpoints::ready_pods(world, key.0).any(serves) {
+                self.ready_at.insert(*key, *time);
             }
         }
     }
