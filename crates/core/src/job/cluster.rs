@@ -136,5 +136,5 @@ pub fn is_between_owners(pass: &mut Pass, attempt: &Attempt, cluster: Option<&Jo
     // A start that was recorded during that time has no head on record.
     let is_its = |pod: RayPod| attempt.head().map_or(pod.role == Role::Head, |mark| *mark == HeadInstance::of(pod));
     let pods = pass.pods_of(&attempt.cluster);
-    pods.into_iter().any(|pod| pod.is_live() && pod.main.exit.is_none() && is_its(pod))
+    pods.into_iter().any(|pod| pod.is_live() && !pod.main.has_stopped() && is_its(pod))
 }

@@ -32,7 +32,7 @@ struct Lost {
 /// Whether the head that the driver started on has stopped, or is being stopped.
 fn is_head_down(attempt: &Attempt, cluster: Option<&JobCluster>) -> bool {
     let Some(head) = cluster.and_then(|cluster| cluster.head) else { return true };
-    !head.is_live() || head.main.exit.is_some() || is_other_head(attempt, head)
+    !head.is_live() || head.main.has_stopped() || is_other_head(attempt, head)
 }
 
 fn is_other_head(attempt: &Attempt, head: RayPod) -> bool {

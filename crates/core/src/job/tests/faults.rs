@@ -171,6 +171,22 @@ fn a_new_session_is_a_lost_head_even_if_no_pod_shows_it() {
 }
 
 #[test]
+fn a_head_that_waits_to_be_restarted_is_lost_before_its_count_goes_up() {
+    let mut bench = Bench::running(json!({}), json!({"rayward/on-head-loss": "Fail"}));
+    let ray = json!({
+        "name": "ray",
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": {"reason": "OOMKilled", "exitCode": 137}},
+    });
+    let status = json!({"status": {"conditions": [], "containerStatuses": [ray]}});
+    bench.world.patch(Kind::Pod, &bench.world.pods(Role::Head)[0], status);
+    bench.reachable = false;
+    bench.run();
+    assert_eq!(bench.state(), "Failed/FAILED/AppFailed");
+    says(&bench.status()["message"], &["was lost", "OOMKilled"]);
+}
+
+#[test]
 fn a_disruption_costs_no_retry_and_a_crash_does() {
     let options = json!({"rayward/on-head-loss": "Fail", "rayward/disruption-retries": "1"});
     let mut bench = Bench::running(json!({}), options.clone());

@@ -85,6 +85,13 @@ pub struct Exit {
     pub last_words: Box<str>,
 }
 
+impl Container {
+    /// It has run, and does not now. In a back-off the kubelet shows only the previous exit, and counts no restart yet.
+    pub fn has_stopped(&self) -> bool {
+        self.exit.is_some() || (self.previous_exit.is_some() && self.running_since.is_none())
+    }
+}
+
 impl Pod {
     pub fn ips(&self) -> impl Iterator<Item = IpAddr> {
         self.ip.into_iter().chain(self.second_ip)
