@@ -54,11 +54,11 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
             debts.owe(&job.object, "has no driver and no message", 0, WITHIN)?;
         }
     }
-    world.api.all(Kind::RayCronJob).try_for_each(|cron| audit_schedule(ledger, cron, debts))
+    world.api.all(Kind::RayCronJob).try_for_each(|cron| audit_schedule(world, ledger, cron, debts))
 }
 
 /// A schedule that nothing holds back makes a job in every period.
-fn audit_schedule(ledger: &Ledger, cron: &Stored, debts: &mut Debts) -> Verdict {
+fn audit_schedule(world: &World, ledger: &Ledger, cron: &Stored, debts: &mut Debts) -> Verdict {
     let seconds = match cron.spec()["schedule"].text() {
         "* * * * *" => Some(60),
         other => other.strip_prefix("@every ").and_then(|period| period.strip_suffix('s')?.parse().ok()),
@@ -69,8 +69,13 @@ fn audit_schedule(ledger: &Ledger, cron: &Stored, debts: &mut Debts) -> Verdict 
     {
         Some(seconds) => {
             let made = ledger.scheduled.get(&cron.uid).map_or(0, Vec::len);
-            let needs = [(Access::Create, Kind::RayJob), (Access::UpdateStatus, Kind::RayCronJob)];
-            debts.owe_write(&needs, cron, "has made no job", made as u64, seconds * SECOND + WITHIN)
+            let claim = (Access::Update, Kind::RayJob);
+            // More jobs could not start either, and would all start at once when the refusal ends.
+            let is_held = world.admission.refuses_until(&[claim]) > 0
+                && world.api.children(cron.uid, Kind::RayJob).any(|job| !job.annotation(keys::UNCLAIMED).is_empty());
+            let needs = [(Access::Create, Kind::RayJob), (Access::UpdateStatus, Kind::RayCronJob), claim];
+            let (needs, instance) = (&needs[..if is_held { 3 } else { 2 }], 2 * made as u64 + u64::from(is_held));
+            debts.owe_write(needs, cron, "has made no job", instance, seconds * SECOND + WITHIN)
         }
         None => Ok(()),
     }
