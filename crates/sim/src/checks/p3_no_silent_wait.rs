@@ -200,6 +200,15 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     if !causes.is_empty() && record_of(&job.object).contains("\"loss\"") {
         causes.extend(world.pods.values().map(|pod| [pod.name(), "the last driver may still run"]));
     }
+    // The next start waits for the last one's submitter, and a new cluster for the pods of the old one.
+    let is_in_the_way = |pod: &&Pod| match pod.role {
+        Role::Submitter => record_of(&job.object).contains("\"loss\""),
+        _ => job.clusters(world).next().is_none(),
+    };
+    if !causes.is_empty() {
+        let leaving = world.pods.values().filter(|pod| pod.job == Some(uid) && pod.object.deleted.is_some());
+        causes.extend(leaving.filter(is_in_the_way).map(|pod| [pod.name(), " to go"]));
+    }
     // Its cluster cannot tell it more while that one's status is refused.
     let is_cluster_mute = world.admission.refuses_until(&[(Access::UpdateStatus, Kind::RayCluster)]) > world.now;
     if (world.is_refused(uid) || is_cluster_mute) && !causes.is_empty() {
