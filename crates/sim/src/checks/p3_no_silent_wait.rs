@@ -165,7 +165,7 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     let mut causes: Vec<Cause> =
         clusters.flat_map(|cluster| causes_in(world, &ledger.clusters[&cluster.uid])).collect();
     let submitters = world.pods.values().filter(|pod| pod.role == Role::Submitter && pod.job == Some(uid));
-    causes.extend(submitters.filter_map(|pod| cause_of(world, pod)));
+    causes.extend(submitters.clone().filter_map(|pod| cause_of(world, pod)));
     let is_exhausted = |kind| world.api.exhausted_quotas.contains(&kind);
     if job.clusters(world).next().is_none() {
         causes.extend(job.shared_cluster().map(|name| [name, ""]));
@@ -208,6 +208,10 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     if !causes.is_empty() {
         let leaving = world.pods.values().filter(|pod| pod.job == Some(uid) && pod.object.deleted.is_some());
         causes.extend(leaving.filter(is_in_the_way).map(|pod| [pod.name(), " to go"]));
+    }
+    if !causes.is_empty() && job.driver(world).is_none() {
+        let failed = submitters.filter(|pod| !pod.lost && !pod.is_viable() && !pod.has_succeeded());
+        causes.extend(failed.map(|pod| [pod.name(), "exit code"]));
     }
     // Its cluster cannot tell it more while that one's status is refused.
     let is_cluster_mute = world.admission.refuses_until(&[(Access::UpdateStatus, Kind::RayCluster)]) > world.now;
