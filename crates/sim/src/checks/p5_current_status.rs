@@ -8,7 +8,7 @@ use rayward_api::DeploymentStatus;
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
-use super::ledger::{ClusterHistory, JobHistory, wanted_pods};
+use super::ledger::{ClusterHistory, JobHistory, record_of, wanted_pods};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::policy::Access;
 use crate::actors::ray::{Driver, Ending};
@@ -107,7 +107,11 @@ fn audit_job(world: &World, job: &JobHistory, debts: &mut Debts) -> Verdict {
     else {
         return Ok(());
     };
-    if status["jobStatus"] != driver.record.as_str() {
+    // With fault tolerance Ray goes on listing a dead driver, and a status that tells of the loss knows better.
+    let is_known_lost = !driver.record.is_terminal()
+        && driver.end.is_some_and(|end| end.how == Ending::Lost)
+        && record_of(object).contains("\"loss\"");
+    if status["jobStatus"] != driver.record.as_str() && !is_known_lost {
         debts.owe(object, "does not show what Ray says of its driver", driver.record as u64, WITHIN)?;
     }
     if status.get("jobStatusCheckFailureStartTime").is_some() {
