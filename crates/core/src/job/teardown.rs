@@ -55,7 +55,14 @@ pub fn is_adopting(pass: &mut Pass) -> bool {
 
 /// A create that timed out can land after its attempt is over, and a restore brings back the children of an earlier one.
 pub fn remove_strays(pass: &mut Pass, job: &Job) {
-    if job.record.run_policy.is_none() || is_adopting(pass) {
+    if is_adopting(pass) {
+        return;
+    }
+    if job.record.run_policy.is_none() {
+        // It has never begun, or is KubeRay's, whose leaks wait for the user.
+        if job.stored.ray_cluster_name.is_empty() {
+            pass.prune(Kind::RayCluster, "RayCluster", |it| it.meta.label(keys::RESTORE).is_none());
+        }
         return;
     }
     pass.prune(Kind::RayCluster, "RayCluster", |cluster| cluster.meta.name == job.stored.ray_cluster_name);

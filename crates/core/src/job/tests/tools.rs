@@ -209,3 +209,15 @@ fn a_suspension_stops_the_driver_of_a_cluster_that_cannot_be_deleted() {
     assert_eq!(bench.status()["jobDeploymentStatus"], "Suspending");
     assert_eq!(bench.driver.unwrap().status, JobStatus::Stopped);
 }
+
+#[test]
+fn a_job_that_began_suspended_removes_a_cluster_that_comes_back_later() {
+    let earlier = Bench::new(json!({}), json!({}));
+    let mut cluster = earlier.world.json(Kind::RayCluster, &earlier.clusters()[0]).clone();
+    let mut bench = Bench::new(json!({"suspend": true, "shutdownAfterJobFinishes": true}), json!({}));
+    cluster["metadata"]["ownerReferences"] = json!([bench.world.all(Kind::RayJob)[0].as_controller()]);
+    cluster["metadata"]["labels"][keys::RESTORE] = "first".into();
+    bench.world.put(Kind::RayCluster, cluster);
+    bench.run();
+    assert_eq!((bench.state().as_str(), bench.clusters().len()), ("Suspended", 0));
+}
