@@ -114,6 +114,12 @@ pub fn is_looking(pass: &Pass, attempt: &Attempt) -> bool {
     pass.is_asking(&topic("job", attempt))
 }
 
+/// Returns whether an answer is still to come.
+pub fn stop_looking(pass: &mut Pass, attempt: &Attempt) -> bool {
+    pass.postpone(&topic("job", attempt));
+    is_looking(pass, attempt)
+}
+
 /// Ray's report that the driver has ended, even if the head that gave it is gone by now.
 pub fn reported_end<'a>(pass: &mut Pass<'a>, attempt: &Attempt) -> Option<&'a JobInfo> {
     match pass.recall_ray(&topic("job", attempt))? {

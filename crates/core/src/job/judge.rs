@@ -127,7 +127,10 @@ fn deadline_has_passed(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Obse
 
 fn head_is_lost(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Observed) -> Option<Verdict> {
     let Stage::Running { ray, .. } = &seen.stage else { return None };
-    head_loss::is_lost(pass, job, seen, ray.answer()).then(|| head_loss::judge(pass, job, seen))
+    let verdict = head_loss::is_lost(pass, job, seen, ray.answer()).then(|| head_loss::judge(pass, job, seen))?;
+    // A failure is final, so it waits for a question that is on its way, and no other follows.
+    let must_wait = matches!(verdict, Verdict::Fail(_)) && driver::stop_looking(pass, seen.attempt);
+    Some(if must_wait { Verdict::Stay } else { verdict })
 }
 
 /// And no submitter is left to give it one.

@@ -65,6 +65,7 @@ fn started<'a, 'p: 'a>(
         deadline: deadline.is_some(),
         suspension: job.wants_suspension(),
         submitter_end: submitter_end.is_some(),
+        head_end: cluster.and_then(|cluster| cluster.head).is_some_and(|head| !head.is_live()),
         submission: matches!(pass.recall_ray(driver::SUBMIT), Some(Ok(_))),
         ..NewerThan::default()
     };

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use rayward_api::DeploymentStatus;
+use rayward_api::{DeploymentStatus, JobStatus};
 
 use super::stop::Stopping;
-use super::{Attempt, Job, Submitter, Verdict, cluster, deadline, history, stop};
+use super::{Attempt, Job, Submitter, Verdict, cluster, deadline, driver, history, stop};
 use crate::{Cause, CauseKind, Kind, Pass, Verb, addons, keys, time};
 
 /// A cluster whose status cannot be written has adopted its children by then.
@@ -13,6 +13,12 @@ const ADOPTION_TIME: Duration = Duration::from_secs(20);
 
 pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
     let attempt = job.attempt();
+    // Ray may tell of a success only now. Another start would repeat it.
+    let end = attempt.and_then(|attempt| driver::reported_end(pass, attempt));
+    if let Some(end) = end.filter(|end| end.status == JobStatus::Succeeded) {
+        driver::copy_to_status(pass, job, end);
+        return Verdict::Complete { exit_code: end.exit_code, log: String::new() };
+    }
     let loss = attempt.and_then(|attempt| attempt.loss.as_ref()).filter(|_| job.is_changing_cluster());
     if let Some((attempt, loss)) = attempt.zip(loss) {
         history::note_loss(pass, job, attempt, loss);

@@ -594,3 +594,31 @@ fn a_job_that_waits_to_be_submitted_tells_of_its_clusters_trouble() {
     bench.run();
     says(&bench.status()["message"], &["ImagePullBackOff"]);
 }
+
+#[test]
+fn a_head_that_is_going_is_asked_once_more_before_the_job_fails() {
+    for (answers, state) in [(true, "Complete/SUCCEEDED"), (false, "Failed/FAILED/AppFailed")] {
+        let mut bench = Bench::running(json!({}), json!({"rayward/on-head-loss": "Fail"}));
+        bench.reachable = false;
+        bench.run();
+        bench.exit(0);
+        bench.reachable = answers;
+        let deleted = json!({"metadata": {"deletionTimestamp": bench.world.now}});
+        bench.world.patch(Kind::Pod, &bench.world.pods(Role::Head)[0], deleted);
+        bench.run();
+        assert_eq!(bench.state(), state);
+    }
+}
+
+#[test]
+fn a_success_that_is_told_during_a_suspension_ends_the_job() {
+    let mut bench = Bench::running(json!({"shutdownAfterJobFinishes": true}), json!({}));
+    bench.world.refusals.push((crate::pass::Verb::Delete, Kind::RayCluster, bench.clusters().remove(0), "no".into()));
+    bench.reachable = false;
+    bench.edit(json!({"suspend": true}));
+    assert_eq!(bench.status()["jobDeploymentStatus"], "Suspending");
+    bench.exit(0);
+    bench.reachable = true;
+    bench.run();
+    assert_eq!(bench.state(), "Complete/SUCCEEDED");
+}
