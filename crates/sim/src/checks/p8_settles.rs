@@ -5,7 +5,7 @@
 //! a sidecar that will not restart, if it waits for such a cluster, or if its head is gated for a job that is over.
 //! The operator has a few seconds to report each last thing that somebody else does.
 
-use rayward_api::DeploymentStatus;
+use rayward_api::{DeploymentStatus, SubmissionMode};
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
@@ -201,7 +201,11 @@ fn can_only_wait(world: &World, ledger: &Ledger, job: &JobHistory) -> bool {
     let is_initializing = job.phase() == DeploymentStatus::Initializing;
     let lacks_cluster = is_initializing && has_cluster && !job.clusters(world).any(|cluster| is_usable(cluster.uid));
     let is_lost = |driver: &Driver| driver.end.is_some_and(|end| end.how == Ending::Lost);
+    // A user who submits by hand needs no spec, and has only so long.
+    let awaits_user =
+        job.spec.submission_mode == SubmissionMode::Interactive && job.phase() == DeploymentStatus::Running;
     let lacks_spec = !job.is_valid
+        && !awaits_user
         && (job.phase() != DeploymentStatus::Running
             || job.has_unused_start()
             || job.driver(world).is_none_or(is_lost));
