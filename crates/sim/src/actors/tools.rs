@@ -77,7 +77,9 @@ fn create_once_gone(world: &mut World, old: Rc<Stored>) {
             return create_once_gone(world, old);
         }
         let mut manifest = manifest_of(&old);
-        if manifest["spec"]["submissionMode"] == "InteractiveMode" {
+        // An edit may have garbled the mode.
+        let spec = &manifest["spec"];
+        if spec["submissionMode"] == "InteractiveMode" || spec["jobId"].text().starts_with("manual-") {
             // Whoever submitted the job wrote this, and to keep it would be to ask for that very run.
             json::take(&mut manifest["spec"], "jobId");
         }
