@@ -5,6 +5,8 @@
 //! It assumes that a cluster which was ready may still be taken for ready during the few seconds that probes and polls
 //! need to show otherwise. They count only while the operator is healthy.
 
+use std::rc::Rc;
+
 use rayward_core::Kind;
 
 use super::ledger::{ServiceHistory, image_of};
@@ -12,7 +14,8 @@ use super::{Ledger, Verdict};
 use crate::actors::serve::{self, Deployment, FULL};
 use crate::actors::{endpoints, gateway};
 use crate::api::{Change, Stored};
-use crate::clock::{Millis, SECOND};
+use crate::clock::{self, Millis, SECOND};
+use crate::json::Json;
 use crate::world::World;
 
 const SEEN_WITHIN: Millis = 6 * SECOND;
@@ -58,6 +61,15 @@ fn check_deletion(world: &World, service: &ServiceHistory, cluster: &Stored) -> 
     if service.gives_up_its_clusters() || service.given_up.contains(&cluster.uid) || !service.leads_to(world, cluster) {
         return Ok(());
     }
+    let is_unseen = |front: &Rc<Stored>| {
+        let created = clock::parse(front.metadata()["creationTimestamp"].text()).unwrap_or(0);
+        let seen = (created + SECOND + world.faults.longest_lag(world.now)).max(world.operator.healthy_from());
+        world.operator.latecomers.contains(&front.uid) && world.now <= seen
+    };
+    // The first serve Service may land late, while the deletion is on its way.
+    if service.active(world).is_none() && service.fronts(world).map(is_unseen).eq([true]) {
+        return Ok(());
+    }
     Err(format!("{cluster} is deleted while traffic leads to it"))
 }
 
@@ -65,7 +77,9 @@ fn check_creation(world: &World, service: &ServiceHistory, cluster: &Stored) -> 
     // A service that was restored has no status, and only its traffic tells which cluster is active.
     let mut inherited = service.with_orphans(world, Kind::RayCluster).filter(|it| it.deleted.is_none());
     let inherited = inherited.find(|it| it.uid < service.object.uid && service.leads_to(world, it));
-    match service.active(world).or(inherited).filter(|active| image_of(active.spec()) == image_of(cluster.spec())) {
+    // A repeated create can land after the cluster has served and gone, and then has the active one's name.
+    let active = service.active(world).or(inherited).filter(|active| active.uid != cluster.uid);
+    match active.filter(|active| image_of(active.spec()) == image_of(cluster.spec())) {
         Some(active) => Err(format!("{cluster} is built, though the active {active} is just like it")),
         None => Ok(()),
     }
