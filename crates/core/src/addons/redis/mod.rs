@@ -8,7 +8,7 @@ pub use self::storage::adopt_keys;
 use self::storage::is_used;
 use super::addon::{Addon, Outcome};
 use crate::build::pod::PodBuilder;
-use crate::{Cause, CauseKind, ClusterConfig, Object, Pass};
+use crate::{Cause, CauseKind, ClusterConfig, Kind, Object, Pass, Verb};
 
 pub(super) struct Redis;
 
@@ -18,8 +18,9 @@ impl Addon for Redis {
     }
 
     fn reconcile(&self, pass: &mut Pass, cluster: ClusterConfig, _: &[&Object], outcome: &mut Outcome) {
-        if is_used(cluster) && cluster.config.redis_cleanup {
-            outcome.hold_pods |= !pass.hold_finalizer(FINALIZER);
+        if is_used(cluster) && cluster.config.redis_cleanup && !pass.hold_finalizer(FINALIZER) {
+            outcome.hold_pods = true;
+            outcome.problems.extend(pass.refused(Verb::Update, Kind::RayCluster, &cluster.meta.name));
         }
     }
 

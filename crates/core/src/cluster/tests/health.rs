@@ -131,6 +131,17 @@ fn a_cluster_is_not_ready_without_its_head_service() {
 }
 
 #[test]
+fn a_refused_finalizer_that_holds_the_pods_back_is_why_the_cluster_is_not_ready() {
+    let (mut world, mut spec) = (World::default(), spec(&[]));
+    spec["gcsFaultToleranceOptions"] = json!({"redisAddress": "redis:6379"});
+    world.refusals.push((Verb::Update, Kind::RayCluster, NAME.into(), "a change freeze is on".into()));
+    world.put(Kind::RayCluster, json!({"metadata": {"name": NAME}, "spec": spec}));
+    world.settle(Kind::RayCluster, NAME);
+    assert_eq!(world.all(Kind::Pod).len(), 0);
+    says(&world.condition("Ready")["message"], &["a change freeze is on"]);
+}
+
+#[test]
 fn a_head_that_may_not_be_replaced_is_named_with_its_cause() {
     let mut world = ready(&[]);
     world.annotate(crate::keys::DISABLE_HEAD_RESTART, "true");
