@@ -52,6 +52,7 @@ impl Mode for Sidecar {
             Some(Reply::Answered(RayReply::Job(_))) => Some(Verdict::Run),
             _ if has_finished || is_ready => Some(Verdict::Run),
             Some(Reply::Pending) if possible_ends(job, seen) != NewerThan::default() => Some(Verdict::Stay),
+            _ if seen.deadline.is_some() && seen.cluster.as_ref()?.may_have_address(pass) => Some(Verdict::Stay),
             _ => None,
         }
     }
@@ -108,9 +109,11 @@ fn possible_ends(job: &Job, seen: &Observed) -> NewerThan {
     NewerThan { deadline, suspension, head_end, ..NewerThan::default() }
 }
 
-/// Asks Ray about the job, once the sidecar runs.
+/// Asks Ray about the job, once the sidecar runs. At a deadline it asks anyway, because the cache may be behind.
 fn look<'a>(pass: &mut Pass<'a>, job: &Job, seen: &Observed) -> Option<driver::Answer<'a>> {
-    container(seen)?.running_since?;
+    if seen.deadline.is_none() || seen.attempt.start.is_none() {
+        container(seen)?.running_since?;
+    }
     Some(driver::look(pass, job, seen.cluster.as_ref()?, possible_ends(job, seen)))
 }
 

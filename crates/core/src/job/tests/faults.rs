@@ -622,3 +622,15 @@ fn a_success_that_is_told_during_a_suspension_ends_the_job() {
     bench.run();
     assert_eq!(bench.state(), "Complete/SUCCEEDED");
 }
+
+#[test]
+fn a_sidecars_deadline_does_not_rest_on_a_cache_that_is_behind() {
+    let mut bench = Bench::new(json!({"submissionMode": "SidecarMode", "activeDeadlineSeconds": 15}), json!({}));
+    bench.exit(0);
+    bench.wait(15);
+    assert_eq!(bench.state(), "Initializing", "the head has yet to be read afresh");
+    let head = bench.world.pods(Role::Head).remove(0);
+    bench.world.patch(Kind::Pod, &head, json!({"status": {"podIP": "10.0.9.9"}}));
+    bench.run();
+    assert_eq!(bench.status()["jobStatus"], "SUCCEEDED");
+}
