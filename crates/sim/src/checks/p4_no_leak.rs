@@ -29,18 +29,21 @@ const ACT_WITHIN: Millis = 10 * SECOND;
 
 pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     let object = &change.object;
+    // A repeated create of a Redis clean-up can land at any time. The garbage collector takes it.
+    let holding = |job| {
+        pods_holding_quota(world, job).filter(|pod| !pod.object.owner.is_some_and(|it| ledger.posthumous.contains(&it)))
+    };
     if let Some(job) = ledger.jobs.get(&object.uid)
         && object.status()["jobDeploymentStatus"] == "Suspended"
         && job.phase() != DeploymentStatus::Suspended
-        && let Some(pod) = pods_holding_quota(world, job).find(|pod| !is_stillborn(world, pod))
+        && let Some(pod) = holding(job).find(|pod| !is_stillborn(world, pod))
     {
         return Err(format!("{object} is Suspended while pod {} remains", pod.name()));
     }
     if object.kind == Kind::Pod
         && change.old.is_none()
         && let Some(job) = object.owner.and_then(|cluster| ledger.jobs.get(&world.api.find(cluster)?.owner?))
-        && let Some(old) =
-            pods_holding_quota(world, job).find(|pod| pod.role != Role::Submitter && is_earlier(&pod.object, object))
+        && let Some(old) = holding(job).find(|pod| pod.role != Role::Submitter && is_earlier(&pod.object, object))
     {
         return Err(format!("{object} is made while pod {} of an earlier attempt remains", old.name()));
     }

@@ -32,6 +32,8 @@ pub struct Ledger {
     /// By cluster.
     pub pods: BTreeMap<Uid, PodHistory>,
     pub made_by_users: BTreeSet<Uid>,
+    /// The batch Jobs whose create landed after their owner had gone.
+    pub posthumous: BTreeSet<Uid>,
     /// The resource for which KubeRay has left something that is still to wait.
     pub waiting: Option<Uid>,
     /// By RayCronJob.
@@ -89,6 +91,9 @@ impl Ledger {
                     .and_then(|it| self.clusters.get_mut(&it))
                     .into_iter()
                     .for_each(|it| it.record_pod(world, change));
+            }
+            Kind::Job if change.old.is_none() && object.owner.is_some_and(|it| world.api.find(it).is_none()) => {
+                self.posthumous.insert(object.uid);
             }
             _ => {}
         }
