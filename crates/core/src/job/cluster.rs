@@ -8,7 +8,7 @@ use super::{Attempt, HeadInstance, Job, Starter};
 use crate::build::children;
 use crate::pass::report::READY;
 use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, Object, OnChange, Options, Pass, Prunable, RayPod, Role};
-use crate::{addons, keys};
+use crate::{addons, keys, report};
 
 const LINGERING: Duration = Duration::from_secs(5);
 
@@ -20,6 +20,8 @@ pub struct JobCluster<'a> {
     pub status: RayClusterStatus,
     pub head: Option<RayPod<'a>>,
     is_fault_tolerant: bool,
+    /// Why its status is behind.
+    refusal: Option<Cause>,
 }
 
 impl<'a> JobCluster<'a> {
@@ -34,7 +36,8 @@ impl<'a> JobCluster<'a> {
             ClusterConfig { meta: &object.meta, spec: &spec, config: pass.config, options: &Options::default() };
         let is_fault_tolerant = addons::fault_tolerance::is_enabled(cluster);
         let (status, head) = (object.field("status").unwrap_or_default(), pass.head_of(&object.meta));
-        Some(Self { attempt, object, spec, status, head, is_fault_tolerant })
+        let refusal = report::refused_status(pass, &attempt.cluster);
+        Some(Self { attempt, object, spec, status, head, is_fault_tolerant, refusal })
     }
 
     pub fn config<'b>(&'b self, pass: &Pass<'b>, job: &Job<'b>) -> ClusterConfig<'b> {
@@ -87,6 +90,10 @@ impl<'a> JobCluster<'a> {
         if self.object.meta.deleted.is_some() {
             return Some(Cause::new(CauseKind::RayClusterDeleted, format!("RayCluster {name} is being deleted")));
         }
+        // That of the job's own cluster is among the job's warnings.
+        if self.attempt.shared && self.refusal.is_some() {
+            return self.refusal.clone();
+        }
         let ready = self.status.conditions.get(READY).filter(|_| !self.status.conditions.is_true(READY))?;
         let cause = Cause::from(ready);
         let remedy = match cause.kind {
@@ -98,7 +105,7 @@ impl<'a> JobCluster<'a> {
     }
 
     pub fn waiting(&self) -> Cause {
-        self.obstacle().unwrap_or_else(|| starting(&self.object.meta.name))
+        self.refusal.clone().or_else(|| self.obstacle()).unwrap_or_else(|| starting(&self.object.meta.name))
     }
 
     /// For the job's `rayClusterStatus`.

@@ -3,7 +3,7 @@
 use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Verdict, cluster, deadline, driver};
 use crate::build::children;
 use crate::ray::RayReply;
-use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, OnChange, Pass, addons, json, keys, report};
+use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, OnChange, Pass, addons, json, keys};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
     if let Some(verdict) = mode.provision(pass, job, seen) {
@@ -27,7 +27,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) ->
 
 pub fn await_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
     Verdict::Wait(match &seen.cluster {
-        Some(cluster) => report::refused_status(pass, &seen.attempt.cluster).unwrap_or_else(|| cluster.waiting()),
+        Some(cluster) => cluster.waiting(),
         None => create_cluster(pass, job, mode, seen.attempt),
     })
 }

@@ -380,6 +380,20 @@ fn on_shared_cluster(mut fields: Value) -> Bench {
 }
 
 #[test]
+fn a_job_says_that_its_shared_clusters_status_is_refused_also_after_its_start() {
+    for loses_head in [false, true] {
+        let mut bench = on_shared_cluster(json!({}));
+        if loses_head {
+            bench.lose_head("OOMKilled");
+        }
+        let (verb, subject) = (crate::Verb::Update, crate::pass::STATUS.into());
+        bench.world.refusals.push((verb, Kind::RayCluster, subject, "a change freeze is on".into()));
+        bench.wait(2);
+        says(&bench.status()["message"], &["status of RayCluster shared", "a change freeze is on"]);
+    }
+}
+
+#[test]
 fn a_driver_that_a_suspension_stopped_does_not_complete_the_resumed_job() {
     let mut bench = on_shared_cluster(json!({"jobId": "mine"}));
     bench.edit(json!({"suspend": true}));
