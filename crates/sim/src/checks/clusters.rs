@@ -93,7 +93,7 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
             let name = group["groupName"].text();
             let image = mesh::image(&group["template"]["spec"]);
             // A pod that has ended runs no template. It stays only while its deletion is refused.
-            let has_ended = |pod: &Stored| world.pods.get(&pod.uid).is_some_and(|it| !it.lost && !it.is_viable());
+            let has_ended = |pod: &Stored| world.pods.get(&pod.uid).is_some_and(|it| it.has_ended());
             let mut running = cluster.pods(world, name).filter(|pod| !has_ended(pod));
             let outdated = running.find(|pod| mesh::image(pod.spec()) != image && ledger.waiting.is_none());
             let message = status["conditions"].item_with("type", "PodsOutdated")["message"].text();

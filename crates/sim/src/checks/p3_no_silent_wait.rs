@@ -210,7 +210,7 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
         causes.extend(leaving.filter(is_in_the_way).map(|pod| [pod.name(), " to go"]));
     }
     if !causes.is_empty() && job.driver(world).is_none() {
-        let failed = submitters.filter(|pod| !pod.lost && !pod.is_viable() && !pod.has_succeeded());
+        let failed = submitters.filter(|pod| pod.has_ended() && !pod.has_succeeded());
         causes.extend(failed.map(|pod| [pod.name(), "exit code"]));
     }
     // Its cluster cannot tell it more while that one's status is refused.

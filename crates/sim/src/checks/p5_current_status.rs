@@ -63,7 +63,9 @@ fn audit_cluster(world: &World, cluster: &ClusterHistory, debts: &mut Debts) -> 
         return Ok(());
     }
     let ready = |group| cluster.pods(world, group).filter(|pod| holds(pod.status(), "Ready")).count();
-    let mut pods = world.api.children(object.uid, Kind::Pod).filter(|pod| pod.deleted.is_none());
+    // A pod that has ended, and that the spec has no place for, stays only while its deletion is refused.
+    let has_ended = |pod: &Stored| world.pods.get(&pod.uid).is_some_and(|it| it.has_ended());
+    let mut pods = world.api.children(object.uid, Kind::Pod).filter(|pod| pod.deleted.is_none() && !has_ended(pod));
     let is_ready = ready(keys::HEAD_GROUP) == 1
         && cluster.has_head_service(world)
         && cluster.groups().iter().all(|group| ready(group["groupName"].text()) >= wanted_pods(group))

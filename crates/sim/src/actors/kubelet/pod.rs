@@ -186,6 +186,11 @@ impl Pod {
         !self.lost && self.stage != Stage::Ended && !self.containers[self.main].has_ended()
     }
 
+    /// Whether its main container has ended for good, and not merely with a silent node.
+    pub fn has_ended(&self) -> bool {
+        !self.lost && !self.is_viable()
+    }
+
     pub fn has_succeeded(&self) -> bool {
         self.containers[self.main].exit.is_some_and(|exit| exit.code == 0)
     }
