@@ -648,3 +648,19 @@ fn a_sidecars_deadline_does_not_rest_on_a_cache_that_is_behind() {
     bench.run();
     assert_eq!(bench.status()["jobStatus"], "SUCCEEDED");
 }
+
+#[test]
+fn a_deleted_job_watches_a_shared_cluster_for_a_submitter_that_no_cache_shows() {
+    for submits in [true, false] {
+        let mut bench = on_shared_cluster(json!({"submissionMode": "K8sJobMode"}));
+        bench.world.patch(Kind::RayJob, NAME, json!({"metadata": {"deletionTimestamp": bench.world.now}}));
+        bench.wait(1);
+        assert!(bench.world.all(Kind::Job).is_empty() && !bench.world.all(Kind::RayJob).is_empty());
+        if submits {
+            bench.submit();
+        }
+        bench.wait(if submits { 1 } else { 19 });
+        assert!(bench.world.all(Kind::RayJob).iter().all(|job| job.meta.finalizers.is_empty()));
+        assert_eq!(bench.driver.map(|driver| driver.status), submits.then_some(JobStatus::Stopped));
+    }
+}
