@@ -39,6 +39,8 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
 fn check_creation(world: &World, object: &Stored) -> Verdict {
     let cluster = object.name.strip_suffix("-redis-cleanup").filter(|_| object.kind == Kind::Job);
     match cluster.and_then(|name| ray::head_of(world, name)).filter(|head| head.object.owner.is_none()) {
+        // No cache showed that head.
+        Some(head) if head.object.is_restored() && world.operator.latecomers.contains(&object.uid) => Ok(()),
         Some(head) => Err(format!("the operator empties Redis while pod {} runs", head.name())),
         None => Ok(()),
     }
