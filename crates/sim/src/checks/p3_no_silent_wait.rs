@@ -5,7 +5,7 @@
 //! once, any one will do. With KubeRay's role, a cause that only an event tells of need not be named, but its pod must.
 //! A job that shows its driver's result may wait, for a bounded time, for its submitter or its cluster without a word.
 
-use rayward_api::{DeploymentStatus, SubmissionMode};
+use rayward_api::{DeploymentStatus, JobStatus, SubmissionMode};
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
@@ -173,7 +173,8 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
     }
     let is_ready = job.clusters(world).any(|it| world.is_whole(it.uid) && it.status()["state"] == "ready");
     // A cluster that is up serves its jobs, whatever its spec says.
-    if is_ready && causes.iter().all(|cause| *cause == INVALID) {
+    let is_running = job.driver(world).is_some_and(|it| it.end.is_none() && it.record == JobStatus::Running);
+    if (is_ready || is_running) && causes.iter().all(|cause| *cause == INVALID) {
         causes.clear();
     }
     let may_need_submitter = is_ready || !causes.is_empty();
