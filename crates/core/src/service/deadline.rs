@@ -18,7 +18,8 @@ pub fn is_abandoned(service: &Service) -> bool {
 }
 
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: UpgradePhase) {
-    let is_upgrade = clusters.active.as_ref().is_some_and(|active| active.spec_match == SpecMatch::Differs);
+    // A blank cluster is nothing to fall back on.
+    let is_upgrade = clusters.active.as_ref().is_some_and(|it| it.spec_match == SpecMatch::Differs && !it.entry.blank);
     if phase != UpgradePhase::Hold && !(is_upgrade && is_abandoned(service)) {
         service.next.record.abandoned = None;
     }

@@ -50,6 +50,9 @@ pub struct Entry {
     /// It was made by KubeRay or an earlier release, and has been seen while `rayClusterConfig.suspend` was off.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub never_suspended: bool,
+    /// Its Ray has no application, and there is no configuration to give it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub blank: bool,
     /// Since when no new request can reach it.
     pub retired: Option<Timestamp>,
 }

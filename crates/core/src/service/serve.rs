@@ -142,6 +142,7 @@ fn sync_config<'a>(
         _ => return Err(failure.map_or(Unreached::Pending, Unreached::Because)),
     };
     cluster.is_empty = serve.applications.is_empty();
+    service.entry(cluster.name()).blank = cluster.is_empty && wanted.is_none() && entry.accepted.is_some();
     // A request that had timed out has landed after a later one.
     let is_overwritten = wanted.is_some() && undone.is_none() && shortfall(cluster, serve).is_some();
     let lack = match failure {

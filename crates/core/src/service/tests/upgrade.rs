@@ -212,3 +212,20 @@ fn a_cluster_that_was_given_up_becomes_active_if_its_serve_service_lands_late() 
     rig.run(10);
     assert!(rig.active() != first && rig.names(Kind::RayCluster).contains(&first), "its requests get their delay");
 }
+
+#[test]
+fn an_abandoned_upgrade_is_taken_up_again_if_the_active_cluster_can_never_serve() {
+    let mut rig = Rig::serving(json!({}));
+    let old = rig.active();
+    rig.annotate("rayward/upgrade-deadline", "20s");
+    rig.edit(version("two"));
+    rig.deploys_time_out = true;
+    rig.run(22);
+    assert!(rig.pending().is_empty() && rig.active() == old);
+
+    rig.deploys_time_out = false;
+    rig.names(Kind::Secret).iter().for_each(|copy| rig.world.remove(Kind::Secret, copy));
+    rig.running.clear();
+    rig.run(3);
+    assert_eq!(rig.deployed_to(&rig.active()), ["two"]);
+}
