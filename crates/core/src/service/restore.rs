@@ -14,7 +14,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     if service.stored.conditions.get(READY).is_some()
         || !(service.active_name().is_empty() && service.pending_name().is_empty())
     {
-        return false;
+        return recall_config(pass, service);
     }
     let mut clusters = pass.owned(Kind::RayCluster);
     clusters.retain(|cluster| cluster.meta.deleted.is_none());
@@ -76,4 +76,16 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     }
     service.next.awaits_adoption = true;
     names.iter().any(|name| !name.is_empty())
+}
+
+/// A service that was restored while it was paused has named its active cluster, and has stored no record.
+fn recall_config(pass: &mut Pass, service: &mut Service) -> bool {
+    let name = service.active_name();
+    if !service.acts || name.is_empty() || !service.record.clusters.is_empty() {
+        return false;
+    }
+    let Some(digest) = pass.get(Kind::RayCluster, name).and_then(|it| accepted::oldest(pass, it)) else { return false };
+    service.entry(name).accepted = Some(digest.to_owned());
+    service.next.awaits_adoption = true;
+    true
 }

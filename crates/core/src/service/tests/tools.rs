@@ -132,3 +132,17 @@ fn a_restored_service_goes_on_with_its_clusters_where_it_was() {
         assert_eq!(children.filter(|child| child.meta.owner.is_none()).count(), 0);
     }
 }
+
+#[test]
+fn a_service_that_is_restored_while_paused_keeps_its_active_clusters_configuration() {
+    let mut rig = Rig::serving(json!({}));
+    let old = rig.active();
+    rig.annotate("rayward/paused", "true");
+    rig.edit(version("broken"));
+    rig.world.restore("first");
+    rig.running.clear();
+    rig.run(1);
+    rig.annotate("rayward/paused", "false");
+    rig.run(2);
+    assert_eq!((rig.active(), rig.running.contains_key(&old)), (old.clone(), true));
+}
