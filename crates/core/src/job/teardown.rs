@@ -24,7 +24,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
         history::note_loss(pass, job, attempt, loss);
     }
     if job.state() == DeploymentStatus::Initializing
-        && let Some(failure) = deadline::missed(pass, job, false)
+        && let Some(failure) = deadline::missed(pass, job, job.stored.dashboard_url.is_empty())
     {
         return Verdict::Fail(failure);
     }

@@ -575,6 +575,15 @@ fn the_deadline_holds_while_a_restart_waits_for_old_pods() {
 }
 
 #[test]
+fn the_pre_running_deadline_holds_while_a_sidecar_waits_for_another_cluster() {
+    let mut bench = Bench::new(json!({"submissionMode": "SidecarMode", "preRunningDeadlineSeconds": 20}), json!({}));
+    bench.lose_head("Evicted");
+    assert_eq!((bench.state().as_str(), bench.clusters().len()), ("Initializing", 0));
+    bench.wait(20);
+    assert_eq!(bench.state(), "Failed//PreRunningDeadlineExceeded");
+}
+
+#[test]
 fn silence_is_no_verdict_while_the_cache_lacks_the_heads_address() {
     for (address, state) in
         [(Some("10.0.9.9"), "Running/RUNNING"), (None, "Failed/RUNNING/JobStatusCheckTimeoutExceeded")]
