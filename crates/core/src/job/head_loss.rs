@@ -71,8 +71,16 @@ pub fn is_lost(pass: &mut Pass, job: &Job, seen: &Observed, reply: Option<&RayRe
         }
         (_, Some(cluster)) if cluster.keeps_jobs(job) => cluster.object.meta.deleted.is_some(),
         (_, Some(cluster)) if is_node_lost(cluster) => deadline::is_silence_too_long(pass, job),
-        _ => is_head_down(attempt, cluster),
+        _ => is_head_down(attempt, cluster) && !seen.head().is_some_and(|head| has_run_throughout(head, start)),
     }
+}
+
+/// The head that is on record may come from a cache that had yet to show a restart. The kubelet rounds times down.
+fn has_run_throughout(head: RayPod, start: &Start) -> bool {
+    let since = head.main.running_since.filter(|_| head.is_live() && head.main.exit.is_none());
+    start.session.is_some()
+        && start.head.as_ref().is_some_and(|mark| mark.uid == head.meta().uid)
+        && since.is_some_and(|since| time::after(since, Duration::from_secs(1)) < start.time)
 }
 
 /// A silent node may come back with the driver still running, so it gets as long as a silent dashboard.

@@ -673,3 +673,18 @@ fn a_deleted_job_watches_a_shared_cluster_for_a_submitter_that_no_cache_shows() 
         assert_eq!(bench.driver.map(|driver| driver.status), submits.then_some(JobStatus::Stopped));
     }
 }
+
+#[test]
+fn a_restart_from_before_the_start_is_no_lost_head() {
+    for (seconds_ago, is_lost) in [(10, false), (0, true)] {
+        let mut bench = Bench::running(json!({}), json!({"rayward/on-head-loss": "Fail"}));
+        let started = crate::Timestamp::from_second(bench.world.now.as_second() - seconds_ago).unwrap();
+        let ray =
+            json!({"name": "ray", "ready": true, "restartCount": 1, "state": {"running": {"startedAt": started}}});
+        bench.world.patch(Kind::Pod, &bench.world.pods(Role::Head)[0], json!({"status": {"containerStatuses": [ray]}}));
+        bench.reachable = false;
+        bench.answer();
+        bench.run();
+        assert_eq!(bench.state() != "Running/RUNNING", is_lost);
+    }
+}
