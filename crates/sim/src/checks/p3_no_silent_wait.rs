@@ -214,6 +214,10 @@ fn causes_for<'a>(world: &'a World, ledger: &'a Ledger, job: &'a JobHistory) -> 
         let failed = submitters.filter(|pod| pod.has_ended() && !pod.has_succeeded());
         causes.extend(failed.map(|pod| [pod.name(), "exit code"]));
     }
+    if !causes.is_empty() {
+        let suspended = job.clusters(world).filter(|it| ledger.clusters[&it.uid].is_suspended());
+        causes.extend(suspended.map(|cluster| [&cluster.name, "suspended"]));
+    }
     // Its cluster cannot tell it more while that one's status is refused.
     let is_cluster_mute = world.admission.refuses_until(&[(Access::UpdateStatus, Kind::RayCluster)]) > world.now;
     if (world.is_refused(uid) || is_cluster_mute) && !causes.is_empty() {

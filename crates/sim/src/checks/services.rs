@@ -31,6 +31,10 @@ pub fn audit_causes(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdic
         let mut heads = world.pods.values().filter(|it| it.role == Role::Head && it.object.owner == Some(pending.uid));
         if let Some(head) = heads.find(|head| head.obstacle == Some(Obstacle::Image) && head.object.deleted.is_none())
             && !says(service, head.name())
+            && !world
+                .pods
+                .values()
+                .any(|it| it.lost && it.object.owner == Some(pending.uid) && says(service, it.name()))
             && ![serve::REJECTION, serve::PASSING_REJECTION, REFUSAL, "exceeded quota"]
                 .iter()
                 .any(|it| says(service, it))
