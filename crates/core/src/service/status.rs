@@ -170,7 +170,9 @@ impl Service<'_> {
 
 /// For a service that is being deleted. Its other conditions may quote a refusal too, and would never drop it.
 pub fn write_refusal(pass: &mut Pass, stored: &RayServiceStatus, mut status: RayServiceStatus) {
-    if !report::concerns_refusal(&stored.conditions, &status.conditions) {
+    // A refusal that one of its clusters met is quoted there, and not in `WriteRefused`.
+    let has_problem = PROBLEMS.into_iter().any(|kind| stored.conditions.is_true(kind));
+    if !has_problem && !report::concerns_refusal(&stored.conditions, &status.conditions) {
         return;
     }
     PROBLEMS.into_iter().for_each(|kind| status.conditions.remove(kind));

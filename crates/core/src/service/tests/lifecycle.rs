@@ -90,6 +90,11 @@ fn a_cluster_with_no_worker_and_an_excluded_head_is_blocked() {
     rig.world.patch(Kind::RayCluster, &cluster, json!({"status": {"observedGeneration": 1}}));
     rig.run(3);
     assert_eq!(rig.condition("Blocked"), "True NoServingPod");
+    let deleted = json!({"metadata": {"deletionTimestamp": rig.world.now}});
+    rig.world.patch(Kind::RayService, NAME, deleted.clone());
+    rig.world.patch(Kind::RayCluster, &cluster, deleted);
+    rig.run(1);
+    assert_eq!(rig.condition("Blocked"), "", "a deleted service is no longer blocked");
 }
 
 #[test]
