@@ -151,7 +151,11 @@ impl ClusterHistory {
         self.was_disrupted |= !pod.status()["conditions"].item_with("type", "DisruptionTarget").is_null();
         let with_orphans = world.api.all(Kind::Pod).filter(|it| world.lineage.belongs_to(it, &self.object));
         let in_group = with_orphans.filter(|it| it.deleted.is_none() && it.label(keys::GROUP) == name);
-        let is_surplus = change.old.is_none() && in_group.count() > wanted;
+        let replicas: Vec<&str> = in_group.map(|it| it.label(keys::REPLICA_NAME)).collect();
+        // A create that lands after a crash can overfill one replica of a group that is still short.
+        let hosts = replicas.iter().filter(|it| !it.is_empty() && **it == pod.label(keys::REPLICA_NAME)).count();
+        let is_surplus =
+            change.old.is_none() && (replicas.len() > wanted || hosts as u64 > group["numOfHosts"].count().max(1));
         let is_lost = pod.deleted.is_some() || world.pods.get(&pod.uid).is_some_and(|pod| !pod.is_viable());
         self.has_lost_a_head |= is_lost && name == keys::HEAD_GROUP;
         let breaks_replica = group["numOfHosts"].count() > 1 && is_lost && change.author != Author::Operator;
