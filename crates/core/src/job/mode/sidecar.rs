@@ -12,7 +12,7 @@ use crate::job::{
     head_loss, history, provision, submitter,
 };
 use crate::ray::RayReply;
-use crate::{Cause, ClusterConfig, Container, Meta, Pass, RayPod, Timestamp, json, keys};
+use crate::{Cause, CauseKind, ClusterConfig, Container, Meta, Pass, RayPod, Timestamp, json, keys};
 
 /// How long a job's end waits for its cluster to be ready, and how long tools then get to see that.
 const CLUSTER_PATIENCE: Duration = Duration::from_secs(30);
@@ -74,8 +74,10 @@ impl Mode for Sidecar {
             (Some(cluster), None) if !had_head => cluster.waiting(),
             _ => return Some(head_loss::judge(pass, job, seen)),
         };
-        // Workers wait for a head that has gone silent, and look as if they were starting.
-        let may_be_silent = waiting.is_starting() && head.is_some_and(|it| it.is_up());
+        // Workers wait for a head that has gone silent, and look as if they were starting. An evicted one is
+        // replaced anyway, so the silence matters more.
+        let may_be_silent =
+            (waiting.is_starting() || waiting.kind == CauseKind::TakenAway) && head.is_some_and(|it| it.is_up());
         Some(Verdict::Wait(match look(pass, job, seen) {
             Some(Reply::Unreachable(silence)) if may_be_silent => silence,
             _ => waiting,

@@ -688,3 +688,14 @@ fn a_restart_from_before_the_start_is_no_lost_head() {
         assert_eq!(bench.state() != "Running/RUNNING", is_lost);
     }
 }
+
+#[test]
+fn a_silent_head_is_named_before_an_evicted_worker() {
+    let mut bench = with_started_sidecar(json!({"submissionMode": "SidecarMode"}));
+    let worker = bench.world.pods(Role::Worker).remove(0);
+    let evicted = json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"});
+    bench.world.patch(Kind::Pod, &worker, json!({"status": {"conditions": [evicted]}}));
+    bench.reachable = false;
+    bench.run();
+    assert!(bench.status()["message"].as_str().unwrap().contains("dashboard"), "{}", bench.status());
+}
