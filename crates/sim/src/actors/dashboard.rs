@@ -19,6 +19,8 @@ use crate::world::World;
 pub struct Contact {
     /// When Ray last told of the driver.
     pub last_answer: Millis,
+    /// Between the two answers around the latest run of failures.
+    pub last_outage: std::ops::Range<Millis>,
     /// If the latest question failed: when, and in which life of the operator.
     pub failure: Option<(Millis, u32)>,
 }
@@ -128,7 +130,10 @@ pub fn witness(world: &mut World, request: &RayRequest, reply: &Result<RayReply,
     let contact = world.ray.contacts.entry(job).or_default();
     let was_failing = std::mem::replace(&mut contact.failure, reply.is_err().then_some((now, life))).is_some();
     if let Ok(RayReply::Job(_)) = reply {
-        contact.last_answer = now;
+        let before = std::mem::replace(&mut contact.last_answer, now);
+        if was_failing {
+            contact.last_outage = before..now;
+        }
     }
     match reply {
         Err(error) if !was_failing => note!(world, "ray", "stops answering about {id}: {error}"),

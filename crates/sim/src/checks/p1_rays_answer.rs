@@ -64,7 +64,12 @@ fn may_fail(world: &World, ledger: &Ledger, job: &JobHistory, driver: &Driver) -
     let timed_out = contact.map_or(0, |it| it.last_answer) + timeout;
     let is_out_of_time =
         [job.deadline(), pre_running_deadline, Some(timed_out)].into_iter().any(|it| has_passed(it, world.now));
-    has_lost_its_head(world, ledger, driver) || (is_silent && is_out_of_time)
+    // A slow API server may store the verdict just after Ray has come back.
+    let was_on_its_way = contact.map(|it| &it.last_outage).is_some_and(|outage| {
+        outage.start + timeout <= outage.end
+            && world.now <= (outage.end + 3 * SECOND).min(world.operator.healthy_from())
+    });
+    has_lost_its_head(world, ledger, driver) || (is_silent && is_out_of_time) || was_on_its_way
 }
 
 /// A sidecar's driver starts without the workers, but its job counts as running only once they have been reported up.
