@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{RayClusterStatus, RayJobStatus, SubmissionMode};
+use rayward_api::{DeploymentStatus, RayClusterStatus, RayJobStatus, SubmissionMode};
 
 use super::findings::PROVISIONED;
 use super::{Pods, Report, backoff, launch};
@@ -73,7 +73,10 @@ fn is_stray(pass: &mut Pass, report: &mut Report) -> bool {
     let Some((Kind::RayJob, name)) = cluster.parent() else { return false };
     let job = pass.get(Kind::RayJob, name).filter(|job| cluster.meta.is_owned_by(&job.meta));
     let status = job.and_then(|job| job.field::<RayJobStatus>("status").ok());
-    let is_stray = status.is_some_and(|status| status.ray_cluster_name != cluster.meta.name);
+    let is_stray = status.is_some_and(|status| {
+        status.ray_cluster_name != cluster.meta.name
+            || matches!(status.job_deployment_status, DeploymentStatus::Suspending | DeploymentStatus::Retrying)
+    });
     if is_stray {
         let message = format!("it gets no head, because RayJob {name} does not use it");
         report.problems.push(Cause::new(CauseKind::NotInUse, message));

@@ -118,8 +118,11 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
         return demand(pods().next().is_none() && object.status()["state"] == "suspended", "is not suspended");
     }
     let heads = pods().filter(|pod| pod.role == Role::Head && pod.is_viable()).count();
-    // A restored job that is paused has yet to remove its old cluster.
-    let is_unused = |job: &JobHistory| !is_tended(&job.object) && job.object.status()["rayClusterName"] != *object.name;
+    // A job that is paused may have yet to remove the cluster of an attempt that is over.
+    let is_unused = |job: &JobHistory| {
+        let is_ending = matches!(job.phase(), DeploymentStatus::Suspending | DeploymentStatus::Retrying);
+        !is_tended(&job.object) && (is_ending || job.object.status()["rayClusterName"] != *object.name)
+    };
     let is_unused = world
         .lineage
         .heir(&world.api, object)

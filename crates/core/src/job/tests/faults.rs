@@ -699,3 +699,12 @@ fn a_silent_head_is_named_before_an_evicted_worker() {
     bench.run();
     assert!(bench.status()["message"].as_str().unwrap().contains("dashboard"), "{}", bench.status());
 }
+
+#[test]
+fn the_cluster_of_a_job_that_is_being_suspended_gets_no_head() {
+    let mut bench = Bench::new(json!({}), json!({}));
+    bench.world.patch(Kind::RayJob, NAME, json!({"status": {"jobDeploymentStatus": "Suspending"}}));
+    bench.world.remove(Kind::Pod, &bench.world.pods(Role::Head)[0]);
+    bench.world.settle(Kind::RayCluster, &bench.clusters()[0]);
+    assert_eq!(bench.world.pods(Role::Head), [""; 0]);
+}
