@@ -8,6 +8,13 @@ use crate::build::proxies::Proxies;
 use crate::pass::report::READY;
 use crate::{Cause, CauseKind, ClusterConfig, Kind, Object, Pass, RayPod, Role};
 
+/// All of the traffic or capacity, in percent.
+pub const FULL: i32 = 100;
+
+pub fn traffic(cluster: &ServeClusterStatus) -> i32 {
+    cluster.traffic_routed_percent.unwrap_or(0).clamp(0, FULL)
+}
+
 pub fn has_failed(application_status: &str) -> bool {
     matches!(application_status, "DEPLOY_FAILED" | "UNHEALTHY")
 }

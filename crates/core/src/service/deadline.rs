@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use super::cluster::{FULL, traffic};
 use super::record::Abandoned;
-use super::shift::FULL;
 use super::state::UPGRADE_IN_PROGRESS;
-use super::{Clusters, Health, Service, SpecMatch, UpgradePhase, shift};
+use super::{Clusters, Health, Service, SpecMatch, UpgradePhase};
 use crate::pass::report::MESSAGE_LIMIT;
 use crate::{Pass, text, time};
 
@@ -25,7 +25,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: 
     }
     let (Some(limit), Some(attempt)) = (service.options.upgrade_deadline, service.upgrade_hash()) else { return };
     let Health::Lacking(cause) = &service.next.progress else { return };
-    if !is_upgrade || phase != UpgradePhase::Forward || shift::traffic(&service.next.pending) == FULL {
+    if !is_upgrade || phase != UpgradePhase::Forward || traffic(&service.next.pending) == FULL {
         return;
     }
     // Each step of an incremental upgrade has the whole time, from when it is due.

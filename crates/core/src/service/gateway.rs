@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::shift::{FULL, Route};
-use super::{Clusters, ServeCluster, Service, services, shift};
+use super::cluster::{FULL, traffic};
+use super::shift::Route;
+use super::{Clusters, ServeCluster, Service, services};
 use crate::{Cause, CauseKind, Child, Kind, Object, OnChange, Pass, Presence, json};
 
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters) -> Route {
@@ -87,7 +88,7 @@ fn backend(pass: &mut Pass, cluster: &ServeCluster) -> Option<Cause> {
 
 fn route(pass: &mut Pass, active: &ServeCluster, pending: Option<&ServeCluster>) -> Option<Cause> {
     let (meta, gateway) = (&pass.resource.meta, gateway_name(pass));
-    let share = pending.map_or(0, |pending| shift::traffic(&pending.stored));
+    let share = pending.map_or(0, |pending| traffic(&pending.stored));
     let backends = [(Some(active), FULL - share), (pending, share)].into_iter().filter_map(|(cluster, weight)| {
         let (name, port) = (services::name_of(cluster?.name(), None), services::serve_port(cluster?));
         Some(json!({"name": name, "namespace": meta.namespace, "port": port, "weight": weight}))

@@ -4,7 +4,7 @@
 
 use rayward_api::ServeClusterStatus;
 
-use super::shift::FULL;
+use super::cluster::FULL;
 use super::{Revision, Service, SpecMatch, accepted, gateway, migration, services};
 use crate::pass::report::READY;
 use crate::{Event, Kind, Object, Pass, keys};

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::shift::FULL;
-use super::{Clusters, ServeCluster, Service, UpgradePhase, adopt, shift};
+use super::cluster::{FULL, traffic};
+use super::{Clusters, ServeCluster, Service, UpgradePhase, adopt};
 use crate::build::pod::SERVE_PORT;
 use crate::build::{children, pod};
 use crate::{Cause, CauseKind, Child, Kind, Object, OnChange, Pass, Presence, json, keys, takeover};
@@ -14,7 +14,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: 
     }
     let is_incremental = service.steps(pass).is_some();
     let takes_over = |pending: &&ServeCluster| match phase {
-        _ if is_incremental => shift::traffic(&pending.stored) > FULL / 2,
+        _ if is_incremental => traffic(&pending.stored) > FULL / 2,
         // After a change of strategy, its readiness may be that of a part of its capacity.
         UpgradePhase::Forward => {
             pending.is_ready() && pending.stored.target_capacity.is_none_or(|capacity| capacity == FULL)

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use rayward_api::{ClusterUpgradeOptions, ServeClusterStatus};
 
+use super::cluster::{FULL, traffic};
 use super::{Health, Next, ServeCluster, Service, endpoints};
 use crate::{Cause, CauseKind, Event, Pass, time};
 
-pub const FULL: i32 = 100;
 /// How long a gateway may take to report on new weights before that counts as a fault.
 const REPORT_TIME: Duration = Duration::from_secs(5);
 
@@ -41,10 +41,6 @@ pub fn set_defaults(next: &mut Next, is_incremental: bool) {
         pending.target_capacity = pending.target_capacity.filter(|_| has_active).or(Some(FULL));
         pending.traffic_routed_percent = Some(traffic(pending));
     }
-}
-
-pub fn traffic(cluster: &ServeClusterStatus) -> i32 {
-    cluster.traffic_routed_percent.unwrap_or(0).clamp(0, FULL)
 }
 
 fn capacity(cluster: &ServeClusterStatus) -> i32 {

@@ -3,7 +3,8 @@
 use rayward_api::ServeClusterStatus;
 use serde_json::Value;
 
-use super::shift::{FULL, Route};
+use super::cluster::{FULL, traffic};
+use super::shift::Route;
 use super::{Clusters, Desired, Health, ServeCluster, Service, SpecMatch, UpgradePhase};
 use super::{admission, deadline, services, shift};
 use crate::build::children;
@@ -87,7 +88,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: 
 
 /// A rollback to a broken cluster would never end, and would keep the user's fix from starting.
 fn replaces_broken(pending: &ServeCluster, clusters: &Clusters) -> bool {
-    shift::traffic(&pending.stored) > 0
+    traffic(&pending.stored) > 0
         && !pending.is_broken()
         && clusters.active.as_ref().is_some_and(ServeCluster::is_broken)
 }
