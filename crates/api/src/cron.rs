@@ -1,16 +1,12 @@
 //! RayCronJob: RayJobs on a schedule.
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_with::apply;
 
-use crate::wire::{is_default, time};
+use crate::wire::{apply, is_default, object, sparse, time};
 use crate::{Conditions, RayJobSpec};
 
 /// The job to run, and when.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(object!)]
 pub struct RayCronJobSpec {
     /// The spec of each RayJob.
     pub job_template: RayJobSpec,
@@ -26,8 +22,7 @@ pub struct RayCronJobSpec {
 }
 
 /// The state of a schedule.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(object!)]
 pub struct RayCronJobStatus {
     /// The scheduled time of the latest job.
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "time::optional")]
@@ -39,9 +34,7 @@ pub struct RayCronJobStatus {
 }
 
 /// The status fields of a RayCronJob that KubeRay lacks.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayCronJobStatusAdditions {
     /// What holds for the schedule now.
     pub conditions: Conditions,
@@ -50,11 +43,7 @@ pub struct RayCronJobStatusAdditions {
     /// The names of the RayJobs that have not ended.
     pub active: Vec<String>,
     /// When the next job is due.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub next_schedule_time: Option<Timestamp>,
     /// When a job last succeeded.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub last_successful_time: Option<Timestamp>,
 }

@@ -65,12 +65,17 @@ impl FromStr for FeatureGates {
             let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
             let name = name.trim();
             let gate = gates.gate(name).ok_or_else(|| FeatureGateError::Unknown(name.into()))?;
-            *gate = match value.trim() {
-                "1" | "t" | "T" | "true" | "True" | "TRUE" => true,
-                "0" | "f" | "F" | "false" | "False" | "FALSE" => false,
-                _ => return Err(FeatureGateError::BadValue(name.into())),
-            };
+            *gate = parse_bool(value.trim()).ok_or_else(|| FeatureGateError::BadValue(name.into()))?;
         }
         Ok(gates)
+    }
+}
+
+/// As Go reads a boolean flag.
+pub fn parse_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
     }
 }

@@ -4,7 +4,8 @@
 //! An empty string, list or map means that the field is unset. Kubernetes objects inside a spec, such as pod
 //! templates, stay raw JSON, so that fields newer than this crate reach the pods.
 //!
-//! `#[apply(…)]` on a struct makes each field optional, and leaves it out when unset, unless it has `skip_apply`.
+//! `object!` derives what every type here needs. `sparse!` also makes each field optional, and leaves it out when unset,
+//! unless it has `skip_apply`.
 
 pub mod cluster;
 pub mod condition;
@@ -26,7 +27,7 @@ pub use condition::*;
 pub use cron::*;
 pub use duration::{DurationError, parse_duration};
 pub use error::{FieldError, Violation, decode};
-pub use gates::{FeatureGateError, FeatureGates};
+pub use gates::{FeatureGateError, FeatureGates, parse_bool};
 pub use job::*;
 pub use quantity::*;
 pub use service::*;

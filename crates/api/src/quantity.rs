@@ -7,7 +7,7 @@ use std::iter::Sum;
 use std::ops::{Add, AddAssign, Mul};
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
@@ -21,13 +21,13 @@ const PATTERN: &str = r"^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[nu
 /// An amount, exact to 10^-9 and saturating at ±10^29.
 ///
 /// It remembers its notation for printing, but compares by amount alone: `1024` equals `1Ki`.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, serde_with::SerializeDisplay)]
 pub struct Quantity {
     nanos: i128,
     notation: Notation,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Notation {
     #[default]
     Decimal,
@@ -50,6 +50,12 @@ impl Quantity {
             Value::Number(number) => number.to_string().parse(),
             other => Err(QuantityError(crate::error::quoted(&other.to_string()))),
         }
+    }
+
+    /// For a flag. Returns the text as it was written.
+    pub fn positive(text: &str) -> Result<String, &'static str> {
+        let is_positive = text.parse().is_ok_and(|amount: Self| amount > Self::ZERO);
+        is_positive.then(|| text.to_owned()).ok_or("expected a positive amount such as 2, 500m or 8Gi")
     }
 
     pub fn is_zero(&self) -> bool {
@@ -160,12 +166,6 @@ impl fmt::Display for Quantity {
     }
 }
 
-impl fmt::Debug for Quantity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Quantity({self})")
-    }
-}
-
 impl From<i64> for Quantity {
     fn from(units: i64) -> Self {
         Self { nanos: i128::from(units) * NANOS_PER_UNIT, notation: Notation::Decimal }
@@ -219,12 +219,6 @@ impl PartialOrd for Quantity {
 impl Ord for Quantity {
     fn cmp(&self, other: &Self) -> Ordering {
         self.nanos.cmp(&other.nanos)
-    }
-}
-
-impl Serialize for Quantity {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }
 

@@ -4,19 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Service;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_with::apply;
 
 use crate::error::quoted;
-use crate::wire::{int, is_default, managed_by_rules, time};
+use crate::wire::{apply, int, managed_by_rules, sparse, time};
 use crate::{Conditions, FieldError, RayClusterSpec, RayClusterStatus, parse_duration};
 
 /// The Serve applications to run, and the cluster to run them on.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayServiceSpec {
     /// The cluster to serve from.
     #[serde_with(skip_apply)]
@@ -49,31 +44,26 @@ pub struct RayServiceSpec {
 pub fn initializing_timeout(annotations: &BTreeMap<String, String>) -> Result<Option<SignedDuration>, FieldError> {
     const KEY: &str = "ray.io/initializing-timeout";
     let Some(text) = annotations.get(KEY).filter(|text| !text.is_empty()) else { return Ok(None) };
-    match parse_duration(text).ok().or_else(|| text.parse().ok().map(SignedDuration::from_secs)) {
-        Some(timeout) if timeout.is_positive() => Ok(Some(timeout)),
-        _ => Err(FieldError::new(
-            format_args!("metadata.annotations[{KEY}]"),
-            format!("must be a positive duration such as 5m, or a number of seconds, not {}", quoted(text)),
-        )
-        .of_kind(crate::Violation::NotPositive)),
-    }
+    let timeout = parse_duration(text).ok().or_else(|| text.parse().ok().map(SignedDuration::from_secs));
+    timeout.filter(SignedDuration::is_positive).map(Some).ok_or_else(|| {
+        let message = format!("must be a positive duration such as 5m, or a number of seconds, not {}", quoted(text));
+        FieldError::new(format_args!("metadata.annotations[{KEY}]"), message).of_kind(crate::Violation::NotPositive)
+    })
 }
 
 /// How a change to the cluster is rolled out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct ServiceUpgradeStrategy {
     /// `NewCluster` moves all traffic once a new cluster is ready. `NewClusterWithIncrementalUpgrade` moves it in
     /// steps. `None` leaves the running cluster as it is.
-    #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "type")]
     #[schemars(with = "Option<String>")]
     pub type_: Option<ServiceUpgradeType>,
     /// The steps of an incremental upgrade.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_upgrade_options: Option<ClusterUpgradeOptions>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum ServiceUpgradeType {
     NewCluster,
     NewClusterWithIncrementalUpgrade,
@@ -81,7 +71,7 @@ pub enum ServiceUpgradeType {
 }
 
 /// The steps of an incremental upgrade.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterUpgradeOptions {
     /// The class of the Gateway that splits the traffic.
@@ -96,9 +86,7 @@ pub struct ClusterUpgradeOptions {
 }
 
 /// The state of a service.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayServiceStatus {
     /// What holds for the service now.
     pub conditions: Conditions,
@@ -111,17 +99,13 @@ pub struct RayServiceStatus {
     /// The cluster that is being prepared to take over.
     pub pending_service_status: Option<ServeClusterStatus>,
     /// When this status last changed.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub last_update_time: Option<Timestamp>,
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
 }
 
 /// One cluster of a service, and the applications on it.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct ServeClusterStatus {
     /// The RayCluster's name.
     pub ray_cluster_name: String,
@@ -134,15 +118,11 @@ pub struct ServeClusterStatus {
     /// The percentage of requests that the cluster gets, in an incremental upgrade.
     pub traffic_routed_percent: Option<i32>,
     /// When that share last changed.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub last_traffic_migrated_time: Option<Timestamp>,
 }
 
 /// A Serve application, as Ray reports it.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct ApplicationStatus {
     /// The application's state, such as RUNNING.
     pub status: String,
@@ -153,9 +133,7 @@ pub struct ApplicationStatus {
 }
 
 /// A Serve deployment, as Ray reports it.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct ServeDeploymentStatus {
     /// The deployment's state, such as HEALTHY.
     pub status: String,

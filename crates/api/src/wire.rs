@@ -1,8 +1,23 @@
 //! How fields are written in JSON and in schemas, where several types agree.
 
 use jiff::Timestamp;
+pub(crate) use macro_rules_attribute::apply;
 use schemars::Schema;
 use serde_json::json;
+
+macro_rules_attribute::attribute_alias! {
+    #[apply(object!)] =
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")];
+    #[apply(sparse!)] =
+        #[serde_with::apply(
+            _ => #[serde(default, skip_serializing_if = "crate::wire::is_default")],
+            Option<Timestamp> => #[serde(serialize_with = "time::optional")] #[schemars(with = "Option<time::Schema>")],
+        )]
+        #[apply($crate::wire::object!)];
+    #[apply(choice!)] =
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, schemars::JsonSchema)];
+}
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -27,3 +27,10 @@ pub struct Settings {
 
 /// Reads flags, environment and configuration file as `rayward run` does. The binary provides it.
 pub type Resolver<'a> = &'a dyn Fn(&Launch) -> anyhow::Result<Settings>;
+
+/// Reads a flag that sets a variable of an operator's environment.
+pub fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let is_name = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic());
+    let (name, value) = text.split_once('=').filter(|(name, _)| is_name(name)).ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}

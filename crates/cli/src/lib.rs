@@ -36,7 +36,7 @@ pub(crate) use rayward_client::{ApiError, Client};
 pub use self::command::{Command, command_first};
 pub use self::connection::check_namespace;
 pub(crate) use self::connection::{Connection, Scope, block_on};
-pub use self::launch::{Launch, Settings};
+pub use self::launch::{Launch, Settings, variable};
 pub(crate) use self::output::Format;
 pub(crate) use self::table::Table;
 pub use self::terminal::Stream;

@@ -24,14 +24,8 @@ impl Format {
             }
         }
         let json = serde_json::to_string_pretty(value).context("cannot write JSON")? + "\n";
-        let mut escaped = String::with_capacity(json.len());
-        for character in json.chars() {
-            match is_raw(character) {
-                true => escaped.push_str(&format!("\\u{:04x}", u32::from(character))),
-                false => escaped.push(character),
-            }
-        }
-        Ok(escaped)
+        let escape = |it: char| if is_raw(it) { format!("\\u{:04x}", u32::from(it)) } else { it.into() };
+        Ok(json.chars().map(escape).collect())
     }
 }
 

@@ -17,28 +17,20 @@ pub enum Stream {
 impl Stream {
     /// On a terminal, unless `NO_COLOR` or `TERM=dumb` says otherwise.
     pub fn has_colour(self) -> bool {
-        let choice = match self {
-            Self::Out => AutoStream::choice(&io::stdout()),
-            Self::Err => AutoStream::choice(&io::stderr()),
-        };
+        let choice =
+            if self == Self::Out { AutoStream::choice(&io::stdout()) } else { AutoStream::choice(&io::stderr()) };
         choice != ColorChoice::Never
     }
 
     /// Whether what was written can be drawn over.
     pub fn is_live(self) -> bool {
-        let is_terminal = match self {
-            Self::Out => io::stdout().is_terminal(),
-            Self::Err => io::stderr().is_terminal(),
-        };
+        let is_terminal = if self == Self::Out { io::stdout().is_terminal() } else { io::stderr().is_terminal() };
         is_terminal && std::env::var_os("TERM").is_none_or(|it| it != "dumb")
     }
 
     /// Columns and rows, or `None` off a terminal.
     pub fn size(self) -> Option<(usize, usize)> {
-        let size = match self {
-            Self::Out => terminal_size_of(io::stdout()),
-            Self::Err => terminal_size_of(io::stderr()),
-        };
+        let size = if self == Self::Out { terminal_size_of(io::stdout()) } else { terminal_size_of(io::stderr()) };
         size.map(|(width, height)| (width.0.into(), height.0.into()))
     }
 
@@ -54,10 +46,7 @@ impl Stream {
     /// Writes the bytes as they are. `false` if the reader has left, as `| head` does once it has what it wanted.
     pub fn write(self, bytes: impl AsRef<[u8]>) -> Result<bool> {
         let to = |stream: &mut dyn Write| stream.write_all(bytes.as_ref()).and_then(|()| stream.flush());
-        let outcome = match self {
-            Self::Out => to(&mut io::stdout().lock()),
-            Self::Err => to(&mut io::stderr().lock()),
-        };
+        let outcome = if self == Self::Out { to(&mut io::stdout().lock()) } else { to(&mut io::stderr().lock()) };
         match outcome {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
             outcome => outcome.map(|()| true).context("cannot write the output"),

@@ -10,6 +10,7 @@ use rayward_core::{json, text};
 use rayward_engine::{ApiRequest, ApiResponse, Method};
 use rayward_ray::root_cause;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::calls::Call;
 
@@ -21,6 +22,14 @@ const LARGEST_RESPONSE: usize = 512 << 20;
 
 #[derive(Clone)]
 pub struct Api(pub(crate) kube::Client);
+
+/// One page of a list. Its items stay text until they are wanted.
+#[derive(serde::Deserialize)]
+pub struct Page<'a> {
+    pub metadata: Value,
+    #[serde(borrow)]
+    pub items: Option<Vec<&'a RawValue>>,
+}
 
 impl Api {
     pub async fn execute(&self, request: ApiRequest) -> ApiResponse {

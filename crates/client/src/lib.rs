@@ -19,7 +19,7 @@ mod tls;
 pub use kube::client::Body;
 pub use rayward_core::text::escape;
 
-pub use self::api::{Api, JSON, complaint};
+pub use self::api::{Api, JSON, Page, complaint};
 pub use self::config::Config;
 pub use self::objects::{ApiError, Client};
 pub use self::pod_proxy::{PodProxy, is_proxy_denial};

@@ -31,7 +31,7 @@ pub use self::model::kind::{Kind, Role};
 pub use self::model::object::{BatchJob, Body, Container, Exit, Meta, Object, Owner, Phase, Pod};
 pub use self::model::ray_pod::RayPod;
 pub use self::model::{config, hash, json, keys, names, options, ray, text, time};
-pub use self::planner::{plan, planned_kinds};
+pub use self::planner::{faults, plan, planned_kinds};
 
 // The planners' common vocabulary.
 pub(crate) use self::pass::{Child, Event, Found, Lookup, Milestone, OnChange, Pass, Presence, Urgency, Verb, report};

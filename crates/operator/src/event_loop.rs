@@ -138,12 +138,8 @@ impl EventLoop {
         while let Some(output) = self.engine.poll(self.clock.now()) {
             match output {
                 Output::Watch(key) => {
-                    self.watches.spawn(watch::follow(
-                        self.api.clone(),
-                        key,
-                        self.update_sender.clone(),
-                        self.gaps.clone(),
-                    ));
+                    let (api, updates, gaps) = (self.api.clone(), self.update_sender.clone(), self.gaps.clone());
+                    self.watches.spawn(watch::follow(api, key, updates, gaps));
                 }
                 Output::Api(id, request) => {
                     let tasks = if request.method == Method::Get { &mut self.requests } else { &mut self.writes };

@@ -76,16 +76,9 @@ async fn operate(mut settings: Settings) -> Result<()> {
 fn engine(settings: Settings, instance: String) -> Engine {
     let Settings { config, namespaces, qps, burst, concurrency, .. } = settings;
     let (new_token, planner) = (Box::new(new_token), Box::new(rayward_core::plan));
-    let mut engine = Engine::new(rayward_engine::Settings {
-        config,
-        namespaces,
-        qps,
-        burst,
-        concurrency,
-        instance,
-        new_token,
-        planner,
-    });
+    let settings =
+        rayward_engine::Settings { config, namespaces, qps, burst, concurrency, instance, new_token, planner };
+    let mut engine = Engine::new(settings);
     engine.keep_metrics();
     engine
 }

@@ -6,9 +6,11 @@ mod fuzz;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use anyhow::{Result, anyhow, bail};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::command_line::Cli;
+use crate::command_line::{Cli, Command};
+use crate::run::Flags;
 
 /// The first argument is the program's name.
 pub fn parse(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Cli, clap::Error> {
@@ -53,4 +55,13 @@ fn translate(command: &clap::Command, mut arguments: impl Iterator<Item = OsStri
         translated.push(flag);
     }
     translated
+}
+
+/// Reads the arguments of an operator that is not this process. The error is one line.
+pub fn run_flags(arguments: &[String]) -> Result<Flags> {
+    let parsed = parse(["manager"].into_iter().chain(arguments.iter().map(String::as_str))).map_err(|error| {
+        anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
+    })?;
+    let Command::Run(flags) = parsed.command else { bail!("they do not start the operator") };
+    Ok(*flags)
 }

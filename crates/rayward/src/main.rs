@@ -14,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
+use rayward_api::{crd, yaml};
 
 use self::command_line::{Cli, Command};
 
@@ -22,7 +23,7 @@ fn main() -> ExitCode {
         Command::User(command) => return command.run(Cli::command, &launch::settings),
         Command::Run(flags) => run::run(*flags),
         Command::Manifests(options) => manifests::render(&options).and_then(|yaml| print(&yaml)),
-        Command::Crds => print(&rayward_api::crd::to_yaml()),
+        Command::Crds => print(&yaml::to_stream(&crd::all())),
     };
     outcome.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "error: {error:#}");

@@ -26,7 +26,7 @@ fn the_version_is_printed() {
 
 #[test]
 fn crds_are_printed_and_a_closed_pipe_is_no_error() {
-    assert_eq!(outcome(rayward(&["crds"])), (Some(0), rayward_api::crd::to_yaml()));
+    assert_eq!(outcome(rayward(&["crds"])), (Some(0), rayward_api::yaml::to_stream(&rayward_api::crd::all())));
     let mut piped = rayward(&["crds"]);
     piped.stdout(std::io::pipe().unwrap().1);
     assert_eq!(outcome(piped), (Some(0), String::new()));

@@ -1,17 +1,12 @@
 //! Settings that Ray's autoscaler reads.
 
 use k8s_openapi::api::core::v1 as k8s;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_with::apply;
 
-use crate::wire::is_default;
+use crate::wire::{apply, choice, object, sparse};
 
 /// Settings of the autoscaler and its container.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct AutoscalerOptions {
     /// Which autoscaler to run. When unset, Ray chooses.
     pub version: Option<AutoscalerVersion>,
@@ -44,14 +39,14 @@ pub struct AutoscalerOptions {
     pub security_context: Option<Value>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
 #[serde(rename_all = "lowercase")]
 pub enum AutoscalerVersion {
     V1,
     V2,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
 pub enum UpscalingMode {
     Default,
     Aggressive,
@@ -59,8 +54,7 @@ pub enum UpscalingMode {
 }
 
 /// What Ray's autoscaler does with a cluster that no driver uses.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(object!)]
 pub struct IdleTerminationOptions {
     /// How long the cluster may be without a driver.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -71,7 +65,8 @@ pub struct IdleTerminationOptions {
     pub policy: IdleTerminationPolicy,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
+#[derive(Default)]
 pub enum IdleTerminationPolicy {
     #[default]
     Suspend,

@@ -3,17 +3,12 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::{core::v1 as k8s, networking::v1::IngressTLS};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_with::apply;
 
-use crate::wire::{int, is_default};
+use crate::wire::{apply, choice, int, is_default, sparse};
 
 /// The head pod and the ways to reach it.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct HeadGroupSpec {
     /// The head pod. Its first container runs Ray.
     #[schemars(with = "k8s::PodTemplateSpec")]
@@ -37,9 +32,7 @@ pub struct HeadGroupSpec {
 }
 
 /// Settings of the dashboard's Ingress.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct IngressOptions {
     /// The host name to match. Any host when unset.
     pub host: String,
@@ -52,7 +45,7 @@ pub struct IngressOptions {
     pub tls: Vec<Value>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
 pub enum IngressPathType {
     Exact,
     Prefix,
@@ -60,7 +53,7 @@ pub enum IngressPathType {
 }
 
 /// A group of identical worker pods.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("required" = ["groupName", "maxReplicas", "minReplicas", "template"]))]
 pub struct WorkerGroupSpec {
@@ -106,10 +99,8 @@ pub struct WorkerGroupSpec {
 }
 
 /// Which pods to remove when a group shrinks.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct ScaleStrategy {
     /// Names of this group's pods to delete. Lower `replicas` with it, or they are replaced.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workers_to_delete: Vec<String>,
 }

@@ -9,18 +9,13 @@ mod storage;
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1 as k8s;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_with::apply;
 
 pub use self::{autoscaling::*, group::*, security::*, status::*, storage::*};
-use crate::wire::{is_default, managed_by_rules};
+use crate::wire::{apply, choice, managed_by_rules, sparse};
 
 /// The Ray cluster to run.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayClusterSpec {
     /// The head pod and the ways to reach it.
     #[serde_with(skip_apply)]
@@ -60,33 +55,28 @@ pub struct RayClusterSpec {
 }
 
 /// What happens to running pods when the spec changes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct ClusterUpgradeStrategy {
     /// `Recreate` replaces all pods. `None`, the default, applies a change to new pods only.
-    #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "type")]
     pub type_: Option<ClusterUpgradeType>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
 pub enum ClusterUpgradeType {
     Recreate,
     None,
 }
 
 /// Export of logs and events for Ray's history server.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct HistoryServerOptions {
     /// The collector container that is added to every pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collector_options: Option<CollectorOptions>,
 }
 
 /// The container that uploads a pod's logs and events.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct CollectorOptions {
     /// The collector's image. Required.
     pub image: String,

@@ -1,17 +1,12 @@
 //! Authentication, TLS and network isolation.
 
 use k8s_openapi::api::networking::v1::{NetworkPolicyEgressRule, NetworkPolicyIngressRule};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_with::apply;
 
-use crate::wire::is_default;
+use crate::wire::{apply, choice, sparse};
 
 /// How clients and nodes prove who they are to Ray.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct AuthOptions {
     /// `token` makes Ray ask for a token, and needs Ray 2.52. Defaults to `disabled`.
     pub mode: Option<AuthMode>,
@@ -21,7 +16,7 @@ pub struct AuthOptions {
     pub enable_k8s_token_auth: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
 #[serde(rename_all = "lowercase")]
 pub enum AuthMode {
     Disabled,
@@ -29,18 +24,14 @@ pub enum AuthMode {
 }
 
 /// Mutual TLS between Ray's processes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct TlsOptions {
     /// Has cert-manager issue certificates, and makes Ray use them.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub enabled: bool,
 }
 
 /// NetworkPolicies for the cluster's pods, which can always reach each other.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct NetworkPolicyConfig {
     /// The directions in which other traffic is denied.
     #[serde(default)]
@@ -55,7 +46,8 @@ pub struct NetworkPolicyConfig {
     pub worker_groups: Vec<WorkerGroupNetworkPolicyRules>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
+#[derive(Default)]
 pub enum NetworkPolicyMode {
     #[default]
     DenyAll,
@@ -64,9 +56,7 @@ pub enum NetworkPolicyMode {
 }
 
 /// Traffic to allow.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct NetworkPolicyRules {
     /// Incoming traffic to allow.
     #[schemars(with = "Vec<NetworkPolicyIngressRule>")]
@@ -77,17 +67,15 @@ pub struct NetworkPolicyRules {
 }
 
 /// Traffic to allow for one worker group.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct WorkerGroupNetworkPolicyRules {
     /// The name of a worker group.
+    #[serde_with(skip_apply)]
     pub group_name: String,
     /// Incoming traffic to allow.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<NetworkPolicyIngressRule>")]
     pub ingress_rules: Vec<Value>,
     /// Outgoing traffic to allow. DNS is not allowed unless it is listed here.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<NetworkPolicyEgressRule>")]
     pub egress_rules: Vec<Value>,
 }

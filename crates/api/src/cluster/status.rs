@@ -3,17 +3,12 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_with::apply;
 
-use crate::wire::{is_default, status_enum, time};
+use crate::wire::{apply, object, sparse, status_enum, time};
 use crate::{Conditions, Quantity};
 
 /// The state of a Ray cluster.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayClusterStatus {
     /// `ready` from when all pods were first ready, until `suspended`. The conditions tell the present state.
     pub state: ClusterState,
@@ -51,8 +46,7 @@ pub struct RayClusterStatus {
     #[schemars(with = "BTreeMap<String, time::Schema>")]
     pub state_transition_times: BTreeMap<String, Timestamp>,
     /// When this status last changed.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>", extend("nullable" = true))]
+    #[schemars(extend("nullable" = true))]
     pub last_update_time: Option<Timestamp>,
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
@@ -68,9 +62,7 @@ status_enum! {
 }
 
 /// Where the head is.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct HeadInfo {
     /// The head pod's name.
     pub pod_name: String,
@@ -85,9 +77,7 @@ pub struct HeadInfo {
 }
 
 /// The status fields of a RayCluster that KubeRay lacks.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayClusterStatusAdditions {
     /// What the cluster is waiting for, or what is wrong with it.
     pub message: String,
@@ -98,8 +88,7 @@ pub struct RayClusterStatusAdditions {
 }
 
 /// The pods of one worker group.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(object!)]
 pub struct GroupStatus {
     /// The group's name.
     pub name: String,
@@ -121,8 +110,7 @@ pub struct GroupStatus {
 }
 
 /// How a pod ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(object!)]
 pub struct Termination {
     /// The pod's name.
     pub pod: String,

@@ -1,18 +1,13 @@
 //! Where the head keeps the cluster's state.
 
 use k8s_openapi::api::core::v1 as k8s;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_with::apply;
 
 use crate::Quantity;
-use crate::wire::is_default;
+use crate::wire::{apply, choice, sparse};
 
 /// Storage that lets the cluster's state outlive the head pod.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct GcsFaultToleranceOptions {
     /// `redis`, the default, uses an external server. `rocksdb` uses a volume. Cannot be changed.
     #[schemars(extend("x-kubernetes-validations" = [
@@ -31,7 +26,7 @@ pub struct GcsFaultToleranceOptions {
     pub storage: Option<GcsStorage>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
 #[serde(rename_all = "lowercase")]
 pub enum GcsBackend {
     Redis,
@@ -39,9 +34,7 @@ pub enum GcsBackend {
 }
 
 /// A credential, given directly or by reference.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RedisCredential {
     /// The credential itself.
     pub value: String,
@@ -51,9 +44,7 @@ pub struct RedisCredential {
 }
 
 /// The volume of the `rocksdb` backend.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct GcsStorage {
     /// An existing PersistentVolumeClaim to use. When unset, one is created.
     pub claim_name: String,
@@ -69,7 +60,7 @@ pub struct GcsStorage {
     pub deletion_policy: Option<GcsStorageDeletionPolicy>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
 pub enum GcsStorageDeletionPolicy {
     DeleteWithCluster,
     Retain,

@@ -4,11 +4,13 @@
 //! type's name, so that a template in a resource is defaulted and applied as it is under KubeRay's CRDs.
 
 use schemars::{JsonSchema, SchemaGenerator};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::node::{Object, for_each_child};
 use crate::Quantity;
 use crate::condition::TYPE_PATTERN;
+
+/// One node of a JSON Schema.
+pub(super) type Object = Map<String, Value>;
 
 /// Types that refer to an object by a name that may be left out.
 const REFERENCES: [&str; 8] = [
@@ -149,4 +151,14 @@ fn metadata() -> Value {
             "finalizers": {"type": "array", "items": string},
         },
     })
+}
+
+pub(super) fn for_each_child(node: &mut Object, mut visit: impl FnMut(&mut Value)) {
+    for (keyword, value) in node {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(fields)) => fields.values_mut().for_each(&mut visit),
+            ("items" | "additionalProperties", child) => visit(child),
+            _ => {}
+        }
+    }
 }

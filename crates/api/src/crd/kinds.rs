@@ -15,24 +15,10 @@ pub(super) struct Kind {
     pub columns: &'static [Column],
 }
 
-/// A column of `kubectl get`.
-pub(super) struct Column {
-    pub name: &'static str,
-    pub type_: &'static str,
-    pub path: &'static str,
-    /// Shown only with `-o wide`.
-    pub is_wide: bool,
-}
+/// A column of `kubectl get`: its name, type and path, and whether only `-o wide` shows it.
+type Column = (&'static str, &'static str, &'static str, bool);
 
-const fn column(name: &'static str, type_: &'static str, path: &'static str) -> Column {
-    Column { name, type_, path, is_wide: false }
-}
-
-const fn wide(name: &'static str, type_: &'static str, path: &'static str) -> Column {
-    Column { name, type_, path, is_wide: true }
-}
-
-const AGE: Column = column("age", "date", ".metadata.creationTimestamp");
+const AGE: Column = ("age", "date", ".metadata.creationTimestamp", false);
 
 /// Ray's autoscaler reads the RayCluster, and crashes without `workerGroupSpecs`, or in older releases without a group's
 /// `rayStartParams`. The other kinds have no such defaults: a KubeRay that still runs would upgrade a RayService for one.
@@ -54,16 +40,16 @@ pub(super) const KINDS: [Kind; 4] = [
         status_additions: structural::<cluster::RayClusterStatusAdditions>,
         has_v1alpha1: true,
         columns: &[
-            column("desired workers", "integer", ".status.desiredWorkerReplicas"),
-            column("available workers", "integer", ".status.availableWorkerReplicas"),
-            column("cpus", "string", ".status.desiredCPU"),
-            column("memory", "string", ".status.desiredMemory"),
-            column("gpus", "string", ".status.desiredGPU"),
-            wide("tpus", "string", ".status.desiredTPU"),
-            column("status", "string", ".status.state"),
+            ("desired workers", "integer", ".status.desiredWorkerReplicas", false),
+            ("available workers", "integer", ".status.availableWorkerReplicas", false),
+            ("cpus", "string", ".status.desiredCPU", false),
+            ("memory", "string", ".status.desiredMemory", false),
+            ("gpus", "string", ".status.desiredGPU", false),
+            ("tpus", "string", ".status.desiredTPU", true),
+            ("status", "string", ".status.state", false),
             AGE,
-            wide("head pod IP", "string", ".status.head.podIP"),
-            wide("head service IP", "string", ".status.head.serviceIP"),
+            ("head pod IP", "string", ".status.head.podIP", true),
+            ("head service IP", "string", ".status.head.serviceIP", true),
         ],
     },
     Kind {
@@ -74,11 +60,11 @@ pub(super) const KINDS: [Kind; 4] = [
         status_additions: structural::<job::RayJobStatusAdditions>,
         has_v1alpha1: true,
         columns: &[
-            column("job status", "string", ".status.jobStatus"),
-            column("deployment status", "string", ".status.jobDeploymentStatus"),
-            column("ray cluster name", "string", ".status.rayClusterName"),
-            column("start time", "string", ".status.startTime"),
-            column("end time", "string", ".status.endTime"),
+            ("job status", "string", ".status.jobStatus", false),
+            ("deployment status", "string", ".status.jobDeploymentStatus", false),
+            ("ray cluster name", "string", ".status.rayClusterName", false),
+            ("start time", "string", ".status.startTime", false),
+            ("end time", "string", ".status.endTime", false),
             AGE,
         ],
     },
@@ -90,8 +76,8 @@ pub(super) const KINDS: [Kind; 4] = [
         status_additions: || Value::Null,
         has_v1alpha1: true,
         columns: &[
-            column("service status", "string", ".status.serviceStatus"),
-            column("num serve endpoints", "string", ".status.numServeEndpoints"),
+            ("service status", "string", ".status.serviceStatus", false),
+            ("num serve endpoints", "string", ".status.numServeEndpoints", false),
         ],
     },
     Kind {
@@ -102,11 +88,11 @@ pub(super) const KINDS: [Kind; 4] = [
         status_additions: structural::<cron::RayCronJobStatusAdditions>,
         has_v1alpha1: false,
         columns: &[
-            column("schedule", "string", ".spec.schedule"),
-            column("timezone", "string", ".spec.timeZone"),
-            column("last schedule", "date", ".status.lastScheduleTime"),
+            ("schedule", "string", ".spec.schedule", false),
+            ("timezone", "string", ".spec.timeZone", false),
+            ("last schedule", "date", ".status.lastScheduleTime", false),
             AGE,
-            column("suspend", "boolean", ".spec.suspend"),
+            ("suspend", "boolean", ".spec.suspend", false),
         ],
     },
 ];

@@ -2,7 +2,6 @@
 
 mod embedded;
 mod kinds;
-mod node;
 mod schema;
 
 use serde_json::{Value, json};
@@ -12,12 +11,6 @@ use self::kinds::{KINDS, Kind};
 /// The CRDs of RayCluster, RayJob, RayService and RayCronJob.
 pub fn all() -> Vec<Value> {
     KINDS.iter().map(definition).collect()
-}
-
-/// All CRDs as one YAML stream, for `kubectl apply -f`.
-pub fn to_yaml() -> String {
-    let document = |crd: &Value| serde_saphyr::to_string(crd).expect("every JSON value can be written as YAML");
-    all().iter().map(|crd| format!("---\n{}", document(crd))).collect()
 }
 
 /// The names of the fields directly under `status` that KubeRay's CRD for `kind`, such as `RayJob`, lacks.
@@ -79,9 +72,9 @@ fn definition(kind: &Kind) -> Value {
 }
 
 fn columns(kind: &Kind) -> Vec<Value> {
-    let columns = kind.columns.iter().map(|column| {
-        let mut json = json!({"name": column.name, "type": column.type_, "jsonPath": column.path});
-        if column.is_wide {
+    let columns = kind.columns.iter().map(|(name, type_, path, is_wide)| {
+        let mut json = json!({"name": name, "type": type_, "jsonPath": path});
+        if *is_wide {
             json["priority"] = 1.into();
         }
         json

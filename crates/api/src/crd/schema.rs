@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-use super::embedded;
-use super::node::{Object, for_each_child};
+use super::embedded::{self, Object, for_each_child};
 use crate::Condition;
 
 pub(super) fn structural<T: JsonSchema>() -> Value {

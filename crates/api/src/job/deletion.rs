@@ -1,13 +1,10 @@
 //! What is deleted after a job.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::{DeploymentStatus, JobStatus};
+use crate::wire::{apply, choice, object, sparse};
 
 /// What to delete after the job: either `deletionRules`, or both `onSuccess` and `onFailure`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 #[schemars(extend("x-kubernetes-validations" = [
     {
         "rule": "!((has(self.onSuccess) || has(self.onFailure)) && has(self.deletionRules))",
@@ -20,29 +17,23 @@ use super::{DeploymentStatus, JobStatus};
 ]))]
 pub struct DeletionStrategy {
     /// Deletions, each with its own condition and delay.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1), extend("x-kubernetes-list-type" = "atomic"))]
     pub deletion_rules: Vec<DeletionRule>,
     /// What to delete `ttlSecondsAfterFinished` after the job succeeds. Prefer `deletionRules`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_success: Option<DeletionOutcome>,
     /// What to delete `ttlSecondsAfterFinished` after the job fails. Prefer `deletionRules`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<DeletionOutcome>,
 }
 
 /// What to delete after one outcome.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct DeletionOutcome {
     /// What to delete: the cluster, its workers, this RayJob or nothing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<DeletionPolicy>,
 }
 
 /// One deletion and when it is due.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(object!)]
 pub struct DeletionRule {
     /// What to delete: the cluster, its workers, this RayJob or nothing.
     pub policy: DeletionPolicy,
@@ -51,8 +42,7 @@ pub struct DeletionRule {
 }
 
 /// When a deletion is due.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(object!)]
 #[schemars(extend("x-kubernetes-validations" = [
     {
         "rule": "!(has(self.jobStatus) && has(self.jobDeploymentStatus))",
@@ -79,7 +69,8 @@ pub struct DeletionCondition {
 }
 
 // In order of strength: of several that are due, the greatest is carried out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[apply(choice!)]
+#[derive(Default, PartialOrd, Ord)]
 pub enum DeletionPolicy {
     #[default]
     DeleteNone,

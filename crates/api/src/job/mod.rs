@@ -6,19 +6,14 @@ mod status;
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_with::apply;
 
 pub use self::{deletion::*, status::*};
 use crate::RayClusterSpec;
-use crate::wire::{is_default, managed_by_rules};
+use crate::wire::{apply, managed_by_rules, sparse};
 
 /// The program to run, and the cluster to run it on.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayJobSpec {
     /// The shell command that starts the driver.
     pub entrypoint: String,
@@ -76,7 +71,7 @@ pub struct RayJobSpec {
 }
 
 /// Who submits the job to Ray.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum SubmissionMode {
     #[default]
     #[serde(rename = "K8sJobMode")]
@@ -107,10 +102,8 @@ impl std::fmt::Display for SubmissionMode {
 }
 
 /// Settings of the Kubernetes Job that submits.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct SubmitterConfig {
     /// How many times a failed submitter pod is replaced. Defaults to 2.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backoff_limit: Option<i32>,
 }

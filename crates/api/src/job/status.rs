@@ -1,17 +1,12 @@
 //! What is known about a RayJob.
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_with::apply;
 
-use crate::wire::{is_default, status_enum, time};
+use crate::wire::{apply, sparse, status_enum, time};
 use crate::{Conditions, RayClusterStatus};
 
 /// The state of a job.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayJobStatus {
     /// The RayJob's phase: Initializing, Waiting, Running, Retrying, Suspending, Suspended, Complete, Failed or
     /// ValidationFailed.
@@ -30,12 +25,8 @@ pub struct RayJobStatus {
     #[serde(rename = "dashboardURL")]
     pub dashboard_url: String,
     /// When the current attempt began. Deadlines count from here.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub start_time: Option<Timestamp>,
     /// When the RayJob became Complete or Failed. Delays of deletions count from here.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub end_time: Option<Timestamp>,
     /// The driver's times, as Ray reports them.
     pub ray_job_info: RayJobInfo,
@@ -48,8 +39,6 @@ pub struct RayJobStatus {
     #[serde_with(skip_apply)]
     pub failed: i32,
     /// Since when Ray has not answered questions about the job.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub job_status_check_failure_start_time: Option<Timestamp>,
     /// A copy of the cluster's status.
     pub ray_cluster_status: Option<RayClusterStatus>,
@@ -97,23 +86,16 @@ status_enum! {
 }
 
 /// The driver's times, as Ray reports them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayJobInfo {
     /// When Ray started the job.
-    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub start_time: Option<Timestamp>,
     /// When the job ended in Ray.
-    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub end_time: Option<Timestamp>,
 }
 
 /// The status fields of a RayJob that KubeRay lacks.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct RayJobStatusAdditions {
     /// What holds for the job now.
     pub conditions: Conditions,
@@ -122,9 +104,7 @@ pub struct RayJobStatusAdditions {
 }
 
 /// One start of a job.
-#[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[apply(sparse!)]
 pub struct AttemptStatus {
     /// Which start this was, counting from 1.
     #[serde_with(skip_apply)]
@@ -141,8 +121,6 @@ pub struct AttemptStatus {
     #[serde_with(skip_apply)]
     pub start_time: Timestamp,
     /// When it ended.
-    #[serde(serialize_with = "time::optional")]
-    #[schemars(with = "Option<time::Schema>")]
     pub end_time: Option<Timestamp>,
     /// How it ended, in one word.
     pub outcome: String,

@@ -17,11 +17,8 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
     if cluster.spec.enable_in_tree_autoscaling {
         while_enabled(cluster, version)?;
     } else if let Some((index, _)) = v2_by_variable {
-        head_env.parent.fault(
-            format_args!("{}[{index}]", head_env.field),
-            Violation::Other,
-            format!("switches {V2_VARIABLE} on, which needs enableInTreeAutoscaling: true"),
-        )?;
+        let message = format!("switches {V2_VARIABLE} on, which needs enableInTreeAutoscaling: true");
+        head_env.parent.fault(format_args!("{}[{index}]", head_env.field), Violation::Other, message)?;
     }
     group_settings(cluster, version == Some(AutoscalerVersion::V2) || v2_by_variable.is_some())?;
 

@@ -7,24 +7,17 @@ use crate::{DeletionPolicy, DeletionRule, DeletionStrategy, FeatureGates, RayJob
 pub(super) fn check(path: &Place, spec: &RayJobSpec, gates: &FeatureGates) -> Checked {
     let (ttl, shuts_down) = (spec.ttl_seconds_after_finished, spec.shutdown_after_job_finishes);
     path.not_negative("ttlSecondsAfterFinished", ttl)?;
-    reject!(
-        ttl > 0 && !shuts_down,
-        path,
-        "ttlSecondsAfterFinished",
-        NeedsShutdown,
-        "needs shutdownAfterJobFinishes: true"
-    );
+    if ttl > 0 && !shuts_down {
+        path.fault("ttlSecondsAfterFinished", Violation::NeedsShutdown, "needs shutdownAfterJobFinishes: true")?;
+    }
 
     let Some(strategy) = &spec.deletion_strategy else { return Ok(()) };
     path.needs_gate("deletionStrategy", "RayJobDeletionPolicy", gates.ray_job_deletion_policy)?;
     let has_outcomes = strategy.on_success.is_some() || strategy.on_failure.is_some();
     let has_rules = !strategy.deletion_rules.is_empty();
-    reject!(
-        has_outcomes == has_rules,
-        path,
-        "deletionStrategy",
-        "needs either deletionRules, or onSuccess and onFailure"
-    );
+    if has_outcomes == has_rules {
+        path.fault("deletionStrategy", Violation::Other, "needs either deletionRules, or onSuccess and onFailure")?;
+    }
     if has_outcomes {
         return outcomes(path, spec, strategy);
     }
@@ -56,12 +49,10 @@ fn outcomes(path: &Place, spec: &RayJobSpec, strategy: &DeletionStrategy) -> Che
 }
 
 fn policy(path: &Place, spec: &RayJobSpec, policy: DeletionPolicy) -> Checked {
-    reject!(
-        matches!(policy, DeleteCluster | DeleteWorkers) && !spec.cluster_selector.is_empty(),
-        path,
-        "policy",
-        "must not be {policy:?} with clusterSelector, because the job does not own that cluster"
-    );
+    if matches!(policy, DeleteCluster | DeleteWorkers) && !spec.cluster_selector.is_empty() {
+        let message = format!("must not be {policy:?} with clusterSelector, because the job does not own that cluster");
+        path.fault("policy", Violation::Other, message)?;
+    }
     let autoscales = spec.ray_cluster_spec.as_ref().is_some_and(|cluster| cluster.enable_in_tree_autoscaling);
     reject!(policy == DeleteWorkers && autoscales, path, "policy", "must not be DeleteWorkers with autoscaling");
     Ok(())
@@ -77,16 +68,13 @@ fn agrees_with_earlier<'a>(
     for (index, other) in earlier.enumerate().filter(|(_, other)| status(other) == status(rule)) {
         reject!(other.policy == rule.policy, path, "policy", "repeats rule {index}, which has the same status");
         let (weak, strong) = if other.policy < rule.policy { (other, rule) } else { (rule, other) };
-        reject!(
-            weak.policy != DeleteNone && strong.condition.ttl_seconds < weak.condition.ttl_seconds,
-            path,
-            "condition.ttlSeconds",
-            "{:?} after {} s must not come before {:?} after {} s for the same status",
-            strong.policy,
-            strong.condition.ttl_seconds,
-            weak.policy,
-            weak.condition.ttl_seconds
-        );
+        if weak.policy != DeleteNone && strong.condition.ttl_seconds < weak.condition.ttl_seconds {
+            let message = format!(
+                "{:?} after {} s must not come before {:?} after {} s for the same status",
+                strong.policy, strong.condition.ttl_seconds, weak.policy, weak.condition.ttl_seconds
+            );
+            path.fault("condition.ttlSeconds", Violation::Other, message)?;
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::faults::{Checked, Place, reject};
 use super::scope::Cluster;
-use crate::{GcsBackend, GcsFaultToleranceOptions, GcsStorage};
+use crate::{GcsBackend, GcsFaultToleranceOptions, GcsStorage, Violation};
 
 const ENABLED_ANNOTATION: &str = "ray.io/ft-enabled";
 const NAMESPACE_ANNOTATION: &str = "ray.io/external-storage-namespace";
@@ -31,11 +31,9 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
 
 fn no_older_settings(cluster: &Cluster) -> Checked {
     for annotation in [ENABLED_ANNOTATION, NAMESPACE_ANNOTATION] {
-        cluster.path.forbid(
-            "gcsFaultToleranceOptions",
-            cluster.annotations.get(annotation).is_some_and(|value| !value.is_empty()),
-            format_args!("together with the annotation {annotation}; remove the annotation"),
-        )?;
+        let is_set = cluster.annotations.get(annotation).is_some_and(|value| !value.is_empty());
+        let why = format_args!("together with the annotation {annotation}; remove the annotation");
+        cluster.path.forbid("gcsFaultToleranceOptions", is_set, why)?;
     }
     let head = &cluster.head;
     let instead = "with gcsFaultToleranceOptions; use its redisPassword";
@@ -45,14 +43,10 @@ fn no_older_settings(cluster: &Cluster) -> Checked {
 }
 
 fn rocksdb(cluster: &Cluster, path: &Place, options: &GcsFaultToleranceOptions) -> Checked {
-    let lacks_gate = !cluster.gates.gcs_fault_tolerance_embedded_storage;
-    reject!(
-        lacks_gate,
-        path,
-        "backend",
-        NeedsGate("GCSFaultToleranceEmbeddedStorage"),
-        "rocksdb needs the feature gate GCSFaultToleranceEmbeddedStorage"
-    );
+    if !cluster.gates.gcs_fault_tolerance_embedded_storage {
+        let gate = "GCSFaultToleranceEmbeddedStorage";
+        path.fault("backend", Violation::NeedsGate(gate), format!("rocksdb needs the feature gate {gate}"))?;
+    }
     for (field, is_set) in [
         ("redisAddress", !options.redis_address.is_empty()),
         ("redisUsername", options.redis_username.is_some()),

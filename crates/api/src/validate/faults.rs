@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::fmt;
 
-use crate::{FieldError, Violation};
+use crate::FieldError;
+use crate::Violation::{self, Forbidden, NeedsGate, Negative};
 
 /// No further fault is wanted, so no further rule needs to run.
 pub(super) struct Enough;
@@ -41,21 +42,17 @@ impl<'a> Place<'a> {
     }
 
     pub fn needs_gate(&self, field: &str, gate: &'static str, is_on: bool) -> Checked {
-        if is_on {
-            Ok(())
-        } else {
-            self.fault(field, Violation::NeedsGate(gate), format!("needs the feature gate {gate}"))
-        }
+        if is_on { Ok(()) } else { self.fault(field, NeedsGate(gate), format!("needs the feature gate {gate}")) }
     }
 
     /// `why` continues "must not be set".
     pub fn forbid(&self, field: impl fmt::Display, is_set: bool, why: impl fmt::Display) -> Checked {
-        if is_set { self.fault(field, Violation::Forbidden, format!("must not be set {why}")) } else { Ok(()) }
+        if is_set { self.fault(field, Forbidden, format!("must not be set {why}")) } else { Ok(()) }
     }
 
     pub fn not_negative(&self, field: &str, number: impl Into<Option<i32>>) -> Checked {
         let is_negative = number.into().is_some_and(i32::is_negative);
-        if is_negative { self.fault(field, Violation::Negative, "must not be negative") } else { Ok(()) }
+        if is_negative { self.fault(field, Negative, "must not be negative") } else { Ok(()) }
     }
 
     /// Notes the error, if there is one. Its path starts here.

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::faults::{Checked, Place, reject};
 use super::names;
 use super::scope::{Cluster, Group};
-use crate::WorkerGroupSpec;
 use crate::error::quoted;
+use crate::{Violation, WorkerGroupSpec};
 
 const LABEL_SYNTAX: &str = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
 
@@ -18,13 +18,10 @@ pub(super) fn check(cluster: &Cluster) -> Checked {
         labels(group)?;
     }
     let service_type = cluster.spec.head_group_spec.service_type.as_str();
-    reject!(
-        !matches!(service_type, "" | "ClusterIP" | "NodePort" | "LoadBalancer" | "ExternalName"),
-        cluster.path,
-        "headGroupSpec.serviceType",
-        "{} is not ClusterIP, NodePort or LoadBalancer",
-        quoted(service_type)
-    );
+    if !matches!(service_type, "" | "ClusterIP" | "NodePort" | "LoadBalancer" | "ExternalName") {
+        let message = format!("{} is not ClusterIP, NodePort or LoadBalancer", quoted(service_type));
+        cluster.path.fault("headGroupSpec.serviceType", Violation::Other, message)?;
+    }
     let mut names = HashSet::new();
     for (group, worker) in &cluster.workers {
         let name = &worker.group_name;
@@ -48,32 +45,24 @@ fn size(path: &Place, worker: &WorkerGroupSpec) -> Checked {
 
 fn resources(group: &Group) -> Checked {
     for param in ["num-cpus", "num-gpus", "memory", "resources"] {
-        group.path.forbid(
-            format_args!("rayStartParams.{param}"),
-            !group.resources.is_empty() && group.has_param(param),
-            "together with the group's resources field; use one of the two",
-        )?;
+        let has_both = !group.resources.is_empty() && group.has_param(param);
+        let why = "together with the group's resources field; use one of the two";
+        group.path.forbid(format_args!("rayStartParams.{param}"), has_both, why)?;
     }
     Ok(())
 }
 
 fn labels(group: &Group) -> Checked {
     let has_param = group.params.contains_key("labels");
-    reject!(
-        has_param,
-        group.path,
-        "rayStartParams.labels",
-        Forbidden,
-        "is not supported; use the group's labels field"
-    );
+    if has_param {
+        let message = "is not supported; use the group's labels field";
+        group.path.fault("rayStartParams.labels", Violation::Forbidden, message)?;
+    }
     for (key, value) in group.labels {
-        reject!(
-            !names::is_label_key(key),
-            group.path,
-            "labels",
-            "the key {} must be an optional DNS name and '/', then {LABEL_SYNTAX}",
-            quoted(key)
-        );
+        if !names::is_label_key(key) {
+            let message = format!("the key {} must be an optional DNS name and '/', then {LABEL_SYNTAX}", quoted(key));
+            group.path.fault("labels", Violation::Other, message)?;
+        }
         reject!(!names::is_label_value(value), group.path, format_args!("labels[{key}]"), "must be {LABEL_SYNTAX}");
     }
     Ok(())

@@ -5,16 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::faults::{Checked, Place, reject};
-use super::scope::Cluster;
+use super::scope::{Cluster, Texts};
 use super::{auth, cluster_spec, deletion, limits, quantities, submission};
 use crate::{FeatureGates, RayJobSpec, SubmissionMode, Violation};
 
-pub(super) fn check(
-    path: &Place,
-    spec: &RayJobSpec,
-    annotations: &BTreeMap<String, String>,
-    gates: &FeatureGates,
-) -> Checked {
+pub(super) fn check(path: &Place, spec: &RayJobSpec, annotations: &Texts, gates: &FeatureGates) -> Checked {
     limits::job(path, spec)?;
     bounds(path, spec)?;
     deletion::check(path, spec, gates)?;
@@ -24,13 +19,9 @@ pub(super) fn check(
     entrypoint_resources(path, spec)?;
 
     let Some(own_cluster) = &spec.ray_cluster_spec else {
-        reject!(
-            spec.cluster_selector.is_empty(),
-            path,
-            "rayClusterSpec",
-            Required,
-            "is required unless clusterSelector is set"
-        );
+        if spec.cluster_selector.is_empty() {
+            path.fault("rayClusterSpec", Violation::Required, "is required unless clusterSelector is set")?;
+        }
         return Ok(());
     };
     let cluster_path = path.at("rayClusterSpec");
@@ -83,12 +74,10 @@ fn submitter(path: &Place, spec: &RayJobSpec) -> Checked {
         }
         SubmissionMode::K8sJob => {
             let lacks_container = |template: &Value| template["spec"]["containers"][0].is_null();
-            reject!(
-                spec.submitter_pod_template.as_ref().is_some_and(lacks_container),
-                path,
-                "submitterPodTemplate.spec.containers",
-                "needs at least one container, to submit the job"
-            );
+            if spec.submitter_pod_template.as_ref().is_some_and(lacks_container) {
+                let message = "needs at least one container, to submit the job";
+                path.fault("submitterPodTemplate.spec.containers", Violation::Other, message)?;
+            }
             let backoff_limit = spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);
             path.not_negative("submitterConfig.backoffLimit", backoff_limit)?;
         }
@@ -99,11 +88,8 @@ fn submitter(path: &Place, spec: &RayJobSpec) -> Checked {
 
 fn runtime_env(path: &Place, spec: &RayJobSpec) -> Checked {
     let text = &spec.runtime_env_yaml;
-    match if text.is_empty() {
-        Ok(Value::Null)
-    } else {
-        limits::read_yaml("runtimeEnvYAML", text, "is not valid YAML: ")
-    } {
+    let env = (!text.is_empty()).then(|| limits::read_yaml("runtimeEnvYAML", text, "is not valid YAML: "));
+    match env.unwrap_or(Ok(Value::Null)) {
         Ok(env @ (Value::Object(_) | Value::Null)) if is_submitted_by_us(spec) => {
             submission::size(path, spec, &env, has_our_submitter(spec))
         }
@@ -130,11 +116,9 @@ fn has_our_submitter(spec: &RayJobSpec) -> bool {
 fn entrypoint_resources(path: &Place, spec: &RayJobSpec) -> Checked {
     let is_used = is_submitted_by_us(spec);
     let text = &spec.entrypoint_resources;
-    reject!(
-        is_used && !text.is_empty() && serde_json::from_str::<Option<BTreeMap<String, Option<f64>>>>(text).is_err(),
-        path,
-        "entrypointResources",
-        r#"must be a JSON map of names to numbers, such as {{"accelerator": 1}}"#
-    );
+    if is_used && !text.is_empty() && serde_json::from_str::<Option<BTreeMap<String, Option<f64>>>>(text).is_err() {
+        let message = r#"must be a JSON map of names to numbers, such as {"accelerator": 1}"#;
+        path.fault("entrypointResources", Violation::Other, message)?;
+    }
     Ok(())
 }

@@ -1,8 +1,6 @@
 //! Limits on size and count. Each lies above real use, and keeps one resource from taking the operator's memory or
 //! time, or the room that its own status needs. `docs/limits.md` lists them.
 
-use std::io;
-
 use serde::Serialize;
 use serde_json::Value;
 
@@ -27,11 +25,7 @@ const NAME_BYTES: usize = 253;
 pub fn serve_config(text: &str) -> Result<Value, FieldError> {
     const PATH: &str = "spec.serveConfigV2";
     let config = read_yaml(PATH, text, "")?;
-    if config.is_object() {
-        Ok(config)
-    } else {
-        Err(FieldError::new(PATH, "must be a YAML mapping that lists applications"))
-    }
+    config.is_object().then_some(config).ok_or(FieldError::new(PATH, "must be a YAML mapping that lists applications"))
 }
 
 /// `preface` comes before a syntax error. The JSON is limited too: aliases can make it longer than the text.
@@ -85,20 +79,14 @@ pub(super) fn cluster(cluster: &Cluster) -> Checked {
             () => "replicas",
         };
         // Only the group that crosses a limit is blamed.
-        reject!(
-            (before..pods).contains(&WORKER_PODS),
-            group.path,
-            field,
-            OverLimit,
-            "brings the cluster to {pods} worker pods, and the limit is {WORKER_PODS}"
-        );
-        reject!(
-            (listed_before..to_delete).contains(&WORKER_PODS),
-            group.path,
-            "scaleStrategy.workersToDelete",
-            OverLimit,
-            "brings the cluster's lists to {to_delete} names, and the limit is {WORKER_PODS}"
-        );
+        if (before..pods).contains(&WORKER_PODS) {
+            let message = format!("brings the cluster to {pods} worker pods, and the limit is {WORKER_PODS}");
+            group.path.fault(field, Violation::OverLimit, message)?;
+        }
+        if (listed_before..to_delete).contains(&WORKER_PODS) {
+            let message = format!("brings the cluster's lists to {to_delete} names, and the limit is {WORKER_PODS}");
+            group.path.fault("scaleStrategy.workersToDelete", Violation::OverLimit, message)?;
+        }
     }
     Ok(())
 }
@@ -133,19 +121,5 @@ fn too_long(bytes: usize, limit: usize, form: &str) -> String {
 }
 
 pub(super) fn json_bytes(value: &impl Serialize) -> usize {
-    struct Counter(usize);
-    impl io::Write for Counter {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0 += bytes.len();
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut counter = Counter(0);
-    // Neither the counter nor a spec can fail.
-    let _ = serde_json::to_writer(&mut counter, value);
-    counter.0
+    serde_json::to_vec(value).map_or(0, |json| json.len())
 }

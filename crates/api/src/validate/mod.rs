@@ -26,7 +26,7 @@ use self::faults::{Checked, Place, reject};
 pub use self::limits::serve_config;
 use self::scope::Cluster;
 pub use self::scope::Spec;
-use crate::{FeatureGates, FieldError, RayClusterSpec, RayCronJobSpec, RayJobSpec, RayServiceSpec};
+use crate::{FeatureGates, FieldError, RayClusterSpec, RayCronJobSpec, RayJobSpec, RayServiceSpec, Violation};
 
 // Each kind leaves room for the suffixes of its children, whose names end at 63 characters.
 const MAX_CLUSTER_NAME: usize = 53;
@@ -102,12 +102,9 @@ fn resource(root: &Place, meta: &Metadata, spec: Spec, gates: &FeatureGates) -> 
         }
         Spec::CronJob(spec) => {
             names::resource(root, meta.name, MAX_CRON_JOB_NAME)?;
-            reject!(
-                spec.schedule.contains("TZ"),
-                path,
-                "schedule",
-                "must not hold TZ or CRON_TZ; set timeZone instead"
-            );
+            if spec.schedule.contains("TZ") {
+                path.fault("schedule", Violation::Other, "must not hold TZ or CRON_TZ; set timeZone instead")?;
+            }
             // The jobs do not inherit the annotations that the rules look at.
             job::check(&path.at("jobTemplate"), &spec.job_template, &BTreeMap::new(), gates)
         }

@@ -1,22 +1,18 @@
 //! Kubernetes' rules for names and labels.
 
-use super::faults::{Checked, Place, reject};
+use super::faults::{Checked, Place};
+use crate::Violation;
 
 pub(super) fn resource(root: &Place, name: &str, max_length: usize) -> Checked {
     let length = name.len();
-    reject!(
-        length > max_length,
-        root,
-        "metadata.name",
-        OverLimit,
-        "must be at most {max_length} characters long, not {length}"
-    );
-    reject!(
-        !is_dns_label(name) || !name.starts_with(|c: char| c.is_ascii_lowercase()),
-        root,
-        "metadata.name",
-        "must be a DNS-1035 label: lower-case letters, digits and '-', starting with a letter and not ending in '-'"
-    );
+    if length > max_length {
+        let message = format!("must be at most {max_length} characters long, not {length}");
+        root.fault("metadata.name", Violation::OverLimit, message)?;
+    }
+    if !is_dns_label(name) || !name.starts_with(|c: char| c.is_ascii_lowercase()) {
+        let message = "must be a DNS-1035 label: lower-case letters, digits and '-', starting with a letter and not ending in '-'";
+        root.fault("metadata.name", Violation::Other, message)?;
+    }
     Ok(())
 }
 

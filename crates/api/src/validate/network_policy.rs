@@ -5,19 +5,17 @@ use serde_json::Value;
 use super::faults::{Checked, Place, reject};
 use super::names;
 use super::scope::Cluster;
-use crate::NetworkPolicyMode;
 use crate::error::quoted;
+use crate::{NetworkPolicyMode, Violation};
 
 pub(super) fn check(cluster: &Cluster) -> Checked {
     let Some(policy) = &cluster.spec.network_policy else { return Ok(()) };
     cluster.path.needs_gate("networkPolicy", "RayClusterNetworkPolicy", cluster.gates.ray_cluster_network_policy)?;
     for (group, worker) in &cluster.workers {
-        reject!(
-            !names::is_dns_label(&worker.group_name),
-            group.path,
-            "groupName",
-            "becomes part of a NetworkPolicy's name, so it must be at most 63 lower-case letters, digits and inner '-'"
-        );
+        if !names::is_dns_label(&worker.group_name) {
+            let message = "becomes part of a NetworkPolicy's name, so it must be at most 63 lower-case letters, digits and inner '-'";
+            group.path.fault("groupName", Violation::Other, message)?;
+        }
     }
     for (field, rules) in [("head", &policy.head), ("worker", &policy.worker)] {
         if let Some(rules) = rules {

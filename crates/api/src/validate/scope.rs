@@ -10,6 +10,8 @@ use crate::{
     FeatureGates, RayClusterSpec, RayCronJobSpec, RayJobSpec, RayServiceSpec, RayVersion, Violation, WorkerGroupSpec,
 };
 
+pub(super) type Texts = BTreeMap<String, String>;
+
 /// The spec of any kind.
 #[derive(Clone, Copy, Debug)]
 pub enum Spec<'a> {
@@ -22,19 +24,14 @@ pub enum Spec<'a> {
 pub(super) struct Cluster<'a> {
     pub path: &'a Place<'a>,
     pub spec: &'a RayClusterSpec,
-    pub annotations: &'a BTreeMap<String, String>,
+    pub annotations: &'a Texts,
     pub gates: &'a FeatureGates,
     pub head: Group<'a>,
     pub workers: Vec<(Group<'a>, &'a WorkerGroupSpec)>,
 }
 
 impl<'a> Cluster<'a> {
-    pub fn new(
-        path: &'a Place<'a>,
-        spec: &'a RayClusterSpec,
-        annotations: &'a BTreeMap<String, String>,
-        gates: &'a FeatureGates,
-    ) -> Self {
+    pub fn new(path: &'a Place<'a>, spec: &'a RayClusterSpec, annotations: &'a Texts, gates: &'a FeatureGates) -> Self {
         let head = &spec.head_group_spec;
         let head = Group {
             path: path.at("headGroupSpec"),
@@ -83,9 +80,9 @@ impl<'a> Cluster<'a> {
 pub(super) struct Group<'a> {
     pub path: Place<'a>,
     pub template: &'a Value,
-    pub params: &'a BTreeMap<String, String>,
-    pub resources: &'a BTreeMap<String, String>,
-    pub labels: &'a BTreeMap<String, String>,
+    pub params: &'a Texts,
+    pub resources: &'a Texts,
+    pub labels: &'a Texts,
 }
 
 impl Group<'_> {

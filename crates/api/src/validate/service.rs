@@ -1,33 +1,23 @@
 //! Rules for a RayService's spec.
 
-use std::collections::BTreeMap;
-
 use super::faults::{Checked, Place, reject};
-use super::scope::Cluster;
+use super::scope::{Cluster, Texts};
 use super::{auth, cluster_spec};
 use crate::{ClusterUpgradeOptions, FeatureGates, RayServiceSpec, ServiceUpgradeType, Violation};
 
 const OPTIONS: &str = "upgradeStrategy.clusterUpgradeOptions";
 
-pub(super) fn check(
-    path: &Place,
-    spec: &RayServiceSpec,
-    annotations: &BTreeMap<String, String>,
-    gates: &FeatureGates,
-) -> Checked {
+pub(super) fn check(path: &Place, spec: &RayServiceSpec, annotations: &Texts, gates: &FeatureGates) -> Checked {
     let cluster_path = path.at("rayClusterConfig");
     let cluster = Cluster::new(&cluster_path, &spec.ray_cluster_config, annotations, gates);
     auth::no_k8s_tokens(&cluster, "RayService")?;
     cluster_spec::no_upgrade_strategy(&cluster, "RayService")?;
     cluster_spec::check(&cluster)?;
     let head_service = cluster.spec.head_group_spec.head_service.as_ref();
-    reject!(
-        head_service.and_then(|service| service["metadata"]["name"].as_str()).is_some_and(|name| !name.is_empty()),
-        cluster.head.path,
-        "headService.metadata.name",
-        Forbidden,
-        "must not be set, because each of the service's clusters needs a Service of its own"
-    );
+    if head_service.and_then(|service| service["metadata"]["name"].as_str()).is_some_and(|name| !name.is_empty()) {
+        let message = "must not be set, because each of the service's clusters needs a Service of its own";
+        cluster.head.path.fault("headService.metadata.name", Violation::Forbidden, message)?;
+    }
     let delay = spec.ray_cluster_deletion_delay_seconds;
     path.not_negative("rayClusterDeletionDelaySeconds", delay)?;
 

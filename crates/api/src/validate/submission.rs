@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::faults::{Checked, Place, reject};
+use super::faults::{Checked, Place};
 use super::limits::{ARGUMENT_BYTES, json_bytes};
-use crate::RayJobSpec;
+use crate::{RayJobSpec, Violation};
 
 /// The rest of an argument is for our script, the job's id, and what Ray adds.
 const JOB_BYTES: usize = 124 << 10;
@@ -22,13 +22,10 @@ pub(super) fn size(path: &Place, spec: &RayJobSpec, runtime_env: &Value, has_sub
         parts.push((bytes_of_entrypoint(&spec.entrypoint), "entrypoint"));
     }
     let (bytes, (_, longest)) = (total(&parts), parts.into_iter().max().unwrap_or_default());
-    reject!(
-        bytes > JOB_BYTES,
-        path,
-        longest,
-        OverLimit,
-        "brings {what} to {bytes} bytes with escapes, and the limit is {JOB_BYTES}"
-    );
+    if bytes > JOB_BYTES {
+        let message = format!("brings {what} to {bytes} bytes with escapes, and the limit is {JOB_BYTES}");
+        path.fault(longest, Violation::OverLimit, message)?;
+    }
     Ok(())
 }
 

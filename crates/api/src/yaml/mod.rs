@@ -52,17 +52,23 @@ impl YamlError {
     }
 }
 
+pub fn too_deep() -> String {
+    format!("nested more than {MAX_DEPTH} levels deep")
+}
+
 /// Reads the first document of `text`. A text without one is null.
 pub fn to_json(text: &str) -> Result<Value, YamlError> {
     if text.len() > MAX_TEXT_BYTES {
-        let at = Position { line: 1, column: 1 };
-        return Err(YamlError {
-            problem: format!("longer than {MAX_TEXT_BYTES} bytes"),
-            at,
-            kind: YamlFault::TooLarge,
-        });
+        let problem = format!("longer than {MAX_TEXT_BYTES} bytes");
+        return Err(YamlError { problem, at: Position { line: 1, column: 1 }, kind: YamlFault::TooLarge });
     }
     Ok(read(text, false)?.value)
+}
+
+/// One document for each object, for `kubectl apply -f`.
+pub fn to_stream(objects: &[Value]) -> String {
+    let document = |object| serde_saphyr::to_string(object).expect("every JSON value can be written as YAML");
+    objects.iter().map(|object| format!("---\n{}", document(object))).collect()
 }
 
 /// A value, and how it was written.
@@ -171,10 +177,7 @@ impl<'a> Reader<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, at: &Marker, depth: usize) -> Result<Node, YamlError> {
-        let too_deep = || YamlError {
-            kind: YamlFault::TooDeep,
-            ..YamlError::at(at, format!("nested more than {MAX_DEPTH} levels deep"))
-        };
+        let too_deep = || YamlError { problem: too_deep(), at: at.into(), kind: YamlFault::TooDeep };
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }

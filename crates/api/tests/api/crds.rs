@@ -43,7 +43,7 @@ fn each_crd_fits_client_side_apply_with_room_to_spare() {
 
 #[test]
 fn the_yaml_means_the_same_to_kubernetes() {
-    let text = crd::to_yaml();
+    let text = rayward_api::yaml::to_stream(&crd::all());
     let documents = text.split("---\n").skip(1).map(|document| rayward_api::yaml::to_json(document).unwrap());
     assert!(documents.eq(CRDS.iter().cloned()));
 }

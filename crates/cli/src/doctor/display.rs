@@ -83,7 +83,7 @@ fn verdict(report: &Report) -> Line {
         }
     };
     let leaks = report.findings.iter().filter(|it| it.check == "leak" && it.severity != Severity::Note);
-    if let Some(total) = leaks.filter_map(|leak| leak.holds).reduce(|sum, holds| sum + holds) {
+    if let Some(total) = leaks.filter_map(|leak| leak.holds).reduce(Holdings::plus) {
         line = line.then(format!(" Leaked clusters hold {}.", holdings(total)));
     }
     line

@@ -194,10 +194,8 @@ fn account_for(cache: &Cache, run: &DryRun, scope: Scope, report: &mut Report) {
     }
     let mut silent = BTreeMap::<&str, Vec<&String>>::new();
     for (head, why) in &run.silent_heads {
-        silent
-            .entry(if rayward_client::is_proxy_denial(why) { "get on pods/proxy is denied" } else { why })
-            .or_default()
-            .push(head);
+        let why = if rayward_client::is_proxy_denial(why) { "get on pods/proxy is denied" } else { why };
+        silent.entry(why).or_default().push(head);
     }
     for (why, heads) in silent {
         report.could_not("Ray", format!("no answer from head pod {}: {why}", words::some(heads)));

@@ -98,7 +98,7 @@ pub fn run(flags: Flags, resolve: Resolver) -> Result<ExitCode> {
         Some(format) => Stream::Out.write(format.render(&report)?)?,
         None => Stream::Out.print(&display::lines(&report, Stream::Out.width().unwrap_or(WIDEST).min(WIDEST)))?,
     };
-    Ok(report.verdict.exit_code().into())
+    Ok(ExitCode::from(report.verdict as u8))
 }
 
 struct Live {

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use rayward_api::Quantity;
 use rayward_core::Object;
 use serde::Serialize;
 
@@ -19,14 +18,15 @@ pub struct Report {
     pub checked: Vec<Remark>,
 }
 
+/// With its exit code. 1 is for a command that failed, and 2 for one that was mistyped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub enum Verdict {
     /// There are notes at most.
     #[default]
-    Clear,
-    Findings,
+    Clear = 0,
+    Findings = 3,
     /// Nothing was found, but not everything could be read.
-    Incomplete,
+    Incomplete = 4,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -112,17 +112,6 @@ impl Report {
     }
 }
 
-impl Verdict {
-    /// 1 is for a command that failed, and 2 for one that was mistyped.
-    pub fn exit_code(self) -> u8 {
-        match self {
-            Verdict::Clear => 0,
-            Verdict::Findings => 3,
-            Verdict::Incomplete => 4,
-        }
-    }
-}
-
 impl Severity {
     pub fn on(self, object: impl Into<Subject>, check: &'static str, message: impl Into<String>) -> Finding {
         let (object, message) = (object.into(), message.into());
@@ -135,8 +124,8 @@ impl Finding {
         Self { remedy: remedy.into(), ..self }
     }
 
-    pub fn holding(self, holdings: Holdings) -> Self {
-        Self { holds: Some(holdings).filter(|it| it.pods > 0), ..self }
+    pub fn holding<'a>(self, pods: impl IntoIterator<Item = &'a Object>) -> Self {
+        Self { holds: Some(Holdings::of(pods)).filter(|it| it.pods > 0), ..self }
     }
 }
 
@@ -164,17 +153,14 @@ impl fmt::Display for Subject {
     }
 }
 
-impl FromIterator<Quantity> for Holdings {
-    /// From each pod's GPUs.
-    fn from_iter<I: IntoIterator<Item = Quantity>>(pods: I) -> Self {
-        pods.into_iter().fold(Self::default(), |sum, gpus| sum + Self { pods: 1, gpus: gpus.ceil_i64() })
+impl Holdings {
+    /// Counts the pods that have a node, and have not ended.
+    pub fn of<'a>(pods: impl IntoIterator<Item = &'a Object>) -> Self {
+        let placed = pods.into_iter().filter_map(Object::pod).filter(|it| it.node.is_some() && !it.is_finished());
+        placed.map(|pod| Self { pods: 1, gpus: pod.gpus.into() }).fold(Self::default(), Self::plus)
     }
-}
 
-impl std::ops::Add for Holdings {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
+    pub fn plus(self, other: Self) -> Self {
         Self { pods: self.pods + other.pods, gpus: self.gpus.saturating_add(other.gpus) }
     }
 }

@@ -1,12 +1,10 @@
 //! The only way to the cluster. It has no method that writes.
 
-pub use rayward_client::{JSON, escape};
+pub use rayward_client::{JSON, Page, escape};
 use rayward_core::ray::{RayCall, RayError, RayReply, RayRequest};
 use rayward_core::{json, text};
 use rayward_engine::ApiResponse;
-use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 const PAGE_SIZE: usize = 250;
 
@@ -72,13 +70,6 @@ impl Unread {
     fn garbled(error: serde_json::Error) -> Self {
         Self::Failed(format!("the API server's reply cannot be read: {error}"))
     }
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Value,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 pub fn body(response: ApiResponse) -> Result<String, Unread> {

@@ -23,11 +23,8 @@ pub async fn copies(client: &Client, snapshot: &Snapshot, job: &Item) -> Vec<Kep
     let head = snapshot.cluster_of(job).and_then(|cluster| snapshot.head(cluster));
     let sidecar = head.filter(|head| head.ray_pod().is_some_and(|it| it.submitter.is_some()));
     let sidecar = sidecar.map(|head| (head, keys::SUBMITTER_CONTAINER));
-    let submitters = snapshot
-        .submitters(job)
-        .into_iter()
-        .rev()
-        .map(|pod| (pod, json::text(pod::main_container(&pod.json), "/name")));
+    let submitters = snapshot.submitters(job).into_iter().rev();
+    let submitters = submitters.map(|pod| (pod, json::text(pod::main_container(&pod.json), "/name")));
     let mut copies = Vec::new();
     for (pod, container) in submitters.chain(sidecar) {
         let path = Client::path(Kind::Pod, &client.namespace, pod.name());

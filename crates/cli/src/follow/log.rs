@@ -41,17 +41,10 @@ impl Log {
         self.transcript.length() > 0
     }
 
-    /// Prints all that Ray has now. The inner error is Ray's, and leaves the log fit to go on.
-    pub async fn read(&mut self, dashboard: &Dashboard, id: &str) -> Result<Result<(), RayError>> {
-        self.read_lines(dashboard, id, None).await
-    }
-
-    /// For a log that is not followed. Its place in the whole does not matter, so Ray need only send the tail.
-    pub async fn read_once(&mut self, dashboard: &Dashboard, id: &str) -> Result<Result<(), RayError>> {
-        self.read_lines(dashboard, id, self.tail).await
-    }
-
-    async fn read_lines(&mut self, ray: &Dashboard, id: &str, lines: Option<usize>) -> Result<Result<(), RayError>> {
+    /// Prints all that Ray has now. The inner error is Ray's, and leaves the log fit to go on. If the log is not
+    /// followed, its place in the whole does not matter, so Ray need only send the tail.
+    pub async fn read(&mut self, ray: &Dashboard, id: &str, is_followed: bool) -> Result<Result<(), RayError>> {
+        let lines = self.tail.filter(|_| !is_followed);
         let mut reader = match ray.ray.read_log(&ray.endpoint, id, lines).await {
             Ok(reader) => reader,
             Err(error) => return Ok(Err(error)),
@@ -84,7 +77,7 @@ impl Log {
         if self.stream.is_none() && self.next_try.is_none_or(|time| time <= Instant::now()) {
             if self.next_try.is_some() || self.tail.is_some() {
                 // A failure is made up for by the next reading.
-                let _ = self.read(dashboard, id).await?;
+                let _ = self.read(dashboard, id, true).await?;
             }
             if self.tail.is_none() {
                 self.stream = dashboard.ray.stream_log(&dashboard.endpoint, id).await.ok().map(|stream| (stream, 0));

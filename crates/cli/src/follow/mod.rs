@@ -17,8 +17,7 @@ use self::log::Log;
 use self::progress::Progress;
 use crate::dashboard::{Dashboard, denial};
 use crate::snapshot::{Item, Snapshot};
-use crate::status::summary::has_ended;
-use crate::status::summary::{Health, OPERATOR_PATIENCE, Scene, Summary};
+use crate::status::summary::{Health, OPERATOR_PATIENCE, Scene, Summary, has_ended};
 use crate::words::Hints;
 use crate::{ApiError, Client, Tone, gather};
 
@@ -108,7 +107,7 @@ impl<'a> Follower<'a> {
                 if !answer.status.is_terminal() && !has_ended(&look.status) {
                     self.log.follow(dashboard, id, deadline).await?;
                 } else if !self.log.is_complete {
-                    self.log.is_complete = self.log.read(dashboard, id).await?.is_ok();
+                    self.log.is_complete = self.log.read(dashboard, id, true).await?.is_ok();
                 }
             }
             if has_ended(&look.status) {
@@ -133,7 +132,7 @@ impl<'a> Follower<'a> {
         let is_own_end = |it: &JobInfo| matches!(it.status, JobStatus::Succeeded | JobStatus::Failed);
         let Some(answer) = dashboard.job(id).await.ok().flatten().filter(is_own_end) else { return Ok(None) };
         // The result stands without the log's end.
-        let _ = self.log.read(dashboard, id).await?;
+        let _ = self.log.read(dashboard, id, true).await?;
         Ok(Some(self.by_rays_word(&answer)))
     }
 

@@ -1,8 +1,10 @@
 //! Tells on standard error how a job gets on: each phase as it ends, and each trouble as it appears.
 
+use std::collections::HashSet;
+
 use rayward_core::CauseKind;
 
-use crate::status::summary::{Finding, Health, Summary};
+use crate::status::summary::{Health, Summary};
 use crate::status::view;
 use crate::terminal::{Live, Stream};
 use crate::{Line, Tone, words};
@@ -15,14 +17,14 @@ pub struct Progress {
     /// The phases that have been told of, if any are to be.
     phases: Option<Vec<&'static str>>,
     /// What has been said, and is not said again.
-    told: Vec<String>,
+    told: HashSet<String>,
     /// How many looks in a row have found Ray silent.
     silences: usize,
 }
 
 impl Progress {
     pub fn new(tells_phases: bool) -> Self {
-        Self { live: Live::new(Stream::Err), phases: tells_phases.then(Vec::new), told: Vec::new(), silences: 0 }
+        Self { live: Live::new(Stream::Err), phases: tells_phases.then(Vec::new), told: HashSet::new(), silences: 0 }
     }
 
     /// Print phases only until the log begins, so that they do not interrupt it.
@@ -36,8 +38,9 @@ impl Progress {
         let is_silent = summary.findings.iter().any(|it| it.cause.kind == CauseKind::DashboardError);
         self.silences = if is_silent { self.silences + 1 } else { 0 };
         for finding in &summary.findings {
-            if finding.cause.kind != CauseKind::DashboardError || self.silences > BRIEF_SILENCE {
-                self.tell(finding);
+            let is_worth_it = finding.cause.kind != CauseKind::DashboardError || self.silences > BRIEF_SILENCE;
+            if is_worth_it && self.told.insert(finding.headline.clone()) {
+                self.say(&view::finding(finding, view::width(Stream::Err.width())));
             }
         }
         if let Some(span) = summary.timeline.last().filter(|span| span.open && !has_log) {
@@ -58,14 +61,8 @@ impl Progress {
         self.phases = None;
     }
 
-    fn tell(&mut self, finding: &Finding) {
-        if self.is_news(&finding.headline) {
-            self.say(&view::finding(finding, view::width(Stream::Err.width())));
-        }
-    }
-
     pub fn warn_once(&mut self, text: &str) {
-        if self.is_news(text) {
+        if self.told.insert(text.to_owned()) {
             self.say(&[Tone::Warning.of(text)]);
         }
     }
@@ -73,12 +70,6 @@ impl Progress {
     pub fn say(&mut self, lines: &[Line]) {
         // There is nowhere to report that standard error has failed.
         let _ = self.live.clear().and_then(|_| Stream::Err.print(lines));
-    }
-
-    fn is_news(&mut self, text: &str) -> bool {
-        let is_news = !self.told.iter().any(|told| told == text);
-        self.told.extend(is_news.then(|| text.to_owned()));
-        is_news
     }
 }
 

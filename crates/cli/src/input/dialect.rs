@@ -75,11 +75,8 @@ pub(super) fn check(document: &str) -> Result<(), ReadError> {
             }
             Event::DocumentEnd => has_ended = true,
             Event::DocumentStart(..) if has_ended => {
-                return refuse(
-                    at,
-                    Advice::LineEnds,
-                    "kubectl would drop this document: it needs a line of --- before it, ended by LF",
-                );
+                let problem = "kubectl would drop this document: it needs a line of --- before it, ended by LF";
+                return refuse(at, Advice::LineEnds, problem);
             }
             _ => {}
         }

@@ -7,7 +7,7 @@ use clap::Args;
 use rayward_core::Config;
 
 use crate::input::{self, Advice, Document, ReadError};
-use crate::launch::{Launch, Resolver};
+use crate::launch::{Launch, Resolver, variable};
 use crate::text;
 
 #[derive(Args, Debug)]
@@ -27,10 +27,6 @@ pub struct Sources {
     /// The flags that the operator runs with, such as --feature-gates or --config
     #[arg(last = true, value_name = "OPERATOR_FLAGS")]
     operator_flags: Vec<String>,
-}
-
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
 }
 
 impl Sources {

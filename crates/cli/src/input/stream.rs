@@ -1,6 +1,6 @@
 //! Cuts a text into documents, where kubectl does: after each JSON value, or at each line that starts with `---`.
 
-use rayward_api::yaml::{self, MAX_DEPTH, Outlined, Position, YamlFault};
+use rayward_api::yaml::{self, MAX_DEPTH, Outlined, Position, YamlFault, too_deep};
 use serde_json::{Deserializer, Value};
 
 use super::dialect;
@@ -21,11 +21,8 @@ pub(super) struct Part {
 fn count(documents: &mut usize, value: &Value, at: Position) -> Result<(), ReadError> {
     *documents += value["items"].as_array().map_or(1, |items| items.len().max(1));
     if *documents > MAX_DOCUMENTS {
-        return Err(ReadError::at(
-            at,
-            Advice::TooManyDocuments,
-            format!("the file has more than {MAX_DOCUMENTS} documents or items"),
-        ));
+        let problem = format!("the file has more than {MAX_DOCUMENTS} documents or items");
+        return Err(ReadError::at(at, Advice::TooManyDocuments, problem));
     }
     Ok(())
 }
@@ -43,14 +40,15 @@ pub(super) fn split(text: &str, parts: &mut Vec<Part>) -> Result<(), ReadError> 
             Some(Ok(value)) => value,
             Some(Err(error)) => {
                 // YAML can start with a brace too. kubectl stops thinking so after two JSON values.
-                let may_be_yaml = parts.len() < 2;
+                if parts.len() < 2 {
+                    return split_yaml(rest, origin, documents, parts);
+                }
                 let at = shifted(Position { line: error.line(), column: error.column().max(1) }, origin);
-                let problem = error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
-                return if may_be_yaml {
-                    split_yaml(rest, origin, documents, parts)
-                } else {
-                    Err(ReadError::at(at, Advice::Syntax, problem))
-                };
+                return Err(ReadError::at(
+                    at,
+                    Advice::Syntax,
+                    error.to_string().split(" at line ").next().unwrap_or(""),
+                ));
             }
         };
         count(&mut documents, &value, origin)?;
@@ -77,10 +75,6 @@ fn normalize(value: &mut Value, depth: usize) -> Result<(), String> {
         _ => {}
     }
     Ok(())
-}
-
-fn too_deep() -> String {
-    format!("nested more than {MAX_DEPTH} levels deep")
 }
 
 fn split_yaml(text: &str, start: Position, mut documents: usize, parts: &mut Vec<Part>) -> Result<(), ReadError> {
@@ -114,24 +108,19 @@ fn split_yaml(text: &str, start: Position, mut documents: usize, parts: &mut Vec
 
 fn parse(document: &str) -> Result<Outlined, ReadError> {
     let is_forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
-    match document.find(is_forbidden) {
-        None => yaml::to_outlined_json(document).map_err(|error| match error.kind {
-            // Inside brackets the parser reaches its own limit before ours. Both get the same message.
-            YamlFault::TooDeep => ReadError::at(error.at, Advice::TooLarge, too_deep()),
-            YamlFault::TooLarge => ReadError::at(error.at, Advice::TooLarge, error.problem),
-            YamlFault::Tab => ReadError::at(error.at, Advice::OddSpace, error.problem),
-            YamlFault::Syntax => ReadError::at(error.at, Advice::Syntax, error.problem),
-        }),
-        Some(index) => {
-            let is_wide = document[index..].starts_with('\0');
-            let hint = if is_wide { "; UTF-16 needs a byte-order mark, and other text must be UTF-8" } else { "" };
-            Err(ReadError::at(
-                end_of(&document[..index]),
-                Advice::ControlCharacters,
-                format!("control characters are not allowed{hint}"),
-            ))
-        }
+    if let Some(index) = document.find(is_forbidden) {
+        let is_wide = document[index..].starts_with('\0');
+        let hint = if is_wide { "; UTF-16 needs a byte-order mark, and other text must be UTF-8" } else { "" };
+        let problem = format!("control characters are not allowed{hint}");
+        return Err(ReadError::at(end_of(&document[..index]), Advice::ControlCharacters, problem));
     }
+    yaml::to_outlined_json(document).map_err(|error| match error.kind {
+        // Inside brackets the parser reaches its own limit before ours. Both get the same message.
+        YamlFault::TooDeep => ReadError::at(error.at, Advice::TooLarge, too_deep()),
+        YamlFault::TooLarge => ReadError::at(error.at, Advice::TooLarge, error.problem),
+        YamlFault::Tab => ReadError::at(error.at, Advice::OddSpace, error.problem),
+        YamlFault::Syntax => ReadError::at(error.at, Advice::Syntax, error.problem),
+    })
 }
 
 /// The position of whatever follows `text`.

@@ -55,15 +55,10 @@ pub fn lines(finding: &Finding) -> [Line; 2] {
 }
 
 fn sum(report: &Report) -> Line {
-    let others = format!("; {} not checked", count(report.skipped, "other object"));
-    let is_cut = report.findings.len() < report.errors + report.warnings;
-    let shown = format!("; only {} of the findings are shown", report.findings.len());
-    Line::from(format!(
-        "{} and {} in {}{}{}",
-        count(report.errors, "error"),
-        count(report.warnings, "warning"),
-        count(report.checked, "Ray resource"),
-        if report.skipped > 0 { &others } else { "" },
-        if is_cut { &shown } else { "" },
-    ))
+    let (errors, warnings) = (count(report.errors, "error"), count(report.warnings, "warning"));
+    let mut sum = format!("{errors} and {warnings} in {}", count(report.checked, "Ray resource"));
+    sum.extend((report.skipped > 0).then(|| format!("; {} not checked", count(report.skipped, "other object"))));
+    let shown = report.findings.len();
+    sum.extend((shown < report.errors + report.warnings).then(|| format!("; only {shown} of the findings are shown")));
+    sum.into()
 }

@@ -69,12 +69,8 @@ pub fn admit(object: &Value, notes: &mut Notes) -> Option<Resource> {
     let current = definition.kind.api().version;
     let mut unknown = Unknown::Refused;
     if !definition.api_versions.iter().any(|served| served == api_version) {
-        notes.reject(
-            ApiServer,
-            "apiVersion",
-            format!("{} has no {kind}", quoted(api_version)),
-            format!("use {current}"),
-        );
+        let message = format!("{} has no {kind}", quoted(api_version));
+        notes.reject(ApiServer, "apiVersion", message, format!("use {current}"));
     } else if api_version != current {
         let advice = format!("use {current}, which has the same fields");
         notes.warn("deprecated", "apiVersion", format!("{api_version} is deprecated"), advice);

@@ -33,12 +33,8 @@ pub fn check(labels: &Field, judge: Judge, notes: &mut Notes) {
 
 pub fn key(name: &str, field: &Field, judge: Judge, notes: &mut Notes) {
     if !is_label_key(name) {
-        notes.reject(
-            judge,
-            &field.path,
-            "is not a valid key",
-            format!("use an optional DNS name and '/', then {VALUE}"),
-        );
+        let advice = format!("use an optional DNS name and '/', then {VALUE}");
+        notes.reject(judge, &field.path, "is not a valid key", advice);
     }
 }
 

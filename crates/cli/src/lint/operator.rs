@@ -1,9 +1,7 @@
 //! The operator's own validation, with advice.
 
-use rayward_api::validate::{self, Metadata, Spec};
-use rayward_api::{FieldError, RayCronJobSpec, RayServiceSpec, Violation, decode};
-use rayward_core::{Config, Kind};
-use serde::Deserialize;
+use rayward_api::{FieldError, Violation};
+use rayward_core::{Config, Kind, Object};
 
 use super::findings::{Judge, Notes};
 use super::{Resource, labels, spelling};
@@ -14,33 +12,14 @@ pub fn check(resource: &Resource, config: &Config, notes: &mut Notes) {
         let advice = "remove RayCronJob=false from the operator's --feature-gates";
         notes.reject(Judge::Operator, "kind", "the operator does not run this kind", advice);
     }
-    let faults = faults(resource, config).unwrap_or_else(|undecodable| {
+    let Ok(object) = Object::decode(resource.kind, &resource.value.to_string()) else { return };
+    let faults = rayward_core::faults(&object, config, START).unwrap_or_else(|undecodable| {
         // The schema's errors say the same, and better.
         Vec::from_iter((!notes.has_errors()).then_some(undecodable))
     });
     for fault in faults {
         notes.reject(Judge::Operator, &fault.path, &fault.message, advice(resource.kind, &fault));
     }
-}
-
-fn faults(resource: &Resource, config: &Config) -> Result<Vec<FieldError>, FieldError> {
-    let map = |name| Deserialize::deserialize(&resource.value["metadata"][name]).unwrap_or_default();
-    let meta = Metadata { name: resource.name(), labels: &map("labels"), annotations: &map("annotations") };
-    let (json, all) = (resource.value["spec"].to_string(), |spec: Spec| validate::all(&meta, spec, &config.gates));
-    Ok(match resource.kind {
-        Kind::RayJob => all(Spec::Job(&decode(&json, "spec")?)),
-        Kind::RayService => {
-            let spec: RayServiceSpec = decode(&json, "spec")?;
-            all(Spec::Service(&spec)).into_iter().chain(validate::serve_config(&spec.serve_config_v2).err()).collect()
-        }
-        Kind::RayCronJob => {
-            let spec: RayCronJobSpec = decode(&json, "spec")?;
-            let schedule =
-                rayward_core::read_schedule(&spec, config, START).err().filter(|_| !spec.schedule.contains("TZ"));
-            all(Spec::CronJob(&spec)).into_iter().chain(schedule).collect()
-        }
-        _ => all(Spec::Cluster(&decode(&json, "spec")?)),
-    })
 }
 
 fn advice(kind: Kind, FieldError { path, kind: violation, .. }: &FieldError) -> String {

@@ -156,12 +156,8 @@ impl<'a> Walk<'a> {
             }
         }
         if let Some(least) = schema["minItems"].as_u64().filter(|least| (items.len() as u64) < *least) {
-            self.notes.reject(
-                ApiServer,
-                path,
-                format!("must have at least {least} item"),
-                "add one, or remove the list",
-            );
+            let message = format!("must have at least {least} item");
+            self.notes.reject(ApiServer, path, message, "add one, or remove the list");
         }
     }
 

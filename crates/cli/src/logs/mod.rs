@@ -60,14 +60,13 @@ async fn find_job(client: &Client, hints: &Hints, target: Target) -> Result<Item
         Kind::RayJob => Ok(found),
         Kind::RayCronJob => {
             let snapshot = gather::family(client, &found).await?;
-            gather::newest_job(&snapshot, &found)
-                .cloned()
-                .with_context(|| format!("{} has no job yet", found.reference()))
+            let newest = gather::newest_job(&snapshot, &found).cloned();
+            newest.with_context(|| format!("{} has no job yet", found.reference()))
         }
-        kind => bail!(
-            "a {kind} has no driver; for its pods' logs: {}",
-            hints.rayward(&format!("report {}", found.reference()))
-        ),
+        kind => {
+            let command = hints.rayward(&format!("report {}", found.reference()));
+            bail!("a {kind} has no driver; for its pods' logs: {command}")
+        }
     }
 }
 
@@ -85,7 +84,7 @@ async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Resu
     if let Some(dashboard) =
         Dashboard::of(client, &snapshot, job).await.filter(|_| !job.text("/status/jobStatus").is_empty())
     {
-        let Err(error) = log.read_once(&dashboard, id).await? else { return Ok(()) };
+        let Err(error) = log.read(&dashboard, id, false).await? else { return Ok(()) };
         // A new head has never heard of the job.
         let is_unknown = matches!(error, RayError::Refused { status: 404, .. });
         failure = (!is_unknown).then(|| denial(&error).unwrap_or_else(|| error.to_string()));

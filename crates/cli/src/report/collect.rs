@@ -101,11 +101,8 @@ impl Collected {
         let name = json::text(pod, "/metadata/name");
         let path = Client::path(Kind::Pod, json::text(pod, "/metadata/namespace"), name);
         let path = format!("{path}/log?container={}&tailLines={LOG_LINES}&previous={previous}", escape(container));
-        client
-            .text(&path)
-            .await
-            .map_err(|error| self.missing.push(format!("the log of {name}/{container}: {error}")))
-            .ok()
+        let log = client.text(&path).await;
+        log.map_err(|error| self.missing.push(format!("the log of {name}/{container}: {error}"))).ok()
     }
 
     async fn add_driver_log(&mut self, client: &Client, snapshot: &Snapshot, root: &Item) {
@@ -114,9 +111,8 @@ impl Collected {
             return;
         }
         let Some(dashboard) = Dashboard::of(client, snapshot, job).await else {
-            return self
-                .missing
-                .push("the driver's log: its head is gone; see status.attempts and the submitter".into());
+            let why = "its head is gone; see status.attempts and the submitter";
+            return self.missing.push(format!("the driver's log: {why}"));
         };
         self.secrets.extend(dashboard.endpoint.token.as_ref().map(|token| token.expose().to_owned()));
         match dashboard.call(RayCall::LogTail { id: job.text("/status/jobId").into(), bytes: DRIVER_LOG_BYTES }).await {

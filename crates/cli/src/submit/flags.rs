@@ -71,19 +71,19 @@ pub struct Size {
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(i32).range(0..))]
     pub workers: i32,
     /// CPUs for each pod
-    #[arg(long, default_value = "1", value_parser = amount)]
+    #[arg(long, default_value = "1", value_parser = Quantity::positive)]
     pub cpu: String,
     /// Memory for each pod
-    #[arg(long, default_value = "4Gi", value_parser = amount)]
+    #[arg(long, default_value = "4Gi", value_parser = Quantity::positive)]
     pub memory: String,
     /// NVIDIA GPUs for each worker, or for the head if there is none
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub gpus: u16,
     /// CPUs for the head [default: --cpu]
-    #[arg(long, value_name = "CPU", value_parser = amount)]
+    #[arg(long, value_name = "CPU", value_parser = Quantity::positive)]
     pub head_cpu: Option<String>,
     /// Memory for the head [default: --memory]
-    #[arg(long, value_name = "MEMORY", value_parser = amount)]
+    #[arg(long, value_name = "MEMORY", value_parser = Quantity::positive)]
     pub head_memory: Option<String>,
     /// Have Ray ask for a token, which the operator makes
     #[arg(long)]
@@ -94,10 +94,4 @@ pub struct Size {
     /// How long the cluster outlasts the job
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(i32).range(0..))]
     pub ttl: i32,
-}
-
-fn amount(text: &str) -> Result<String, String> {
-    let is_positive = !text.starts_with('-') && text.contains(|it: char| ('1'..='9').contains(&it));
-    let is_valid = text.parse::<Quantity>().is_ok() && is_positive;
-    is_valid.then(|| text.to_owned()).ok_or_else(|| "it must be a positive amount such as 2, 500m or 8Gi".to_owned())
 }

@@ -5,7 +5,7 @@ use rayward_api::{DeploymentStatus, RayJobSpec};
 use rayward_core::ray::{RayCall, RayError, RayReply};
 use rayward_core::{Kind, json, submission};
 use rayward_engine::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::package::Package;
@@ -14,8 +14,7 @@ use crate::dashboard::{Dashboard, denial};
 use crate::follow::progress::step;
 use crate::follow::{Follower, PACE};
 use crate::snapshot::Item;
-use crate::status::summary::Health;
-use crate::status::summary::has_ended;
+use crate::status::summary::{Health, has_ended};
 
 /// The dashboard answers a little before the head can take a job.
 const MOST_REFUSALS: usize = 10;
@@ -41,13 +40,13 @@ pub async fn run(
             if let Some(package) = package {
                 follower.progress.doing("upload", &package.describe());
             }
-            match deliver(&dashboard, spec, &id, package).await? {
+            let body = submission(spec, &id).map_err(|cause| anyhow!(cause.message))?;
+            match deliver(&dashboard, body, package).await {
                 Ok(()) => match set_id(client, &look.job, &id).await {
                     Err(error) if error.is_passing() => follower.progress.warn_once(&format!("{error}; trying again")),
                     outcome => {
-                        follower
-                            .progress
-                            .say(package.map(|it| step(Health::Done, "upload", &it.describe())).as_slice());
+                        let done = package.map(|it| step(Health::Done, "upload", &it.describe()));
+                        follower.progress.say(done.as_slice());
                         return Ok(outcome?);
                     }
                 },
@@ -77,33 +76,22 @@ fn id_of(job: &Item) -> String {
     }
 }
 
-async fn deliver(
-    dashboard: &Dashboard,
-    spec: &RayJobSpec,
-    id: &str,
-    package: Option<&Package>,
-) -> Result<Result<(), RayError>> {
-    let mut body = submission(spec, id).map_err(|cause| anyhow!(cause.message))?;
-    let steps = async {
-        let changed = || RayError::Unreachable("the head has changed".into());
-        let RayReply::Session(session) = dashboard.call(RayCall::Session).await? else { return Err(changed()) };
-        if let Some(package) = package {
-            let name = package.name();
-            dashboard.ray.upload(&dashboard.endpoint, &name, package.zip.clone()).await?;
-            json::set(&mut body, &["runtime_env", "working_dir"], format!("gcs://{name}").into());
-        }
-        match dashboard.call(RayCall::Submit { session, body: body.to_string().into() }).await? {
-            RayReply::Done => Ok(()),
-            _ => Err(changed()),
-        }
-    };
-    Ok(steps.await)
+async fn deliver(dashboard: &Dashboard, mut body: Value, package: Option<&Package>) -> Result<(), RayError> {
+    let changed = || RayError::Unreachable("the head has changed".into());
+    let RayReply::Session(session) = dashboard.call(RayCall::Session).await? else { return Err(changed()) };
+    if let Some(package) = package {
+        let name = package.name();
+        dashboard.ray.upload(&dashboard.endpoint, &name, package.zip.clone()).await?;
+        json::set(&mut body, &["runtime_env", "working_dir"], format!("gcs://{name}").into());
+    }
+    match dashboard.call(RayCall::Submit { session, body: body.to_string().into() }).await? {
+        RayReply::Done => Ok(()),
+        _ => Err(changed()),
+    }
 }
 
 async fn set_id(client: &Client, job: &Item, id: &str) -> Result<(), crate::ApiError> {
     let patch = json!({"metadata": {"uid": job.meta().uid}, "spec": {"jobId": id}});
-    client
-        .call(Method::MergePatch, &Client::path(Kind::RayJob, &client.namespace, job.name()), Some(&patch))
-        .await
-        .map(drop)
+    let path = Client::path(Kind::RayJob, &client.namespace, job.name());
+    client.call(Method::MergePatch, &path, Some(&patch)).await.map(drop)
 }

@@ -172,10 +172,8 @@ fn refuse_local_paths(flags: &Flags, environment: &Value) -> Result<()> {
     if !folder.is_empty() && !folder.contains("://") && flags.working_dir.is_none() {
         bail!("working_dir: {folder:?} is not a URL; to upload a folder, pass --working-dir");
     }
-    match ["pip", "uv", "conda"]
-        .into_iter()
-        .find(|key| environment[key].as_str().is_some_and(|it| Path::new(it).is_file()))
-    {
+    let is_file = |key: &&str| environment[key].as_str().is_some_and(|it| Path::new(it).is_file());
+    match ["pip", "uv", "conda"].into_iter().find(is_file) {
         Some(key) => bail!("{key}: Ray cannot read a file on this machine; write its content in its place"),
         None => Ok(()),
     }

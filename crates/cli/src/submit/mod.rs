@@ -27,7 +27,7 @@ use crate::status::summary::{Health, Summary};
 use crate::status::view;
 use crate::terminal::{Stream, note};
 use crate::words::Hints;
-use crate::{Client, Format, Line, Table, Tone};
+use crate::{Client, Format, Table, Tone};
 
 /// As a shell reports SIGINT and SIGPIPE.
 const INTERRUPTED: u8 = 130;
@@ -117,10 +117,8 @@ impl Submission {
         let mut table = Table::default();
         let mut row = |what: &str, how: String| table.row([format!("  {what}").into(), Tone::Accent.of(how)]);
         if self.needs_us.get() {
-            note(
-                Tone::Warning
-                    .of(format!("rayjob/{name} has not been given its command, and waits for it with its cluster.")),
-            );
+            let warning = format!("rayjob/{name} has not been given its command, and waits for it with its cluster.");
+            note(Tone::Warning.of(warning));
             row("Go on", format!("repeat this command with --name {name}"));
         } else {
             note(format!("Detached. rayjob/{name} goes on."));
@@ -168,8 +166,7 @@ fn print(manifests: &Manifests, package: Option<&Package>, format: Format) -> Re
 fn conclude(end: &Summary) -> ExitCode {
     let findings = end.findings.iter().filter(|it| it.cause.kind != CauseKind::DriverFailed);
     let findings = findings.flat_map(|it| view::finding(it, view::width(Stream::Err.width())));
-    let lines: Vec<Line> = [view::title(end)].into_iter().chain(findings).collect();
-    lines.into_iter().for_each(note);
+    [view::title(end)].into_iter().chain(findings).for_each(note);
     ExitCode::from(exit_code(end))
 }
 

@@ -117,9 +117,6 @@ fn too_large(entries: &[Entry], limit: u64, when: &str) -> String {
     let mut largest: Vec<_> = entries.iter().collect();
     largest.sort_by_key(|entry| std::cmp::Reverse(entry.size));
     let largest: Vec<_> = largest.iter().take(3).map(|it| format!("{} ({})", it.name, words::size(it.size))).collect();
-    format!(
-        "it is over {} MiB{when}; name what Ray does not need in .rayignore. The largest: {}",
-        limit >> 20,
-        largest.join(", ")
-    )
+    let (limit, largest) = (limit >> 20, largest.join(", "));
+    format!("it is over {limit} MiB{when}; name what Ray does not need in .rayignore. The largest: {largest}")
 }

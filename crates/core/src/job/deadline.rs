@@ -16,7 +16,8 @@ pub fn missed(pass: &mut Pass, job: &Job, before_running: bool) -> Option<Failur
     // What held the job up is the most useful part of the message, and is gone with the cluster.
     let waiting = || {
         let held = Some(&job.status.message).filter(|it| !it.is_empty() && job.stored.job_status == JobStatus::New);
-        held.map(|it| Cause::classify("", it).reword(|first| format!(" ({first})")).text()).unwrap_or_default()
+        let lines = held.map(|it| it.split_at(it.find('\n').unwrap_or(it.len())));
+        lines.map(|(first, output)| format!(" ({first}){output}")).unwrap_or_default()
     };
     if let Some(limit) = missed(run_policy.active_deadline) {
         let message = format!("the job did not finish within activeDeadlineSeconds, {limit}s{}", waiting());

@@ -24,9 +24,4 @@ impl Installation<'_> {
         objects.extend([workload::service(self), workload::deployment(self)]);
         objects
     }
-
-    pub fn to_yaml(&self) -> String {
-        let document = |object| serde_saphyr::to_string(object).expect("every JSON value can be written as YAML");
-        self.objects().iter().map(|object| format!("---\n{}", document(object))).collect()
-    }
 }

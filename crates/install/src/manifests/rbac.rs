@@ -19,12 +19,8 @@ pub(super) fn objects(installation: &Installation) -> Vec<Value> {
     }
     if installation.needs.leader_election {
         let namespace = installation.lease_namespace.unwrap_or(installation.namespace);
-        objects.extend(grant(
-            installation,
-            &format!("{name}-leader-election"),
-            Some(namespace),
-            &[Scope::LeaseNamespace],
-        ));
+        let name = format!("{name}-leader-election");
+        objects.extend(grant(installation, &name, Some(namespace), &[Scope::LeaseNamespace]));
     }
     objects
 }

@@ -98,23 +98,13 @@ pub const RULES: &[Rule] = &[
     added(WorkloadScheduling, "scheduling.k8s.io", "podgroups", &["update"], ORPHANS),
 ];
 
+type Text = &'static str;
+
 /// One that KubeRay's chart grants too.
-const fn rule(
-    feature: Feature,
-    group: &'static str,
-    resource: &'static str,
-    verbs: &'static [&'static str],
-    without: &'static str,
-) -> Rule {
+const fn rule(feature: Feature, group: Text, resource: Text, verbs: &'static [Text], without: Text) -> Rule {
     Rule { group, resource, verbs, feature, granted_by_kuberay: true, without }
 }
 
-const fn added(
-    feature: Feature,
-    group: &'static str,
-    resource: &'static str,
-    verbs: &'static [&'static str],
-    without: &'static str,
-) -> Rule {
+const fn added(feature: Feature, group: Text, resource: Text, verbs: &'static [Text], without: Text) -> Rule {
     Rule { granted_by_kuberay: false, ..rule(feature, group, resource, verbs, without) }
 }

@@ -7,9 +7,10 @@ use anyhow::Result;
 use http::header::USER_AGENT;
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
+use tokio::sync::mpsc;
 
 pub(crate) use self::health::Probes;
-use self::health::{Health, Question};
+use self::health::{Probe, Question};
 use self::server::Reply;
 use crate::Settings;
 use crate::metrics::Exporter;
@@ -22,22 +23,22 @@ enum Port {
 
 /// Starts both listeners. The main loop must answer the probes.
 pub(crate) async fn listen(settings: &Settings, exporter: Exporter) -> Result<Probes> {
-    let (health, probes) = health::channel(exporter);
+    let (main_loop, receiver) = mpsc::channel(8);
     for (flag, address, port) in [
         ("--health-probe-bind-address", &settings.probe_address, Port::Health),
         ("--metrics-addr", &settings.metrics_address, Port::Metrics),
     ] {
         let Some(listener) = server::bind(flag, address).await? else { continue };
-        let health = health.clone();
+        let main_loop = main_loop.clone();
         tokio::spawn(server::accept(listener, move |stream| {
-            let health = health.clone();
-            server::converse(stream, move |request| answer(port, health.clone(), request))
+            let main_loop = main_loop.clone();
+            server::converse(stream, move |request| answer(port, main_loop.clone(), request))
         }));
     }
-    Ok(probes)
+    Ok(Probes { receiver, exporter })
 }
 
-async fn answer(port: Port, health: Health, request: Request<Incoming>) -> Reply {
+async fn answer(port: Port, main_loop: mpsc::Sender<Probe>, request: Request<Incoming>) -> Reply {
     // KubeRay's chart probes /metrics every few seconds, and nobody reads those answers.
     let is_kubelet = request.headers().get(USER_AGENT).is_some_and(|it| it.as_bytes().starts_with(b"kube-probe/"));
     let question = match (port, request.uri().path()) {
@@ -50,7 +51,7 @@ async fn answer(port: Port, health: Health, request: Request<Incoming>) -> Reply
         (Port::Metrics, "/metrics") => Question::Metrics,
         _ => return server::text(StatusCode::NOT_FOUND, "not found\n"),
     };
-    match health.ask(question).await {
+    match health::ask(&main_loop, question).await {
         Ok(body) => server::text(StatusCode::OK, body),
         Err(why) => server::text(StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
     }

@@ -137,7 +137,7 @@ impl Elector {
     }
 
     async fn claim(&mut self) -> Result<Claim, String> {
-        let lease = self.read().await?;
+        let lease = self.request(Method::Get, None).await?;
         // Respect a deleted lease until it would have expired, since its holder may still be writing.
         if let Some((seen, since)) = &self.seen {
             let seconds = seen.pointer("/spec/leaseDurationSeconds").and_then(Value::as_u64);
@@ -151,15 +151,11 @@ impl Elector {
 
     /// Keep the duration: its field manager is what shows that the lease was once KubeRay's.
     async fn vacate(&mut self) -> Result<(), String> {
-        if let Some(mut lease) = self.read().await?.filter(|lease| holder(lease) == self.identity) {
+        if let Some(mut lease) = self.request(Method::Get, None).await?.filter(|lease| holder(lease) == self.identity) {
             json::set(&mut lease, &["spec", "holderIdentity"], "".into());
             self.request(Method::Put, Some(&lease)).await?;
         }
         Ok(())
-    }
-
-    async fn read(&mut self) -> Result<Option<Value>, String> {
-        self.request(Method::Get, None).await
     }
 
     /// Writes this process in as the holder. The lease's `resourceVersion` makes that fail if another was first.

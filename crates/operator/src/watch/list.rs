@@ -1,30 +1,14 @@
 //! A consistent list, read page by page so that at most two pages of whole objects are ever in memory.
 
-use rayward_client::Api;
-use rayward_core::{Kind, Object};
+use rayward_client::{Api, Page, escape};
+use rayward_core::{Kind, Object, json};
 use rayward_engine::WatchKey;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::request::{Fault, skip};
 
 const PAGE_SIZE: usize = 250;
 const DECODED_AT_ONCE: usize = 16;
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: PageMeta,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PageMeta {
-    resource_version: String,
-    #[serde(default)]
-    r#continue: String,
-}
 
 /// Ray's objects, and the version at which they were listed.
 pub(super) async fn list(api: &Api, key: &WatchKey) -> Result<(Vec<Object>, u64), Fault> {
@@ -36,12 +20,13 @@ pub(super) async fn list(api: &Api, key: &WatchKey) -> Result<(Vec<Object>, u64)
         let Page { metadata, items } =
             serde_json::from_str(body).map_err(|_| Fault::Passing("the reply is not a list".into()))?;
         let decoding = decode(key.kind, items.unwrap_or_default(), &mut objects);
-        if metadata.r#continue.is_empty() {
+        let rest = json::text(&metadata, "/continue");
+        if rest.is_empty() {
             decoding.await;
-            let version = metadata.resource_version.parse();
+            let version = json::text(&metadata, "/resourceVersion").parse();
             return Ok((objects, version.map_err(|_| Fault::Passing("the list's version is not a number".into()))?));
         }
-        let next = format!("{first}&continue={}", rayward_client::escape(&metadata.r#continue));
+        let next = format!("{first}&continue={}", escape(rest));
         (response, ()) = tokio::join!(api.get(&next, accept), decoding);
     }
 }

@@ -1,8 +1,8 @@
-//! What lists and watches share: their URLs, their failures, and objects that cannot be decoded.
+//! What lists and watches share: their failures, and objects that cannot be decoded.
 
-use rayward_core::Kind;
+use rayward_core::{Kind, json};
 use rayward_engine::{ApiResponse, WatchKey};
-use serde::Deserialize;
+use serde_json::{Value, json};
 
 pub(super) enum Fault {
     /// The CRD or a permission is missing. The words are for a resource's status.
@@ -32,24 +32,11 @@ impl Fault {
     }
 }
 
-/// Only the fields that identify an object.
-#[derive(Default, Deserialize)]
-pub(super) struct Identity {
-    pub metadata: IdentityFields,
-}
-
-#[derive(Default, Deserialize, serde::Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct IdentityFields {
-    pub name: String,
-    pub namespace: String,
-    pub uid: String,
-    pub resource_version: String,
-}
-
-/// One object that cannot be decoded must not stop the rest.
-pub(super) fn skip(kind: Kind, json: &str, error: &serde_json::Error) -> IdentityFields {
-    let Identity { metadata } = serde_json::from_str(json).unwrap_or_default();
-    tracing::error!(%kind, namespace = metadata.namespace, name = metadata.name, "cannot decode, skipped: {error}");
-    metadata
+/// One object that cannot be decoded must not stop the rest. Returns only what identifies it.
+pub(super) fn skip(kind: Kind, json: &str, error: &serde_json::Error) -> Value {
+    let object: Value = serde_json::from_str(json).unwrap_or_default();
+    let [name, namespace, uid, version] =
+        ["/name", "/namespace", "/uid", "/resourceVersion"].map(|at| json::text(&object["metadata"], at));
+    tracing::error!(%kind, namespace, name, "cannot decode, skipped: {error}");
+    json!({"metadata": {"name": name, "namespace": namespace, "uid": uid, "resourceVersion": version}})
 }

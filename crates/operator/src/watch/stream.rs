@@ -5,15 +5,15 @@ use std::time::Duration;
 use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
 use rayward_client::{Api, Body};
-use rayward_core::{Kind, Object};
+use rayward_core::{Kind, Object, json};
 use rayward_engine::{WatchEvent, WatchKey};
 use rayward_ray::root_cause;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
-use super::request::{Fault, Identity, skip};
+use super::request::{Fault, skip};
 
 /// The server ends a watch after this many seconds. The spread keeps watches from ending together.
 const LIFE: std::ops::Range<u64> = 330..600;
@@ -43,11 +43,6 @@ struct Event<'a> {
     r#type: &'a str,
     #[serde(borrow)]
     object: &'a RawValue,
-}
-
-#[derive(Default, Deserialize)]
-struct Status {
-    code: u16,
 }
 
 impl Watch {
@@ -107,10 +102,7 @@ impl Watch {
 }
 
 fn decode(key: &WatchKey, line: &[u8]) -> Result<Option<WatchEvent>, Fault> {
-    let line = match str::from_utf8(line) {
-        Ok(line) => line.into(),
-        Err(_) => String::from_utf8_lossy(line),
-    };
+    let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
     if let Some(object) = usual_change(&line).and_then(|json| Object::decode(key.kind, json).ok()) {
         return Ok(Some(WatchEvent::Changed(object)));
     }
@@ -120,6 +112,7 @@ fn decode(key: &WatchKey, line: &[u8]) -> Result<Option<WatchEvent>, Fault> {
     // Whatever the line was, only a list can make up for it.
     let event: Event = serde_json::from_str(&line).map_err(|_| Fault::Expired)?;
     let json = event.object.get();
+    let value = || serde_json::from_str::<Value>(json).unwrap_or_default();
     match event.r#type {
         "ADDED" | "MODIFIED" => {
             let object = Object::decode(key.kind, json).inspect_err(|error| drop(skip(key.kind, json, error)));
@@ -127,18 +120,12 @@ fn decode(key: &WatchKey, line: &[u8]) -> Result<Option<WatchEvent>, Fault> {
         }
         "DELETED" => {
             // An earlier state of it may be in the cache.
-            let by_identity = |error| json!({"metadata": skip(key.kind, json, &error)}).to_string();
+            let by_identity = |error| skip(key.kind, json, &error).to_string();
             let object = Object::decode(key.kind, json).or_else(|error| Object::decode(key.kind, &by_identity(error)));
             Ok(object.ok().map(WatchEvent::Deleted))
         }
-        "BOOKMARK" => {
-            let Identity { metadata } = serde_json::from_str(json).unwrap_or_default();
-            Ok(metadata.resource_version.parse().ok().map(WatchEvent::Bookmark))
-        }
-        "ERROR" => {
-            let Status { code } = serde_json::from_str(json).unwrap_or_default();
-            Err(Fault::of(&Ok((code, json.to_owned())), "watch", key))
-        }
+        "BOOKMARK" => Ok(json::text(&value(), "/metadata/resourceVersion").parse().ok().map(WatchEvent::Bookmark)),
+        "ERROR" => Err(Fault::of(&Ok((u16::deserialize(&value()["code"]).unwrap_or(0), json.into())), "watch", key)),
         _ => Err(Fault::Expired),
     }
 }

@@ -40,7 +40,8 @@ impl Certificate {
     }
 
     fn reload(&mut self) -> Result<()> {
-        let files = read(&self.folder)?;
+        let read = |name| fs::read(self.folder.join(name)).with_context(|| format!("cannot read {name}"));
+        let files = [read("tls.crt")?, read("tls.key")?];
         if self.acceptor.is_none() || files != self.files {
             (self.acceptor, self.files) = (Some(acceptor(&files)?), files);
             self.complaints.reset();
@@ -48,11 +49,6 @@ impl Certificate {
         }
         Ok(())
     }
-}
-
-fn read(folder: &Path) -> Result<Files> {
-    let read = |name| fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"));
-    Ok([read("tls.crt")?, read("tls.key")?])
 }
 
 fn acceptor([chain, key]: &Files) -> Result<TlsAcceptor> {

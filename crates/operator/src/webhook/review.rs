@@ -1,10 +1,9 @@
 //! The answer to one `AdmissionReview`.
 
-use rayward_api::validate::{self, Spec};
-use rayward_api::{FieldError, RayCronJobSpec, RayServiceSpec};
+use rayward_api::FieldError;
 use rayward_core::options::Options;
 use rayward_core::time::Timestamp;
-use rayward_core::{Config, Kind, Object, text};
+use rayward_core::{Config, Kind, Object, json, text};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -50,7 +49,7 @@ pub(super) fn answer(kind: Kind, body: &[u8], config: &Config, now: Timestamp) -
 /// The faults to refuse, and those to warn of. Only a fault that an edit of the spec brings is refused: a resource
 /// that is already invalid must still be scaled, suspended, mended piece by piece and rid of its finalizers.
 fn judge(new: &Object, old: Option<&Object>, config: &Config, now: Timestamp) -> (Vec<String>, Vec<String>) {
-    let faults = |resource| faults(resource, config, now).unwrap_or_else(|undecodable| vec![undecodable]);
+    let faults = |resource| faults(resource, config, now);
     let present = faults(new);
     let old = old.filter(|_| !present.is_empty());
     let keeps_spec = old.is_some_and(|old| old.raw("spec") == new.raw("spec"));
@@ -60,23 +59,12 @@ fn judge(new: &Object, old: Option<&Object>, config: &Config, now: Timestamp) ->
     (fresh.iter().map(ToString::to_string).collect(), known.iter().map(ToString::to_string).collect())
 }
 
-fn faults(resource: &Object, config: &Config, now: Timestamp) -> Result<Vec<FieldError>, FieldError> {
-    let all = |spec: Spec| validate::all(&resource.meta.for_validation(), spec, &config.gates);
-    let (mut faults, in_text) = match resource.kind {
-        Kind::RayJob => (all(Spec::Job(&resource.field("spec")?)), None),
-        Kind::RayService => {
-            let spec: RayServiceSpec = resource.field("spec")?;
-            let applications = Some(spec.serve_config_v2.as_str()).filter(|text| !text.trim().is_empty());
-            (all(Spec::Service(&spec)), applications.and_then(|text| validate::serve_config(text).err()))
-        }
-        Kind::RayCronJob => {
-            let spec: RayCronJobSpec = resource.field("spec")?;
-            (all(Spec::CronJob(&spec)), rayward_core::read_schedule(&spec, config, now).err())
-        }
-        _ => (all(Spec::Cluster(&resource.field("spec")?)), None),
-    };
-    faults.extend(in_text);
-    Ok(faults)
+fn faults(resource: &Object, config: &Config, now: Timestamp) -> Vec<FieldError> {
+    let mut faults = rayward_core::faults(resource, config, now).unwrap_or_else(|undecodable| vec![undecodable]);
+    // A service may get its applications later.
+    let has_none = || json::text(&resource.field("spec").unwrap_or_default(), "/serveConfigV2").trim().is_empty();
+    faults.retain(|fault| fault.path != "spec.serveConfigV2" || !has_none());
+    faults
 }
 
 #[cfg(test)]

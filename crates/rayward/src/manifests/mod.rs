@@ -2,18 +2,16 @@
 
 mod options;
 
-use std::ffi::OsString;
-
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayward_api::validate::names::{is_dns_label, is_dns_subdomain};
 use rayward_install::manifests::Installation;
 use rayward_install::permissions::Needs;
-use rayward_operator::Address;
+use rayward_operator::Address::AllInterfaces;
+use rayward_operator::Settings;
 
 pub use self::options::{HELP, Options};
-use crate::command_line::Command;
-use crate::go_syntax;
-use crate::run::resolve::{self, Resolved};
+use crate::go_syntax::run_flags;
+use crate::run::resolve::{Resolved, resolve};
 
 const OWN_NAMESPACE: &str = "rayward-system";
 
@@ -22,16 +20,14 @@ pub fn render(options: &Options) -> Result<String> {
     let namespace = options.namespace.as_deref().unwrap_or(OWN_NAMESPACE);
     rayward_cli::check_namespace(namespace, "--namespace")?;
     let name = options.name.as_str();
-    ensure!(
-        is_dns_label(name) && !name.starts_with(|first: char| first.is_ascii_digit()),
-        "--name: {name:?} is not a name that a Service can have"
-    );
+    let is_valid = is_dns_label(name) && !name.starts_with(|first: char| first.is_ascii_digit());
+    ensure!(is_valid, "--name: {name:?} is not a name that a Service can have");
     for secret in &options.image_pull_secret {
         ensure!(is_dns_subdomain(secret), "--image-pull-secret: {secret:?} is not a name that a Secret can have");
     }
 
     let args = args(options)?;
-    let settings = operator_settings(&args, &options.env)?.operator;
+    let settings = operator_settings(&args, &options.env)?;
     let election = settings.election.as_ref();
     ensure!(options.replicas <= 1 || election.is_some(), "--replicas: without leader election, all would act at once");
     let installation = Installation {
@@ -54,7 +50,7 @@ pub fn render(options: &Options) -> Result<String> {
             kubernetes_proxy: settings.use_kubernetes_proxy,
         },
     };
-    Ok(installation.to_yaml())
+    Ok(rayward_api::yaml::to_stream(&installation.objects()))
 }
 
 fn image(options: &Options) -> Result<&str> {
@@ -81,30 +77,16 @@ fn args(options: &Options) -> Result<Vec<String>> {
 }
 
 /// Refuses what the operator would, and what this pod has no file or port for.
-fn operator_settings(args: &[String], env: &[(String, String)]) -> Result<Resolved> {
-    let line = ["rayward", "run"].into_iter().chain(args.iter().map(String::as_str));
-    let parsed = go_syntax::parse(line).map_err(|error| {
-        let error = error.to_string();
-        anyhow!("in the flags after --: {}", error.lines().next().unwrap_or_default().trim_start_matches("error: "))
-    })?;
-    let Command::Run(flags) = parsed.command else { bail!("the arguments after -- must be flags of `rayward run`") };
+fn operator_settings(args: &[String], env: &[(String, String)]) -> Result<Settings> {
+    let flags = run_flags(args).context("in the flags after --")?;
     ensure!(flags.config.is_none(), "--config needs a volume: use the Helm chart, with configuration.enabled");
-    let lookup = |name: &str| env.iter().rfind(|(set, _)| set == name).map(|(_, value)| OsString::from(value));
-    let resolved = resolve::resolve(*flags, &lookup)?;
-    let Resolved { operator, log, .. } = &resolved;
-    ensure!(
-        operator.webhook.is_none(),
-        "ENABLE_WEBHOOKS needs a certificate: use the Helm chart, with webhooks.enabled"
-    );
+    let lookup = |name: &str| env.iter().rfind(|(set, _)| set == name).map(|(_, value)| value.into());
+    let Resolved { operator, log, .. } = resolve(flags, &lookup)?;
+    let Settings { webhook, kubeconfig, metrics_address, probe_address, .. } = &operator;
+    ensure!(webhook.is_none(), "ENABLE_WEBHOOKS needs a certificate: use the Helm chart, with webhooks.enabled");
     ensure!(log.file.is_none(), "--log-file-path needs a volume: use the Helm chart, with logging.baseDir");
-    ensure!(operator.kubeconfig.is_none(), "--kubeconfig cannot be given: the pod uses its service account");
-    ensure!(
-        operator.metrics_address == Address::AllInterfaces(8080),
-        "--metrics-addr must stay :8080, for the Service"
-    );
-    ensure!(
-        operator.probe_address == Address::AllInterfaces(8082),
-        "--health-probe-bind-address must stay :8082, for the pod's probes"
-    );
-    Ok(resolved)
+    ensure!(kubeconfig.is_none(), "--kubeconfig cannot be given: the pod uses its service account");
+    ensure!(*metrics_address == AllInterfaces(8080), "--metrics-addr must stay :8080, for the Service");
+    ensure!(*probe_address == AllInterfaces(8082), "--health-probe-bind-address must stay :8082, for the pod's probes");
+    Ok(operator)
 }

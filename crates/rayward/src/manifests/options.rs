@@ -39,26 +39,15 @@ pub struct Options {
     #[arg(long, value_name = "COUNT", default_value_t = 1)]
     pub replicas: u16,
     /// The pod's CPU request and limit
-    #[arg(long, value_name = "QUANTITY", default_value = "100m", value_parser = quantity)]
+    #[arg(long, value_name = "QUANTITY", default_value = "100m", value_parser = Quantity::positive)]
     pub cpu: String,
     /// The pod's memory request and limit
-    #[arg(long, value_name = "QUANTITY", default_value = "512Mi", value_parser = quantity)]
+    #[arg(long, value_name = "QUANTITY", default_value = "512Mi", value_parser = Quantity::positive)]
     pub memory: String,
     /// An environment variable for the operator; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = rayward_cli::variable)]
     pub env: Vec<(String, String)>,
     /// Flags of `rayward run`. The roles grant what they need
     #[arg(last = true, value_name = "FLAGS")]
     pub flags: Vec<String>,
-}
-
-fn quantity(text: &str) -> Result<String, &'static str> {
-    let is_positive = text.parse::<Quantity>().is_ok_and(|amount| !amount.is_zero()) && !text.starts_with('-');
-    is_positive.then(|| text.to_owned()).ok_or("expected a quantity above zero, such as 500m or 1Gi")
-}
-
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let is_name = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic());
-    let (name, value) = text.split_once('=').filter(|(name, _)| is_name(name)).ok_or("expected NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
 }

@@ -1,7 +1,7 @@
 //! The flags of `rayward run`.
 
 use clap::{Arg, ArgAction, Args};
-use rayward_api::FeatureGates;
+use rayward_api::{FeatureGates, parse_bool};
 use rayward_operator::Address;
 use rayward_operator::log::Encoder;
 use tracing::level_filters::LevelFilter;
@@ -107,15 +107,7 @@ trait GoSwitch {
 impl GoSwitch for Arg {
     fn go_switch(self) -> Self {
         let switch = self.action(ArgAction::Set).num_args(0..=1).require_equals(true).default_missing_value("true");
-        switch.value_name("BOOL").value_parser(boolean)
-    }
-}
-
-fn boolean(text: &str) -> Result<bool, &'static str> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
-        _ => Err("expected true or false"),
+        switch.value_name("BOOL").value_parser(|text: &str| parse_bool(text).ok_or("expected true or false"))
     }
 }
 

@@ -50,7 +50,8 @@ pub fn resolve_with_files(
         let loaded = read(path).and_then(|yaml| file::load(&yaml, &mut flags, &mut config, &mut warnings));
         loaded.with_context(|| format!("--config {path}"))?;
     }
-    let (chosen, names) = (flags.replaceable, Names { from_file: config_file.is_some() });
+    let chosen = flags.replaceable;
+    let names: Names = if config_file.is_some() { |_, key| key } else { |flag, _| flag };
 
     config.batch_scheduler = batch_scheduler(&chosen, config.gates.kubernetes_was, names)?;
     let election = election(&chosen, flags.leader_election_id, names)?;
@@ -77,17 +78,8 @@ pub fn resolve_with_files(
     Ok(Resolved { operator, log, warnings })
 }
 
-/// An error names a setting as the user wrote it.
-#[derive(Clone, Copy)]
-struct Names {
-    from_file: bool,
-}
-
-impl Names {
-    fn of(self, flag: &'static str, key: &'static str) -> &'static str {
-        if self.from_file { key } else { flag }
-    }
-}
+/// Of a setting's flag and its key in the file, the one that the user wrote. An error names that.
+type Names = fn(&'static str, &'static str) -> &'static str;
 
 /// In Go, an empty string is how a flag is left unset.
 fn given(value: Option<String>) -> Option<String> {
@@ -109,8 +101,8 @@ fn default_options(settings: &[String]) -> Result<BTreeMap<String, String>> {
 }
 
 fn batch_scheduler(chosen: &Replaceable, workload_gate: bool, names: Names) -> Result<Option<BatchScheduler>> {
-    let by_name = names.of("--batch-scheduler", "batchScheduler");
-    let by_switch = names.of("--enable-batch-scheduler", "enableBatchScheduler");
+    let by_name = names("--batch-scheduler", "batchScheduler");
+    let by_switch = names("--enable-batch-scheduler", "enableBatchScheduler");
     let name = chosen.batch_scheduler.as_deref().unwrap_or_default();
     Ok(Some(match (name, chosen.enable_batch_scheduler == Some(true), workload_gate) {
         ("", false, false) => return Ok(None),
@@ -131,13 +123,13 @@ fn election(chosen: &Replaceable, lease: String, names: Names) -> Result<Electio
     ensure!(is_name, "--leader-election-id: {lease:?} is not a name that a Lease can have");
     let namespace = given(chosen.leader_election_namespace.clone());
     if let Some(namespace) = &namespace {
-        check_namespace(namespace, names.of("--leader-election-namespace", "leaderElectionNamespace"))?;
+        check_namespace(namespace, names("--leader-election-namespace", "leaderElectionNamespace"))?;
     }
     Ok(Election { lease, namespace })
 }
 
 fn namespaces(list: &str, names: Names) -> Result<Vec<String>> {
-    let setting = names.of("--watch-namespace", "watchNamespace");
+    let setting = names("--watch-namespace", "watchNamespace");
     let namespaces: BTreeSet<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
     // A list of only commas is a mistake, and must not mean the whole cluster.
     ensure!(list.is_empty() || !namespaces.is_empty(), "{setting}: {list:?} names no namespace");

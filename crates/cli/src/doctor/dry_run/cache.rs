@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
-use rayward_api::Quantity;
-use rayward_core::build::pod;
 use rayward_core::ray::{RayError, RayReply, RayRequest};
 use rayward_core::{Kind, Object, json, keys};
 use rayward_engine::{ApiResponse, WatchKey};
 use serde_json::Value;
 
-use crate::doctor::report::{Holdings, Subject};
+use crate::doctor::report::Subject;
 use crate::doctor::source::{self, Source, Unread};
 
 const REQUESTS_AT_ONCE: usize = 16;
@@ -22,17 +20,10 @@ pub struct Cache {
     pub undecodable: Vec<(Subject, String)>,
     /// The whole JSON of each resource, by its UID.
     resources: BTreeMap<String, Box<str>>,
-    /// By the pod's UID.
-    pod_details: BTreeMap<String, PodDetails>,
+    /// By the pod's UID. A pod's record leaves it out, because no planner needs it.
+    kuberay_versions: BTreeMap<String, String>,
     lookups: BTreeMap<String, ApiResponse>,
     replies: BTreeMap<String, Result<RayReply, RayError>>,
-}
-
-/// What a pod's record leaves out, because no planner needs it.
-#[derive(Default)]
-struct PodDetails {
-    gpus: Quantity,
-    kuberay_version: String,
 }
 
 impl Cache {
@@ -56,7 +47,8 @@ impl Cache {
         if kind.is_resource() {
             self.resources.insert(object.meta.uid.clone(), text.into());
         } else if kind == Kind::Pod {
-            self.pod_details.insert(object.meta.uid.clone(), PodDetails::of(&whole()));
+            let version = whole()["metadata"]["annotations"][keys::KUBERAY_VERSION].as_str().map(str::to_owned);
+            self.kuberay_versions.insert(object.meta.uid.clone(), version.unwrap_or_default());
         }
         Some(object)
     }
@@ -84,14 +76,8 @@ impl Cache {
         self.lists.iter().filter(move |(watch, _)| watch.kind == kind).filter_map(|(_, list)| list.as_ref().err())
     }
 
-    /// Counts the pods that have a node, and have not ended.
-    pub fn holdings<'a>(&self, pods: impl IntoIterator<Item = &'a Object>) -> Holdings {
-        let placed = pods.into_iter().filter(|it| it.pod().is_some_and(|it| it.node.is_some() && !it.is_finished()));
-        placed.map(|pod| self.pod_details.get(&pod.meta.uid).map(|it| it.gpus).unwrap_or_default()).collect()
-    }
-
     pub fn kuberay_version(&self, pod: &Object) -> &str {
-        self.pod_details.get(&pod.meta.uid).map_or("", |details| &details.kuberay_version)
+        self.kuberay_versions.get(&pod.meta.uid).map_or("", String::as_str)
     }
 }
 
@@ -108,16 +94,4 @@ async fn fetch<R: Copy, A: Clone, F: Future<Output = A>>(
     });
     known.extend(sent.buffer_unordered(REQUESTS_AT_ONCE).collect::<Vec<_>>().await);
     wanted.iter().filter_map(|(key, _)| known.get(key).cloned()).collect()
-}
-
-impl PodDetails {
-    fn of(pod: &Value) -> Self {
-        // Kubernetes demands a limit for every device.
-        let limits = json::items(pod, "/spec/containers").iter().filter_map(|it| it["resources"]["limits"].as_object());
-        let gpus = limits.flatten().filter(|(name, _)| pod::is_gpu(name));
-        Self {
-            gpus: gpus.filter_map(|(_, amount)| Quantity::from_json(amount).ok()).sum(),
-            kuberay_version: pod["metadata"]["annotations"][keys::KUBERAY_VERSION].as_str().unwrap_or_default().into(),
-        }
-    }
 }

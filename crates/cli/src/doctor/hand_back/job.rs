@@ -138,5 +138,5 @@ fn lost_clean_up(
     let message =
         "it ended with a jobStatus other than SUCCEEDED or FAILED, so KubeRay would skip clean-up that is due";
     let finding = Warning.on(job, "clean-up", message).remedy(remedy(cluster.unwrap_or(job)));
-    Some(finding.holding(inventory.cache.holdings(cluster.into_iter().flat_map(|it| inventory.own_pods(it)))))
+    Some(finding.holding(cluster.into_iter().flat_map(|it| inventory.own_pods(it))))
 }

@@ -8,7 +8,7 @@ use rayward_core::json;
 use serde_json::{Value, json};
 
 use crate::doctor::report::Severity::{Error, Note, Warning};
-use crate::doctor::report::{Finding, Report, Severity, Subject};
+use crate::doctor::report::{Finding, Report, Subject};
 use crate::doctor::source::{Source, Unread};
 use crate::words;
 
@@ -74,8 +74,7 @@ pub async fn check(source: &impl Source, is_hand_back: bool, report: &mut Report
         origins.push((origin, kind.to_owned()));
     }
     origins.sort();
-    let groups: Vec<_> = origins.chunk_by(|one, other| one.0 == other.0).collect();
-    for group in &groups {
+    for group in origins.chunk_by(|one, other| one.0 == other.0) {
         let kinds = words::some(group.iter().map(|(_, kind)| kind));
         report.did(TOPIC, format!("{kinds}: {}", group[0].0.describe()));
     }
@@ -129,18 +128,17 @@ pub fn judge(installed: Option<&Value>, ours: &Value, kuberays: &Value) -> (Orig
         }
         _ => Origin::KubeRay,
     };
-    findings.extend(
-        storage(installed, ours)
-            .map(|(severity, message, remedy)| severity.on(subject(), "crd", message).remedy(remedy)),
-    );
+    findings.extend(storage(installed, ours, subject()));
     (origin, findings)
 }
 
-fn storage(installed: &Value, ours: &Value) -> Option<(Severity, String, String)> {
+fn storage(installed: &Value, ours: &Value, crd: Subject) -> Option<Finding> {
     let name = json::text(ours, "/metadata/name");
     if installed["spec"]["conversion"]["strategy"] == "Webhook" {
         let remedy = format!(r#"kubectl patch crd {name} --type=merge -p '{{"spec":{{"conversion":null}}}}'"#);
-        return Some((Error, "it calls a conversion webhook, which Rayward does not serve".into(), remedy));
+        return Some(
+            Error.on(crd, "crd", "it calls a conversion webhook, which Rayward does not serve").remedy(remedy),
+        );
     }
     let stored = json::items(installed, "/status/storedVersions").iter().filter_map(Value::as_str);
     let old: Vec<&str> = stored.filter(|version| *version != "v1").collect();
@@ -154,7 +152,7 @@ fn storage(installed: &Value, ours: &Value) -> Option<(Severity, String, String)
         "kubectl get {name} -A -o json | kubectl replace -f - && kubectl patch crd {name} --subresource=status \
          --type=merge -p '{{\"status\":{{\"storedVersions\":[\"v1\"]}}}}'"
     );
-    (!old.is_empty()).then_some((severity, message, remedy))
+    (!old.is_empty()).then(|| severity.on(crd, "crd", message).remedy(remedy))
 }
 
 fn v1(crd: &Value) -> Option<&Value> {

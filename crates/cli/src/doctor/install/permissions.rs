@@ -36,10 +36,8 @@ pub async fn check(source: &impl Source, required: &Requirements<'_>, report: &m
         Ok(grants) => {
             let findings = findings(&grants, required);
             let has = if findings.is_empty() { "has all" } else { "lacks some of the rules" };
-            report.did(
-                TOPIC,
-                format!("{} {has} that Rayward needs in {}", required.account, words::scope(required.namespaces)),
-            );
+            let (account, scope) = (required.account, words::scope(required.namespaces));
+            report.did(TOPIC, format!("{account} {has} that Rayward needs in {scope}"));
             report.findings.extend(findings);
         }
         Err(why) => report.could_not(TOPIC, format!("those of {}: {why}", required.account)),

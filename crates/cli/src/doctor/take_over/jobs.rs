@@ -22,7 +22,7 @@ pub fn finding(inventory: &Inventory, job: &Object, prediction: &Prediction) -> 
         let cluster = inventory.beside(job, rayward_core::Kind::RayCluster, &stored.ray_cluster_name);
         let pods =
             cluster.filter(|it| it.meta.is_owned_by(&job.meta)).into_iter().flat_map(|it| inventory.own_pods(it));
-        Warning.on(job, "stuck", message).holding(inventory.cache.holdings(pods))
+        Warning.on(job, "stuck", message).holding(pods)
     };
     if let Some(deleted) = job.meta.deleted.filter(|at| time::between(*at, inventory.now) > LAG) {
         let since = words::ago(deleted, inventory.now);

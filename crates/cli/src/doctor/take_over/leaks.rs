@@ -2,37 +2,36 @@
 
 use std::collections::BTreeSet;
 
-use rayward_api::DeploymentStatus;
 use rayward_core::pass::Verb;
 use rayward_core::{Kind, Object, keys};
 
 use crate::doctor::dry_run::{DryRun, Prediction};
 use crate::doctor::inventory::{self, Inventory};
 use crate::doctor::report::Severity::{Note, Warning};
-use crate::doctor::report::{Finding, Subject};
+use crate::doctor::report::{Finding, Severity, Subject};
+use crate::status::summary::has_ended;
 use crate::words;
 
 pub fn findings<'a>(inventory: &Inventory<'a>, adopted: &DryRun) -> Vec<Finding> {
     // A job may run, by `clusterSelector`, on the cluster that another has left.
-    let in_use: BTreeSet<(&str, String)> = (inventory
-        .cache
-        .all(Kind::RayJob)
-        .map(|job| (job, inventory::job_status(job))))
-    .filter(|(_, it)| !inventory::has_ended(it) && it.job_deployment_status != DeploymentStatus::ValidationFailed)
-    .map(|(job, status)| (job.meta.namespace.as_str(), status.ray_cluster_name))
-    .collect();
+    let jobs = inventory.cache.all(Kind::RayJob).map(|job| (job.meta.namespace.as_str(), inventory::job_status(job)));
+    let unended = jobs.filter(|(_, status)| !has_ended(status));
+    let in_use: BTreeSet<_> = unended.map(|(namespace, status)| (namespace, status.ray_cluster_name)).collect();
     let is_idle =
         |it: &&Object| it.meta.deleted.is_none() && !in_use.contains(&(&it.meta.namespace, it.meta.name.clone()));
     let clusters = inventory.cache.all(Kind::RayCluster).filter(is_idle).filter_map(|cluster| {
-        let holdings = inventory.cache.holdings(inventory.own_pods(cluster));
         let finding = match inventory.owner(cluster) {
             Some(job) if job.kind == Kind::RayJob => of_job(inventory, adopted, cluster, job)?,
             Some(_) => return None,
             None => orphan(cluster)?,
         };
         // The spec asks to keep this cluster, so warn only if it is expensive.
-        let severity = if holdings.gpus > 0 { Warning } else { finding.severity };
-        Some(Finding { severity, ..finding }.holding(holdings))
+        let finding = finding.holding(inventory.own_pods(cluster));
+        Some(if finding.holds.is_some_and(|it| it.gpus > 0) {
+            Finding { severity: Warning, ..finding }
+        } else {
+            finding
+        })
     });
     clusters.chain(pods_without_cluster(inventory)).collect()
 }
@@ -53,8 +52,7 @@ fn of_job(inventory: &Inventory, adopted: &DryRun, cluster: &Object, job: &Objec
         let deletes = [cluster, job].into_iter().any(|it| prediction.would(Verb::Delete, it).is_some());
         deletes || prediction.would(Verb::Update, cluster).is_some()
     };
-    let leak =
-        |severity: crate::doctor::report::Severity, rest: &str| severity.on(cluster, "leak", format!("{fact}{rest}"));
+    let leak = |severity: Severity, rest: &str| severity.on(cluster, "leak", format!("{fact}{rest}"));
     Some(if clears(prediction) {
         leak(Warning, ". Rayward would run the job's clean-up at once")
     } else if clears(eager) {
@@ -73,10 +71,8 @@ fn of_job(inventory: &Inventory, adopted: &DryRun, cluster: &Object, job: &Objec
 fn orphan(cluster: &Object) -> Option<Finding> {
     let kind = cluster.meta.label(keys::ORIGIN_KIND).filter(|kind| ["RayJob", "RayService"].contains(kind))?;
     let name = cluster.meta.label(keys::ORIGIN_NAME).filter(|_| cluster.meta.owner.is_none())?;
-    Some(
-        Note.on(cluster, "leak", format!("it was made for {kind} {name}, which owns it no more"))
-            .remedy(delete(cluster)),
-    )
+    let message = format!("it was made for {kind} {name}, which owns it no more");
+    Some(Note.on(cluster, "leak", message).remedy(delete(cluster)))
 }
 
 fn delete(cluster: &Object) -> String {
@@ -85,14 +81,12 @@ fn delete(cluster: &Object) -> String {
 
 fn pods_without_cluster(inventory: &Inventory) -> impl Iterator<Item = Finding> {
     inventory.pods.iter().filter_map(|((namespace, cluster), pods)| {
-        let pods: Vec<&Object> =
-            pods.iter().copied().filter(|pod| pod.meta.owner.is_none() && pod.meta.deleted.is_none()).collect();
-        let holdings = inventory.cache.holdings(pods.iter().copied());
         let is_gone = inventory.beside(pods.first()?, Kind::RayCluster, cluster).is_none();
-        let finding =
-            Warning.on(Subject::new("RayCluster", namespace, cluster), "leak", "it is gone, but its pods run on");
+        let ownerless = pods.iter().copied().filter(|pod| pod.meta.owner.is_none() && pod.meta.deleted.is_none());
+        let subject = Subject::new("RayCluster", namespace, cluster);
+        let finding = Warning.on(subject, "leak", "it is gone, but its pods run on").holding(ownerless);
         let remedy = format!("kubectl delete -n {namespace} pods -l {}={cluster}", keys::CLUSTER);
-        (is_gone && holdings.pods > 0).then(|| finding.remedy(remedy).holding(holdings))
+        (is_gone && finding.holds.is_some()).then(|| finding.remedy(remedy))
     })
 }
 

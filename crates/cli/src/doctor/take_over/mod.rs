@@ -7,8 +7,9 @@ mod leaks;
 use std::collections::BTreeMap;
 
 use rayward_api::{ConditionStatus, DeploymentStatus};
+use rayward_core::CauseKind::{InvalidSpec, UnreadableStatus};
 use rayward_core::pass::Verb;
-use rayward_core::{Kind, Object};
+use rayward_core::{Cause, Kind, Object};
 
 use self::leaks::adopt;
 use crate::doctor::dry_run::{DryRun, Prediction};
@@ -94,7 +95,7 @@ fn left_undone<'a>(
     let doomed = waiting.filter(|((verb, kind, _), _)| (*verb, *kind) == (Verb::Delete, Kind::Pod));
     let pods = doomed.filter_map(|((_, kind, name), _)| inventory.beside(resource, *kind, name));
     let message = format!("KubeRay left work undone, and Rayward waits to be told. It would then {}", steps.join("; "));
-    let finding = Warning.on(resource, "left-undone", message).holding(inventory.cache.holdings(pods));
+    let finding = Warning.on(resource, "left-undone", message).holding(pods);
     (!steps.is_empty()).then(|| finding.remedy(adopt(resource)))
 }
 
@@ -114,13 +115,9 @@ fn troubles<'a>(
             causes.push((it.reason, it.message));
         }
     }
-    causes.extend(
-        prediction
-            .warnings
-            .iter()
-            .filter(|it| it.warning && !inventory.is_due_to_denial(resource, "", &it.reason))
-            .map(|it| (it.reason.clone(), it.note.clone())),
-    );
+    let warnings =
+        prediction.warnings.iter().filter(|it| it.warning && !inventory.is_due_to_denial(resource, "", &it.reason));
+    causes.extend(warnings.map(|it| (it.reason.clone(), it.note.clone())));
     causes.sort_by(|one, other| one.1.cmp(&other.1));
     causes.dedup_by(|one, other| one.1 == other.1);
     let job = if resource.kind == Kind::RayJob { inventory::job_status(resource) } else { Default::default() };
@@ -131,7 +128,7 @@ fn troubles<'a>(
             }
             _ if inventory::has_ended(&job) => return None,
             "InvalidOption" => Warning.on(resource, "invalid", message),
-            reason if reason.starts_with("InvalidRay") => {
+            reason if matches!(Cause::classify(reason, "").kind, InvalidSpec | UnreadableStatus) => {
                 let was_rejected = job.job_deployment_status == DeploymentStatus::ValidationFailed;
                 let severity = if was_rejected { Warning } else { Error };
                 severity.on(resource, "invalid", format!("Rayward rejects it: {message}"))

@@ -129,7 +129,7 @@ fn what_cannot_be_read_is_said_and_not_taken_for_a_fault() {
     cluster.forbidden.push("/pods");
     let report = cluster.examine();
     assert_lines(&unchecked(&report), &["cannot list pods*not judged*denied"]);
-    assert_eq!((report.verdict, report.verdict.exit_code()), (Verdict::Incomplete, 4));
+    assert_eq!((report.verdict, report.verdict as u8), (Verdict::Incomplete, 4));
 
     let mut cluster = Cluster::with_cluster();
     cluster.put("rayclusters", "demo-c", json!({"spec": {"rayVersion": "2.55.0", "authOptions": {"mode": "token"}}}));

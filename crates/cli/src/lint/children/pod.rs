@@ -67,13 +67,8 @@ fn volume(volume: &Field, notes: &mut Notes) {
         refuse_if(source.is_set() && !field.is_set(), &field, "is required", &format!("add {name}"), notes);
         let mode = source.at("defaultMode");
         let is_outside = mode.value.as_i64().is_some_and(|mode| !(0..=0o777).contains(&mode));
-        refuse_if(
-            is_outside,
-            &mode,
-            "is not a file mode",
-            "write it in octal with a leading zero, such as 0755",
-            notes,
-        );
+        let advice = "write it in octal with a leading zero, such as 0755";
+        refuse_if(is_outside, &mode, "is not a file mode", advice, notes);
     }
 }
 

@@ -85,11 +85,8 @@ impl Simulation {
             let _ = engine.handle_list(&watch, objects, self.store.version, self.now);
         }
         for (id, request) in lookups {
-            engine.handle_response(
-                id,
-                fakes::look_up(&request.target, self.store.objects.values().map(|(json, _)| json)),
-                self.now,
-            );
+            let response = fakes::look_up(&request.target, self.store.objects.values().map(|(json, _)| json));
+            engine.handle_response(id, response, self.now);
         }
         for (id, request) in calls {
             engine.handle_ray_reply(id, Ok(fakes::ray(&request.call)), self.now);

@@ -12,12 +12,8 @@ pub fn check(resource: &Resource, cluster: &Field, notes: &mut Notes) {
     let head = cluster.at("headGroupSpec");
     let (autoscales, options) = (cluster.at("enableInTreeAutoscaling").is_true(), cluster.at("autoscalerOptions"));
     if options.is_set() && !autoscales {
-        notes.warn(
-            "ignored",
-            &options.path,
-            "has no effect without an autoscaler",
-            "set enableInTreeAutoscaling: true",
-        );
+        let message = "has no effect without an autoscaler";
+        notes.warn("ignored", &options.path, message, "set enableInTreeAutoscaling: true");
     }
     for group in resource.groups() {
         start_params(&group.at("rayStartParams"), notes);
@@ -49,21 +45,13 @@ fn workers(group: &Field, notes: &mut Notes) {
         && !(min..=max).contains(&replicas)
     {
         let message = format!("is {replicas}, but the group's bounds make it {}", replicas.clamp(min, max));
-        notes.warn(
-            "replicas-out-of-bounds",
-            &group.at("replicas").path,
-            message,
-            "change minReplicas or maxReplicas too",
-        );
+        let advice = "change minReplicas or maxReplicas too";
+        notes.warn("replicas-out-of-bounds", &group.at("replicas").path, message, advice);
     }
     let name = group.at("groupName");
     if name.text() == keys::HEAD_GROUP {
-        notes.warn(
-            "head-group-name",
-            &name.path,
-            "is what Ray's autoscaler calls the head's group",
-            "rename the group",
-        );
+        let message = "is what Ray's autoscaler calls the head's group";
+        notes.warn("head-group-name", &name.path, message, "rename the group");
     }
 }
 
@@ -76,12 +64,8 @@ fn start_params(params: &Field, notes: &mut Notes) {
         // A shell reads the value first, and may replace it.
         let is_literal = !param.text().is_empty() && !param.text().contains(['$', '`', '"', '\'']);
         if is_literal && param.text().trim().replace('_', "").parse::<i64>().is_err() {
-            notes.warn(
-                "start-param",
-                &param.path,
-                "is not a whole number, and ray start fails on it",
-                "write one, without a unit",
-            );
+            let message = "is not a whole number, and ray start fails on it";
+            notes.warn("start-param", &param.path, message, "write one, without a unit");
         }
     }
     let resources = params.at("resources");

@@ -54,13 +54,15 @@ pub struct Pod {
     pub disruption: Option<Box<Cause>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 pub enum Phase {
     #[default]
+    #[serde(alias = "")]
     Pending,
     Running,
     Succeeded,
     Failed,
+    #[serde(other)]
     Unknown,
 }
 

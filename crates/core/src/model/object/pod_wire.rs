@@ -76,7 +76,7 @@ struct Resources {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
-    phase: String,
+    phase: Phase,
     reason: String,
     message: String,
     #[serde(rename = "podIP")]
@@ -165,7 +165,7 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
         storage_namespace: annotation(keys::STORAGE_NAMESPACE).filter(|_| !may_be_copy).map(Into::into),
         crashes: annotation(keys::CRASHES).and_then(|count| count.parse().ok()).unwrap_or(0),
         gpus: spec.gpus(),
-        phase: status.phase(),
+        phase: status.phase,
         ready: status.condition("Ready", "True").is_some(),
         ip: status.pod_ip.parse().ok(),
         second_ip: status.pod_ips.get(1).and_then(|it| it.ip.parse().ok()),
@@ -210,16 +210,6 @@ impl Spec {
 }
 
 impl Status {
-    fn phase(&self) -> Phase {
-        match self.phase.as_str() {
-            "" | "Pending" => Phase::Pending,
-            "Running" => Phase::Running,
-            "Succeeded" => Phase::Succeeded,
-            "Failed" => Phase::Failed,
-            _ => Phase::Unknown,
-        }
-    }
-
     fn condition(&self, kind: &str, status: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.r#type == kind && condition.status == status)
     }
