@@ -10,7 +10,7 @@ use crate::addons::auth;
 use crate::build::pod;
 use crate::pass::Key;
 use crate::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest, Token};
-use crate::{Cause, CauseKind, ClusterConfig, Found, Kind, Lookup, Pass, RayPod, hash, json};
+use crate::{Cause, CauseKind, ClusterConfig, Found, Kind, Lookup, Object, Pass, RayPod, hash, json};
 
 const TOKEN_RETRY: Duration = Duration::from_secs(5);
 
@@ -151,7 +151,7 @@ fn with_advice(cluster: ClusterConfig, unreached: Unreached) -> Unreached {
 impl Route {
     fn of(pass: &mut Pass, cluster: ClusterConfig) -> Self {
         let service = pass.get(Kind::Service, &cluster.head_service_name());
-        let spec: Value = service.and_then(|service| service.field("spec").ok()).unwrap_or_default();
+        let spec = service.map(Object::spec).unwrap_or_default();
         let port = json::items(&spec, "/ports").iter().find(|port| json::text(port, "/name") == "dashboard");
         let number = |field| u16::try_from(port?.get(field)?.as_u64()?).ok();
         let declared = cluster.dashboard_port();

@@ -41,12 +41,8 @@ struct Pending {
 
 impl Pending {
     fn new(about: &Key, uid: &str, event: Event, time: Timestamp) -> Self {
-        Self {
-            about: about.clone(),
-            uid: uid.into(),
-            event: Event { note: text::head(&event.note, NOTE_LIMIT), ..event },
-            time,
-        }
+        let event = Event { note: text::head(&event.note, NOTE_LIMIT), ..event };
+        Self { about: about.clone(), uid: uid.into(), event, time }
     }
 }
 
@@ -143,12 +139,8 @@ impl Events {
                 "uid": uid,
             },
         });
-        Some(ApiRequest {
-            method: Method::Post,
-            namespace: about.namespace().into(),
-            target: Target::Events,
-            body: Some(body),
-        })
+        let namespace = about.namespace().into();
+        Some(ApiRequest { method: Method::Post, namespace, target: Target::Events, body: Some(body) })
     }
 
     pub fn finish_one(&mut self) {

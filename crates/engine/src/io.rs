@@ -108,6 +108,10 @@ impl WatchKey {
 }
 
 impl ApiRequest {
+    pub(crate) fn get(namespace: &str, target: Target) -> Self {
+        Self { method: Method::Get, namespace: namespace.to_owned(), target, body: None }
+    }
+
     pub fn path_and_query(&self) -> String {
         let namespace = escape(&self.namespace);
         let of = |kind: &Kind| collection(*kind, Some(&self.namespace));

@@ -21,7 +21,6 @@ mod reconcile_state;
 mod refusals;
 mod subscriptions;
 mod throttle;
-mod view;
 mod watches;
 
 pub use self::engine::{Engine, Planner, Settings};

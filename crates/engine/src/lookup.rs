@@ -4,7 +4,7 @@ use rayward_core::pass::{Found, Lookup};
 use rayward_core::{Cause, Object, json, text};
 use serde_json::Value;
 
-use crate::io::{self, ApiRequest, ApiResponse, Method, Target};
+use crate::io::{self, ApiRequest, ApiResponse, Target};
 
 pub(crate) fn request(namespace: &str, lookup: &Lookup) -> ApiRequest {
     let target = match lookup {
@@ -12,7 +12,7 @@ pub(crate) fn request(namespace: &str, lookup: &Lookup) -> ApiRequest {
         Lookup::Object { kind, name } => Target::Object { kind: *kind, name: name.clone() },
         Lookup::Warning { uid } => Target::WarningsAbout { uid: uid.clone() },
     };
-    ApiRequest { method: Method::Get, namespace: namespace.to_owned(), target, body: None }
+    ApiRequest::get(namespace, target)
 }
 
 pub(crate) fn read(lookup: &Lookup, response: &ApiResponse) -> Found {

@@ -89,16 +89,12 @@ impl Done {
 /// a create that got no answer could still land: its repeat must have the same name.
 #[derive(Default)]
 pub(crate) struct Names {
-    seed: u64,
+    pub seed: u64,
     unconfirmed: Vec<(String, Timestamp)>,
     spent: bool,
 }
 
 impl Names {
-    pub fn seed(&self) -> u64 {
-        self.seed
-    }
-
     pub fn doubt(&mut self, name: &str, now: Timestamp) {
         self.unconfirmed.retain(|(other, _)| other != name);
         self.unconfirmed.push((name.to_owned(), now));

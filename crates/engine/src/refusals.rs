@@ -23,12 +23,8 @@ pub(crate) struct Subject {
 
 impl Subject {
     pub fn of(action: &Action) -> Self {
-        Self {
-            verb: action.write.verb(),
-            kind: action.kind,
-            name: action.subject.clone(),
-            is_name: action.subject == action.name,
-        }
+        let is_name = action.subject == action.name;
+        Self { verb: action.write.verb(), kind: action.kind, name: action.subject.clone(), is_name }
     }
 
     pub fn status(kind: Kind) -> Self {
@@ -59,14 +55,9 @@ struct Refusal {
 
 impl Refusals {
     pub fn shown(&self) -> impl Iterator<Item = pass::Refusal<'_>> {
-        self.0.iter().filter_map(|Refusal { subject: Subject { verb, kind, name, is_name }, message, .. }| {
-            Some(pass::Refusal {
-                verb: *verb,
-                kind: *kind,
-                subject: name,
-                is_name: *is_name,
-                words: message.as_deref()?,
-            })
+        self.0.iter().filter_map(|refusal| {
+            let Subject { verb, kind, ref name, is_name } = refusal.subject;
+            Some(pass::Refusal { verb, kind, subject: name, is_name, words: refusal.message.as_deref()? })
         })
     }
 

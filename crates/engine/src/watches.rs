@@ -88,6 +88,14 @@ impl Watches {
         self.state(kind, namespace).is_some_and(|state| state.progress == Progress::Loading)
     }
 
+    /// Why a kind cannot be watched.
+    pub fn unavailable(&self, kind: Kind, namespace: &str) -> Option<&str> {
+        match &self.state(kind, namespace)?.progress {
+            Progress::Unavailable(why) => Some(why),
+            Progress::Loading | Progress::Current => None,
+        }
+    }
+
     /// What keeps the operator from working, if anything.
     pub fn obstacle(&self) -> Option<String> {
         let mut states = self.states.iter().flat_map(|(kind, states)| states.iter().map(move |state| (kind, state)));
@@ -101,7 +109,7 @@ impl Watches {
     /// Tries a failed watch again after a while. Nothing retries a kind that nobody needs, so it costs no request.
     /// Returns whether the watch is unavailable.
     pub fn retry(&mut self, kind: Kind, namespace: &str) -> bool {
-        if self.state(kind, namespace).is_none_or(|state| !matches!(state.progress, Progress::Unavailable(_))) {
+        if self.unavailable(kind, namespace).is_none() {
             return false;
         }
         let watch = WatchKey { kind, namespace: (!self.namespaces.is_empty()).then(|| namespace.to_owned()) };

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use http::Method;
-use rayward_core::ray::{Endpoint, RayError, ServeApplication, ServeStatus};
+use rayward_api::{ApplicationStatus, ServeDeploymentStatus};
+use rayward_core::ray::{Endpoint, RayError, ServeStatus};
 use rayward_core::text;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -47,11 +48,10 @@ impl Head<'_> {
         let messages = parts().filter(|(_, part)| part.message.as_ref().is_some_and(|it| !it.0.is_empty())).count();
         let share = MESSAGE_BYTES / messages.max(1);
         let applications = applications.into_iter().map(|(name, mut application)| {
-            let deployments = application.deployments.take().unwrap_or_default();
-            let deployments =
-                deployments.into_iter().map(|(name, it)| (name, self.status_and_message(it, share))).collect();
-            let (status, message) = self.status_and_message(application, share);
-            (name, ServeApplication { status, message, deployments })
+            let deployments = application.deployments.take().unwrap_or_default().into_iter();
+            let serve_deployment_statuses = deployments.map(|(name, it)| (name, self.state_of(it, share))).collect();
+            let ServeDeploymentStatus { status, message } = self.state_of(application, share);
+            (name, ApplicationStatus { status, message, serve_deployment_statuses })
         });
         Ok(ServeStatus { applications: applications.collect(), target_capacity })
     }
@@ -68,8 +68,8 @@ impl Head<'_> {
         proxy.fetch(proxy.request(Method::GET, "/-/healthz", "")?, READ, |_| Some(())).await
     }
 
-    fn status_and_message(self, part: Part, limit: usize) -> (String, String) {
+    fn state_of(self, part: Part, limit: usize) -> ServeDeploymentStatus {
         let message = message::shorten(&part.message.unwrap_or_default().0, self.endpoint.token.as_ref());
-        (text::head(&part.status, 32), text::head(&message, limit))
+        ServeDeploymentStatus { status: text::head(&part.status, 32), message: text::head(&message, limit) }
     }
 }

@@ -47,6 +47,14 @@ impl Outcome {
         Some(child)
     }
 
+    /// The same for a child that may also be anybody's, as long as nothing controls it.
+    pub(super) fn wait_unless_provided(&mut self, pass: &mut Pass, child: Child) {
+        match ensure_unless_provided(pass, child) {
+            Presence::Foreign(provided) if provided.meta.owner.is_none() => {}
+            presence => drop(self.wait_for(&presence)),
+        }
+    }
+
     pub(super) fn block(&mut self, cause: Cause) {
         self.hold_pods = true;
         self.problems.push(cause);

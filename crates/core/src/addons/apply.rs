@@ -1,24 +1,24 @@
-//! Runs every add-on, and then the batch scheduler, which must see what they have added to a pod.
+//! Runs every add-on, and then the batch scheduler, which is no add-on: it sizes its gang from the pods that they make.
 
 use rayward_api::WorkerGroupSpec;
 use serde_json::Value;
 
-use super::{ADDONS, Outcome, scheduler};
-use crate::build::pod::{self, PodBuilder};
-use crate::{Cause, ClusterConfig, Object, Pass};
+use super::{ADDONS, Outcome, decorate, scheduler};
+use crate::build::pod;
+use crate::{Cause, ClusterConfig, Object, Pass, keys};
 
 /// The whole head pod, with a `generateName` and no name.
 pub fn head_pod(cluster: ClusterConfig) -> Value {
-    pod::head(cluster, decorate)
+    scheduled(cluster, keys::HEAD_GROUP, pod::head(cluster, decorate))
 }
 
 pub fn worker_pod(cluster: ClusterConfig, group: &WorkerGroupSpec) -> Value {
-    pod::worker(cluster, group, decorate)
+    scheduled(cluster, &group.group_name, pod::worker(cluster, group, decorate))
 }
 
-fn decorate(cluster: ClusterConfig, builder: &mut PodBuilder) {
-    super::decorate(cluster, builder);
-    scheduler::configured(cluster.config).decorate_pod(cluster, builder.group.name, &mut builder.pod);
+fn scheduled(cluster: ClusterConfig, group: &str, mut pod: Value) -> Value {
+    scheduler::configured(cluster.config).decorate_pod(cluster, group, &mut pod);
+    pod
 }
 
 /// Ensures and prunes every feature's children. `pods` are the cluster's own.

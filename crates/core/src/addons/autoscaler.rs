@@ -3,7 +3,7 @@
 use rayward_api::{AutoscalerOptions, AutoscalerVersion, IdleTerminationPolicy};
 use serde_json::{Value, json};
 
-use super::addon::{Addon, Outcome, ensure_unless_provided, look_for};
+use super::addon::{Addon, Outcome, look_for};
 use crate::build::cluster_config::AUTOSCALER_V2_VARIABLE;
 use crate::build::pod::container::{fixed_resources, literal, pod_field, set_env};
 use crate::build::pod::{self, Group, PodBuilder, Port, TemplateHash};
@@ -124,12 +124,9 @@ fn child(cluster: ClusterConfig, kind: Kind, name: &str, mut object: Value, on_c
 
 fn ensure_account(pass: &mut Pass, cluster: ClusterConfig, own: &str, outcome: &mut Outcome) {
     let Some(name) = users_account(cluster) else {
-        match ensure_unless_provided(pass, child(cluster, Kind::ServiceAccount, own, json!({}), OnChange::Keep)) {
-            // Charts often make an account of the cluster's name, and rely on its being used.
-            Presence::Foreign(account) if account.meta.owner.is_none() => {}
-            presence => drop(outcome.wait_for(&presence)),
-        }
-        return;
+        // Charts often make an account of the cluster's name, and rely on its being used.
+        return outcome
+            .wait_unless_provided(pass, child(cluster, Kind::ServiceAccount, own, json!({}), OnChange::Keep));
     };
     // Kubernetes refuses a pod without its account, so there is no need to hold pods until the answer comes.
     if look_for(pass, Kind::ServiceAccount, name) == Some(&Found::Nothing) {

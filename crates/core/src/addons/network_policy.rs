@@ -1,6 +1,6 @@
 //! NetworkPolicies: one for the head and one for each worker group, in place before their pods.
 
-use rayward_api::NetworkPolicyMode;
+use rayward_api::{NetworkPolicyMode, NetworkPolicyRules};
 use serde_json::{Value, json};
 
 use super::addon::{Addon, Outcome};
@@ -28,42 +28,35 @@ impl Addon for NetworkPolicies {
     }
 }
 
-/// Traffic to allow beside that within the cluster.
-#[derive(Clone, Default)]
-struct Rules {
-    ingress: Vec<Value>,
-    egress: Vec<Value>,
-}
-
 fn policies(cluster: ClusterConfig) -> Vec<Value> {
     let Some(config) = &cluster.spec.network_policy else { return Vec::new() };
     let cluster_name = &cluster.meta.name;
-    let rules = |ingress: &[Value], egress: &[Value]| Rules { ingress: ingress.to_vec(), egress: egress.to_vec() };
-    let [mut head, workers] = [&config.head, &config.worker]
-        .map(|own| own.as_ref().map(|own| rules(&own.ingress_rules, &own.egress_rules)).unwrap_or_default());
-    head.ingress.splice(..0, submitter_rule(cluster));
+    let mut head = config.head.clone().unwrap_or_default();
+    head.ingress_rules.splice(..0, submitter_rule(cluster));
 
-    let policy = |name: String, group: &str, selector: Value, rules: Rules| {
+    let policy = |name: String, group: &str, selector: Value, rules: NetworkPolicyRules| {
         let metadata = json!({"name": name, "labels": cluster.labels(&[(keys::GROUP, group)])});
         json!({"metadata": metadata, "spec": spec(cluster_name, config.mode, selector, rules)})
     };
     let selector = json!({keys::CLUSTER: cluster_name, keys::NODE_TYPE: "head"});
     let mut policies = vec![policy(format!("{cluster_name}-head"), keys::HEAD_GROUP, selector, head)];
     for group in cluster.spec.worker_group_specs.iter().map(|group| &group.group_name) {
-        let own = config.worker_groups.iter().find(|own| own.group_name == *group);
-        let rules = own.map_or_else(|| workers.clone(), |own| rules(&own.ingress_rules, &own.egress_rules));
+        let own = config.worker_groups.iter().find(|own| own.group_name == *group).cloned();
+        let own = own.map(|it| NetworkPolicyRules { ingress_rules: it.ingress_rules, egress_rules: it.egress_rules });
+        let rules = own.or(config.worker.clone()).unwrap_or_default();
         let selector = json!({keys::CLUSTER: cluster_name, keys::NODE_TYPE: "worker", keys::GROUP: group});
         policies.push(policy(format!("{cluster_name}-workers-{group}"), group, selector, rules));
     }
     policies
 }
 
-fn spec(cluster: &str, mode: NetworkPolicyMode, selector: Value, rules: Rules) -> Value {
+/// `rules` are the traffic to allow beside that within the cluster.
+fn spec(cluster: &str, mode: NetworkPolicyMode, selector: Value, rules: NetworkPolicyRules) -> Value {
     let peers = json!([{"podSelector": {"matchLabels": {keys::CLUSTER: cluster}}}]);
     let mut spec = json!({"podSelector": {"matchLabels": selector}});
     for (direction, open_in, field, within, allowed) in [
-        ("Ingress", NetworkPolicyMode::DenyAllEgress, "ingress", json!({"from": peers}), rules.ingress),
-        ("Egress", NetworkPolicyMode::DenyAllIngress, "egress", json!({"to": peers}), rules.egress),
+        ("Ingress", NetworkPolicyMode::DenyAllEgress, "ingress", json!({"from": peers}), rules.ingress_rules),
+        ("Egress", NetworkPolicyMode::DenyAllIngress, "egress", json!({"to": peers}), rules.egress_rules),
     ] {
         if mode != open_in {
             json::array_at(&mut spec, &["policyTypes"]).push(direction.into());

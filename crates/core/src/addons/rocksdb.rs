@@ -80,7 +80,7 @@ fn claim_spec(storage: &GcsStorage) -> Value {
 
 /// The first setting that the user has made and the claim does not have.
 fn drift(claim: &Object, storage: &GcsStorage) -> Option<&'static str> {
-    let spec: Value = claim.field("spec").ok()?;
+    let spec = claim.spec();
     let size = Quantity::from_json(&spec["resources"]["requests"]["storage"]).ok();
     let lacks_mode = |mode: &String| !json::items(&spec, "/accessModes").iter().any(|other| other == mode);
     let lacks_class = |class: &String| class != json::text(&spec, "/storageClassName");

@@ -5,12 +5,10 @@
 //! that does the job [start](hold), so a crash cannot repeat it.
 
 mod claim;
-mod history;
 mod hold;
 mod run;
 mod schedule;
 mod state;
-mod status;
 #[cfg(test)]
 mod tests;
 mod tick;
@@ -18,6 +16,7 @@ mod tick;
 use rayward_api::{FieldError, RayCronJobSpec, RayCronJobStatus, validate};
 
 pub use self::hold::holds_back;
+use self::run::State;
 use self::schedule::Schedule;
 use self::state::Cron;
 use crate::{Cause, Config, Pass, Timestamp, report, takeover};
@@ -61,7 +60,21 @@ pub fn plan(pass: &mut Pass) {
     // Delete old jobs only once the status has stored their tick and their success.
     let is_taking = cron.write_status(pass) && (!cron.is_recorded() || cron.has_new_success());
     if !is_taking && !cron.options.paused {
-        history::trim(pass, &cron);
+        trim_history(pass, &cron);
+    }
+}
+
+/// Deletes the oldest ended jobs, if a history limit is set.
+fn trim_history(pass: &mut Pass, cron: &Cron) {
+    for (state, limit, option) in [
+        (State::Complete, cron.options.successful_jobs_history_limit, "successful-jobs-history-limit"),
+        (State::Failed, cron.options.failed_jobs_history_limit, "failed-jobs-history-limit"),
+    ] {
+        let Some(limit) = limit else { continue };
+        let newest_first = cron.runs.iter().rev().filter(|run| run.state == state && run.job.meta.deleted.is_none());
+        for run in newest_first.skip(limit) {
+            pass.delete(run.job, format!("rayward/{option} is {limit}")).event(run::NOUN);
+        }
     }
 }
 

@@ -54,9 +54,7 @@ fn make_room(pass: &mut Pass, cron: &Cron) -> Option<Cause> {
                 pass.delete(job, "the next job is due, and rayward/concurrency-policy is Replace").event(run::NOUN);
             }
             let refused = active().find_map(|job| pass.refused(Verb::Delete, Kind::RayJob, &job.meta.name));
-            refused.or_else(|| {
-                Some(Cause::new(CauseKind::ReplacingJob, format!("waiting for RayJob {oldest} to be gone")))
-            })
+            refused.or(Some(Cause::new(CauseKind::ReplacingJob, format!("waiting for RayJob {oldest} to be gone"))))
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Gets a cluster whose dashboard answers, so that the driver's start can be authorised.
 
-use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Verdict, cluster, deadline, driver};
+use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Starter, Verdict};
+use super::{cluster, deadline, driver};
 use crate::build::children;
 use crate::ray::RayReply;
 use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, OnChange, Pass, addons, json, keys};
@@ -79,12 +80,17 @@ pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Att
     let whole_job =
         ClusterConfig { meta: &pass.resource.meta, spec: cluster_spec, config: pass.config, options: job.options };
     let submitter = mode.submitter_template(spec, cluster_spec);
-    let scheduling = addons::scheduler::configured(pass.config).prepare_job(pass, whole_job, submitter.as_ref());
+    let scheduler = addons::scheduler::configured(pass.config);
+    let scheduling = scheduler.prepare_job(pass, whole_job, submitter.as_ref());
     if scheduling.hold_pods {
         return scheduling.problems.into_iter().next().unwrap_or_else(|| cluster::starting(name));
     }
     let mut object = children::cluster(pass.resource, name, "rayClusterSpec");
     json::set(&mut object, &["metadata", "labels", keys::SUBMISSION_MODE], attempt.mode.as_str().into());
+    // A sidecar is part of the head, and no pod of its own.
+    if let Some(submitter) = submitter.filter(|_| mode.starter() != Starter::Head) {
+        scheduler.decorate_job_cluster(whole_job, &submitter, &mut object);
+    }
     if let Err(cause) = mode.prepare_cluster(job, whole_job, &mut object) {
         return cause;
     }

@@ -51,23 +51,18 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Option<Verdict> {
     let backup = backup(&pass.resource.meta);
     if job.record.run_policy.is_none() {
         let mut clusters: Vec<String> = pass.owned(Kind::RayCluster).iter().map(|it| it.meta.name.clone()).collect();
-        match backup {
+        let (cluster, run_policy) = match backup {
             None if clusters.is_empty() => return await_predecessor(pass),
             Some(Backup::Unknown) if !job.options.adopt => return Some(hold(pass, job)),
-            _ => {
-                let (cluster, run_policy) = match backup {
-                    Some(Backup::Noted(note)) => (note.cluster, note.run_policy),
-                    _ => (None, None),
-                };
-                clusters.extend(cluster.filter(|name| !clusters.contains(name)));
-                let run_policy =
-                    job.valid_spec().map(|spec| RunPolicy::of(pass, spec)).or(run_policy).unwrap_or_default();
-                job.amend(pass, "it was restored", |record| {
-                    record.former_clusters.clone_from(&clusters);
-                    (record.run_policy, record.restored) = (Some(run_policy), Some(clusters));
-                });
-            }
-        }
+            Some(Backup::Noted(note)) => (note.cluster, note.run_policy),
+            _ => (None, None),
+        };
+        clusters.extend(cluster.filter(|name| !clusters.contains(name)));
+        let run_policy = job.valid_spec().map(|spec| RunPolicy::of(pass, spec)).or(run_policy).unwrap_or_default();
+        job.amend(pass, "it was restored", |record| {
+            record.former_clusters.clone_from(&clusters);
+            (record.run_policy, record.restored) = (Some(run_policy), Some(clusters));
+        });
         return Some(Verdict::Stay);
     }
     if let Some(Backup::Noted(note)) = backup

@@ -12,6 +12,11 @@ pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
     at(value, pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
+/// The fields of an object, or none.
+pub fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
+}
+
 /// [`Value::pointer`] allocates twice for every step, to undo escapes that are hardly ever there.
 fn at<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
     if pointer.contains('~') || !pointer.starts_with('/') {
@@ -41,6 +46,11 @@ pub fn array_at<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Vec<Value> {
 
 pub fn set(value: &mut Value, path: &[&str], new: Value) {
     *slot(value, path) = new;
+}
+
+/// Removes fields from the object at `path`.
+pub fn remove(value: &mut Value, path: &[&str], names: &[&str]) {
+    object_at(value, path).retain(|name, _| !names.contains(&name.as_str()));
 }
 
 /// Whether `whole` has everything in `part`, as an object has what was written to it plus the API server's defaults.

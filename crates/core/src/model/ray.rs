@@ -5,7 +5,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use rayward_api::JobStatus;
+use rayward_api::{ApplicationStatus, JobStatus};
 
 use crate::time::Timestamp;
 
@@ -125,16 +125,8 @@ pub struct Activity {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ServeStatus {
-    pub applications: BTreeMap<String, ServeApplication>,
+    pub applications: BTreeMap<String, ApplicationStatus>,
     pub target_capacity: Option<f64>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ServeApplication {
-    pub status: String,
-    pub message: String,
-    /// Status and message by deployment.
-    pub deployments: BTreeMap<String, (String, String)>,
 }
 
 /// The texts hold nothing that varies between two failures of one kind, so a lasting fault is one fact.

@@ -55,8 +55,8 @@ impl<'a> Pass<'a> {
 
     /// A user may keep a job's cluster, and run the next job of that name on it.
     pub(super) fn is_selected(&self, child: &Object) -> bool {
-        let selects = |spec: Value| spec["clusterSelector"][keys::CLUSTER] == *child.meta.name;
-        child.kind == Kind::RayCluster && child.meta.orphan.is_some() && self.resource.field("spec").is_ok_and(selects)
+        let is_orphan = child.kind == Kind::RayCluster && child.meta.orphan.is_some();
+        is_orphan && self.resource.spec()["clusterSelector"][keys::CLUSTER] == *child.meta.name
     }
 
     /// Whether an adoption is under way. Deleting the resource now would leave that child behind.

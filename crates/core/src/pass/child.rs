@@ -156,19 +156,16 @@ impl<'a> Pass<'a> {
 
 /// Whether an orphan that has a child's name also has Ray's labels for it.
 fn is_orphan_of(live: &Object, wanted: &Value) -> bool {
-    let mut labels = wanted["metadata"]["labels"].as_object().into_iter().flatten();
+    let mut labels = json::fields(&wanted["metadata"]["labels"]);
     live.meta.orphan.is_some()
         && labels.all(|(key, value)| !key.starts_with("ray.io/") || live.meta.label(key) == value.as_str())
 }
 
 /// Notes what is being written, so that a later write can tell our labels and annotations from other people's.
 fn stamp(object: &mut Value, hash: &str) {
-    let entries =
-        ["labels", "annotations"].into_iter().filter_map(|field| object.get("metadata")?.get(field)?.as_object());
+    let entries = ["labels", "annotations"].into_iter().flat_map(|field| json::fields(&object["metadata"][field]));
     let is_always_set = |key: &str| key.starts_with("ray.io/") || [keys::APP_NAME, keys::CREATED_BY].contains(&key);
-    let written: Vec<&str> =
-        entries.flat_map(|it| it.keys()).map(String::as_str).filter(|key| !is_always_set(key)).collect();
-    let written = written.join(",");
+    let written = entries.map(|(key, _)| key).filter(|key| !is_always_set(key)).collect::<Vec<_>>().join(",");
     let annotations = json::object_at(object, &["metadata", "annotations"]);
     annotations.insert(keys::CONTENT_HASH.into(), hash.into());
     if !written.is_empty() {
@@ -178,8 +175,7 @@ fn stamp(object: &mut Value, hash: &str) {
 
 /// Whether a child has all that is wanted of it, besides the API server's defaults.
 fn holds(live: &Object, wanted: &Value) -> bool {
-    let mut fields = wanted.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata");
-    fields.all(|(field, wanted)| {
+    json::fields(wanted).filter(|(field, _)| *field != "metadata").all(|(field, wanted)| {
         live.field(field).is_ok_and(|live| json::contains(&with_sorted_ports(live), &with_sorted_ports(wanted.clone())))
     })
 }
@@ -195,26 +191,23 @@ fn with_sorted_ports(mut spec: Value) -> Value {
 /// For a Service from KubeRay, which has no hash to show that its labels or annotations were edited in the spec.
 fn lacks_users_metadata(live: &Object, wanted: &Value) -> bool {
     let lacks = |field: &str, present: &BTreeMap<String, String>| {
-        let mut entries = wanted["metadata"][field].as_object().into_iter().flatten();
-        entries.any(|(key, value)| {
-            !key.starts_with(keys::STATE_PREFIX) && present.get(key).map(String::as_str) != value.as_str()
-        })
+        let mut entries =
+            json::fields(&wanted["metadata"][field]).filter(|(key, _)| !key.starts_with(keys::STATE_PREFIX));
+        entries.any(|(key, value)| present.get(key).map(String::as_str) != value.as_str())
     };
     live.kind == Kind::Service && (lacks("labels", &live.meta.labels) || lacks("annotations", &live.meta.annotations))
 }
 
 /// False for a Service that leads to the wrong pods.
 fn selects_the_same(live: &Object, wanted: &Value) -> bool {
-    let selector = |spec: Value| json::contains(&spec["selector"], &wanted["spec"]["selector"]);
-    live.kind != Kind::Service || live.field("spec").is_ok_and(selector)
+    live.kind != Kind::Service || json::contains(&live.spec()["selector"], &wanted["spec"]["selector"])
 }
 
 fn changes_cluster_ip(live: &Object, wanted: &Value) -> bool {
     if live.kind != Kind::Service {
         return false;
     }
-    let spec = live.field::<Value>("spec").unwrap_or_default();
-    match (json::text(&spec, "/clusterIP"), json::text(wanted, "/spec/clusterIP")) {
+    match (json::text(&live.spec(), "/clusterIP"), json::text(wanted, "/spec/clusterIP")) {
         (current, "") => current == "None",
         (current, wanted) => current != wanted,
     }

@@ -31,9 +31,7 @@ pub trait Facts {
     fn is_asking(&self, topic: &str) -> bool;
 
     /// When Ray last replied on any of the topics whose latest answer is a failure. A restart forgets it.
-    fn last_reply_before_failure(&self) -> Option<Timestamp> {
-        None
-    }
+    fn last_reply_before_failure(&self) -> Option<Timestamp>;
 
     /// When this process first planned the resource. What went before, it did not see.
     fn known_since(&self) -> Timestamp;

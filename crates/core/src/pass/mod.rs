@@ -76,13 +76,13 @@ impl<'a> Pass<'a> {
 
     /// A cached object, whoever owns it.
     pub fn get(&mut self, kind: Kind, name: &str) -> Option<&'a Object> {
-        self.plan.reads.push(Read::Object { kind, name: name.to_owned() });
+        self.plan.reads.push(Read { kind, parent_kind: None, name: name.to_owned() });
         self.facts.object(kind, name)
     }
 
     /// The objects indexed under a parent's *name*. Some may belong to an earlier object of that name, or to nobody.
     pub fn children_of(&mut self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&'a Object> {
-        self.plan.reads.push(Read::Children { kind, parent_kind, parent: parent.to_owned() });
+        self.plan.reads.push(Read { kind, parent_kind: Some(parent_kind), name: parent.to_owned() });
         self.facts.children(kind, parent_kind, parent)
     }
 
@@ -156,10 +156,7 @@ impl<'a> Pass<'a> {
         if !self.plan.questions.iter().any(|question| question.topic == topic) {
             self.plan.questions.push(Question { topic: topic.to_owned(), query: None, every: None });
         }
-        match self.facts.answer(topic)? {
-            (_, Answer::Ray(reply)) => Some(reply),
-            (_, Answer::Kubernetes(_)) => None,
-        }
+        self.last_exchange(topic).map(|(_, reply)| reply)
     }
 
     /// The request that Ray last answered on a topic, and that answer.

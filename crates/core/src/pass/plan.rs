@@ -190,15 +190,9 @@ pub struct Question {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Read {
-    Object { kind: Kind, name: String },
-    Children { kind: Kind, parent_kind: Kind, parent: String },
-}
-
-impl Read {
-    pub fn kind(&self) -> Kind {
-        match self {
-            Read::Object { kind, .. } | Read::Children { kind, .. } => *kind,
-        }
-    }
+pub struct Read {
+    pub kind: Kind,
+    /// With it, `name` is the parent's, and all of its children of `kind` were read.
+    pub parent_kind: Option<Kind>,
+    pub name: String,
 }

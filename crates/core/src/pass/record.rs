@@ -56,8 +56,7 @@ pub fn later_format(meta: &Meta) -> Option<u32> {
 /// Stores the record. What it permits must wait for a later pass, which sees it stored.
 pub fn write<'p, T: Serialize>(pass: &'p mut Pass, record: &T, why: impl Into<String>) -> &'p mut Action {
     let resource = pass.resource;
-    let stored = resource.field("status").unwrap_or_default();
-    let status = resource.status_with(stored, Some(&encode(&resource.meta, record)));
+    let status = resource.status_with(resource.status(), Some(&encode(&resource.meta, record)));
     pass.act(Action::new(resource.kind, &resource.meta.name, Write::Status(status), why)).subject(STATUS)
 }
 

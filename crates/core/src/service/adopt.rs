@@ -1,7 +1,7 @@
 //! Gives each cluster its entry in the record. For one that KubeRay made, this finds what it was made from, and
 //! [`takeover`](crate::takeover) decides which differences from the spec wait.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::record::{Deployed, Inherited, digest};
 use super::revision::SHAPE_HASH;
@@ -73,7 +73,7 @@ fn services_hash(service: &Service) -> String {
 
 /// `is_intended` marks the cluster that KubeRay meant to serve the spec.
 fn inherit(pass: &Pass, service: &Service, desired: &Desired, cluster: &ServeCluster, is_intended: bool) -> Entry {
-    let live: Value = cluster.object.field("spec").unwrap_or_default();
+    let live = cluster.object.spec();
     let was_seen = was_seen(pass, service);
     let ignores_edits = !service.upgrades(pass);
     let rolls_back = service.stored.conditions.is_true(ROLLBACK_IN_PROGRESS);

@@ -19,6 +19,27 @@ pub fn has_failed(application_status: &str) -> bool {
     matches!(application_status, "DEPLOY_FAILED" | "UNHEALTHY")
 }
 
+/// What a pass does about the active and the pending cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpgradePhase {
+    /// Nothing may change: the spec is invalid, the service is paused or has timed out, or an edit waits for the user.
+    Hold,
+    /// The active cluster stays.
+    Steady,
+    /// The active cluster no longer exists.
+    ActiveLost,
+    /// A pending cluster is needed.
+    Begin,
+    /// The pending cluster is to take over.
+    Forward,
+    /// The pending cluster is outdated, but takes over anyway: the active one is outdated too, and broken.
+    ReplaceBroken,
+    /// The pending cluster already has the traffic.
+    Promote,
+    /// The pending cluster is no longer wanted, or no longer exists.
+    RollBack,
+}
+
 pub struct Clusters<'a> {
     pub active: Option<ServeCluster<'a>>,
     pub pending: Option<ServeCluster<'a>>,
@@ -80,10 +101,7 @@ impl<'a> ServeCluster<'a> {
             let inherited = entry.inherited.as_ref()?;
             (inherited.stamp == meta.annotation(SHAPE_HASH).unwrap_or_default()).then(|| inherited.revision.clone())
         });
-        let revision = revision.map(|revision| match service.desired {
-            Some(desired) => migration::rehashed(revision, desired),
-            None => revision,
-        });
+        let revision = revision.map(|revision| migration::rehashed(revision, service.desired));
         let mut serving = pass.pods_of(&meta.name);
         serving.retain(|pod| pod.is_live() && pod.ready && pod.serves == Some(true));
         let started_proxies = Proxies::stamped_on(meta).or(entry.proxies);

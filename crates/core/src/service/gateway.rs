@@ -7,6 +7,8 @@ use super::shift::Route;
 use super::{Clusters, ServeCluster, Service, services};
 use crate::{Cause, CauseKind, Child, Kind, Object, OnChange, Pass, Presence, json};
 
+const BACKENDS: &str = "/rules/0/backendRefs";
+
 pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters) -> Route {
     if !service.record.gateway || service.desired.is_none() || service.has_timed_out() {
         return Route::default();
@@ -31,24 +33,23 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters) -> Rout
 pub fn leads_to(pass: &mut Pass, service: &Service, cluster: &str) -> bool {
     let routes = if service.record.gateway { pass.owned(Kind::HttpRoute) } else { Vec::new() };
     let name = services::name_of(cluster, None);
-    let mut specs = routes.into_iter().filter_map(|route| route.field::<Value>("spec").ok());
-    specs.any(|spec| json::items(&spec, "/rules/0/backendRefs").iter().any(|it| json::text(it, "/name") == name))
+    routes.into_iter().any(|route| json::items(&route.spec(), BACKENDS).iter().any(|it| it["name"] == name))
 }
 
 /// The clusters in the route, the active one first, with their shares.
 pub fn shares(pass: &mut Pass) -> Vec<(String, i32)> {
-    let route = pass.get(Kind::HttpRoute, &route_name(pass)).and_then(|route| route.field::<Value>("spec").ok());
+    let route = pass.get(Kind::HttpRoute, &route_name(pass)).map(Object::spec);
     let share = |backend: &Value| {
         let cluster = json::text(backend, "/name").strip_suffix("-serve-svc")?;
         Some((cluster.to_owned(), backend["weight"].as_i64()?.clamp(0, FULL.into()).try_into().ok()?))
     };
-    json::items(&route.unwrap_or_default(), "/rules/0/backendRefs").iter().filter_map(share).collect()
+    json::items(&route.unwrap_or_default(), BACKENDS).iter().filter_map(share).collect()
 }
 
 /// Whether the route's controller still reports on an earlier version of it, whose shares may be in force.
 pub fn is_behind(pass: &mut Pass) -> bool {
     pass.get(Kind::HttpRoute, &route_name(pass)).is_some_and(|route| {
-        let status: Value = route.field("status").unwrap_or_default();
+        let status = route.status();
         let conditions = json::items(&status, "/parents").iter().flat_map(|parent| json::items(parent, "/conditions"));
         conditions.filter_map(|it| it["observedGeneration"].as_i64()).any(|observed| observed < route.meta.generation)
     })
@@ -68,7 +69,7 @@ fn gateway(pass: &mut Pass, class: &str) -> Option<Cause> {
         "spec": {"gatewayClassName": class, "listeners": [{"name": "http", "protocol": "HTTP", "port": 80}]},
     });
     match pass.ensure(Child::new(Kind::Gateway, object, OnChange::Update)) {
-        Presence::Present(live) => unmet(live, &live.field("status").unwrap_or_default(), ["Accepted", "Programmed"]),
+        Presence::Present(live) => unmet(live, &live.status(), ["Accepted", "Programmed"]),
         other => other.problem().or_else(|| Some(Cause::starting("creating the Gateway"))),
     }
 }
@@ -98,20 +99,13 @@ fn route(pass: &mut Pass, active: &ServeCluster, pending: Option<&ServeCluster>)
     let spec = json!({"parentRefs": [{"name": gateway, "namespace": meta.namespace}], "rules": [rule]});
     let object = json!({"metadata": {"name": route_name(pass)}, "spec": spec});
     match pass.ensure(Child::new(Kind::HttpRoute, object, OnChange::Enforce)) {
-        Presence::Present(live) if has_weights(live, &rule) => {
-            let status: Value = live.field("status").unwrap_or_default();
-            let parent =
-                json::items(&status, "/parents").iter().find(|it| json::text(it, "/parentRef/name") == gateway);
+        Presence::Present(live) if json::contains(&live.spec()["rules"][0]["backendRefs"], &rule["backendRefs"]) => {
+            let status = live.status();
+            let parent = json::items(&status, "/parents").iter().find(|it| it["parentRef"]["name"] == gateway);
             unmet(live, parent.unwrap_or(&Value::Null), ["Accepted", "ResolvedRefs"])
         }
         other => other.problem().or_else(|| Some(Cause::starting("updating the HTTPRoute"))),
     }
-}
-
-fn has_weights(live: &Object, rule: &Value) -> bool {
-    let spec: Value = live.field("spec").unwrap_or_default();
-    let backends = |rule: Option<&Value>| rule.and_then(|rule| rule.get("backendRefs")).cloned().unwrap_or_default();
-    json::contains(&backends(spec.pointer("/rules/0")), &backends(Some(rule)))
 }
 
 /// The first of the `wanted` conditions that is not true of the object's present spec.
@@ -122,9 +116,7 @@ fn unmet(object: &Object, status: &Value, wanted: [&str; 2]) -> Option<Cause> {
         let observed = condition.and_then(|it| it.get("observedGeneration")?.as_i64());
         let detail = match condition.filter(|_| observed.is_none_or(|observed| observed >= meta.generation)) {
             Some(condition) if json::text(condition, "/status") == "True" => return None,
-            Some(condition) => {
-                Cause::plain(json::text(condition, "/reason"), json::text(condition, "/message")).to_string()
-            }
+            Some(it) => Cause::plain(json::text(it, "/reason"), json::text(it, "/message")).to_string(),
             None => "its controller has not reported on it".to_owned(),
         };
         Some(Cause::classify(format!("{kind}NotReady"), format!("{kind} {} is not {wanted}: {detail}", meta.name)))

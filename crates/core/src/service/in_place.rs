@@ -14,7 +14,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &ServeCluster) {
     // Scaling goes on while the take-over holds an edit.
     let follows = cluster.follows_spec || service.record.held_edit.is_some();
     let (Some(desired), Some(revision), true) = (service.desired, &cluster.revision, follows) else { return };
-    let live: Value = cluster.object.field("spec").unwrap_or_default();
+    let live = cluster.object.spec();
     if cluster.spec_match == SpecMatch::Differs {
         let what = if cluster.has_other_proxies {
             "what spec.serveConfigV2 says of the proxies"

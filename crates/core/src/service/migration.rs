@@ -28,7 +28,7 @@ pub fn complete(record: &mut Record, service: &Meta) {
 pub fn rehash(service: &mut Service, desired: &Desired) {
     let record = &mut service.next.record;
     for inherited in record.clusters.values_mut().filter_map(|entry| entry.inherited.as_mut()) {
-        inherited.revision = rehashed(inherited.revision.clone(), desired);
+        inherited.revision = rehashed(inherited.revision.clone(), Some(desired));
     }
     if record.held_edit.is_none() && record.abandoned.is_none() {
         return;
@@ -46,7 +46,8 @@ pub fn rehash(service: &mut Service, desired: &Desired) {
 }
 
 /// A cluster's revision, with today's hash if the first release's hash shows that it has the desired shape.
-pub fn rehashed(mut revision: Revision, desired: &Desired) -> Revision {
+pub fn rehashed(mut revision: Revision, desired: Option<&Desired>) -> Revision {
+    let Some(desired) = desired else { return revision };
     if revision.shape != desired.revision.shape && revision.shape == shape_hash(&desired.spec, revision.groups) {
         revision.shape = revision::shape_hash(&desired.spec, revision.groups);
     }

@@ -15,7 +15,6 @@ mod gateway;
 mod head_label;
 mod in_place;
 mod migration;
-mod phase;
 mod record;
 mod restore;
 mod retire;
@@ -32,8 +31,7 @@ mod upgrade;
 
 use rayward_api::{RayServiceSpec, RayServiceStatus, validate};
 
-pub(crate) use self::cluster::{Clusters, ServeCluster};
-pub(crate) use self::phase::UpgradePhase;
+pub(crate) use self::cluster::{Clusters, ServeCluster, UpgradePhase};
 pub(crate) use self::record::{Entry, Record};
 pub(crate) use self::revision::{Desired, Revision, SpecMatch};
 pub(crate) use self::state::{Health, Next, Service};
@@ -97,7 +95,9 @@ pub fn plan(pass: &mut Pass) {
 fn advance(pass: &mut Pass, service: &mut Service, mut clusters: Clusters) {
     let phase = upgrade::phase(pass, service, &clusters);
     if let Some(active) = &mut clusters.active {
-        active.follows_spec = phase.keeps_active(active, service.upgrades(pass)) || adopt::takes_config(service, phase);
+        let is_wanted = active.spec_match != SpecMatch::Differs || !service.upgrades(pass);
+        let stays = is_wanted && matches!(phase, UpgradePhase::Steady | UpgradePhase::RollBack);
+        active.follows_spec = stays || adopt::takes_config(service, phase);
         service.next.active = serve::plan(pass, service, active);
         service.next.health = active.health.clone();
     }

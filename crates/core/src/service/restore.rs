@@ -38,10 +38,8 @@ pub fn plan(pass: &mut Pass, service: &mut Service) -> bool {
     }
     shares.retain(|(name, _)| is_known(name));
     let spec_match = |cluster: &Object| {
-        let revision = Revision::stamped_on(&cluster.meta).zip(service.desired);
-        revision.map_or(SpecMatch::Differs, |(revision, desired)| {
-            desired.spec_match(&migration::rehashed(revision, desired))
-        })
+        let revision = Revision::stamped_on(&cluster.meta).map(|it| migration::rehashed(it, service.desired));
+        revision.zip(service.desired).map_or(SpecMatch::Differs, |(revision, desired)| desired.spec_match(&revision))
     };
     // A cluster without traffic is pending only if it matches the spec better than the active one, and is not older. A
     // restore resets every age, so then only the match counts.

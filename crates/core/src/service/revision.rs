@@ -112,7 +112,7 @@ impl Revision {
 fn tuning_of(group: &Value, autoscales: bool) -> Map<String, Value> {
     let counts = COUNTS.into_iter().filter(|field| !(autoscales && *field == "replicas"));
     let counts = counts.map(|field| (field, group.get(field)));
-    let lists = LISTS.map(|field| (field, group.pointer("/template/spec").and_then(|pod| pod.get(field))));
+    let lists = LISTS.map(|field| (field, group["template"]["spec"].get(field)));
     counts.chain(lists).filter_map(|(field, value)| Some((field.to_owned(), value?.clone()))).collect()
 }
 
@@ -138,7 +138,7 @@ pub fn without_tuning(spec: &Value, groups: usize) -> Value {
 }
 
 fn strip(group: &mut Value) {
-    json::object_at(group, &["template", "spec"]).retain(|key, _| !LISTS.contains(&key.as_str()));
+    json::remove(group, &["template", "spec"], &LISTS);
     json::object_at(group, &[]).retain(|key, value| match key.as_str() {
         "scaleStrategy" => false,
         "numOfHosts" => *value != 1,

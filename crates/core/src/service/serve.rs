@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{ApplicationStatus, ServeClusterStatus, ServeDeploymentStatus, validate};
+use rayward_api::{ApplicationStatus, ServeClusterStatus, validate};
 
 use super::cluster::has_failed;
 use super::record::{Deployed, Rejected, digest};
@@ -10,7 +10,7 @@ use super::{Entry, Health, ServeCluster, Service, accepted};
 use crate::build::proxies::{Location, Proxies};
 use crate::dashboard::{Dashboard, Unreached};
 use crate::pass::report::MESSAGE_LIMIT;
-use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus, lacking_resources};
+use crate::ray::{RayCall, RayError, RayReply, ServeStatus, lacking_resources};
 use crate::{Cause, CauseKind, Pass, Prunable, json, text};
 
 pub const POLL: Duration = Duration::from_secs(2);
@@ -62,7 +62,7 @@ pub fn plan(pass: &mut Pass, service: &mut Service, cluster: &mut ServeCluster) 
     });
     match sync_config(pass, service, cluster, wanted) {
         Ok(serve) => {
-            let applications = serve.applications.iter().map(|(name, it)| (display_name(name).into(), describe(it)));
+            let applications = serve.applications.iter().map(|(name, it)| (display_name(name).into(), it.clone()));
             status.application_statuses = applications.collect();
         }
         Err(Unreached::Pending) => cluster.health = Health::Unknown,
@@ -295,11 +295,14 @@ fn obstacle(service: &Service, cluster: &ServeCluster, serve: &ServeStatus) -> O
 
 fn unschedulable(serve: &ServeStatus) -> Option<Cause> {
     let mut deployments =
-        serve.applications.iter().flat_map(|(name, it)| it.deployments.iter().map(move |it| (name, it)));
-    deployments.find_map(|(application, (name, (_, said)))| {
-        let (application, lacking) = (display_name(application), lacking_resources(said)?);
+        serve.applications.iter().flat_map(|(name, it)| it.serve_deployment_statuses.iter().map(move |it| (name, it)));
+    deployments.find_map(|(application, (name, deployment))| {
+        let (application, lacking) = (display_name(application), lacking_resources(&deployment.message)?);
         let message = format!("each replica of deployment {name} in application {application} needs {lacking}");
-        Some(Cause { output: said.trim().into(), ..Cause::new(CauseKind::ReplicasUnschedulable, message) })
+        Some(Cause {
+            output: deployment.message.trim().into(),
+            ..Cause::new(CauseKind::ReplicasUnschedulable, message)
+        })
     })
 }
 
@@ -309,29 +312,18 @@ fn is_workerless(cluster: &ServeCluster) -> bool {
     is_counted && cluster.status.desired_worker_replicas.unwrap_or(0) == 0 && cluster.stored.target_capacity != Some(0)
 }
 
-fn explain(name: &str, application: &ServeApplication) -> String {
+fn explain(name: &str, application: &ApplicationStatus) -> String {
     let mut words = format!("application {} is {}", display_name(name), application.status);
     if !application.message.is_empty() {
         words += &format!(": {}", application.message.trim());
     }
-    let mut deployments = application.deployments.iter();
-    if let Some((name, (_, message))) = deployments.find(|(_, (status, it))| status != "HEALTHY" && !it.is_empty()) {
-        words += &format!("; deployment {name}: {}", message.trim());
+    let mut deployments = application.serve_deployment_statuses.iter();
+    if let Some((name, deployment)) = deployments.find(|(_, it)| it.status != "HEALTHY" && !it.message.is_empty()) {
+        words += &format!("; deployment {name}: {}", deployment.message.trim());
     }
     words
 }
 
 fn display_name(application: &str) -> &str {
     if application.is_empty() { "default" } else { application }
-}
-
-fn describe(application: &ServeApplication) -> ApplicationStatus {
-    let deployments = application.deployments.clone().into_iter();
-    ApplicationStatus {
-        status: application.status.clone(),
-        message: application.message.clone(),
-        serve_deployment_statuses: deployments
-            .map(|(name, (status, message))| (name, ServeDeploymentStatus { status, message }))
-            .collect(),
-    }
 }

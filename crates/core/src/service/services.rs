@@ -53,25 +53,21 @@ pub fn plan(pass: &mut Pass, service: &mut Service, clusters: &Clusters, phase: 
 
 fn ensure<'a>(pass: &mut Pass<'a>, object: Value) -> Presence<'a> {
     let live = pass.get(Kind::Service, json::text(&object, "/metadata/name"));
-    let on_change = match live.and_then(selected) {
-        Some(cluster) if cluster != cluster_in(&object, "/spec") => OnChange::Enforce,
-        _ => OnChange::Update,
-    };
-    pass.ensure(Child::new(Kind::Service, object, on_change))
+    let switches = live.is_some_and(|live| object["spec"]["selector"][keys::CLUSTER] != selected(live));
+    pass.ensure(Child::new(Kind::Service, object, if switches { OnChange::Enforce } else { OnChange::Update }))
 }
 
 /// Kubernetes cannot change a Service's address, and making the Service anew would drop its clients' requests.
 fn with_present_address(pass: &mut Pass, mut object: Value) -> Value {
     let name = json::text(&object, "/metadata/name").to_owned();
     let live = pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta));
-    let live: Value = live.and_then(|it| it.field("spec").ok()).unwrap_or_default();
+    let live = live.map(Object::spec).unwrap_or_default();
     let present = json::text(&live, "/clusterIP");
-    let differs = match (json::text(&object, "/spec/clusterIP"), json::text(&object, "/spec/type")) {
-        // Only the type ClusterIP can be headless, so there the change of type needs a new Service.
-        ("", kind) => present == "None" && matches!(kind, "" | "ClusterIP"),
-        (wanted, kind) => {
-            wanted != present && !present.is_empty() && (present != "None" || matches!(kind, "" | "ClusterIP"))
-        }
+    // Only the type ClusterIP can be headless, so there the change of type needs a new Service.
+    let may_be_headless = matches!(json::text(&object, "/spec/type"), "" | "ClusterIP");
+    let differs = match (present, json::text(&object, "/spec/clusterIP")) {
+        ("None", wanted) => wanted != "None" && may_be_headless,
+        (_, wanted) => !present.is_empty() && !wanted.is_empty() && wanted != present,
     };
     if differs {
         let note = format!(
@@ -99,19 +95,19 @@ pub fn name_of(owner: &str, custom: Option<&Value>) -> String {
 /// The cluster that the serve Service selects.
 pub fn target(pass: &mut Pass, service: &Service) -> Option<String> {
     let name = name(pass, service);
-    pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta)).and_then(selected)
+    pass.get(Kind::Service, &name).filter(|it| it.meta.is_owned_by(&pass.resource.meta)).map(selected)
 }
 
 /// The same for a serve Service that has yet to be adopted, or renamed.
 pub fn found_target(pass: &mut Pass, service: &Service) -> Option<String> {
     let name = name(pass, service);
     let earlier = serving(pass).next();
-    pass.get(Kind::Service, &name).or(earlier).and_then(selected)
+    pass.get(Kind::Service, &name).or(earlier).map(selected)
 }
 
 /// Whether any of the resource's own Services sends requests to a cluster.
 pub fn leads_to(pass: &mut Pass, cluster: &str) -> bool {
-    serving(pass).any(|it| selected(it).as_deref() == Some(cluster))
+    serving(pass).any(|it| selected(it) == cluster)
 }
 
 /// The resource's own serve Services. There are two during a rename.
@@ -119,12 +115,9 @@ pub fn serving<'a>(pass: &mut Pass<'a>) -> impl Iterator<Item = &'a Object> + us
     pass.owned(Kind::Service).into_iter().filter(|it| it.meta.label(keys::SERVE).is_some())
 }
 
-fn selected(service: &Object) -> Option<String> {
-    service.field::<Value>("spec").ok().map(|spec| cluster_in(&spec, "").to_owned())
-}
-
-fn cluster_in<'a>(value: &'a Value, spec: &str) -> &'a str {
-    json::text(value, &format!("{spec}/selector/ray.io~1cluster"))
+/// The cluster that a Service selects, or the empty string.
+fn selected(service: &Object) -> String {
+    service.spec()["selector"][keys::CLUSTER].as_str().unwrap_or_default().to_owned()
 }
 
 /// The port of a cluster's serve Service.

@@ -9,11 +9,11 @@ use rayward_core::{Kind, Object, hash};
 
 use super::Engine;
 use super::task::Requester;
+use super::view::View;
 use crate::queue::Key;
 use crate::reconcile_state::ReconcileState;
 use crate::refusals::Subject;
 use crate::subscriptions::topic;
-use crate::view::View;
 
 /// How long a status that nothing waits for is held back, in the hope of merging it with the next.
 const STATUS_MERGE_DELAY: Duration = Duration::from_secs(1);
@@ -44,7 +44,7 @@ impl Engine {
         };
         let namespace = key.namespace();
         let mut trusted = self.watches.is_readable(key.kind(), namespace);
-        for kind in plan.reads.iter().map(|read| read.kind()).chain(plan.needs.iter().copied()) {
+        for kind in plan.reads.iter().map(|read| read.kind).chain(plan.needs.iter().copied()) {
             self.watches.start(kind);
             trusted &= self.watches.is_readable(kind, namespace);
         }
@@ -94,10 +94,8 @@ impl Engine {
         }
         let Some(resource) = resource else { return false };
         let started = *self.started.get_or_insert(now);
-        let state = self
-            .states
-            .entry(key.clone())
-            .or_insert_with(|| Box::new(ReconcileState::new(&resource.meta, started, now)));
+        let new = || Box::new(ReconcileState::new(&resource.meta, started, now));
+        let state = self.states.entry(key.clone()).or_insert_with(new);
         if std::mem::replace(&mut state.generation, resource.meta.generation) != resource.meta.generation {
             state.refusals.retry_now();
         }
@@ -107,9 +105,7 @@ impl Engine {
     /// `None` if the planner panicked, which must not stop the work on other resources.
     fn plan(&self, key: &Key, now: Timestamp) -> Option<Plan> {
         let resource = self.index.get(key.namespace(), key.kind(), key.name())?;
-        let (index, watches, states) = (&self.index, &self.watches, &self.states);
-        let (namespace, state) = (key.namespace(), states.get(key)?);
-        let view = View { namespace, resource: (key.kind(), key.name()), state, index, watches, states };
+        let view = View { engine: self, key, state: self.states.get(key)? };
         let pass = Pass::new(resource, &view, &self.settings.config, now);
         catch_unwind(AssertUnwindSafe(|| (self.settings.planner)(pass))).ok()
     }

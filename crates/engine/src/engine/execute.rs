@@ -27,17 +27,21 @@ const RBAC: &str = "in API group";
 
 impl Engine {
     pub(super) fn start_action(&mut self, requester: &Requester, action: Action) {
-        let subject = Subject::of(&action);
-        let Action { kind, name, write, noun, why, .. } = action;
-        let namespace = requester.key.namespace().to_owned();
-        let (uid, version) =
-            self.index.get(&namespace, kind, &name).map(|it| (it.meta.uid.clone(), it.meta.version)).unzip();
-        let target = match write {
-            Write::Status(_) => Target::Status { kind, name: name.clone() },
-            _ => Target::Object { kind, name: name.clone() },
-        };
-        let (requester, why) = (requester.clone(), Some(why));
-        let writing = Writing { requester, subject, name, uid, version, noun, why, events: Vec::new(), status: None };
+        self.start_write(Writing::new(requester, &action, &self.index), action.write);
+    }
+
+    pub(super) fn start_status_write(&mut self, requester: &Requester, status: StatusWrite) {
+        let StatusWrite { status, summary: why, events, .. } = status;
+        let hash = hash::of_json(&status);
+        let mut action = Action::new(requester.key.kind(), requester.key.name(), Write::Status(status), "");
+        let writing = Writing::new(requester, action.subject(STATUS), &self.index);
+        self.start_write(Writing { why, events, status: Some(hash), ..writing }, action.write);
+    }
+
+    fn start_write(&mut self, writing: Writing, write: Write) {
+        let Some(state) = self.state_of(&writing.requester) else { return };
+        state.outstanding += 1;
+        let (kind, mut request) = (writing.subject.kind, writing.read());
         let (method, body) = match write {
             Write::Create(mut object) => {
                 let token = object.pointer_mut("/stringData/auth_token");
@@ -48,44 +52,24 @@ impl Engine {
             }
             Write::Replace(object) => (Method::Put, object),
             Write::Patch(patch) => (Method::MergePatch, patch),
-            Write::Status(status) => (Method::JsonPatch, status_patch(status, version.unwrap_or_default())),
+            Write::Status(status) => {
+                request.target = Target::Status { kind, name: writing.name.clone() };
+                (Method::JsonPatch, status_patch(status, writing.version.unwrap_or_default()))
+            }
             Write::Delete { uid } => {
                 (Method::Delete, json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"}))
             }
             Write::Adopt(patch) => {
-                let request = ApiRequest { method: Method::Get, namespace, target, body: None };
-                return self.start_write(request, writing, |write| Purpose::Adopt { write, patch });
+                return self
+                    .outbox
+                    .push_back(Task { request, purpose: Purpose::Adopt { write: writing.into(), patch } });
             }
         };
-        self.start_write(ApiRequest { method, namespace, target, body: Some(body) }, writing, Purpose::Write);
+        let request = ApiRequest { method, body: Some(body), ..request };
+        self.outbox.push_back(Task { request, purpose: Purpose::Write(writing.into()) });
     }
 
-    pub(super) fn start_status_write(&mut self, requester: &Requester, status: StatusWrite) {
-        let (kind, namespace, name) = (requester.key.kind(), requester.key.namespace(), requester.key.name());
-        let Some(version) = self.index.get(namespace, kind, name).map(|resource| resource.meta.version) else { return };
-        let write = Writing {
-            requester: requester.clone(),
-            subject: Subject::status(kind),
-            name: name.to_owned(),
-            uid: Some(requester.uid.clone()),
-            version: Some(version),
-            noun: None,
-            why: status.summary,
-            events: status.events,
-            status: Some((hash::of_json(&status.status), version)),
-        };
-        let (target, body) = (Target::Status { kind, name: name.to_owned() }, status_patch(status.status, version));
-        let request = ApiRequest { method: Method::JsonPatch, namespace: namespace.into(), target, body: Some(body) };
-        self.start_write(request, write, Purpose::Write);
-    }
-
-    fn start_write(&mut self, request: ApiRequest, write: Writing, purpose: impl FnOnce(Box<Writing>) -> Purpose) {
-        if let Some(state) = self.state_of(&write.requester) {
-            state.outstanding += 1;
-            self.outbox.push_back(Task { request, purpose: purpose(write.into()) });
-        }
-    }
-
+    /// Takes the read that an adoption begins with. KubeRay's role may update most kinds, and patch few.
     fn adopt(&mut self, write: Box<Writing>, mut patch: Value, response: &ApiResponse, now: Timestamp) {
         let Ok((200, body)) = response else { return self.handle_write(write, response, now) };
         let mut object: Value = serde_json::from_str(body).unwrap_or_default();
@@ -96,9 +80,7 @@ impl Engine {
         }
         json::array_at(&mut patch, &["metadata", "ownerReferences"]).extend_from_slice(owners);
         json::merge(&mut object, patch);
-        let target = Target::Object { kind: write.subject.kind, name: write.name.clone() };
-        let namespace = write.requester.key.namespace().into();
-        let request = ApiRequest { method: Method::Put, namespace, target, body: Some(object) };
+        let request = ApiRequest { method: Method::Put, body: Some(object), ..write.read() };
         self.outbox.push_back(Task { request, purpose: Purpose::Write(write) });
     }
 
@@ -127,17 +109,12 @@ impl Engine {
             }
             _ if is_by_admission(response) => Failure::Refused,
             (Verb::Update, Ok((404, _))) | (_, Ok((408 | 409 | 500.., _)) | Err(_)) => {
-                if write.subject.verb == Verb::Create
-                    && !matches!(response, Ok((409, _)))
-                    && let Some(state) = self.state_of(&write.requester)
-                {
-                    state.names.doubt(&write.name, now);
-                }
-                if write.status.is_some()
-                    && !matches!(response, Ok((409, _)))
-                    && let Some(state) = self.state_of(&write.requester)
-                {
-                    state.doubt_status(now);
+                if let Some(state) = self.state_of(&write.requester).filter(|_| !matches!(response, Ok((409, _)))) {
+                    if write.subject.verb == Verb::Create {
+                        state.names.doubt(&write.name, now);
+                    } else if write.status.is_some() {
+                        state.doubt_status(now);
+                    }
                 }
                 return self.reread(write, io::error_message(response), 0, now);
             }
@@ -151,12 +128,8 @@ impl Engine {
     }
 
     fn reread(&mut self, write: Box<Writing>, failure: String, tries: u32, now: Timestamp) {
-        let target = Target::Object { kind: write.subject.kind, name: write.name.clone() };
-        let request =
-            ApiRequest { method: Method::Get, namespace: write.requester.key.namespace().into(), target, body: None };
         let due = time::after(now, time::doubling(FIRST_REREAD_DELAY, LONGEST_REREAD_DELAY, tries));
-        let id = self.next_id();
-        self.delayed.insert((due, id), Task { request, purpose: Purpose::Reread { write, failure, tries } });
+        self.send_at(due, write.read(), Purpose::Reread { write, failure, tries });
     }
 
     fn handle_reread(
@@ -222,7 +195,7 @@ impl Engine {
         if verb == Verb::Delete {
             self.note_gone(&write, now);
         }
-        let Writing { requester, subject, name, noun, why, events, status, .. } = write;
+        let Writing { requester, subject, name, noun, why, events, status, version, .. } = write;
         match (&why, status) {
             (Some(summary), Some(_)) => tracing::info!(resource = %requester.key, "{summary}"),
             (Some(why), None) => tracing::info!(resource = %requester.key, "{verb:?}d {kind} {name}: {why}"),
@@ -237,7 +210,7 @@ impl Engine {
         if let Some(state) = self.state_of(&requester) {
             state.refusals.succeed(&subject, state.passes);
             if status.is_some() {
-                state.futile_status = status.filter(|(_, replaced)| stored_version == Some(*replaced));
+                state.futile_status = status.zip(version).filter(|_| stored_version == version);
             }
             if verb == Verb::Create {
                 state.names.confirm(&name);
@@ -276,7 +249,9 @@ impl Engine {
 
     fn note_gone(&mut self, write: &Writing, now: Timestamp) {
         if let Some(uid) = &write.uid {
-            self.learn_deleted((write.requester.key.namespace(), write.subject.kind, &write.name), uid, now);
+            let object = (write.requester.key.namespace(), write.subject.kind, write.name.as_str());
+            let change = self.index.mark_deleted(object, uid, now);
+            self.announce(change, now);
         }
     }
 

@@ -5,6 +5,7 @@ mod execute;
 mod kuberay_guard;
 mod observe;
 mod task;
+mod view;
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -17,7 +18,7 @@ use self::kuberay_guard::KubeRayGuard;
 use self::task::{Purpose, Requester, Task};
 use crate::events::Events;
 use crate::index::Index;
-use crate::io::{Output, RequestId};
+use crate::io::{ApiRequest, Output, RequestId};
 use crate::lookup;
 use crate::metrics::Metrics;
 use crate::queue::{FairQueue, Key, Timers};
@@ -224,6 +225,11 @@ impl Engine {
                 }),
             }
         }
+    }
+
+    fn send_at(&mut self, due: Timestamp, request: ApiRequest, purpose: Purpose) {
+        let id = self.next_id();
+        self.delayed.insert((due, id), Task { request, purpose });
     }
 
     fn next_task(&mut self) -> Option<Task> {

@@ -89,11 +89,6 @@ impl Engine {
         }
     }
 
-    pub(super) fn learn_deleted(&mut self, object: (&str, Kind, &str), uid: &str, now: Timestamp) {
-        let change = self.index.mark_deleted(object, uid, now);
-        self.announce(change, now);
-    }
-
     pub(super) fn wake_readers(&mut self, topic: u64) {
         for reader in self.subscriptions.readers(topic) {
             self.queue.push(reader.clone());
@@ -108,13 +103,8 @@ impl Engine {
 
     pub(super) fn watch_changed(&mut self, watch: &WatchKey, before: &Progress) {
         let namespace = watch.namespace.as_deref();
-        let is_current = |engine: &Self| {
-            engine
-                .watches
-                .state(watch.kind, namespace.unwrap_or_default())
-                .is_some_and(|it| it.progress == Progress::Current)
-        };
-        match (before, is_current(self)) {
+        let state = self.watches.state(watch.kind, namespace.unwrap_or_default());
+        match (before, state.is_some_and(|state| state.progress == Progress::Current)) {
             (Progress::Current, true) => {}
             (Progress::Loading, _) => self.enqueue_all(namespace, |state| state.is_none_or(|it| it.awaits_watch)),
             (Progress::Unavailable(_), false) => {
@@ -124,7 +114,7 @@ impl Engine {
         }
     }
 
-    fn announce(&mut self, change: Option<Change>, now: Timestamp) {
+    pub(super) fn announce(&mut self, change: Option<Change>, now: Timestamp) {
         let Some(Change { old, kind, namespace, name }) = change.filter(|_| self.leading) else { return };
         let (old, new) = (old.as_deref(), self.index.get(&namespace, kind, &name));
         if let Some(metrics) = self.metrics.as_mut().filter(|_| kind == Kind::Pod) {

@@ -122,7 +122,8 @@ async fn serve_is_read_deployed_and_probed() {
     .await;
     let Ok(RayReply::Serve(serve)) = dashboard.call(RayCall::ServeStatus).await else { panic!("no status") };
     assert_eq!((serve.target_capacity, serve.applications["app"].status.as_str()), (Some(40.0), "DEPLOYING"));
-    assert_eq!(serve.applications["app"].deployments["model"], ("UPDATING".into(), "starting".into()));
+    let model = &serve.applications["app"].serve_deployment_statuses["model"];
+    assert_eq!((&*model.status, &*model.message), ("UPDATING", "starting"));
     assert_eq!(dashboard.call(RayCall::ServeDeploy { body: "{}".into() }).await, Ok(RayReply::Done));
     assert_eq!(dashboard.call(RayCall::ServeProxyHealth).await, Ok(RayReply::Done));
     let seen = dashboard.seen.lock().unwrap();

@@ -167,7 +167,8 @@ fn serve_status(applications: usize, message: &str) -> Result<RayReply, RayError
 #[test]
 fn serves_state_always_fits_a_status() {
     let Ok(RayReply::Serve(serve)) = serve_status(1000, &"x".repeat(3000)) else { panic!("1000 applications fit") };
-    let messages: Vec<_> = serve.applications.values().map(|it| it.deployments["Model"].1.len()).collect();
+    let messages: Vec<_> =
+        serve.applications.values().map(|it| it.serve_deployment_statuses["Model"].message.len()).collect();
     assert!(messages.len() == 1000 && messages[0] > 0 && messages.iter().sum::<usize>() <= 64 << 10);
     assert!(serve_status(3000, "").unwrap_err().to_string().contains("than a status can hold (256 KiB)"));
 }

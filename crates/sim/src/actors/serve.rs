@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayward_core::ray::{RayError, RayReply, ServeApplication, ServeStatus};
+use rayward_api::ApplicationStatus;
+use rayward_core::ray::{RayError, RayReply, ServeStatus};
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
@@ -124,7 +125,7 @@ pub fn status(world: &mut World, session: Session) -> Result<RayReply, RayError>
         return Ok(RayReply::Serve(ServeStatus::default()));
     };
     let message = if application.status == "DEPLOY_FAILED" { IMPORT_ERROR } else { "" };
-    let report = ServeApplication { status: application.status.into(), message: message.into(), ..Default::default() };
+    let report = ApplicationStatus { status: application.status.into(), message: message.into(), ..Default::default() };
     let target_capacity = Some(application.deployment.capacity as f64);
     Ok(RayReply::Serve(ServeStatus { applications: [("app".into(), report)].into(), target_capacity }))
 }

@@ -141,7 +141,7 @@ impl<S: Source> Run<'_, S> {
         let is_unread = |kind: Kind| {
             (kind.is_essential() || kind.is_resource()) && self.cache.errors(kind).any(|why| *why != Unread::Absent)
         };
-        plans.retain(|_, plan| !plan.reads.iter().any(|read| is_unread(read.kind())));
+        plans.retain(|_, plan| !plan.reads.iter().any(|read| is_unread(read.kind)));
         for ((kind, namespace, name), plan) in plans {
             let subject = Subject::new(kind.name(), &namespace, &name);
             let prediction = match self.result.predictions.entry(subject.clone()) {

@@ -1,6 +1,7 @@
 //! The world around a simulation, in which all goes well: pods start, Ray answers, and what a spec refers to exists.
 
-use rayward_core::ray::{Activity, RayCall, RayReply, ServeApplication, ServeStatus};
+use rayward_api::ApplicationStatus;
+use rayward_core::ray::{Activity, RayCall, RayReply, ServeStatus};
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, json};
 use rayward_engine::{ApiResponse, Target};
@@ -57,7 +58,7 @@ pub fn ray(call: &RayCall) -> RayReply {
         RayCall::Session => RayReply::Session(SESSION.into()),
         RayCall::Job { .. } => RayReply::NoJob { session: SESSION.into() },
         RayCall::ServeStatus => {
-            let running = ServeApplication { status: "RUNNING".into(), ..ServeApplication::default() };
+            let running = ApplicationStatus { status: "RUNNING".into(), ..ApplicationStatus::default() };
             RayReply::Serve(ServeStatus { applications: [(String::new(), running)].into(), target_capacity: None })
         }
         RayCall::Activity => RayReply::Activity(Activity { busy: true, last_active: None }),

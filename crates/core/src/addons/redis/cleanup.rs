@@ -36,21 +36,19 @@ pub(super) fn run(pass: &mut Pass, cluster: Option<ClusterConfig>, pods: &[&Obje
         pass.release_finalizer(FINALIZER, &format!("RayCluster {sibling} uses the same keys in Redis"));
         return None;
     }
-    let namespace = storage_namespace(cluster);
-    let namespace = Some(namespace.as_str());
     if may_share_keys(cluster) {
-        give_up(pass, "RedisCleanupSkipped", "it was restored, and its original may still use them", namespace);
+        give_up(pass, "RedisCleanupSkipped", "it was restored, and its original may still use them", Some(cluster));
         return None;
     }
     match progress(pass, cluster, pods) {
         Progress::Done => pass.release_finalizer(FINALIZER, "the cluster's keys are gone from Redis"),
-        Progress::Failed(why) => give_up(pass, "RedisCleanupFailed", &why, namespace),
+        Progress::Failed(why) => give_up(pass, "RedisCleanupFailed", &why, Some(cluster)),
         Progress::Waiting(why) => {
             let seconds = timeout_seconds(meta);
             if !pass.elapsed(meta.deleted.unwrap_or(meta.created), time::seconds(seconds)) {
                 return Some(why);
             }
-            give_up(pass, "ForceDeletedStuckCluster", &format!("after {seconds} s, {why}"), namespace);
+            give_up(pass, "ForceDeletedStuckCluster", &format!("after {seconds} s, {why}"), Some(cluster));
         }
     }
     None
@@ -154,11 +152,10 @@ fn job(cluster: ClusterConfig) -> Value {
     json::set(&mut pod, &["metadata", "labels", keys::NODE_TYPE], "redis-cleanup".into());
     json::object_at(&mut pod, &["metadata"]).remove("generateName");
     let stamps = [keys::TEMPLATE_HASH, keys::RECREATE_HASH, keys::KUBERAY_VERSION];
-    json::object_at(&mut pod, &["metadata", "annotations"]).retain(|key, _| !stamps.contains(&key.as_str()));
+    json::remove(&mut pod, &["metadata", "annotations"], &stamps);
 
     let ray = pod::ray_container_mut(&mut pod);
-    let for_ray_only = ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle"];
-    json::object_at(ray, &[]).retain(|field, _| !for_ray_only.contains(&field.as_str()));
+    json::remove(ray, &[], &["livenessProbe", "readinessProbe", "startupProbe", "lifecycle"]);
     json::set(ray, &["command"], pod::shell(cluster.config, ""));
     json::set(ray, &["args"], json!([r#"exec python -c "$0""#, SCRIPT]));
     json::set(ray, &["resources"], fixed_resources("200m", "256Mi"));
@@ -176,9 +173,9 @@ fn timeout_seconds(meta: &Meta) -> i64 {
     seconds.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS)
 }
 
-fn give_up(pass: &mut Pass, reason: &str, why: &str, namespace: Option<&str>) {
-    let keys =
-        namespace.map_or_else(|| "the cluster's keys".into(), |it| format!("the keys of storage namespace {it}"));
+fn give_up(pass: &mut Pass, reason: &str, why: &str, cluster: Option<ClusterConfig>) {
+    let keys = cluster.map(|cluster| format!("the keys of storage namespace {}", storage_namespace(cluster)));
+    let keys = keys.as_deref().unwrap_or("the cluster's keys");
     pass.warn_of(&Cause::classify(reason, format!("{keys} may remain in Redis: {why}")));
     pass.release_finalizer(FINALIZER, why);
 }

@@ -18,8 +18,7 @@ impl Scheduler for Kai {
 
     fn prepare_job(&self, pass: &mut Pass, _: ClusterConfig, _: Option<&Value>) -> Outcome {
         let mut outcome = Outcome::default();
-        let spec: Value = pass.resource.field("spec").unwrap_or_default();
-        if matches!(json::text(&spec, "/submissionMode"), "" | "K8sJobMode") {
+        if matches!(json::text(&pass.resource.spec(), "/submissionMode"), "" | "K8sJobMode") {
             let message = "spec.submissionMode: KAI cannot schedule K8sJobMode, whose submitter pod comes after the \
                            rest of its gang; use HTTPMode or SidecarMode";
             outcome.block(Cause::new(CauseKind::SubmissionModeUnsupported, message));

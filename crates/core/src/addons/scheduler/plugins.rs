@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use super::gang::Gang;
 use super::hooks::{Scheduler, set_scheduler, wants_gang};
 use crate::addons::Outcome;
-use crate::addons::addon::ensure_unless_provided;
-use crate::{Child, ClusterConfig, Kind, OnChange, Pass, Presence, json};
+use crate::{Child, ClusterConfig, Kind, OnChange, Pass, json};
 
 const NAME: &str = "scheduler-plugins-scheduler";
 
@@ -34,11 +33,7 @@ impl Scheduler for SchedulerPlugins {
             "metadata": {"name": cluster.meta.name},
             "spec": {"minMember": gang.members, "minResources": gang.resources},
         });
-        let child = Child::new(Kind::PluginsPodGroup, object, OnChange::Update);
-        match ensure_unless_provided(pass, child) {
-            // KubeRay's PodGroups have no controller.
-            Presence::Foreign(group) if group.meta.owner.is_none() => {}
-            presence => drop(outcome.wait_for(&presence)),
-        }
+        // KubeRay's PodGroups have no controller.
+        outcome.wait_unless_provided(pass, Child::new(Kind::PluginsPodGroup, object, OnChange::Update));
     }
 }

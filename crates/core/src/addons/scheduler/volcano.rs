@@ -104,7 +104,7 @@ fn pod_group(cluster: ClusterConfig, gang: &Gang) -> Result<Value, Cause> {
 /// Changes the size alone, and says whether it had to. The rest is Volcano's to edit, and its older releases lose a
 /// status that an update leaves out.
 fn resize(pass: &mut Pass, group: &Object, gang: &Gang) -> bool {
-    let mut spec: Value = group.field("spec").unwrap_or_default();
+    let mut spec = group.spec();
     let mut resources: Resources = serde_json::from_value(spec["minResources"].clone()).unwrap_or_default();
     let mut wanted = gang.resources.clone();
     for amounts in [&mut resources, &mut wanted] {
@@ -115,8 +115,7 @@ fn resize(pass: &mut Pass, group: &Object, gang: &Gang) -> bool {
     }
     json::set(&mut spec, &["minMember"], gang.members.into());
     json::set(&mut spec, &["minResources"], json!(wanted));
-    let status: Value = group.field("status").unwrap_or_default();
-    let object = json!({"metadata": {"name": group.meta.name}, "spec": spec, "status": status});
+    let object = json!({"metadata": {"name": group.meta.name}, "spec": spec, "status": group.status()});
     pass.replace(group, object, "the gang's size has changed").event("PodGroup");
     true
 }

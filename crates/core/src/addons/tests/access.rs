@@ -13,7 +13,7 @@ fn a_plain_cluster_needs_nothing_and_reads_only_built_in_kinds() {
     let (outcome, plan) = Scene::new(Sample::new()).pass(crate::addons::reconcile);
     assert_eq!((outcome, plan.actions, plan.needs, plan.questions), Default::default());
     let built_in = ["v1", "rbac.authorization.k8s.io/v1", "networking.k8s.io/v1", "policy/v1"];
-    assert!(plan.reads.iter().all(|read| built_in.contains(&read.kind().api().version)), "{:?}", plan.reads);
+    assert!(plan.reads.iter().all(|read| built_in.contains(&read.kind.api().version)), "{:?}", plan.reads);
 }
 
 #[test]

@@ -20,8 +20,8 @@ pub(super) fn ensure(pass: &mut Pass, cluster: ClusterConfig, pods: &[&Object], 
     let (root, authority) = (format!("ray-selfsigned-issuer-{cluster_name}"), format!("ray-ca-issuer-{cluster_name}"));
     let secret = format!("{cluster_name}-ca-secret-{}", cluster.meta.uid.chars().take(8).collect::<String>());
     let mut pki = Pki { pass, cluster, outcome };
-    pki.issuer(&root, "selfsigned-issuer", json!({"selfSigned": {}}));
-    pki.issuer(&authority, "ca-issuer", json!({"ca": {"secretName": secret}}));
+    pki.ensure(Kind::Issuer, &root, "selfsigned-issuer", json!({"selfSigned": {}}), OnChange::Keep);
+    pki.ensure(Kind::Issuer, &authority, "ca-issuer", json!({"ca": {"secretName": secret}}), OnChange::Keep);
     let spec = json!({
         "secretName": secret,
         "isCA": true,
@@ -45,11 +45,6 @@ struct Pki<'a, 'p, 'b> {
 }
 
 impl<'p> Pki<'_, 'p, '_> {
-    fn issuer(&mut self, name: &str, component: &str, spec: Value) {
-        let presence = self.ensure(Kind::Issuer, name, component, spec, OnChange::Keep);
-        self.outcome.wait_for(&presence);
-    }
-
     fn leaf(&mut self, role: Role, authority: &str, pods: &[&Object]) {
         let name = format!("ray-{}-cert-{}", node_type(role), self.cluster.meta.name);
         let mut hosts = BTreeSet::from(["localhost".to_owned()]);
@@ -70,9 +65,8 @@ impl<'p> Pki<'_, 'p, '_> {
         if self.pass.get(Kind::Certificate, name).is_none() && !self.has_secret(json::text(&spec, "/secretName")) {
             return;
         }
-        let presence = self.ensure(Kind::Certificate, name, component, spec, on_change);
-        let Some(certificate) = self.outcome.wait_for(&presence) else { return };
-        let status: Value = certificate.field("status").unwrap_or_default();
+        let Some(certificate) = self.ensure(Kind::Certificate, name, component, spec, on_change) else { return };
+        let status = certificate.status();
         let ready = json::items(&status, "/conditions").iter().find(|condition| condition["type"] == "Ready");
         let ready = ready.unwrap_or(&Value::Null);
         // Every new pod has the certificate reissued and waits for that itself, so only the first issue holds pods.
@@ -109,10 +103,11 @@ impl<'p> Pki<'_, 'p, '_> {
         self.outcome.wait_for(&presence).is_some()
     }
 
-    fn ensure(&mut self, kind: Kind, name: &str, component: &str, spec: Value, on_change: OnChange) -> Presence<'p> {
-        let labels = self.cluster.labels(&[("app.kubernetes.io/component", component)]);
+    /// Holds the pods until the child is there, and then returns it.
+    fn ensure(&mut self, kind: Kind, name: &str, part: &str, spec: Value, on_change: OnChange) -> Option<&'p Object> {
+        let labels = self.cluster.labels(&[("app.kubernetes.io/component", part)]);
         let object = json!({"metadata": {"name": name, "labels": labels}, "spec": spec});
-        self.pass.ensure(Child::new(kind, object, on_change))
+        self.outcome.wait_for(&self.pass.ensure(Child::new(kind, object, on_change)))
     }
 }
 
@@ -121,7 +116,7 @@ fn addresses(certificate: Option<&Object>, role: Role, pods: &[&Object]) -> BTre
     let pods = pods.iter().filter_map(|object| object.pod()).filter(|pod| pod.role == role && !pod.is_finished());
     let needed: BTreeSet<String> =
         pods.flat_map(|pod| pod.ips()).map(|ip| ip.to_string()).chain(["127.0.0.1".into()]).collect();
-    let spec: Value = certificate.and_then(|certificate| certificate.field("spec").ok()).unwrap_or_default();
+    let spec = certificate.map(Object::spec).unwrap_or_default();
     let named: BTreeSet<String> = serde_json::from_value(spec["ipAddresses"].clone()).unwrap_or_default();
     if needed.is_subset(&named) { named } else { needed }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Unsubmitted;
 use crate::job::{Attempt, Job, JobCluster, Mode, Starter, Submitter, Verdict, submitter};
-use crate::{Cause, ClusterConfig, Pass, RayPod, addons};
+use crate::{Cause, Pass, RayPod};
 
 pub struct K8sJob;
 
@@ -16,13 +16,6 @@ impl Mode for K8sJob {
 
     fn submitter_template(&self, spec: &RayJobSpec, cluster: &RayClusterSpec) -> Option<Value> {
         submitter::pod_template(spec, cluster)
-    }
-
-    fn prepare_cluster(&self, job: &Job, whole_job: ClusterConfig, cluster: &mut Value) -> Result<(), Cause> {
-        if let Some(template) = job.spec.and_then(|spec| submitter::pod_template(spec, whole_job.spec)) {
-            addons::scheduler::configured(whole_job.config).decorate_job_cluster(whole_job, &template, cluster);
-        }
-        Ok(())
     }
 
     fn submitter<'a, 'p: 'a>(&self, pass: &mut Pass<'p>, attempt: &Attempt, _: Option<RayPod<'a>>) -> Submitter<'a> {

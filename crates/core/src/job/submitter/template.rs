@@ -107,7 +107,7 @@ pub fn sidecar(job: &Job, cluster: ClusterConfig) -> Result<Value, Cause> {
     env.extend(install_script(&mut template, job, spec, cluster, &format!("127.0.0.1:{port}"), style)?);
     set_env(&mut template, env);
     addons::auth::wire_client(cluster, &mut template);
-    let mut container = template.pointer_mut("/spec/containers/0").map(Value::take).unwrap_or_default();
+    let mut container = pod::ray_container_mut(&mut template).take();
     // A restored head starts before any RayJob can stop it.
     let restore = pod::container::pod_field("RAYWARD_RESTORE", &format!("metadata.labels['{}']", keys::RESTORE));
     json::array_at(&mut container, &["env"]).push(restore);
@@ -171,16 +171,14 @@ fn install_script(
             script::verbatim(style)
         }
     };
-    if let Some(container) = template.pointer_mut("/spec/containers/0") {
-        json::set(container, &["command"], pod::shell(cluster.config, "e"));
-        json::set(container, &["args"], json!([script]));
-    }
+    let container = pod::ray_container_mut(template);
+    json::set(container, &["command"], pod::shell(cluster.config, "e"));
+    json::set(container, &["args"], json!([script]));
     Ok(env)
 }
 
 fn set_env(template: &mut Value, ours: Env) {
-    let Some(container) = template.pointer_mut("/spec/containers/0") else { return };
-    let env = json::array_at(container, &["env"]);
+    let env = json::array_at(pod::ray_container_mut(template), &["env"]);
     env.retain(|variable| ours.iter().all(|(name, _)| json::text(variable, "/name") != *name));
     env.extend(ours.into_iter().map(|(name, value)| json!({"name": name, "value": value})));
 }

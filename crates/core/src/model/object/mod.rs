@@ -93,7 +93,7 @@ impl Object {
 
     /// Whether its status says that it describes the present spec.
     pub fn is_observed(&self) -> bool {
-        self.field::<Value>("status").is_ok_and(|status| status["observedGeneration"] == self.meta.generation)
+        self.status()["observedGeneration"] == self.meta.generation
     }
 
     /// A status as it is stored, with `record` in it.
@@ -128,6 +128,16 @@ impl Object {
     pub fn raw(&self, field: &str) -> Option<&str> {
         let Body::Fields(fields) = &self.body else { return None };
         fields.iter().find(|(name, _)| &**name == field).map(|(_, json)| &**json)
+    }
+
+    /// Its `spec` as JSON.
+    pub fn spec(&self) -> Value {
+        self.field("spec").unwrap_or_default()
+    }
+
+    /// Its `status` as JSON.
+    pub fn status(&self) -> Value {
+        self.field("status").unwrap_or_default()
     }
 
     /// Decodes a top-level field. An absent one reads as `{}`.

@@ -85,7 +85,3 @@ fn quantity(value: &Value) -> Value {
 pub fn canonical_hash(part: &Value) -> String {
     format!("{:016x}", hash::of_json(&canonical(part)))
 }
-
-pub(super) fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
-}

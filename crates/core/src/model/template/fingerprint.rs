@@ -7,11 +7,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use super::canonical::{self, fields};
+use super::canonical;
 use super::group::Group;
 use super::hash::{UNHASHED_POD_FIELDS, part_name};
 use super::pod::{START_COMMAND, main_container};
-use crate::json;
+use crate::json::{self, fields};
 
 /// KubeRay overwrites these, for the autoscaler and for a batch scheduler.
 const OVERWRITTEN: [&str; 3] = ["restartPolicy", "schedulerName", "priorityClassName"];

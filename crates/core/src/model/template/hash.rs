@@ -6,8 +6,9 @@ use std::fmt;
 use rayward_api::{RayClusterSpec, WorkerGroupSpec};
 use serde_json::{Map, Value, json};
 
-use super::canonical::{self, canonical_hash, fields};
+use super::canonical::{self, canonical_hash};
 use super::group::Group;
+use crate::json::{fields, remove};
 use crate::{hash, json, names};
 
 const VERSION: &str = "1:";
@@ -139,8 +140,4 @@ pub fn recreate_hash(spec: &RayClusterSpec) -> String {
         remove(group, &["template", "spec"], &UNHASHED_POD_FIELDS);
     }
     canonical_hash(&spec)
-}
-
-fn remove(value: &mut Value, path: &[&str], names: &[&str]) {
-    json::object_at(value, path).retain(|name, _| !names.contains(&name.as_str()));
 }

@@ -43,8 +43,7 @@ impl Resources {
     }
 
     fn read(list: &Value) -> Self {
-        let amounts = list.as_object().into_iter().flatten();
-        Self(amounts.filter_map(|(name, amount)| Some((name.clone(), Quantity::from_json(amount).ok()?))).collect())
+        Self(json::fields(list).filter_map(|(name, it)| Some((name.into(), Quantity::from_json(it).ok()?))).collect())
     }
 
     fn raise_to(&mut self, other: &Self) {

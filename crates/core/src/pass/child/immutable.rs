@@ -11,7 +11,7 @@ pub(super) fn carry_over(live: &Object, wanted: &mut Value) -> Vec<&'static str>
     if !matches!(live.kind, Kind::Service | Kind::Ingress) {
         return Vec::new();
     }
-    let present: Value = live.field("spec").unwrap_or_default();
+    let present = live.spec();
     let spec = json::object_at(wanted, &["spec"]);
     let stays = |field: &str, value: &str| present[field] == value && spec.get(field).is_some_and(|it| it == value);
     let is_balanced = stays("type", "LoadBalancer");

@@ -7,12 +7,12 @@ use std::slice::Iter;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use rayward_api::{FeatureGates, JobStatus, yaml};
+use rayward_api::{ApplicationStatus, FeatureGates, JobStatus, yaml};
 use serde_json::{Value, json};
 
 use crate::pass::{Answer, Found, Plan, Query, Request, Verb, Write};
 use crate::properties::{JsonEdit, for_all, json_edit};
-use crate::ray::{Activity, JobInfo, RayCall, RayError, RayReply, ServeApplication, ServeStatus, Token};
+use crate::ray::{Activity, JobInfo, RayCall, RayError, RayReply, ServeStatus, Token};
 use crate::testing::World;
 use crate::time::Timestamp;
 use crate::{Kind, Object, json};
@@ -210,7 +210,7 @@ fn answer(ray: &RayState, query: &Query, now: Timestamp) -> Answer {
         RayCall::IdleNodes => RayReply::IdleNodes(Vec::new()),
         RayCall::Activity => RayReply::Activity(Activity { busy: ray.flag, last_active: end }),
         RayCall::ServeStatus => RayReply::Serve(ServeStatus {
-            applications: [("a".into(), ServeApplication { status: "RUNNING".into(), ..Default::default() })].into(),
+            applications: [("a".into(), ApplicationStatus { status: "RUNNING".into(), ..Default::default() })].into(),
             target_capacity: ray.capacity,
         }),
         _ => RayReply::Done,

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rayward_api::{ApplicationStatus, ServeDeploymentStatus};
 use serde_json::{Value, json};
 
 use crate::pass::{Action, Answer, Plan, Query, Request};
-use crate::ray::{RayCall, RayError, RayReply, ServeApplication, ServeStatus};
+use crate::ray::{RayCall, RayError, RayReply, ServeStatus};
 use crate::testing::World;
 use crate::{Kind, json, keys};
 
@@ -228,17 +229,22 @@ impl Rig {
                 let application = path.map(|path| {
                     if path == "greedy" {
                         let said = r#"required for each replica: {"CPU":1,"GPU":2}, resources available: {"CPU":4}."#;
-                        let deployments = [("Echo".into(), ("UPDATING".into(), said.into()))].into();
+                        let echo = ServeDeploymentStatus { status: "UPDATING".into(), message: said.into() };
+                        let serve_deployment_statuses = [("Echo".into(), echo)].into();
                         return (
                             "echo".into(),
-                            ServeApplication { status: "DEPLOYING".into(), deployments, ..Default::default() },
+                            ApplicationStatus {
+                                status: "DEPLOYING".into(),
+                                serve_deployment_statuses,
+                                ..Default::default()
+                            },
                         );
                     }
                     let (status, message) =
                         if path == "broken" { ("DEPLOY_FAILED", "no such module") } else { ("RUNNING", "") };
                     (
                         "echo".into(),
-                        ServeApplication { status: status.into(), message: message.into(), ..Default::default() },
+                        ApplicationStatus { status: status.into(), message: message.into(), ..Default::default() },
                     )
                 });
                 Ok(RayReply::Serve(ServeStatus {

@@ -10,16 +10,15 @@ mod tests;
 use std::time::Duration;
 
 use rayward_core::pass::Event;
-use rayward_core::takeover::lease;
-use rayward_core::takeover::lease::Lease;
+use rayward_core::takeover::lease::{self, Lease};
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object};
 
 pub(super) use self::state::KubeRayGuard;
 use self::state::{State, Trace};
 use super::Engine;
-use super::task::{Purpose, Task};
-use crate::io::{self, ApiRequest, ApiResponse, Method, Target};
+use super::task::Purpose;
+use crate::io::{self, ApiRequest, ApiResponse, Target};
 use crate::queue::Key;
 
 const REASON: &str = "RivalOperator";
@@ -93,10 +92,7 @@ impl Engine {
 
     fn check_leases(&mut self, due: Timestamp) {
         if !std::mem::replace(&mut self.kuberay.is_checking, true) {
-            let request =
-                ApiRequest { method: Method::Get, namespace: String::new(), target: Target::Leases, body: None };
-            let id = self.next_id();
-            self.delayed.insert((due, id), Task { request, purpose: Purpose::Leases });
+            self.send_at(due, ApiRequest::get("", Target::Leases), Purpose::Leases);
         }
     }
 

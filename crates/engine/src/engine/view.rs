@@ -1,49 +1,40 @@
 //! One resource's view of the engine's state, for its planner.
 
-use std::collections::BTreeMap;
-
 use rayward_core::pass::{Answer, Departed, Facts, Query, Refusal};
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, Object};
 
-use crate::index::Index;
+use super::Engine;
 use crate::queue::Key;
 use crate::reconcile_state::ReconcileState;
-use crate::watches::{Progress, Watches};
 
-pub(crate) struct View<'a> {
-    pub namespace: &'a str,
-    pub resource: (Kind, &'a str),
+pub(super) struct View<'a> {
+    pub engine: &'a Engine,
+    pub key: &'a Key,
     pub state: &'a ReconcileState,
-    pub index: &'a Index,
-    pub watches: &'a Watches,
-    pub states: &'a BTreeMap<Key, Box<ReconcileState>>,
 }
 
 impl View<'_> {
     fn state_of(&self, kind: Kind, name: &str) -> Option<&ReconcileState> {
-        self.states.get(&Key::new(kind, self.namespace, name)).map(Box::as_ref)
+        self.engine.states.get(&Key::new(kind, self.key.namespace(), name)).map(Box::as_ref)
     }
 }
 
 impl Facts for View<'_> {
     fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
-        self.index.get(self.namespace, kind, name)
+        self.engine.index.get(self.key.namespace(), kind, name)
     }
 
     fn children(&self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&Object> {
-        self.index.children(self.namespace, kind, parent_kind, parent)
+        self.engine.index.children(self.key.namespace(), kind, parent_kind, parent)
     }
 
     fn departed(&self, cluster: &str) -> &[Departed] {
-        self.index.departed(self.namespace, cluster)
+        self.engine.index.departed(self.key.namespace(), cluster)
     }
 
     fn unavailable(&self, kind: Kind) -> Option<&str> {
-        match &self.watches.state(kind, self.namespace)?.progress {
-            Progress::Unavailable(why) => Some(why),
-            Progress::Loading | Progress::Current => None,
-        }
+        self.engine.watches.unavailable(kind, self.key.namespace())
     }
 
     fn is_writing(&self, kind: Kind, name: &str) -> bool {
@@ -51,7 +42,7 @@ impl Facts for View<'_> {
     }
 
     fn refusals(&self, kind: Kind, name: &str) -> Vec<Refusal<'_>> {
-        let is_own = (kind, name) == self.resource;
+        let is_own = (kind, name) == (self.key.kind(), self.key.name());
         let state = if is_own { Some(self.state) } else { self.state_of(kind, name) };
         state.map(|state| state.refusals.shown().collect()).unwrap_or_default()
     }
@@ -73,6 +64,6 @@ impl Facts for View<'_> {
     }
 
     fn name_seed(&self) -> u64 {
-        self.state.names.seed()
+        self.state.names.seed
     }
 }
