@@ -99,11 +99,8 @@ async fn suggest(client: &Client, name: &str) -> String {
     for kind in KINDS {
         let elsewhere = client.list(&collection(kind, None), &[("fieldSelector", &selector)]).await;
         if let Some(object) = elsewhere.unwrap_or_default().first() {
-            return format!(
-                "; did you mean {} -n {}?",
-                reference(kind, name),
-                json::text(object, "/metadata/namespace")
-            );
+            let namespace = json::text(object, "/metadata/namespace");
+            return format!("; did you mean {} -n {namespace}?", reference(kind, name));
         }
     }
     String::new()

@@ -1,6 +1,6 @@
 //! Requests to the Kubernetes API server, as raw JSON.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Request, Response};
@@ -62,8 +62,8 @@ impl Api {
     }
 
     pub(crate) async fn send(&self, request: Request<Body>) -> Result<Response<Body>, String> {
-        let call = Call::start(request.method());
-        let response = self.0.send(request).await.inspect(|response| call.answered(response.status()));
+        let mut call = Call { method: request.method().clone(), sent: Instant::now(), status: None };
+        let response = self.0.send(request).await.inspect(|response| call.status = Some(response.status()));
         response.map_err(|error| format!("cannot reach the API server: {}", root_cause(&error)))
     }
 }

@@ -20,19 +20,9 @@ pub struct Calls {
 
 /// A request that waits for the head of its response. It counts when dropped, so one that times out counts too.
 pub(crate) struct Call {
-    method: Method,
-    sent: Instant,
-    status: Option<StatusCode>,
-}
-
-impl Call {
-    pub fn start(method: &Method) -> Self {
-        Self { method: method.clone(), sent: Instant::now(), status: None }
-    }
-
-    pub fn answered(mut self, status: StatusCode) {
-        self.status = Some(status);
-    }
+    pub method: Method,
+    pub sent: Instant,
+    pub status: Option<StatusCode>,
 }
 
 impl Drop for Call {

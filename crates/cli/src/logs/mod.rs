@@ -100,11 +100,8 @@ async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Resu
         (false, None) if job.text("/status/jobStatus").is_empty() => {
             let summary = Scene { snapshot: &snapshot, hints }.summarise(job);
             let why = summary.findings.first().map_or(&summary.state, |finding| &finding.headline).to_lowercase();
-            bail!(
-                "the driver of {} has not started ({why}); see {}",
-                job.reference(),
-                hints.status(job.kind(), job.name())
-            )
+            let command = hints.status(job.kind(), job.name());
+            bail!("the driver of {} has not started ({why}); see {command}", job.reference())
         }
         (false, None) => bail!("the head of {} is gone, and nothing of its log was kept", job.reference()),
     }

@@ -44,15 +44,8 @@ pub fn verify(
             issuers.enumerate().try_for_each(|(below, issuer)| check_issuer(&issuer, below, now))
         };
         let anchor = [anchor_from_trusted_cert(root)?];
-        match end_entity.verify_for_usage(
-            &algorithms,
-            &anchor,
-            intermediates,
-            now,
-            ServerUsage,
-            None,
-            Some(&check_issuers),
-        ) {
+        let check: Option<&dyn Fn(&VerifiedPath) -> _> = Some(&check_issuers);
+        match end_entity.verify_for_usage(&algorithms, &anchor, intermediates, now, ServerUsage, None, check) {
             Ok(_) => return Ok(()),
             Err(Error::UnknownIssuer) => {}
             Err(error) => refusal = error,

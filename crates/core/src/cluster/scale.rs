@@ -107,7 +107,7 @@ impl Group<'_> {
         } else if !replica.pods.iter().all(RayPod::is_live) || self.has_lost_a_host(pass, replica, was_refused) {
             "its replica has lost a host"
         } else {
-            let surplus = (Surplus::Hosts, "numOfHosts has changed");
+            let surplus = (Surplus::Hosts, "its replica has more pods than numOfHosts");
             return replica.pods.len() <= self.target.hosts
                 || !self.pods.delete_surplus(pass, self.cluster, &replica.pods, surplus, report);
         };

@@ -8,13 +8,11 @@ use tokio::sync::watch;
 pub(crate) struct Gaps(watch::Sender<()>);
 
 /// Open until it is dropped.
-pub(super) struct Gap {
-    _counted: watch::Receiver<()>,
-}
+pub(super) type Gap = watch::Receiver<()>;
 
 impl Gaps {
     pub(super) fn open(&self) -> Gap {
-        Gap { _counted: self.0.subscribe() }
+        self.0.subscribe()
     }
 
     pub fn is_any_open(&self) -> bool {
