@@ -30,7 +30,7 @@ pub use self::model::config::Config;
 pub use self::model::kind::{Kind, Role};
 pub use self::model::object::{BatchJob, Body, Container, Exit, Meta, Object, Owner, Phase, Pod};
 pub use self::model::ray_pod::RayPod;
-pub use self::model::{config, hash, json, keys, names, options, ray, text, time};
+pub use self::model::{config, exception, hash, json, keys, names, options, ray, text, time};
 pub use self::planner::{faults, plan, planned_kinds};
 
 // The planners' common vocabulary.

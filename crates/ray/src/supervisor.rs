@@ -20,9 +20,12 @@ impl Head<'_> {
         let is_unreported = info.status == JobStatus::Failed && info.error_type == DIED && info.exit_code.is_none();
         let Some(node) = node.filter(|_| is_unreported) else { return info };
         let Some(code) = self.logged_exit_code(id, node).await else { return info };
+        // A failure is put in Ray's usual words, since those are read back.
+        let ending =
+            if code == 0 { "The driver exited with code" } else { "Job entrypoint command failed with exit code" };
         JobInfo {
             status: if code == 0 { JobStatus::Succeeded } else { JobStatus::Failed },
-            message: format!("The driver exited with code {code}, which its supervisor could not report to Ray."),
+            message: format!("{ending} {code}, which its supervisor could not report to Ray."),
             error_type: if code == 0 { String::new() } else { "JOB_ENTRYPOINT_COMMAND_ERROR".into() },
             exit_code: Some(code),
             ..info

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rayward_api::{DeploymentStatus as State, JobStatus, RayClusterStatus, RayJobStatus};
 use rayward_core::ray::exit_code_in;
-use rayward_core::{Cause, CauseKind, CauseTopic, Kind, time};
+use rayward_core::{Cause, CauseKind, CauseTopic, Kind, exception, time};
 use serde_json::Value;
 
 use super::summary::{Finding, Health, OPERATOR_PATIENCE, Scene, Summary, has_ended};
@@ -99,10 +99,20 @@ fn failure(scene: Scene, job: &Item, status: &RayJobStatus, health: Health, summ
     let tells_loss = |it: &Value| it["reason"] == lost && it["message"].as_str() == status.message.lines().next();
     let is_lost = last.map_or_else(|| scene.snapshot.events.iter().any(tells_loss), |it| it.outcome == lost);
     let cause = Cause::classify(if is_lost { lost } else { &status.reason }, &status.message);
-    let mut finding = scene.finding(health, scene.with_pod(job, Cause { reason: status.reason.clone(), ..cause }));
+    let (exception, rest) = exception::split(&status.message);
+    let message = exception::split_output(rest).0.to_owned();
+    let mut finding =
+        scene.finding(health, scene.with_pod(job, Cause { reason: status.reason.clone(), message, ..cause }));
     let kept = last.map(|it| it.log_tail.as_str());
     summary.log_tail = kept.filter(|it| !it.is_empty()).or(quoted_log(&status.message)).unwrap_or_default().into();
     finding.message = without_log(&finding.message).to_owned();
+    if let Some(exception) = exception {
+        let headline = std::mem::replace(&mut finding.headline, exception.to_owned());
+        if finding.cause.kind != CauseKind::DriverFailed {
+            finding.message = format!("{headline}.\n{}", finding.message);
+        }
+        summary.exception = exception.to_owned();
+    }
     if finding.advice.is_empty() && status.job_status != JobStatus::New {
         finding.advice = format!("Read its log: {}", scene.hints.rayward(&format!("logs {}", summary.name)));
     }
@@ -111,7 +121,7 @@ fn failure(scene: Scene, job: &Item, status: &RayJobStatus, health: Health, summ
 
 /// The end of the log that Ray puts in a failed job's message.
 pub fn quoted_log(message: &str) -> Option<&str> {
-    message.split_once('\n').filter(|(first, _)| first.contains(LOG_FOLLOWS)).map(|(_, log)| log)
+    exception::split(message).1.split_once('\n').filter(|(first, _)| first.contains(LOG_FOLLOWS)).map(|(_, log)| log)
 }
 
 pub fn without_log(message: &str) -> &str {

@@ -50,6 +50,9 @@ pub struct Summary {
     pub timeline: Vec<Span>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<AttemptStatus>,
+    /// What ended a failed driver.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub exception: String,
     /// The end of a failed driver's log.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub log_tail: String,

@@ -217,3 +217,21 @@ fn the_timeline_has_no_gap_and_no_overlap() {
         assert!(timeline.windows(2).all(|pair| pair[0].end == pair[1].start), "{name}: {timeline:?}");
     }
 }
+
+#[test]
+fn the_exception_comes_first_and_its_advice_stays() {
+    let said = "Job entrypoint command failed with exit code 1, last available logs:\nshutting down";
+    for (exception, advice) in [("ValueError: bad size", "Read its log"), ("ModuleNotFoundError: no x", "spelling")] {
+        let mut recording = recording("typo");
+        let job = json::array_at(&mut recording, &["items"]).iter_mut().find(|it| it["kind"] == "RayJob").unwrap();
+        job["status"]["message"] = format!("{exception}\n{said}").into();
+        json::object_at(job, &["status"]).remove("attempts");
+        let (screen, snapshot) = (screen(&recording, None), snapshot(&recording));
+        assert_eq!(screen.lines().nth(2).unwrap(), format!("┃ {exception}"), "{screen}");
+        assert!(
+            ["Failed with exit code 1", advice, "  shutting down"].iter().all(|it| screen.contains(it)),
+            "{screen}"
+        );
+        assert!(render(&view::table(&[summary(&snapshot)], snapshot.now, false, None), false).contains(exception));
+    }
+}

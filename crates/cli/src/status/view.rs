@@ -57,7 +57,7 @@ pub fn finding(finding: &Finding, width: usize) -> Vec<Line> {
     if message.len() > MESSAGE_LINES {
         message.splice(2..message.len() + 3 - MESSAGE_LINES, ["…".to_owned()]);
     }
-    let mut lines = vec![edge(Tone::Bold.of(&finding.headline))];
+    let mut lines: Vec<_> = wrap(&finding.headline, width - 2).into_iter().map(|it| edge(Tone::Bold.of(it))).collect();
     lines.extend(message.into_iter().map(|line| edge(line.into())));
     // A command is never wrapped, so that it can be pasted.
     let mut advice = finding.advice.lines();
@@ -141,6 +141,7 @@ fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Lin
         };
         let length = words::duration(time::between(attempt.start_time, attempt.end_time.unwrap_or(now)));
         let message = if health == Health::Failed { without_log(&attempt.message) } else { "" };
+        let message = message.lines().next().unwrap_or_default();
         table.row([attempt.number.to_string().into(), state(health, outcome), length.into(), Tone::Dim.of(message)]);
     }
     table.lines(Some(width))
@@ -150,6 +151,7 @@ fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Lin
 fn gist(summary: &Summary) -> Line {
     let error = summary.log_tail.lines().rfind(|line| !line.trim().is_empty()).filter(|line| line.contains("Error"));
     match (summary.findings.first().map(|it| (it.cause.kind, &*it.headline)), error, summary.exit_code) {
+        _ if !summary.exception.is_empty() => text::head(&summary.exception, 200).into(),
         (Some((CauseKind::DriverFailed, headline)), Some(error), _) => {
             format!("{headline}: {}", text::head(error, 200)).into()
         }

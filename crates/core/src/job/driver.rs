@@ -8,8 +8,8 @@ use rayward_api::JobStatus;
 use super::submitter::may_hide_value;
 use super::{Attempt, Job, JobCluster, deadline};
 use crate::dashboard::{Dashboard, Unreached};
-use crate::ray::{Host, JobInfo, RayCall, RayReply};
-use crate::{Cause, Pass, report, text, time};
+use crate::ray::{Host, JobInfo, RayCall, RayReply, exit_code_in};
+use crate::{Cause, Pass, exception, report, text, time};
 
 pub const SUBMIT: &str = "submit";
 pub const POLL: Duration = Duration::from_secs(1);
@@ -17,6 +17,8 @@ pub const POLL: Duration = Duration::from_secs(1);
 const SESSION_POLL: Duration = Duration::from_millis(500);
 pub const CALL_RETRY: Duration = Duration::from_secs(2);
 const LOG_TAIL_BYTES: usize = 4096;
+/// How far back in the log a failed driver's exception is looked for.
+const SEARCHED_BYTES: usize = 128 << 10;
 
 pub enum Reply<T> {
     Answered(T),
@@ -149,17 +151,38 @@ pub fn submit<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster, session:
 
 /// The end of the driver's log, or `None` until Ray has answered. It is empty if it cannot be had.
 pub fn log_tail(pass: &mut Pass, job: &Job, cluster: Option<&JobCluster>) -> Option<String> {
-    let lines = job.options.log_tail_lines;
-    let Some(cluster) = cluster.filter(|_| lines > 0 && job.status.job_status != JobStatus::New) else {
-        return Some(String::new());
+    let log = read_log(pass, job, cluster, "log", LOG_TAIL_BYTES)?;
+    Some(text::tail(&without_entrypoint(job, log), job.options.log_tail_lines, LOG_TAIL_BYTES).to_owned())
+}
+
+/// The exception that ended the driver, if its log shows one. The outer `None` holds until Ray has answered.
+pub fn exception(pass: &mut Pass, job: &Job, cluster: Option<&JobCluster>) -> Option<Option<String>> {
+    let Some(exit_code) = exit_code_in(&job.status.message).filter(|_| job.options.log_tail_lines > 0) else {
+        return Some(None);
     };
-    let call = RayCall::LogTail { id: job.stored.job_id.clone(), bytes: LOG_TAIL_BYTES };
-    match ask(pass, job, cluster, (&topic("log", cluster.attempt), call), (), None) {
-        Reply::Answered(RayReply::Text(log)) => {
-            Some(text::tail(&without_entrypoint(job, log), lines, LOG_TAIL_BYTES).to_owned())
-        }
+    let end = read_log(pass, job, cluster, "log", LOG_TAIL_BYTES)?;
+    // The cut falls between two characters.
+    let is_cut = end.len() + size_of::<char>() > LOG_TAIL_BYTES;
+    let more = if is_cut { read_log(pass, job, cluster, "more log", SEARCHED_BYTES)? } else { "" };
+    let quoted = exception::split_output(&job.status.message).1;
+    let log = [more, end].into_iter().find(|log| !log.is_empty()).unwrap_or(quoted);
+    Some(exception::that_ended(&without_entrypoint(job, log), exit_code))
+}
+
+fn read_log<'a>(
+    pass: &mut Pass<'a>,
+    job: &Job,
+    cluster: Option<&JobCluster>,
+    name: &str,
+    bytes: usize,
+) -> Option<&'a str> {
+    let is_wanted = job.options.log_tail_lines > 0 && job.status.job_status != JobStatus::New;
+    let Some(cluster) = cluster.filter(|_| is_wanted) else { return Some("") };
+    let call = RayCall::LogTail { id: job.stored.job_id.clone(), bytes };
+    match ask(pass, job, cluster, (&topic(name, cluster.attempt), call), (), None) {
+        Reply::Answered(RayReply::Text(log)) => Some(log),
         Reply::Pending => None,
-        _ => Some(String::new()),
+        _ => Some(""),
     }
 }
 

@@ -3,7 +3,7 @@
 use rayward_api::AttemptStatus;
 
 use super::{Attempt, Job, Loss};
-use crate::{Pass, Prunable, Timestamp, text};
+use crate::{Pass, Prunable, Timestamp, exception, text};
 
 const LIMIT: usize = 10;
 const MESSAGE_LIMIT: usize = 1024;
@@ -30,7 +30,7 @@ pub fn close(job: &mut Job, time: Timestamp, outcome: &str, message: &str, exit_
     if let Some(entry) = job.status.added.attempts.last_mut().filter(|entry| entry.end_time.is_none()) {
         (entry.end_time, entry.outcome, entry.exit_code, entry.log_tail) = (Some(time), outcome.into(), exit_code, log);
         // Ray's message goes on to quote the log, which the user may have asked us not to keep.
-        entry.message = text::head(message.lines().next().unwrap_or_default(), MESSAGE_LIMIT);
+        entry.message = text::head(exception::split_output(message).0, MESSAGE_LIMIT);
     }
 }
 

@@ -72,11 +72,11 @@ fn driver_has_ended(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Obse
     }
     let ended = *job.status.ray_job_info.end_time.get_or_insert(pass.now());
     let has_failed = job.status.job_status == JobStatus::Failed;
-    let log = driver::log_tail(pass, job, cluster);
+    let log = driver::log_tail(pass, job, cluster).zip(driver::exception(pass, job, cluster));
     let is_delayed = !job.wants_suspension()
         && (submitter.is_flushing(pass, ended, has_failed)
             || cluster.is_some_and(|it| mode.delays_end(pass, it, ended)));
-    let Some(log) = log.filter(|_| !is_delayed) else { return Some(Verdict::Stay) };
+    let Some((log, exception)) = log.filter(|_| !is_delayed) else { return Some(Verdict::Stay) };
     let exit_code = end.map_or_else(|| exit_code_in(&job.status.message), |end| end.exit_code);
     if !has_failed {
         return Some(Verdict::Complete { exit_code, log });
@@ -96,6 +96,7 @@ fn driver_has_ended(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Obse
         _ => None,
     };
     let message = before.map_or_else(|| said.clone(), |before| format!("{before}: {said}"));
+    let message = exception.map(|exception| exception + "\n").unwrap_or_default() + &message;
     Some(Verdict::Fail(Failure { retryable, exit_code, disruption, log, ..Failure::app(message) }))
 }
 

@@ -5,7 +5,7 @@ use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus};
 use super::message::{BLOCKED, RAY_UNREACHABLE, without_refusal};
 use super::{Job, Starter};
 use crate::ray::exit_code_in;
-use crate::{Cause, Event, Milestone, Pass, Prunable, Urgency, report};
+use crate::{Cause, Event, Milestone, Pass, Prunable, Urgency, exception, report};
 
 /// For a job whose status otherwise stays as it is.
 pub fn write_refusal(pass: &mut Pass, mut job: Job) {
@@ -86,7 +86,7 @@ fn note_progress(pass: &mut Pass, job: &Job) {
 /// As a batch Job has them, so that `kubectl wait` works.
 fn set_conditions(pass: &Pass, job: &mut Job) {
     let RayJobStatus { job_deployment_status: state, reason, message, job_status, added, .. } = &mut job.status;
-    let summary = message.lines().next().unwrap_or_default();
+    let summary = exception::split_output(message).0;
     let suspended = *state == DeploymentStatus::Suspended;
     let suspension = Cause::plain(if suspended { "JobSuspended" } else { "JobNotSuspended" }, "");
     report::set(pass, &mut added.conditions, "Suspended", suspended, &suspension);

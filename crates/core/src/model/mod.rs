@@ -2,6 +2,7 @@
 
 pub mod cause;
 pub mod config;
+pub mod exception;
 pub mod hash;
 pub mod json;
 pub mod keys;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rayward_api::{ApplicationStatus, JobStatus};
 
+use crate::exception;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -149,7 +150,7 @@ impl RayError {
 
 /// From Ray's "Job entrypoint command failed with exit code 2, last available logs…".
 pub fn exit_code_in(message: &str) -> Option<i32> {
-    let (_, rest) = message.lines().next()?.split_once("failed with exit code ")?;
+    let (_, rest) = exception::split(message).1.lines().next()?.split_once(exception::EXITED)?;
     rest.split([',', '.', ' ']).next()?.parse().ok()
 }
 

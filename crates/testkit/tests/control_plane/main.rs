@@ -17,6 +17,7 @@ mod job_blocked;
 mod job_cleanup;
 mod job_deadlines;
 mod job_entrypoint;
+mod job_exception;
 mod job_head_loss;
 mod job_lifecycle;
 mod job_ray_outage;

@@ -151,7 +151,8 @@ fn a_worker_that_is_lost_before_the_driver_fails_is_named() {
     t.request("POST", &format!("{}/eviction", worker.path()), &eviction).unwrap();
 
     job.wait_failed("AppFailed");
-    job.wait_for_message(&[worker.name(), "Evicted", "exit code 1"]);
+    let failed = job.wait_for_message(&[worker.name(), "Evicted", "exit code 1"]);
+    assert!(failed.text("/status/message").starts_with("ray.exceptions."), "{}", failed["status"]);
     screen_says(&t, "demo", &["Kubernetes took a pod away", worker.name()], &["The driver failed"]);
 }
 

@@ -5,6 +5,7 @@ mod autoscaler;
 mod cluster_changes;
 mod command_line;
 mod eviction;
+mod exceptions;
 mod failures;
 mod fault_tolerance;
 mod limits;

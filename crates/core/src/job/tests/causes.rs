@@ -93,3 +93,48 @@ fn a_submitters_own_command_is_named_with_its_last_words() {
     let cause = bench.cause();
     assert!(cause.kind == CauseKind::SubmitterCommandMissing && cause.message.contains("`sumbit now`"), "{cause}");
 }
+
+const TRACEBACK: &str =
+    "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\nValueError: bad size\n";
+
+#[test]
+fn the_exception_leads_the_message_with_the_lost_worker_beside_it_and_reaches_no_event() {
+    let mut bench = Bench::running(json!({}), json!({}));
+    let worker = bench.world.pods(Role::Worker).remove(0);
+    bench.world.end_pod(&worker, "OOMKilled");
+    bench.run();
+    bench.log = TRACEBACK.to_owned() + &format!("{}\n", "shutting down ".repeat(50)).repeat(100);
+    bench.exit(1);
+    bench.driver.as_mut().unwrap().message = FAILED.into();
+    (0..3).for_each(|_| bench.answer());
+    let plan = bench.world.plan(Kind::RayJob, NAME);
+    let write = plan.status.unwrap();
+    assert!(
+        !write.events.is_empty() && !format!("{:?}", (plan.warnings, write.events, write.summary)).contains("bad size")
+    );
+    bench.run();
+    let lead = format!("ValueError: bad size\nworker pod {worker} was lost (OOMKilled");
+    let failed = json::items(bench.status(), "/conditions").iter().find(|it| it["type"] == "Failed").unwrap();
+    for holder in [bench.status(), failed, &bench.status()["attempts"][0]] {
+        assert!(json::text(holder, "/message").starts_with(&lead), "{holder}");
+    }
+    assert!(bench.cause().kind == CauseKind::OutOfMemory && bench.cause().text().ends_with(FAILED));
+}
+
+#[test]
+fn the_message_stays_rays_without_an_exception_or_leave_to_read_the_log() {
+    for (log, lines) in [("nothing wrong\n", "20"), (TRACEBACK, "0")] {
+        let mut bench = Bench::running(json!({}), json!({"rayward/log-tail-lines": lines}));
+        bench.log = log.into();
+        bench.fail_with(FAILED);
+        assert_eq!(bench.status()["message"], FAILED);
+    }
+}
+
+#[test]
+fn rays_quote_stands_in_for_a_log_that_cannot_be_read() {
+    let mut bench = Bench::running(json!({}), json!({}));
+    bench.log.clear();
+    bench.fail_with(&format!("{FAILED}\n{TRACEBACK}"));
+    assert!(bench.cause().message.starts_with("ValueError: bad size\nJob entrypoint"), "{}", bench.status());
+}

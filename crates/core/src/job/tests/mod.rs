@@ -23,6 +23,7 @@ struct Bench {
     session: u32,
     reachable: bool,
     driver: Option<JobInfo>,
+    log: String,
     starts: u32,
 }
 
@@ -33,7 +34,7 @@ impl Bench {
         let base = json!({"entrypoint": "python a.py", "submissionMode": "HTTPMode", "rayClusterSpec": spec(&[group("a", 1)])});
         world.put(Kind::RayJob, json!({"metadata": {"name": NAME, "annotations": annotations}, "spec": base}));
         world.patch(Kind::RayJob, NAME, json!({"spec": fields}));
-        let mut bench = Self { world, session: 1, reachable: true, driver: None, starts: 0 };
+        let mut bench = Self { world, session: 1, reachable: true, driver: None, log: "one\ntwo\n".into(), starts: 0 };
         bench.run();
         bench
     }
@@ -96,7 +97,7 @@ impl Bench {
                 self.driver.iter_mut().for_each(|driver| driver.status = JobStatus::Stopped);
                 RayReply::Done
             }
-            RayCall::LogTail { .. } => RayReply::Text("one\ntwo\n".into()),
+            RayCall::LogTail { bytes, .. } => RayReply::Text(self.log[self.log.len().saturating_sub(*bytes)..].into()),
             RayCall::PodOf { node } => RayReply::Text(node.strip_prefix("node of ").unwrap_or_default().into()),
             _ => RayReply::Session(session),
         })

@@ -9,6 +9,7 @@ use std::fmt;
 use rayward_api::{Condition, Termination};
 
 pub use self::table::{CauseKind, CauseRow, CauseTopic};
+use crate::exception;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cause {
@@ -44,9 +45,11 @@ impl Cause {
     /// Classifies words from Kubernetes or Ray, when they arrive or when they are read back from a status. The reason
     /// stays as it is, known or not.
     pub fn classify(reason: impl Into<String>, words: impl AsRef<str>) -> Self {
-        let (message, output) = words.as_ref().split_once('\n').unwrap_or((words.as_ref(), ""));
+        let (message, output) = exception::split_output(words.as_ref());
         let cause = Self { output: output.into(), ..Self::plain(reason, message) };
-        Self { kind: kind_of(&cause.reason, message, output), ..cause }
+        // An exception is the program's own text, and says better than the rest of its output how it ended.
+        let (exception, message) = exception::split(message);
+        Self { kind: kind_of(&cause.reason, message, exception.unwrap_or(output)), ..cause }
     }
 
     pub fn about(self, object: &str) -> Self {

@@ -114,8 +114,8 @@ options! {
         under_kuberay: "an eviction or a lost node would count against backoffLimit"
     }
 
-    /// Lines of the driver's log that are kept in `attempts`. With `0`, Ray's own message for a failure still quotes
-    /// some.
+    /// Lines of the driver's log that are kept in `attempts`. With `0`, the log is not read, so no exception leads a
+    /// failure's message. Ray's own message still quotes some lines.
     log_tail_lines: usize {
         name: "log-tail-lines", values: count, default: "20", kinds: JOBS,
         under_kuberay: ""
