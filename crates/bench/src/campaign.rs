@@ -73,7 +73,7 @@ fn place(order: &Order, dev: Option<&Path>) -> Result<Outcome> {
     let this = std::env::current_exe()?;
     let mut command = Command::new(dev.unwrap_or(&this));
     if dev.is_some() {
-        command.arg("with-cluster").args((order.workload != Workload::RealJob).then_some("--no-kubelet")).arg(&this);
+        command.arg("with-cluster").args((!order.workload.needs_real_ray()).then_some("--no-kubelet")).arg(&this);
         // What an operator's own containers cost under their limits is part of the result.
         command.env("RAYWARD_LAB_CPU_LIMITS", std::env::var_os("RAYWARD_LAB_CPU_LIMITS").unwrap_or("true".into()));
     }

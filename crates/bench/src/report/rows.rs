@@ -35,12 +35,17 @@ pub fn rows(scale: f64) -> Vec<Row> {
     let times = |factor, family| Some(Times(factor, family));
     let at_most = |limit| Some(AtMost(limit));
     let in_step = Some(TimesOwn(1.3, ClustersCpu, "the smaller run"));
+    let a_third_of = |cold_start| Some(TimesOwn(0.33, cold_start, "the cold start"));
     let strangers = format!("Peak memory beside {secrets} Secrets, {services} Services");
     vec![
         row(K8sJobTime, "One job, K8sJobMode: start plus ending", Seconds, times(1.3, Floor)),
         row(K8sJobEnding, "One job, K8sJobMode: the ending alone", Seconds, None),
         row(HttpTime, "One job, HTTPMode: start plus ending", Seconds, times(1.15, Floor)),
         row(HttpEnding, "One job, HTTPMode: the ending alone", Seconds, None),
+        row(K8sJobColdStart, "Retry in place, K8sJobMode: the cold start", Seconds, None),
+        row(K8sJobRetry, "Retry in place, K8sJobMode: end to next start", Seconds, a_third_of(K8sJobColdStart)),
+        row(HttpColdStart, "Retry in place, HTTPMode: the cold start", Seconds, None),
+        row(HttpRetry, "Retry in place, HTTPMode: end to next start", Seconds, a_third_of(HttpColdStart)),
         row(ClustersTime, &format!("{clusters} clusters: until all are ready"), Seconds, times(1.1, Floor)),
         row(ClustersCpu, &format!("{clusters} clusters: CPU"), Seconds, times(0.2, KubeRay)),
         row(ClustersMemory, &format!("{clusters} clusters: peak memory"), Megabytes, times(0.2, KubeRay)),

@@ -4,6 +4,7 @@ mod clusters;
 mod hung;
 mod jobs;
 mod real_job;
+mod retry;
 mod strangers;
 
 use std::fmt;
@@ -21,6 +22,8 @@ use crate::trial::Trial;
 pub enum Workload {
     /// One RayJob on real Ray, in K8sJobMode and then in HTTPMode
     RealJob,
+    /// The same with a driver that fails once, and is retried in place
+    Retry,
     /// 500 RayClusters of 5 pods, and a job that arrives meanwhile in another namespace
     Clusters,
     /// 300 RayJobs, which start, run for 30 s, and begin to end
@@ -54,12 +57,17 @@ impl Sizes {
 impl Workload {
     /// What an operator keeps in memory, or is held up by, has no counterpart without one.
     pub fn suits(self, family: Family) -> bool {
-        family != Family::Floor || !matches!(self, Self::Hung | Self::Strangers)
+        family != Family::Floor || !matches!(self, Self::Retry | Self::Hung | Self::Strangers)
+    }
+
+    pub fn needs_real_ray(self) -> bool {
+        matches!(self, Self::RealJob | Self::Retry)
     }
 
     pub fn run(self, trial: &mut Trial) -> Result<()> {
         match self {
             Self::RealJob => real_job::run(trial),
+            Self::Retry => retry::run(trial),
             Self::Clusters => clusters::run(trial),
             Self::Jobs => jobs::run(trial),
             Self::Hung => hung::run(trial),

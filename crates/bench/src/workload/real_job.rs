@@ -40,48 +40,59 @@ struct Times {
 }
 
 /// A driver that writes down when it starts and ends, in a folder of the node.
-struct Driver(PathBuf);
+pub struct Driver(PathBuf);
 
 impl Driver {
     fn new(trial: &Trial) -> Result<Self> {
-        let folder = trial.folder.join(format!("driver-{:08x}", fastrand::u32(..)));
-        fs::create_dir(&folder)?;
         // It outlasts any submitter's start-up, and ends at no particular point between two polls.
         let life = 8.0 + 3.0 * fastrand::f64();
-        let script = format!("date +%s.%N >/shared/start\nsleep {life:.3}\ndate +%s.%N >/shared/end\n");
+        Self::running(trial, &format!("date +%s.%N >/shared/start\nsleep {life:.3}\ndate +%s.%N >/shared/end\n"))
+    }
+
+    pub fn running(trial: &Trial, script: &str) -> Result<Self> {
+        let folder = trial.folder.join(format!("driver-{:08x}", fastrand::u32(..)));
+        fs::create_dir(&folder)?;
         fs::write(folder.join("driver.sh"), script)?;
         fs::set_permissions(folder.join("driver.sh"), Permissions::from_mode(0o644))?;
         fs::set_permissions(&folder, Permissions::from_mode(0o777))?;
         Ok(Self(folder))
     }
 
-    fn job(&self, name: &str) -> Manifest {
+    pub fn job(&self, name: &str) -> Manifest {
         small_job(name)
             .entrypoint(ENTRYPOINT)
             .in_head("/volumes/-", json!({"name": "shared", "hostPath": {"path": self.0}}))
             .in_head("/containers/0/volumeMounts/-", json!({"name": "shared", "mountPath": "/shared"}))
     }
 
+    /// The time that it has written to this file.
+    pub fn time(&self, name: &str) -> Result<f64> {
+        Ok(fs::read_to_string(self.0.join(name)).context("the driver did not run")?.trim().parse()?)
+    }
+
     fn times(&self, applied: f64, completed: f64) -> Result<Times> {
-        let read = |name: &str| -> Result<f64> {
-            Ok(fs::read_to_string(self.0.join(name)).context("the driver did not run")?.trim().parse()?)
-        };
-        Ok(Times { start: read("start")? - applied, ending: completed - read("end")? })
+        Ok(Times { start: self.time("start")? - applied, ending: completed - self.time("end")? })
     }
 }
 
 fn through_operator(trial: &Trial, namespace: &str, mode: &str) -> Result<Times> {
     let (driver, name) = (Driver::new(trial)?, mode.to_lowercase());
+    let (applied, completed) = complete(trial, namespace, &name, driver.job(&name).mode(mode))?;
+    driver.times(applied, completed)
+}
+
+/// Runs a job and removes it. Returns when it was applied, and when it was seen `Complete`.
+pub fn complete(trial: &Trial, namespace: &str, name: &str, job: Manifest) -> Result<(f64, f64)> {
     let has_ended = |job: &Value| is_complete(job) || job.text("/status/jobDeploymentStatus") == "Failed";
     let ended = trial.sightings(Kind::RAY_JOB, namespace, has_ended)?;
     let applied = now();
-    trial.apply([(namespace, driver.job(&name).mode(mode))])?;
-    let completed = ended.of(trial, &name)?;
-    let job = trial.get(Kind::RAY_JOB, namespace, &name)?;
+    trial.apply([(namespace, job)])?;
+    let completed = ended.of(trial, name)?;
+    let job = trial.get(Kind::RAY_JOB, namespace, name)?;
     ensure!(is_complete(&job), "the job failed: {}", job.text("/status/message"));
     // Kubernetes' garbage collector may not have discovered Ray's kinds yet, so the children are deleted by name.
     clear(trial, namespace, &[Kind::RAY_JOB, Kind::RAY_CLUSTER, Kind::JOB, Kind::POD])?;
-    driver.times(applied, completed)
+    Ok((applied, completed))
 }
 
 /// Two bare pods with no probes, and a submission the moment that Ray shows both nodes.

@@ -30,6 +30,8 @@ pub fn of_job(scene: Scene, job: &Item, status: &RayJobStatus) -> Vec<Span> {
             let begun = attempts.last().map(|it| it.start_time).or(status.ray_job_info.start_time);
             marks.push(("queued", begun));
         }
+        // A retry in place has no cluster to start.
+        _ if attempts.iter().any(|it| it.ray_cluster_name == status.ray_cluster_name && it.job_id != status.job_id) => {}
         _ => {
             let cluster_status = cluster.map(Item::status).or(status.ray_cluster_status.clone()).unwrap_or_default();
             marks.extend(cluster_marks(scene, cluster, &cluster_status, restart.unwrap_or(created), end.is_some()));

@@ -3,7 +3,7 @@
 use rayward_api::{DeploymentStatus, JobStatus};
 
 use super::{Failure, Job, Mode, NewerThan, Observed, Reply, Stage, Verdict};
-use super::{deadline, disruption, driver, head_loss, provision, restore};
+use super::{deadline, disruption, driver, head_loss, in_place, provision, restore};
 use crate::ray::{RayReply, exit_code_in};
 use crate::{Cause, CauseKind, Pass};
 
@@ -73,8 +73,10 @@ fn driver_has_ended(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Obse
     let ended = *job.status.ray_job_info.end_time.get_or_insert(pass.now());
     let has_failed = job.status.job_status == JobStatus::Failed;
     let log = driver::log_tail(pass, job, cluster).zip(driver::exception(pass, job, cluster));
+    // A retry in place removes the submitter Job at once, so nobody would look at that.
+    let keeps_submitter = !in_place::is_wanted(job) || job.stored.failed >= job.run_policy().backoff_limit;
     let is_delayed = !job.wants_suspension()
-        && (submitter.is_flushing(pass, ended, has_failed)
+        && (submitter.is_flushing(pass, ended, has_failed && keeps_submitter)
             || cluster.is_some_and(|it| mode.delays_end(pass, it, ended)));
     let Some((log, exception)) = log.filter(|_| !is_delayed) else { return Some(Verdict::Stay) };
     let exit_code = end.map_or_else(|| exit_code_in(&job.status.message), |end| end.exit_code);

@@ -3,8 +3,8 @@
 //! A pass acts only on what is *stored*, in the status and in the [`record`]. A transition is written first, and the
 //! next pass does what it permits.
 //!
-//! An *attempt* is one cluster's life, and counts against `backoffLimit`. Within it the driver has one *start*, or
-//! more if the head is lost.
+//! An *attempt* counts against `backoffLimit`, and has a cluster of its own unless it is retried [in place](in_place).
+//! Within it the driver has one *start*, or more if the head is lost.
 
 mod act;
 mod adopt;
@@ -16,6 +16,7 @@ mod driver;
 mod finalize;
 mod head_loss;
 mod history;
+mod in_place;
 mod judge;
 mod message;
 mod mode;
@@ -40,6 +41,7 @@ use rayward_api::{RayJobSpec, RayJobStatus, validate};
 
 pub(crate) use self::cluster::JobCluster;
 pub(crate) use self::driver::{NewerThan, Reply};
+pub use self::in_place::bar_to_retry_in_place;
 pub(crate) use self::mode::Mode;
 pub(crate) use self::observed::{Observed, Stage};
 pub(crate) use self::policy::RunPolicy;

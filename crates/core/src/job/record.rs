@@ -52,6 +52,17 @@ pub struct Attempt {
     pub loss: Option<Loss>,
     /// The latest disruption of a worker, which may explain the driver's failure.
     pub disruption: Option<Disruption>,
+    /// With `rayward/retry-cluster: Same`: a hash of the spec that the cluster was made from.
+    pub cluster_spec: Option<String>,
+    /// With that option, from the attempt's failure on.
+    pub retry: Option<Retry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Retry {
+    InPlace,
+    /// And why.
+    NewCluster(String),
 }
 
 /// The permission to start the driver once, on one head.

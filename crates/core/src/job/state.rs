@@ -1,10 +1,12 @@
 //! One RayJob during one pass, and the phase that its stored status and record put it in.
 
+use std::time::Duration;
+
 use rayward_api::{DeploymentStatus, RayJobSpec, RayJobStatus};
 
 use super::{Attempt, Record, RunPolicy};
 use crate::pass::record;
-use crate::{Cause, Event, Options, Pass};
+use crate::{Cause, Event, Options, Pass, time};
 
 pub struct Job<'a> {
     /// `None` if it cannot be decoded.
@@ -117,6 +119,12 @@ impl<'a> Job<'a> {
     /// Whether a failed attempt can be followed by another.
     pub fn can_repeat(&self, attempt: &Attempt) -> bool {
         !attempt.shared && self.starter != Starter::User
+    }
+
+    /// The wait between the failed attempt and the next.
+    pub fn retry_delay(&self) -> Duration {
+        let failures = self.stored.failed.try_into().unwrap_or(0);
+        time::doubling(self.options.retry_delay, self.options.retry_delay_max, failures)
     }
 
     /// Follows valid edits to a job that has begun. Returns whether the record is being written.

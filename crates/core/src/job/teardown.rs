@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use rayward_api::{DeploymentStatus, JobStatus};
 
+use super::record::Retry;
 use super::stop::Stopping;
-use super::{Attempt, Job, Submitter, Verdict, cluster, deadline, driver, history, stop};
+use super::{Attempt, Job, Submitter, Verdict, cluster, deadline, driver, history, in_place, stop};
 use crate::{Cause, CauseKind, Kind, Pass, Verb, addons, keys, time};
 
 /// A cluster whose status cannot be written has adopted its children by then.
@@ -28,6 +29,9 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
     {
         return Verdict::Fail(failure);
     }
+    if let Some(verdict) = in_place::plan(pass, job) {
+        return verdict;
+    }
     addons::scheduler::configured(pass.config).release_job(pass);
     let on_shared_cluster = attempt.filter(|attempt| attempt.shared && attempt.start.is_some());
     if let Some(waiting) = on_shared_cluster.and_then(|attempt| stop_driver(pass, job, attempt)) {
@@ -44,10 +48,13 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
         }
         (DeploymentStatus::Initializing, Some(loss)) => Verdict::begin(loss.cause()),
         _ => {
-            let failures = job.stored.failed.try_into().unwrap_or(0);
-            let delay = time::doubling(job.options.retry_delay, job.options.retry_delay_max, failures);
+            let delay = job.retry_delay();
             let not_before = (!delay.is_zero()).then(|| time::after(pass.now(), delay));
-            Verdict::Begin { cause: "Retry".into(), not_before }
+            let cause = match attempt.and_then(|attempt| attempt.retry.as_ref()) {
+                Some(Retry::NewCluster(why)) => format!("Retry on a new cluster: {why}"),
+                _ => "Retry".into(),
+            };
+            Verdict::Begin { cause, not_before }
         }
     }
 }

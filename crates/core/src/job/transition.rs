@@ -4,14 +4,15 @@
 //! New, ValidationFailed, Suspended ─Begin─▶ Initializing ─AwaitUser─▶ Waiting
 //! Initializing, Waiting ─Authorise, Run─▶ Running ─Complete─▶ Complete
 //! Running ─Resubmit─▶ Running, or ─ChangeCluster─▶ Initializing
-//! under way ─Fail─▶ Failed, or Retrying ─Begin─▶ Initializing
+//! under way ─Fail─▶ Failed, or Retrying ─Begin, RetryInPlace─▶ Initializing
 //! under way ─Suspend─▶ Suspending ─Rest─▶ Suspended
 //! ```
 
 use rayward_api::{DeploymentStatus as State, JobStatus, RayJobSpec, RayJobStatus};
 
 use super::cluster::selected_cluster;
-use super::{Attempt, Failure, Job, JobCluster, Loss, RunPolicy, Start, Starter, Verdict, disruption, history, mode};
+use super::{Attempt, Failure, Job, JobCluster, Loss, Record, RunPolicy, Start, Starter, Verdict};
+use super::{disruption, history, in_place, mode};
 use crate::pass::{Setback, record};
 use crate::{Cause, CauseKind, Event, Milestone, Pass, Timestamp, dashboard, hash};
 
@@ -22,6 +23,7 @@ pub fn apply(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, verdi
         Verdict::WaitForRemains(cause) => job.report_remains(pass, cause),
         Verdict::Unreachable(cause) => job.report_unreachable(pass, cause),
         Verdict::Begin { cause, not_before } => begin(pass, job, cause, not_before),
+        Verdict::RetryInPlace => retry_in_place(pass, job),
         Verdict::Reopen => {
             let has_run = !job.stored.dashboard_url.is_empty() && !job.stored.job_id.is_empty();
             enter(job, if has_run { State::Running } else { State::Initializing }, "", "");
@@ -88,6 +90,7 @@ fn begin(pass: &mut Pass, job: &mut Job, cause: String, not_before: Option<Times
         replaces: job.stored.ray_cluster_name.clone(),
         not_before,
         resubmissions: lost.map_or(0, |attempt| attempt.resubmissions),
+        cluster_spec: in_place::spec_hash(job, spec),
         ..Attempt::default()
     };
     let mut record = job.record.clone();
@@ -99,6 +102,18 @@ fn begin(pass: &mut Pass, job: &mut Job, cause: String, not_before: Option<Times
         record::write_with_status(pass, &record);
         initialize(pass, job, spec, &next);
     }
+}
+
+/// One write changes the record and the job's id, so the old id's result never passes for the new attempt's.
+fn retry_in_place(pass: &mut Pass, job: &mut Job) {
+    let (Some(spec), Some(last)) = (job.valid_spec(), job.attempt()) else { return };
+    let (cluster, cluster_spec) = (last.cluster.clone(), in_place::spec_hash(job, spec));
+    let next = Attempt { cluster, cluster_spec, mode: last.mode, cause: "Retry".into(), ..Attempt::default() };
+    record::write_with_status(pass, &Record { attempt: Some(next.clone()), ..job.record.clone() });
+    // Kueue evicts a job whose pods do not seem ready.
+    let cluster_status = job.status.ray_cluster_status.take();
+    initialize(pass, job, spec, &next);
+    job.status.ray_cluster_status = cluster_status;
 }
 
 fn initialize(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt) {
@@ -205,6 +220,9 @@ fn fail(pass: &mut Pass, job: &mut Job, failure: Failure) {
     let retries = retryable && job.can_repeat(attempt) && job.status.failed <= job.run_policy().backoff_limit;
     if !retries {
         job.status.end_time = Some(pass.now());
+    } else if let retry @ Some(_) = in_place::choose(job, exit_code) {
+        let attempt = Some(Attempt { retry, ..attempt.clone() });
+        record::write_with_status(pass, &Record { attempt, ..job.record.clone() });
     }
     history::close(job, ended, kind.reason(), &message, exit_code, log);
     enter(job, if retries { State::Retrying } else { State::Failed }, status_reason(kind), message);

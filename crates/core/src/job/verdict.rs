@@ -19,6 +19,8 @@ pub enum Verdict {
         cause: String,
         not_before: Option<Timestamp>,
     },
+    /// Begin the next attempt on the cluster of the one that has failed.
+    RetryInPlace,
     /// Go on with the attempt that the status names.
     Reopen,
     /// The cluster is ready for the user to submit to it.

@@ -22,6 +22,7 @@ mod job_head_loss;
 mod job_lifecycle;
 mod job_ray_outage;
 mod job_retries;
+mod job_retry_in_place;
 mod job_submitter;
 mod job_suspend;
 mod limits;

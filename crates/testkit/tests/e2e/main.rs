@@ -16,6 +16,7 @@ mod pod_outlines;
 mod ports;
 mod resilience;
 mod restores;
+mod retry_in_place;
 mod security;
 mod serve;
 mod stand_ins;

@@ -2,7 +2,7 @@
 
 use rayward_api::{RayJobSpec, SubmissionMode};
 use rayward_core::keys;
-use rayward_core::options::Options;
+use rayward_core::options::{Options, RetryCluster};
 use serde::Deserialize;
 
 use crate::lint::Resource;
@@ -26,6 +26,11 @@ pub fn check(resource: &Resource, job: &Field, options: &Options, notes: &mut No
     let is_ours = spec.submission_mode != SubmissionMode::Interactive && !rayward_core::has_own_command(&spec);
     if is_ours && spec.entrypoint.trim().is_empty() {
         notes.warn("no-entrypoint", &entrypoint.path, "is empty, so there is nothing to run", "add the command");
+    }
+    let retries_in_place = options.retry_cluster == RetryCluster::Same && spec.backoff_limit > 0;
+    if let Some(bar) = rayward_core::bar_to_retry_in_place(&spec).filter(|_| retries_in_place) {
+        let message = format!("each retry gets a new cluster in spite of rayward/retry-cluster: {bar}");
+        notes.warn("option", &job.at("backoffLimit").path, message, "change that, or set the option to New");
     }
 }
 

@@ -3,6 +3,7 @@
 mod causes;
 mod cleanup;
 mod faults;
+mod in_place;
 mod lifecycle;
 mod tools;
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::tests::{group, says, spec};
 use crate::pass::{Answer, Query, Request};
-use crate::ray::{JobInfo, RayCall, RayError, RayReply};
+use crate::ray::{Activity, JobInfo, RayCall, RayError, RayReply};
 use crate::testing::World;
 use crate::{Kind, Role};
 
@@ -24,6 +25,9 @@ struct Bench {
     reachable: bool,
     driver: Option<JobInfo>,
     log: String,
+    /// The id that the driver was submitted under.
+    id: Option<String>,
+    is_busy: bool,
     starts: u32,
 }
 
@@ -34,7 +38,7 @@ impl Bench {
         let base = json!({"entrypoint": "python a.py", "submissionMode": "HTTPMode", "rayClusterSpec": spec(&[group("a", 1)])});
         world.put(Kind::RayJob, json!({"metadata": {"name": NAME, "annotations": annotations}, "spec": base}));
         world.patch(Kind::RayJob, NAME, json!({"spec": fields}));
-        let mut bench = Self { world, session: 1, reachable: true, driver: None, log: "one\ntwo\n".into(), starts: 0 };
+        let mut bench = Self { world, session: 1, reachable: true, driver: None, log: "one\ntwo\n".into(), id: None, is_busy: false, starts: 0 };
         bench.run();
         bench
     }
@@ -88,8 +92,14 @@ impl Bench {
         let session = self.session.to_string();
         Ok(match call {
             _ if !self.reachable => return Err(RayError::Unreachable("connection refused".into())),
+            RayCall::Job { id } if self.id.as_ref().is_some_and(|it| it != id) => RayReply::NoJob { session },
+            RayCall::Activity => RayReply::Activity(Activity { busy: self.is_busy, last_active: None }),
             RayCall::Job { .. } => self.driver.clone().map_or(RayReply::NoJob { session }, RayReply::Job),
-            RayCall::Submit { session: expected, .. } if *expected == session => {
+            RayCall::Submit { session: expected, body } if *expected == session => {
+                let id = serde_json::from_str::<Value>(body).unwrap()["submission_id"].as_str().map(str::to_owned);
+                if std::mem::replace(&mut self.id, id.clone()).is_some_and(|last| Some(last) != id) {
+                    self.driver = None;
+                }
                 self.submit();
                 RayReply::Done
             }
@@ -153,7 +163,7 @@ impl Bench {
     }
 
     fn forget_driver(&mut self) {
-        (self.driver, self.session) = (None, self.session + 1);
+        (self.driver, self.id, self.session) = (None, None, self.session + 1);
         self.run();
     }
 

@@ -176,6 +176,7 @@ causes! {
         DriverPending => "Ray has not started the driver",
             "Check that one node has the CPUs, GPUs and resources that the entrypoint reserves.";
         DriverNotStopped => "Its driver could not be stopped, and may still run";
+        ClusterNotReused => "A retry cannot stay on its cluster";
         TearingDown => "It waits for the last attempt to go";
         Restored => "It was restored from a backup";
     }

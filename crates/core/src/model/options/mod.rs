@@ -6,7 +6,7 @@ mod values;
 use std::collections::BTreeMap;
 
 pub use self::table::{Definition, OPTIONS, Options};
-pub use self::values::{Amount, ConcurrencyPolicy, Entrypoint, OnHeadLoss, UpdateStrategy};
+pub use self::values::{Amount, ConcurrencyPolicy, Entrypoint, OnHeadLoss, RetryCluster, UpdateStrategy};
 use crate::text;
 
 pub const PREFIX: &str = "rayward/";

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::values::{Amount, ConcurrencyPolicy, Entrypoint, OnHeadLoss, UpdateStrategy};
+use super::values::{Amount, ConcurrencyPolicy, Entrypoint, OnHeadLoss, RetryCluster, UpdateStrategy};
 use super::values::{amount, boolean, count, duration, exit_codes, now, or_none};
 use crate::Kind;
 
@@ -88,7 +88,15 @@ options! {
         under_kuberay: "the submitter's shell would read the entrypoint of any later start"
     }
 
-    /// The wait before the first retry, once the old pods are gone. It doubles with each failure.
+    /// Whether a retry gets a new cluster, or the one that the failed driver had if that is healthy. `Same` does not
+    /// apply in SidecarMode, or with `spec.jobId`.
+    retry_cluster: RetryCluster {
+        name: "retry-cluster", values: RetryCluster::parse, default: "New", kinds: JOBS,
+        under_kuberay: "every retry would get a new cluster"
+    }
+
+    /// The wait before the first retry, once the old pods are gone or, in place, once the driver has ended. It
+    /// doubles with each failure.
     retry_delay: Duration {
         name: "retry-delay", values: duration, default: "0s", kinds: JOBS,
         under_kuberay: "a retry would start at once"

@@ -24,6 +24,7 @@ macro_rules! choice {
 }
 
 choice!(OnHeadLoss: Resubmit | Fail);
+choice!(RetryCluster: New | Same);
 choice!(Entrypoint: Auto | Shell | Verbatim);
 choice!(ConcurrencyPolicy: Allow | Forbid | Replace);
 choice!(UpdateStrategy: OnDelete | RollingUpdate);
