@@ -6,8 +6,10 @@ use super::real_job::{Driver, complete};
 use crate::results::Figure;
 use crate::trial::Trial;
 
-const MODES: [(&str, Figure, Figure); 2] =
-    [("K8sJobMode", Figure::K8sJobColdStart, Figure::K8sJobRetry), ("HTTPMode", Figure::HttpColdStart, Figure::HttpRetry)];
+const MODES: [(&str, Figure, Figure); 2] = [
+    ("K8sJobMode", Figure::K8sJobColdStart, Figure::K8sJobRetry),
+    ("HTTPMode", Figure::HttpColdStart, Figure::HttpRetry),
+];
 
 pub fn run(trial: &mut Trial) -> Result<()> {
     let namespace = trial.namespace("retry")?;

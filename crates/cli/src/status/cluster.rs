@@ -2,6 +2,7 @@
 
 use rayward_api::{ClusterState, ConditionStatus, RayClusterStatus, Termination};
 use rayward_core::addons::auth;
+use rayward_core::build::node_deaths::BAD_NODES;
 use rayward_core::build::pod;
 use rayward_core::{Cause, CauseKind, CauseTopic, Kind, Phase, RayPod, Role, json};
 
@@ -100,7 +101,9 @@ pub fn unnoticed_readiness(scene: Scene, cluster: &Item) -> Option<Finding> {
 
 /// A pod that died and was replaced leaves nothing else to see.
 pub fn add_recent_death(scene: Scene, cluster: &Item, summary: &mut Summary) {
-    let stored = cluster.status::<RayClusterStatus>().added.last_termination;
+    let status: RayClusterStatus = cluster.status();
+    scene.flags(cluster, &status.conditions, &[BAD_NODES], Health::Warning, summary);
+    let stored = status.added.last_termination;
     let seen = members(scene, cluster).into_iter().filter_map(|pod| pod.termination(pod.meta().created));
     // The stored one may be the head's, which explains those of the workers after it.
     let latest = stored.or(seen.max_by_key(|end| end.time));

@@ -31,7 +31,8 @@ pub fn of_job(scene: Scene, job: &Item, status: &RayJobStatus) -> Vec<Span> {
             marks.push(("queued", begun));
         }
         // A retry in place has no cluster to start.
-        _ if attempts.iter().any(|it| it.ray_cluster_name == status.ray_cluster_name && it.job_id != status.job_id) => {}
+        _ if attempts.iter().any(|it| it.ray_cluster_name == status.ray_cluster_name && it.job_id != status.job_id) => {
+        }
         _ => {
             let cluster_status = cluster.map(Item::status).or(status.ray_cluster_status.clone()).unwrap_or_default();
             marks.extend(cluster_marks(scene, cluster, &cluster_status, restart.unwrap_or(created), end.is_some()));

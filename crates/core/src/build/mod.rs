@@ -2,6 +2,7 @@
 
 pub mod children;
 pub(crate) mod cluster_config;
+pub mod node_deaths;
 pub mod pod;
 pub mod proxies;
 pub mod services;

@@ -22,6 +22,8 @@ pub struct Report {
     pub replica_failure: Option<Cause>,
     /// Nobody can reach the head by its name.
     pub lacks_head_service: bool,
+    /// New pods prefer any other node.
+    pub bad_nodes: Vec<String>,
     /// What the cluster's deletion waits for.
     pub deletion: Option<Cause>,
 }

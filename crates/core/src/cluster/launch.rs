@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Report;
 use crate::addons::auth;
+use crate::build::node_deaths;
 use crate::build::pod::Group;
 use crate::pass::HEAD_POD;
 use crate::{Cause, ClusterConfig, Kind, Pass, RayPod, Role, Verb, json, keys};
@@ -18,6 +19,7 @@ pub fn create(pass: &mut Pass, mut pod: Value, role: Role, slot: &str, crashes: 
     if crashes > 0 {
         json::set(&mut pod, &["metadata", "annotations", keys::CRASHES], crashes.to_string().into());
     }
+    node_deaths::avoid(&report.bad_nodes, &mut pod);
     let why = if role == Role::Head { "the cluster has no head".into() } else { format!("group {group} is short") };
     pass.create(Kind::Pod, pod, why).subject(subject(role, &group)).event(noun(role));
     note_refusal(pass, Verb::Create, role, &group, report);

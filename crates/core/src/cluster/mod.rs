@@ -1,6 +1,7 @@
 //! The RayCluster planner: one head, groups of workers, and the Services and optional features around them.
 
 mod backoff;
+mod bad_nodes;
 mod findings;
 mod group;
 mod head;
@@ -52,6 +53,7 @@ pub fn plan(pass: &mut Pass) {
     }
     let invalid = report::validity(pass, &mut report.status.conditions, valid.as_ref().err());
     report.problems.extend(invalid);
+    bad_nodes::plan(pass, &options, &pods, &mut report);
     if options.paused {
         report.problems.push(report::paused(pass));
     } else {

@@ -39,7 +39,7 @@ impl Report {
         status.added.last_termination = termination::latest(pass, pods, stored.added.last_termination.as_ref());
         status.observed_generation = Some(pass.resource.meta.generation);
         note_progress(pass, stored, &status);
-        if stored.is_changed_by(&status) {
+        if stored.is_changed_by(&status) || pass.next_record.is_some() {
             status.last_update_time = Some(pass.now());
             let (urgency, summary) = (urgency(pass, stored, &status), summary(stored, &status));
             report::write(pass, &status, urgency, summary, Vec::new());

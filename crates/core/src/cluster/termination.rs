@@ -7,7 +7,7 @@ use rayward_api::Termination;
 use crate::{Pass, RayPod, names, time};
 
 /// Workers exit within this time of losing their head. The status must show the head's exit, not theirs.
-const WORKERS_EXIT_WITHIN: Duration = Duration::from_secs(180);
+pub const WORKERS_EXIT_WITHIN: Duration = Duration::from_secs(180);
 
 pub fn latest(pass: &Pass, pods: &[RayPod], stored: Option<&Termination>) -> Option<Termination> {
     let mut ends = of_cluster(pass, pods);

@@ -126,7 +126,8 @@ fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&JobC
     lost.message = match head.and_then(|head| head.termination(pass.now())).or_else(recorded) {
         _ if is_node_lost(cluster) => {
             (lost.disruption, lost.replaceable) = (true, false);
-            format!("head pod {name} was lost (NodeLost: its node has stopped reporting)")
+            let node = cluster.head.and_then(|head| head.pod().node.as_deref()).unwrap_or_default();
+            format!("head pod {name} was lost (NodeLost: its node {node} has stopped reporting)")
         }
         _ if !is_head_down(attempt, Some(cluster)) => {
             lost.unexplained = true;

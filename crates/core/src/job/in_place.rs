@@ -64,7 +64,8 @@ fn prepare(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Result<Verdict, Str
     }
     // Our own submitter only ever follows an id that Ray has had, so its pod may go at leisure.
     let submitter = Submitter::observe(pass);
-    let submitter_remains = submitter.remove(pass, "its attempt is over") && (submitter.exists() || !runs_our_script(job));
+    let submitter_remains =
+        submitter.remove(pass, "its attempt is over") && (submitter.exists() || !runs_our_script(job));
     let due = time::after(job.stored.ray_job_info.end_time.unwrap_or_default(), job.retry_delay());
     if !pass.reached(due) {
         return Ok(Verdict::WaitForRemains(Cause::starting(format!("the next attempt starts at {due}"))));
@@ -76,7 +77,11 @@ fn prepare(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Result<Verdict, Str
         Reply::Pending => return Ok(Verdict::Stay),
         Reply::Unreachable(cause) => cause,
         Reply::Answered(RayReply::Activity(activity)) if !activity.busy => {
-            return Ok(if submitter_remains { Verdict::WaitForRemains(submitter.remains()) } else { Verdict::RetryInPlace });
+            return Ok(if submitter_remains {
+                Verdict::WaitForRemains(submitter.remains())
+            } else {
+                Verdict::RetryInPlace
+            });
         }
         Reply::Answered(_) => {
             Cause::new(CauseKind::TearingDown, format!("a driver still runs on RayCluster {}", attempt.cluster))

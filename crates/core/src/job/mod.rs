@@ -8,6 +8,7 @@
 
 mod act;
 mod adopt;
+mod bad_nodes;
 mod cleanup;
 mod cluster;
 mod deadline;
@@ -72,7 +73,10 @@ pub fn plan(pass: &mut Pass) {
     let decoded = pass.resource.field::<RayJobSpec>("spec");
     let checked = decoded.as_ref().map_err(Clone::clone);
     let error = checked.and_then(|spec| validate::job(&meta.for_validation(), spec, &pass.config.gates)).err();
-    let record: Record = crate::pass::record::read(meta).unwrap_or_default();
+    let mut record: Record = crate::pass::record::read(meta).unwrap_or_default();
+    if stored.end_time.is_none() && meta.deleted.is_none() && !options.paused {
+        bad_nodes::remember(pass, &mut record);
+    }
     let mut job = Job {
         spec: decoded.as_ref().ok(),
         invalid: report::validity(pass, &mut status.added.conditions, error.as_ref()),

@@ -1,7 +1,7 @@
 //! Gets a cluster whose dashboard answers, so that the driver's start can be authorised.
 
 use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Starter, Verdict};
-use super::{cluster, deadline, driver};
+use super::{bad_nodes, cluster, deadline, driver};
 use crate::build::children;
 use crate::ray::RayReply;
 use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, OnChange, Pass, addons, json, keys};
@@ -91,6 +91,7 @@ pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Att
     if let Some(submitter) = submitter.filter(|_| mode.starter() != Starter::Head) {
         scheduler.decorate_job_cluster(whole_job, &submitter, &mut object);
     }
+    bad_nodes::hand_on(job, &mut object);
     if let Err(cause) = mode.prepare_cluster(job, whole_job, &mut object) {
         return cause;
     }

@@ -4,6 +4,7 @@ use rayward_api::SubmissionMode;
 use serde::{Deserialize, Serialize};
 
 use super::RunPolicy;
+use crate::build::node_deaths::NodeDeaths;
 use crate::{Cause, CauseKind, Meta, RayPod, Timestamp};
 
 #[serde_with::skip_serializing_none]
@@ -29,6 +30,9 @@ pub struct Record {
     /// The same clusters, for good. Their children may come back, or into view, after they have gone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub former_clusters: Vec<String>,
+    /// A copy of its latest cluster's, for the next one.
+    #[serde(skip_serializing_if = "NodeDeaths::is_empty")]
+    pub node_deaths: NodeDeaths,
 }
 
 #[serde_with::skip_serializing_none]

@@ -3,7 +3,7 @@
 use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus};
 
 use super::message::{BLOCKED, RAY_UNREACHABLE, without_refusal};
-use super::{Job, Starter};
+use super::{Job, Starter, bad_nodes};
 use crate::ray::exit_code_in;
 use crate::{Cause, Event, Milestone, Pass, Prunable, Urgency, exception, report};
 
@@ -28,13 +28,14 @@ pub fn write(pass: &mut Pass, mut job: Job) {
         return write_refusal(pass, job);
     }
     set_conditions(pass, &mut job);
+    bad_nodes::report(pass, &mut job);
     job.append_warnings();
     job.append_refusal();
     note_progress(pass, &job);
     let (stored, mut status) = (job.stored, job.status);
     status.observed_generation = Some(pass.resource.meta.generation);
     status.added.conditions.0.sort_by(|one, other| one.type_.cmp(&other.type_));
-    if !stored.is_changed_by(&status) {
+    if !stored.is_changed_by(&status) && pass.next_record.is_none() {
         return;
     }
     let state = status.job_deployment_status;

@@ -62,11 +62,20 @@ pub fn write<'p, T: Serialize>(pass: &'p mut Pass, record: &T, why: impl Into<St
 
 /// Like [`write()`], for some of the record's fields. The others stay.
 pub fn merge<T: Serialize>(pass: &mut Pass, fields: &T, why: &str) {
-    let mut record: Map<String, Value> = read(&pass.resource.meta).unwrap_or_default();
+    write(pass, &merged(&pass.resource.meta, fields), why);
+}
+
+/// Like [`write_with_status`], for some of the record's fields.
+pub fn merge_with_status<T: Serialize>(pass: &mut Pass, fields: &T) {
+    write_with_status(pass, &merged(&pass.resource.meta, fields));
+}
+
+fn merged<T: Serialize>(meta: &Meta, fields: &T) -> Map<String, Value> {
+    let mut record: Map<String, Value> = read(meta).unwrap_or_default();
     if let Value::Object(fields) = json!(fields) {
         record.extend(fields);
     }
-    write(pass, &record, why);
+    record
 }
 
 /// Stores the record along with this pass's status, which must be one that is written.

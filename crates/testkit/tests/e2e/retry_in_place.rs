@@ -29,7 +29,8 @@ fn a_failed_driver_is_named_by_its_exception_and_retried_on_its_cluster() {
 fn a_driver_that_outlives_its_entrypoint_holds_the_retry_back() {
     let t = Test::end_to_end();
     let script = Script::new(&t);
-    let lingering = "import os, time, ray\nray.init()\nopen('up', 'w')\nwhile not os.path.exists('go'): time.sleep(0.1)";
+    let lingering =
+        "import os, time, ray\nray.init()\nopen('up', 'w')\nwhile not os.path.exists('go'): time.sleep(0.1)";
     script.write("main.py", lingering);
     let first = "setsid python main.py & until [ -e up ]; do sleep 0.1; done; exit 1";
     let job = t.create(retrying(&script, first).mode("HTTPMode"));

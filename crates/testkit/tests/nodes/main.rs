@@ -1,5 +1,7 @@
 //! What befalls nodes, on three real ones. These tests take turns, and each leaves the nodes as it found them.
 
+mod bad_nodes;
+
 use std::fs;
 
 use rayward_testkit::*;

@@ -1,5 +1,6 @@
 //! The RayCluster planner's rules, on plain values.
 
+mod bad_nodes;
 mod health;
 mod scaling;
 mod takeover;

@@ -138,3 +138,20 @@ fn rays_quote_stands_in_for_a_log_that_cannot_be_read() {
     bench.fail_with(&format!("{FAILED}\n{TRACEBACK}"));
     assert!(bench.cause().message.starts_with("ValueError: bad size\nJob entrypoint"), "{}", bench.status());
 }
+
+#[test]
+fn a_node_that_kills_a_worker_in_two_attempts_is_named_and_avoided_in_the_third() {
+    let mut bench = Bench::new(json!({"backoffLimit": 2, "rayClusterSpec": spec(&[group("a", 2)])}), json!({}));
+    for _ in 0..2 {
+        assert!(!bench.holds("BadNodes"));
+        bench.world.spread_pods();
+        bench.wait(20);
+        bench.world.end_pod(&bench.world.pods(Role::Worker)[0], "Error");
+        bench.finish(1);
+        bench.collect_pods();
+        bench.world.departed.clear();
+    }
+    let pods = [bench.world.pods(Role::Head), bench.world.pods(Role::Worker)].concat();
+    assert!(pods.len() == 3 && pods.iter().all(|pod| bench.world.avoided_by(pod) == ["lab-1"]));
+    assert!(bench.holds("BadNodes") && bench.status()["conditions"].to_string().contains("node lab-1"));
+}

@@ -38,7 +38,16 @@ impl Bench {
         let base = json!({"entrypoint": "python a.py", "submissionMode": "HTTPMode", "rayClusterSpec": spec(&[group("a", 1)])});
         world.put(Kind::RayJob, json!({"metadata": {"name": NAME, "annotations": annotations}, "spec": base}));
         world.patch(Kind::RayJob, NAME, json!({"spec": fields}));
-        let mut bench = Self { world, session: 1, reachable: true, driver: None, log: "one\ntwo\n".into(), id: None, is_busy: false, starts: 0 };
+        let mut bench = Self {
+            world,
+            session: 1,
+            reachable: true,
+            driver: None,
+            log: "one\ntwo\n".into(),
+            id: None,
+            is_busy: false,
+            starts: 0,
+        };
         bench.run();
         bench
     }

@@ -104,6 +104,8 @@ causes! {
         ClusterSuspended ["RayClusterSuspended", "RayClusterSuspending"] => "Its cluster is suspended",
             "To resume it: `kubectl patch raycluster NAME --type merge -p '{\"spec\":{\"suspend\":false,\"idleSuspend\":null}}'`";
         ReplacementBackOff quotes true => "A pod keeps dying";
+        BadNode => "Workers keep dying on one node",
+            "Have that node checked. New pods prefer other nodes, but one that restarts in place stays until you delete it.";
         HeadPodNotFound => "The cluster has no head";
         HeadRestartDisabled quotes true => "The head is lost, and may not be replaced", "Make a new cluster.";
         HeadPodStuck => "The old head does not go";

@@ -150,6 +150,7 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
     let gated_with = spec.gates_beside_ours();
     // Our own gate is not a problem. The pod's condition still names a gate until the scheduler has seen it removed.
     let has_other_gate = spec.scheduling_gates.iter().any(|gate| gate.name != keys::START_GATE);
+    let node = spec.node_name.as_deref().unwrap_or_default();
     let mut pod = Pod {
         cluster: label(keys::CLUSTER).unwrap_or_default().into(),
         role,
@@ -172,8 +173,11 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
         restarts_in_place: spec.restart_policy != "Never",
         main: spec.main().and_then(|main| container(&main.name)).map(Container::from).unwrap_or_default(),
         submitter: container(keys::SUBMITTER_CONTAINER).filter(|_| role == Role::Head).map(|it| Box::new(it.into())),
-        trouble: status.trouble().filter(|it| has_other_gate || it.kind != CauseKind::SchedulingGated).map(Box::new),
-        disruption: status.disruption().map(Box::new),
+        trouble: status
+            .trouble(node)
+            .filter(|it| has_other_gate || it.kind != CauseKind::SchedulingGated)
+            .map(Box::new),
+        disruption: status.disruption(node).map(Box::new),
         node: spec.node_name,
         gated_with,
         died: false,
@@ -214,20 +218,22 @@ impl Status {
         self.conditions.iter().find(|condition| condition.r#type == kind && condition.status == status)
     }
 
-    fn disruption(&self) -> Option<Cause> {
+    fn disruption(&self, node: &str) -> Option<Cause> {
         if matches!(self.reason.as_str(), "Evicted" | "Preempting" | "NodeLost" | "Shutdown" | "Terminated") {
             return Some(cause(&self.reason, &self.message));
         }
         let target = self.condition("DisruptionTarget", "True")?;
         let reason = match target.reason.as_str() {
             "PreemptionByScheduler" => "Preempted",
-            "DeletionByTaintManager" | "DeletionByPodGC" => "NodeLost",
+            "DeletionByTaintManager" | "DeletionByPodGC" => {
+                return Some(cause("NodeLost", &format!("on node {node}: {}", target.message)));
+            }
             _ => "Evicted",
         };
         Some(cause(reason, &target.message))
     }
 
-    fn trouble(&self) -> Option<Cause> {
+    fn trouble(&self, node: &str) -> Option<Cause> {
         if !self.reason.is_empty() {
             return Some(cause(&self.reason, &self.message));
         }
@@ -236,14 +242,15 @@ impl Status {
         }
         let init = self.init_container_statuses.iter().find_map(|container| container.trouble("init container"));
         init.or_else(|| self.container_statuses.iter().find_map(|container| container.trouble("container")))
-            .or_else(|| self.silent_node())
+            .or_else(|| self.silent_node(node))
     }
 
     /// When a node stops reporting, the node controller marks its pods unready and touches nothing else.
-    fn silent_node(&self) -> Option<Cause> {
+    fn silent_node(&self, node: &str) -> Option<Cause> {
         let unready = self.condition("Ready", "False")?;
         self.condition("ContainersReady", "True")?;
-        (unready.reason != "ReadinessGatesNotReady").then(|| cause("NodeLost", "its node has stopped reporting"))
+        (unready.reason != "ReadinessGatesNotReady")
+            .then(|| cause("NodeLost", &format!("its node {node} has stopped reporting")))
     }
 }
 

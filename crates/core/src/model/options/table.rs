@@ -171,6 +171,13 @@ options! {
         under_kuberay: ""
     }
 
+    /// How long new pods prefer other nodes, after workers have died twice on one node within this time while others
+    /// lived elsewhere. `0s` turns it off.
+    avoid_bad_nodes: Duration {
+        name: "avoid-bad-nodes", values: duration, default: "1h", kinds: ALL,
+        under_kuberay: ""
+    }
+
     /// A PodDisruptionBudget keeps a drain from evicting the head while it is ready.
     protect_head: bool {
         name: "protect-head", values: boolean, default: "false", kinds: ALL,
