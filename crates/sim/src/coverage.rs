@@ -3,7 +3,9 @@
 use std::fmt;
 
 use rayward_core::Kind;
+use rayward_core::build::node_deaths::INHERITED;
 
+use crate::actors::kubelet::nodes;
 use crate::actors::ray::{Ending, Sender};
 use crate::actors::serve;
 use crate::api::Change;
@@ -50,6 +52,10 @@ situations! {
     ResubmittedBySubmitter,
     RerunAfterUnseenSuccess,
     RetriedAfterFailure,
+    RetriedInPlace,
+    RetryGivesUpItsCluster,
+    BadNodeAvoided,
+    BadNodeHandedOn,
     SuspendedAfterStart,
     SuspendedBesideStuckPod,
     DeadlineExceeded,
@@ -146,6 +152,13 @@ pub(crate) fn note_write(world: &mut World, change: &Change) {
     let is_adopted = object.owner.is_some() && change.old.as_ref().is_some_and(|old| old.owner.is_none());
     let situation = match (object.kind, status["jobDeploymentStatus"].text(), status["reason"].text()) {
         (Kind::Pod, ..) if is_adopted => Rare::PodAdopted,
+        (Kind::Pod, ..) if nodes::avoided_by(object.spec()).next().is_some() => Rare::BadNodeAvoided,
+        (Kind::RayCluster, ..) if change.old.is_none() && object.annotation(INHERITED).contains("\"bad\":true") => {
+            Rare::BadNodeHandedOn
+        }
+        (_, "Retrying", _) if status["rayClusterStatus"].to_string().contains("NewCluster") => {
+            Rare::RetryGivesUpItsCluster
+        }
         (Kind::RayCluster, ..) if is_adopted && serve::serves(world, object.uid) => Rare::ServingClusterAdopted,
         (Kind::RayJob, ..) if is_adopted => Rare::ScheduledJobAdopted,
         (_, "Complete", _) if object.is_restored() && world.ray.drivers_of(object.uid).next().is_none() => {
@@ -177,9 +190,12 @@ pub(crate) fn note_start(world: &mut World, at: usize) {
     let (earlier, driver) = (&world.ray.drivers[..at], &world.ray.drivers[at]);
     let Some(previous) = earlier.iter().rfind(|earlier| earlier.job == driver.job) else { return };
     let is_same_cluster = previous.cluster == driver.cluster;
+    let is_own_cluster =
+        driver.cluster.and_then(|it| world.api.find(it)).is_some_and(|it| it.owner == Some(driver.job));
     let situation = match (previous.end.map(|end| end.how), driver.sender) {
         (Some(Ending::Exited(0)), _) if is_same_cluster => Rare::RerunAfterUnseenSuccess,
         (Some(Ending::Exited(1..)), _) if !is_same_cluster => Rare::RetriedAfterFailure,
+        (Some(Ending::Exited(1..)), _) if previous.id != driver.id && is_own_cluster => Rare::RetriedInPlace,
         (Some(Ending::Lost), Sender::Operator) if is_same_cluster => Rare::ResubmittedByOperator,
         (Some(Ending::Lost), Sender::OurSubmitter) if is_same_cluster => Rare::ResubmittedBySubmitter,
         _ => return,

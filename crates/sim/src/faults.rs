@@ -37,6 +37,8 @@ pub enum Fault {
     Lag(Millis),
     Cache(Kind, CacheFault),
     Death(Role, Death),
+    /// Ray crashes in every worker on one node.
+    BadNode(Millis),
     /// Pods with that role cannot start.
     Obstacle(Role, Obstacle, Millis),
     /// Nothing of that kind can be created.
@@ -51,6 +53,10 @@ pub struct Faults {
     pub stopped: bool,
     /// When the last of those ends.
     pub last_end: Millis,
+    /// Something has happened other than crashes of the operator, and users who create resources.
+    pub is_eventful: bool,
+    /// How many pods have been struck.
+    pub deaths: usize,
     pub api: Flakiness,
     pub ray: Flakiness,
     pub lagging_until: Millis,
@@ -90,6 +96,8 @@ impl Fault {
     pub fn inject(self, world: &mut World) {
         let until = world.now + self.span();
         world.faults.last_until(until);
+        world.faults.is_eventful |= !matches!(self, Fault::Crash(_));
+        world.faults.deaths += usize::from(matches!(self, Fault::Death(..)));
         match self {
             Fault::Crash(downtime) => {
                 world.reach(Rare::Crash);
@@ -106,6 +114,7 @@ impl Fault {
             Fault::Lag(_) => world.faults.lagging_until = until,
             Fault::Cache(kind, fault) => operator::upset_cache(world, kind, fault),
             Fault::Death(role, death) => kubelet::strike(world, role, death),
+            Fault::BadNode(_) => kubelet::nodes::go_bad(world, until),
             Fault::Obstacle(role, obstacle, span) => {
                 world.faults.obstacles.push((role, obstacle, until));
                 world.after(span, kubelet::retry_waiting);
@@ -127,6 +136,7 @@ impl Fault {
             | Fault::RefusingServe(span)
             | Fault::Policy(_, span)
             | Fault::Lag(span)
+            | Fault::BadNode(span)
             | Fault::Cache(_, CacheFault::Stall(span) | CacheFault::Miss(span))
             | Fault::Obstacle(_, _, span)
             | Fault::Quota(_, span) => span,

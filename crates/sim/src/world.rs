@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use crate::actors::job_controller::JobController;
+use crate::actors::kubelet::nodes::Nodes;
 use crate::actors::kubelet::{Pod, Role};
 use crate::actors::kuberay::Inheritance;
 use crate::actors::policy::Admission;
@@ -33,6 +34,7 @@ pub struct World {
     pub inheritance: Inheritance,
     /// The pods that exist or still run, as they truly are. Their statuses follow with a delay.
     pub pods: BTreeMap<Uid, Pod>,
+    pub nodes: Nodes,
     pub job_controller: JobController,
     pub ray: Ray,
     /// See [`Scenario::ray_is_secure`].
@@ -61,6 +63,7 @@ impl World {
             lineage: Lineage::default(),
             inheritance: Inheritance::default(),
             pods: BTreeMap::new(),
+            nodes: Nodes::default(),
             job_controller: JobController::default(),
             ray: Ray::default(),
             ray_is_secure: scenario.ray_is_secure,

@@ -301,3 +301,65 @@ fn p6_catches_a_take_over_that_does_not_wait_for_the_user() {
         assert_caught_in(Simulation::take_over, Promise::HandsOff, &format!("{act} inherited"), adopting_at_once);
     }
 }
+
+/// Changes the status with which a job leaves `Retrying`.
+fn after_retrying(pass: Pass, change: fn(&mut Value)) -> Plan {
+    let was_retrying = status_of(pass.resource)["jobDeploymentStatus"] == "Retrying";
+    let mut plan = plan(pass);
+    let write = plan.status.as_mut().filter(|it| was_retrying && it.status["jobDeploymentStatus"] == "Initializing");
+    write.into_iter().for_each(|write| change(&mut write.status));
+    plan
+}
+
+#[test]
+fn p2_catches_a_retry_in_place_that_is_not_counted() {
+    assert_caught(Promise::NoSilentRerun, "does not count that", |pass| {
+        after_retrying(pass, |status| status["failed"] = 0.into())
+    });
+}
+
+#[test]
+fn p6_catches_a_retry_that_frees_its_quota() {
+    assert_caught(Promise::HandsOff, "gives up its quota", |pass| {
+        after_retrying(pass, |status| status["jobDeploymentStatus"] = "Suspended".into())
+    });
+}
+
+#[test]
+fn p6_catches_a_retry_in_place_that_deletes_its_cluster() {
+    assert_caught(Promise::HandsOff, "gives up a healthy cluster", |mut pass| {
+        if status_of(pass.resource)["jobDeploymentStatus"] == "Retrying" {
+            for cluster in pass.owned(Kind::RayCluster).into_iter().filter(|it| it.meta.deleted.is_none()) {
+                pass.delete(cluster, "its attempt is over");
+            }
+        }
+        plan(pass)
+    });
+}
+
+fn with_a_bad_node(seed: u64) -> Simulation {
+    Simulation::from_seed(25 * seed + 3)
+}
+
+#[test]
+fn p8_catches_a_retry_that_forgets_the_bad_node() {
+    assert_caught_in(with_a_bad_node, Promise::ItSettles, "does not avoid the bad node", |pass| {
+        let mut plan = plan(pass);
+        for action in plan.actions.iter_mut().filter(|action| action.kind == Kind::RayCluster) {
+            if let Write::Create(cluster) = &mut action.write {
+                rayward_core::json::object_at(cluster, &["metadata", "annotations"])
+                    .remove("state.rayward/node-deaths");
+            }
+        }
+        plan
+    });
+}
+
+#[test]
+fn p3_catches_a_bad_node_that_is_not_named() {
+    assert_caught_in(with_a_bad_node, Promise::NoSilentWait, "does not name the bad node", |pass| {
+        let mut plan = plan(pass);
+        plan.status.take_if(|write| write.status.to_string().contains("BadNodes"));
+        plan
+    });
+}

@@ -6,8 +6,8 @@ use rayward_core::Kind;
 use rayward_sim::api::{Deletion, Install};
 use rayward_sim::scenario::{Scenario, Step, When, manifest};
 use rayward_sim::{
-    Access, Act, CacheFault, Death, Fault, Leftover, Obstacle, Policy, Role, SECOND, Simulation, TakeOver, Undone,
-    sweep,
+    Access, Act, CacheFault, Death, Fault, Leftover, Obstacle, Policy, Rare, Role, SECOND, Simulation, TakeOver,
+    Undone, sweep,
 };
 use serde_json::{Value, json};
 
@@ -401,4 +401,23 @@ fn an_edit_releases_a_rejected_job_though_the_operator_died_before_reporting_it(
     };
     let mut scenario = Scenario { ray_is_secure: false, ..with_job("HTTPMode", "run 15 0", json!({})) };
     assert_holds(scenario.act(When::At(0), Act::TakeOver(take_over.into())));
+}
+
+#[test]
+fn a_retry_stays_in_place_whichever_write_the_operator_is_killed_after() {
+    for mode in ["K8sJobMode", "HTTPMode"] {
+        let simulation = |seed| {
+            let mut scenario = with_job(mode, "run 2 1 1 0", json!({"backoffLimit": 2}));
+            scenario.config.default_options.insert("rayward/retry-cluster".into(), "Same".into());
+            scenario.fault(When::Write(1 + seed as u32 % 50), Fault::Crash(1 + seed / 50 * 20 * SECOND));
+            Simulation::new(scenario, seed)
+        };
+        let result = sweep(0..150, 1, simulation);
+        if let Some((seed, _)) = result.failures.first() {
+            panic!("{}", simulation(*seed).explain());
+        }
+        let runs = [Rare::RetriedInPlace, Rare::RetriedAfterFailure, Rare::Crash].map(|it| result.coverage.runs(it));
+        // Some runs end before their crash, so no write was left out.
+        assert!(matches!(runs, [150, 0, 30..150]), "{runs:?}");
+    }
 }

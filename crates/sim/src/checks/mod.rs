@@ -1,10 +1,11 @@
 //! The promises, each in a file of its own. `clusters` and `services` add what several of them mean for one kind,
-//! and `refusals`, `restores` and `take_overs` what they mean in one situation.
+//! and `bad_nodes`, `refusals`, `restores`, `retries` and `take_overs` what they mean in one situation.
 //!
 //! They judge by what truly happened: the model's drivers and pods, and the writes of users. The operator's status is
 //! only ever a claim to be checked. What must never happen is checked at every step. What must happen in time is a
 //! [debt](Debts), whose time counts only while the operator is up, its caches are current and the API server answers.
 
+mod bad_nodes;
 mod clusters;
 mod debts;
 mod ledger;
@@ -18,6 +19,7 @@ mod p7_serving_never_drops;
 mod p8_settles;
 mod refusals;
 mod restores;
+mod retries;
 mod services;
 mod take_overs;
 
@@ -59,7 +61,7 @@ type Verdict = Result<(), String>;
 type WriteCheck = fn(&World, &Ledger, &Change) -> Verdict;
 type Audit = fn(&World, &Ledger, &mut Debts) -> Verdict;
 
-const WRITE_CHECKS: [(Promise, WriteCheck); 11] = [
+const WRITE_CHECKS: [(Promise, WriteCheck); 13] = [
     (Promise::RaysAnswerDecides, p1_rays_answer::check_write),
     (Promise::NoSilentRerun, p2_no_silent_rerun::check_write),
     (Promise::NoLeak, p4_no_leak::check_write),
@@ -70,12 +72,15 @@ const WRITE_CHECKS: [(Promise, WriteCheck); 11] = [
     (Promise::HandsOff, p6_hands_off::check_write),
     (Promise::HandsOff, clusters::check_write),
     (Promise::HandsOff, services::check_write),
+    (Promise::HandsOff, retries::check_write),
+    (Promise::ItSettles, bad_nodes::check_write),
     (Promise::ServingNeverDrops, p7_serving_never_drops::check_write),
 ];
 
-const AUDITS: [(Promise, Audit); 12] = [
+const AUDITS: [(Promise, Audit); 13] = [
     (Promise::NoSilentRerun, p2_no_silent_rerun::audit),
     (Promise::NoSilentWait, refusals::audit),
+    (Promise::NoSilentWait, bad_nodes::audit),
     (Promise::NoSilentWait, p3_no_silent_wait::audit),
     (Promise::NoLeak, restores::audit),
     (Promise::NoLeak, p4_no_leak::audit),
@@ -118,6 +123,7 @@ impl Checks {
         blame(Promise::NoSilentRerun, p2_no_silent_rerun::check_heads(world))?;
         while self.drivers_checked < world.ray.drivers.len() {
             blame(Promise::NoSilentRerun, p2_no_silent_rerun::check_start(world, &self.ledger, self.drivers_checked))?;
+            blame(Promise::NoSilentRerun, retries::check_start(world, &self.ledger, self.drivers_checked))?;
             coverage::note_start(world, self.drivers_checked);
             self.ledger.record_start(&world.ray.drivers[self.drivers_checked]);
             self.drivers_checked += 1;

@@ -10,7 +10,7 @@ use rayward_core::{Kind, keys};
 use serde_json::Value;
 
 use super::ledger::{ClusterHistory, JobHistory, is_tended, record_of, wanted_pods};
-use super::{Ledger, Verdict, clusters, p4_no_leak, services};
+use super::{Ledger, Verdict, bad_nodes, clusters, p4_no_leak, services};
 use crate::actors::kubelet::{self, Role};
 use crate::actors::ray::{Driver, Ending};
 use crate::actors::{dashboard, mesh};
@@ -95,6 +95,11 @@ fn check_all(world: &World, ledger: &Ledger) -> Verdict {
             return Err(format!("{} has a request to Serve that may yet land", service.object));
         }
         services::check_settled(world, service).map_err(|why| format!("{} {why}", service.object))?;
+    }
+    if let Some(cluster) =
+        ledger.clusters.values().find(|it| !it.is_gone && !bad_nodes::condition(&it.object).is_empty())
+    {
+        return Err(format!("{} still avoids a node", cluster.object));
     }
     for cluster in ledger.tended_clusters().filter(|cluster| cluster.is_valid) {
         check_cluster(world, ledger, cluster).map_err(|why| format!("{} {why}", cluster.object))?;

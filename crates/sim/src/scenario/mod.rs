@@ -55,7 +55,8 @@ impl Default for Scenario {
     /// Nothing happens. The operator's time-outs are short, so that runs reach them.
     fn default() -> Self {
         let (status_check_timeout, transition_grace) = (Duration::from_secs(25), Duration::from_secs(12));
-        let config = Config { status_check_timeout, transition_grace, ..Config::default() };
+        let default_options = [("rayward/avoid-bad-nodes".into(), "90s".into())].into();
+        let config = Config { status_check_timeout, transition_grace, default_options, ..Config::default() };
         Self {
             install: Install::Rayward,
             config,
@@ -68,7 +69,7 @@ impl Default for Scenario {
 }
 
 impl Scenario {
-    /// Every fifth seed, from 4 on, has a RayService.
+    /// Every fifth seed, from 4 on, has a RayService, and every 25th a bad node. Half of them retry in place.
     pub fn from_seed(seed: u64) -> Self {
         let (mut scenario, dice) = (Self::default(), &mut Dice::new(seed));
         if dice.chance(35) {
@@ -84,7 +85,14 @@ impl Scenario {
         config.delete_surplus_when_autoscaling = dice.chance(15);
         // The model runs neither, and they are most of a pod's text.
         (config.inject_probes, config.inject_init_container) = (false, false);
-        let add_workloads = if seed % 5 == 4 { workloads::service::add } else { workloads::add };
+        if seed % 4 < 2 {
+            config.default_options.insert("rayward/retry-cluster".into(), "Same".into());
+        }
+        let add_workloads = match seed {
+            _ if seed % 5 == 4 => workloads::service::add,
+            _ if seed % 25 == 3 => workloads::bad_node::add,
+            _ => workloads::add,
+        };
         add_workloads(&mut scenario, dice);
         hazards::add(&mut scenario, dice);
         workloads::upheaval::add(&mut scenario, dice);
@@ -138,6 +146,7 @@ impl Step {
                     Act::TakeOver(_) => {}
                     other => note!(world, "script", "{other:?}"),
                 }
+                world.faults.is_eventful |= !matches!(act, Act::Create(..));
                 act.perform(world);
             }
             Step::Fault(fault) => {

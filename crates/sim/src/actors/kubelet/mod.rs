@@ -1,6 +1,7 @@
 //! The scheduler and the kubelets: they start pods, restart and kill their containers, and report it all late.
 
 mod death;
+pub mod nodes;
 mod pod;
 mod status;
 
@@ -99,7 +100,8 @@ fn advance(world: &mut World, uid: Uid) {
         (Some(_), _) => {}
         (None, Stage::Unscheduled) => {
             pod.stage = Stage::Mounting;
-            world.api.edit(Author::Kubelet, uid, Part::Main, |pod| pod["spec"]["nodeName"] = "node".into());
+            let node = nodes::choose(world, &world.pods[&uid]);
+            world.api.edit(Author::Kubelet, uid, Part::Main, |pod| pod["spec"]["nodeName"] = node.into());
             world.within(50..=1200, move |world| advance(world, uid));
         }
         (None, Stage::Mounting) => {
@@ -149,6 +151,9 @@ fn start(world: &mut World, uid: Uid, at: usize) {
         (Role::RedisCleanup, true, _) => world.within(100..=2000, move |world| exit(world, process, 0)),
         _ => {}
     }
+    if is_ray {
+        nodes::on_start(world, process);
+    }
     report(world, uid);
 }
 
@@ -168,6 +173,7 @@ fn end(world: &mut World, process: Process, code: i32, reason: &'static str) {
         return;
     }
     ray::on_exit(world, process);
+    nodes::on_exit(world, process);
     let Some(pod) = world.pods.get_mut(&process.pod) else { return };
     let policy = pod.container(process.container).get("restartPolicy").unwrap_or(&pod.object.spec()["restartPolicy"]);
     let restarts = *policy == "Always" || (*policy == "OnFailure" && code != 0);

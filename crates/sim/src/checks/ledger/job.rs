@@ -85,7 +85,9 @@ impl JobHistory {
             self.is_readable = self.is_valid || super::valid_spec::<RayJobSpec>(new, |_, _| true).is_some();
             self.suspensions += usize::from(new.spec()["suspend"].is_true() && !old.spec()["suspend"].is_true());
         }
-        if old.status()["rayClusterName"] != new.status()["rayClusterName"] {
+        let is_retried =
+            [&old, new].map(|it| it.status()["jobDeploymentStatus"].text()) == ["Retrying", "Initializing"];
+        if is_retried || old.status()["rayClusterName"] != new.status()["rayClusterName"] {
             self.earlier_drivers = world.ray.drivers_of(new.uid).count();
         }
         if let Some(deleted) = new.deleted

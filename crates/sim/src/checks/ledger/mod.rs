@@ -191,6 +191,11 @@ fn strings(resource: &Stored, field: &str) -> BTreeMap<String, String> {
     serde_json::from_value(resource.metadata()[field].clone()).unwrap_or_default()
 }
 
+/// The options that the operator gives every resource.
+pub fn defaults(world: &World) -> Options {
+    Options::read(&world.operator.config.default_options, &BTreeMap::new()).0
+}
+
 fn options(resource: &Stored) -> Options {
     Options::read(&BTreeMap::new(), &strings(resource, "annotations")).0
 }

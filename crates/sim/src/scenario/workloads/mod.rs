@@ -1,5 +1,6 @@
 //! Chooses a scenario's resources, and what their users do to them. Each kind of resource has a file.
 
+pub mod bad_node;
 mod cluster;
 mod cron;
 mod job;
