@@ -70,27 +70,31 @@ fn prepare(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Result<Verdict, Str
     if !pass.reached(due) {
         return Ok(Verdict::WaitForRemains(Cause::starting(format!("the next attempt starts at {due}"))));
     }
-    // The next driver needs every pod up, and the cluster to itself. An entrypoint can exit, or be killed, and leave a
-    // driver behind that it has started.
-    let hindrance = match driver::ask(pass, job, &cluster, ("activity", RayCall::Activity), (), Some(POLL)) {
-        _ if !cluster.is_ready() || cluster.obstacle().is_some() => cluster.waiting(),
+    // The next driver needs the cluster to itself. An entrypoint can exit, or be killed, and leave a driver behind.
+    let (hindrance, why) = match driver::ask(pass, job, &cluster, ("activity", RayCall::Activity), (), Some(POLL)) {
+        _ if !has_its_pods(pass, job, &cluster) => (cluster.waiting(), None),
         Reply::Pending => return Ok(Verdict::Stay),
-        Reply::Unreachable(cause) => cause,
-        Reply::Answered(RayReply::Activity(activity)) if !activity.busy => {
-            return Ok(if submitter_remains {
-                Verdict::WaitForRemains(submitter.remains())
-            } else {
-                Verdict::RetryInPlace
-            });
+        // The reason goes into an event, and Ray's words must not.
+        Reply::Unreachable(cause) => (cause, Some("Ray does not answer".into())),
+        Reply::Answered(RayReply::Activity(activity)) if !activity.busy && submitter_remains => {
+            return Ok(Verdict::WaitForRemains(submitter.remains()));
         }
+        Reply::Answered(RayReply::Activity(activity)) if !activity.busy => return Ok(Verdict::RetryInPlace),
         Reply::Answered(_) => {
-            Cause::new(CauseKind::TearingDown, format!("a driver still runs on RayCluster {}", attempt.cluster))
+            (Cause::new(CauseKind::TearingDown, format!("a driver still runs on RayCluster {}", attempt.cluster)), None)
         }
     };
     if pass.elapsed(due, PATIENCE) && pass.has_watched_for(deadline::RECHECK_AFTER_RESTART) {
-        return Err(hindrance.message);
+        return Err(why.unwrap_or(hindrance.message));
     }
     Ok(Verdict::WaitForRemains(hindrance))
+}
+
+/// An autoscaler may still wait for workers that the last driver asked for. They are no reason to give up the others.
+fn has_its_pods(pass: &Pass, job: &Job, cluster: &JobCluster) -> bool {
+    let has_least =
+        cluster.status.ready_worker_replicas.unwrap_or(0) >= cluster.status.min_worker_replicas.unwrap_or(0);
+    cluster.is_ready() && (cluster.obstacle().is_none() || (has_least && cluster.config(pass, job).is_autoscaling()))
 }
 
 fn check_spec(job: &Job, attempt: &Attempt) -> Result<(), &'static str> {

@@ -50,12 +50,12 @@ fn a_hindrance_is_waited_for_and_if_it_lasts_the_retry_moves() {
         true => bench.world.end_pod(&bench.world.pods(Role::Worker)[0], "OOMKilled"),
         false => bench.world.start_pods(),
     };
-    let hindrances: [(Switch, &str); 3] = [
-        (|bench, is_on| bench.is_busy = is_on, "a driver still runs"),
-        (|bench, is_on| bench.reachable = !is_on, "connection refused"),
-        (worker, "worker pod"),
+    let hindrances: [(Switch, &str, &str); 3] = [
+        (|bench, is_on| bench.is_busy = is_on, "a driver still runs", "a driver still runs"),
+        (|bench, is_on| bench.reachable = !is_on, "connection refused", "Ray does not answer"),
+        (worker, "worker pod", "worker pod"),
     ];
-    for (switch, words) in hindrances {
+    for (switch, words, reason) in hindrances {
         for lasts in [false, true] {
             let mut bench = running(json!({}), "1s");
             bench.finish(1);
@@ -65,7 +65,7 @@ fn a_hindrance_is_waited_for_and_if_it_lasts_the_retry_moves() {
             assert_eq!(bench.starts, 1);
             if lasts {
                 bench.wait(1);
-                bench.moves(words);
+                bench.moves(reason);
             } else {
                 switch(&mut bench, false);
                 bench.run();
@@ -106,4 +106,17 @@ fn a_suspension_does_not_wait_for_the_delay() {
     bench.edit(json!({"suspend": true}));
     bench.collect_pods();
     assert_eq!((&*bench.state(), bench.clusters().len()), ("Suspended", 0));
+}
+
+#[test]
+fn workers_that_an_autoscaler_still_waits_for_do_not_hold_the_retry_back() {
+    for (autoscales, starts) in [(true, 2), (false, 1)] {
+        let mut bench = running(json!({}), "0s");
+        let spec = json!({"enableInTreeAutoscaling": autoscales, "workerGroupSpecs": [group("a", 3)]});
+        bench.world.patch(Kind::RayCluster, &bench.clusters()[0], json!({"spec": spec}));
+        bench.finish(1);
+        let cluster = &bench.world.json(Kind::RayCluster, &bench.clusters()[0])["status"];
+        assert!(cluster["desiredWorkerReplicas"] == 3 && cluster["readyWorkerReplicas"] == 1, "{cluster}");
+        assert_eq!(bench.starts, starts);
+    }
 }
