@@ -49,6 +49,7 @@ rules:
   - {feature: Ingress, rule: {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["get","list","watch","create","update","delete"]}}
   - {feature: Ingress, rule: {"apiGroups":["route.openshift.io"],"resources":["routes"],"verbs":["get","list","watch","create","update","delete"]}}
   - {feature: HeadProtection, rule: {"apiGroups":["policy"],"resources":["poddisruptionbudgets"],"verbs":["get","list","watch","create","update","delete"]}}
+  - {feature: Cordons, rule: {"apiGroups":[""],"resources":["nodes"],"verbs":["list","watch"]}}
   - {feature: Core, rule: {"apiGroups":["networking.k8s.io"],"resources":["networkpolicies"],"verbs":["get","list","watch","delete"]}}
   - {feature: NetworkPolicy, rule: {"apiGroups":["networking.k8s.io"],"resources":["networkpolicies"],"verbs":["create","update"]}}
   - {feature: MutualTls, rule: {"apiGroups":["cert-manager.io"],"resources":["issuers"],"verbs":["get","list","watch","create"]}}

@@ -9,6 +9,7 @@
 {{- $switches := dict
   "LeaderElection" false
   "Rivals" (not .Values.singleNamespaceInstall)
+  "Cordons" (not .Values.singleNamespaceInstall)
   "CronJobs" $gates.RayCronJob
   "NetworkPolicy" $gates.RayClusterNetworkPolicy
   "MutualTls" $gates.RayClusterMTLS

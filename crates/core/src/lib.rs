@@ -28,7 +28,7 @@ pub use self::job::{as_loss, awaits_restart, bar_to_retry_in_place, has_own_comm
 pub use self::model::cause::{Cause, CauseKind, CauseRow, CauseTopic};
 pub use self::model::config::Config;
 pub use self::model::kind::{Kind, Role};
-pub use self::model::object::{BatchJob, Body, Container, Exit, Meta, Object, Owner, Phase, Pod};
+pub use self::model::object::{BatchJob, Body, Container, Exit, Meta, Object, Owner, Phase, Pod, Protection};
 pub use self::model::ray_pod::RayPod;
 pub use self::model::{config, exception, hash, json, keys, names, options, ray, text, time};
 pub use self::planner::{faults, plan, planned_kinds};

@@ -25,7 +25,7 @@ impl Subscriptions {
 
     /// Replaces a reader's `current` topics with those of `reads`.
     pub fn update(&mut self, reader: &Key, current: &mut Vec<u64>, reads: &[Read]) {
-        let topic = |read: &Read| topic(reader.namespace(), read.kind, read.parent_kind, &read.name);
+        let topic = |read: &Read| topic(read.kind.scope(reader.namespace()), read.kind, read.parent_kind, &read.name);
         let mut topics: Vec<u64> = reads.iter().map(topic).collect();
         topics.sort_unstable();
         topics.dedup();

@@ -59,19 +59,19 @@ impl Watches {
 
     pub fn start(&mut self, kind: Kind) {
         if !self.states.contains_key(&kind) {
-            let scopes = 0..self.namespaces.len().max(1);
-            self.to_start
-                .extend(scopes.clone().map(|at| WatchKey { kind, namespace: self.namespaces.get(at).cloned() }));
+            let namespaces = self.namespaces_of(kind).to_vec();
+            let scopes = 0..namespaces.len().max(1);
+            self.to_start.extend(scopes.clone().map(|at| WatchKey { kind, namespace: namespaces.get(at).cloned() }));
             self.states.insert(kind, scopes.map(|_| State { running: true, ..State::default() }).collect());
         }
     }
 
     pub fn state(&self, kind: Kind, namespace: &str) -> Option<&State> {
-        self.states.get(&kind)?.get(self.scope(namespace)?)
+        self.states.get(&kind)?.get(self.scope(kind, namespace)?)
     }
 
     pub fn state_mut(&mut self, watch: &WatchKey) -> Option<&mut State> {
-        let scope = self.scope(watch.namespace.as_deref().unwrap_or_default())?;
+        let scope = self.scope(watch.kind, watch.namespace.as_deref().unwrap_or_default())?;
         self.states.get_mut(&watch.kind)?.get_mut(scope)
     }
 
@@ -112,7 +112,7 @@ impl Watches {
         if self.unavailable(kind, namespace).is_none() {
             return false;
         }
-        let watch = WatchKey { kind, namespace: (!self.namespaces.is_empty()).then(|| namespace.to_owned()) };
+        let watch = WatchKey { kind, namespace: (!self.namespaces_of(kind).is_empty()).then(|| namespace.to_owned()) };
         if let Some(state) = self.state_mut(&watch).filter(|state| !state.running) {
             let due = time::after(state.failed_at, time::doubling(FIRST_RETRY, LONGEST_RETRY, state.failures));
             state.running = true;
@@ -149,8 +149,13 @@ impl Watches {
         self.retries.next().into_iter().chain(self.first_list_deadlines.next()).min()
     }
 
-    fn scope(&self, namespace: &str) -> Option<usize> {
-        if self.namespaces.is_empty() { Some(0) } else { self.namespaces.iter().position(|it| it == namespace) }
+    fn namespaces_of(&self, kind: Kind) -> &[String] {
+        if kind == Kind::Node { &[] } else { &self.namespaces }
+    }
+
+    fn scope(&self, kind: Kind, namespace: &str) -> Option<usize> {
+        let namespaces = self.namespaces_of(kind);
+        if namespaces.is_empty() { Some(0) } else { namespaces.iter().position(|it| it == namespace) }
     }
 }
 

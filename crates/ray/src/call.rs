@@ -15,6 +15,7 @@ impl Client {
             RayCall::Stop { id, session } => head.stop(id, session.as_deref()).await,
             RayCall::LogTail { id, bytes } => head.log_tail(id, *bytes).await.map(RayReply::Text),
             RayCall::IdleNodes => head.idle_nodes().await.map(RayReply::IdleNodes),
+            RayCall::Workers => head.workers().await.map(RayReply::Workers),
             RayCall::PodOf { node } => head.pod_of(node).await.map(RayReply::Text),
             RayCall::Activity => head.activity().await.map(RayReply::Activity),
             RayCall::ServeStatus => head.serve_status().await.map(RayReply::Serve),

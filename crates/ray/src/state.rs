@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayward_core::ray::{Host, RayError};
+use rayward_core::ray::{Host, RayError, Running, Worker};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -53,12 +53,7 @@ impl Head<'_> {
     pub async fn idle_nodes(self) -> Result<Vec<Host>, RayError> {
         // Nodes come first, so that one which joins meanwhile is not taken for idle.
         let nodes = self.list::<Node>(NODES).await?;
-        let tasks = self.list::<Work>(UNFINISHED_TASKS).await?;
-        let actors = self.list::<Work>(LIVE_ACTORS).await?;
-        if !(nodes.is_whole() && tasks.is_whole() && actors.is_whole()) {
-            return Ok(Vec::new());
-        }
-        let busy: BTreeSet<_> = tasks.result.into_iter().chain(actors.result).filter_map(|work| work.node_id).collect();
+        let Some(busy) = self.running_by_node().await?.filter(|_| nodes.is_whole()) else { return Ok(Vec::new()) };
         let nodes: Vec<_> = nodes.result.iter().filter(|node| node.is_alive()).collect();
         let ids: Vec<_> = nodes.iter().map(|node| node.node_id.as_str()).collect();
         let mut pods = self.pods_by_node(&ids).await.unwrap_or_default();
@@ -70,11 +65,45 @@ impl Head<'_> {
             let address = node.node_ip.parse().ok().map(Host::Address);
             unnamed.extend(address.clone().filter(|_| pod.is_none()));
             for host in pod.into_iter().chain(address) {
-                *is_idle.entry(host).or_insert(true) &= !busy.contains(&node.node_id);
+                *is_idle.entry(host).or_insert(true) &= !busy.contains_key(&node.node_id);
             }
         }
         is_idle.retain(|host, idle| *idle && (matches!(host, Host::Pod(_)) || unnamed.contains(host)));
         Ok(is_idle.into_keys().collect())
+    }
+
+    pub async fn workers(self) -> Result<Vec<Worker>, RayError> {
+        let nodes = self.list::<Node>(NODES).await?;
+        if !nodes.is_whole() {
+            return Err(RayError::Unreachable("Ray lists only some of its nodes".into()));
+        }
+        let by_node = self.running_by_node().await?;
+        let nodes: Vec<_> = nodes.result.iter().filter(|it| it.is_alive() && it.is_head_node != Some(true)).collect();
+        let ids: Vec<_> = nodes.iter().map(|node| node.node_id.as_str()).collect();
+        let mut pods = match self.pods_by_node(&ids).await {
+            Err(RayError::Refused { status: 404, .. }) => BTreeMap::new(),
+            pods => pods?,
+        };
+        let describe = |node: &Node| {
+            let pod = pods.remove(&node.node_id).filter(|name| !name.is_empty()).map(Host::Pod);
+            let host = pod.or_else(|| node.node_ip.parse().ok().map(Host::Address))?;
+            let running = by_node.as_ref().map(|by_node| by_node.get(&node.node_id).copied().unwrap_or_default());
+            Some(Worker { host, node: node.node_id.clone(), running })
+        };
+        Ok(nodes.into_iter().filter_map(describe).collect::<BTreeSet<_>>().into_iter().collect())
+    }
+
+    /// By the ID of each node that runs anything. `None` if a listing is cut off.
+    async fn running_by_node(self) -> Result<Option<BTreeMap<String, Running>>, RayError> {
+        let tasks = self.list::<Work>(UNFINISHED_TASKS).await?;
+        let actors = self.list::<Work>(LIVE_ACTORS).await?;
+        let mut by_node = (tasks.is_whole() && actors.is_whole()).then(BTreeMap::<String, Running>::new);
+        if let Some(by_node) = &mut by_node {
+            let nodes = |listing: Listing<Work>| listing.result.into_iter().filter_map(|work| work.node_id);
+            nodes(tasks).for_each(|node| by_node.entry(node).or_default().tasks += 1);
+            nodes(actors).for_each(|node| by_node.entry(node).or_default().actors += 1);
+        }
+        Ok(by_node)
     }
 
     pub async fn head_node_id(self) -> Result<String, RayError> {

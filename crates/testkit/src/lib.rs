@@ -38,6 +38,7 @@ mod report;
 mod resource;
 mod runtime;
 mod serving;
+mod tasks;
 mod test;
 mod wait;
 
@@ -63,4 +64,5 @@ pub use resource::Resource;
 pub use runtime::{Task, block_on, lock};
 pub use serde_json::{Value, json};
 pub use serving::{GATEWAY, HTTP_ROUTE, Load, serve_config, serve_config_with, service, upgrade};
+pub use tasks::Tasks;
 pub use test::{Setup, Test};

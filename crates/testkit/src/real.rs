@@ -23,7 +23,7 @@ exit "$(cat /shared/exit-code)"
 /// A driver that runs until told to end. It counts its starts in a folder of the node, which outlives any head.
 pub struct Script<'t> {
     test: &'t Test,
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 impl<'t> Script<'t> {

@@ -49,6 +49,7 @@ pub fn only_reads(call: &RayCall) -> bool {
         | RayCall::Session
         | RayCall::LogTail { .. }
         | RayCall::IdleNodes
+        | RayCall::Workers
         | RayCall::PodOf { .. }
         | RayCall::Activity
         | RayCall::ServeStatus

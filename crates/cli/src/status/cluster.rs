@@ -32,7 +32,13 @@ pub fn describe(scene: Scene, cluster: &Item, summary: &mut Summary) {
     scene.flags(cluster, &status.conditions, &["SpecInvalid"], severity, summary);
     let warnings = ["Degraded", "PodsOutdated", "OptionsInvalid", "Paused", "WriteRefused"];
     scene.flags(cluster, &status.conditions, &warnings, Health::Warning, summary);
+    add_draining(scene, cluster, summary);
     add_recent_death(scene, cluster, summary);
+}
+
+pub fn add_draining(scene: Scene, cluster: &Item, summary: &mut Summary) {
+    let status: RayClusterStatus = cluster.status();
+    scene.flags(cluster, &status.conditions, &["Draining"], Health::Working, summary);
 }
 
 fn members<'a>(scene: Scene<'a>, cluster: &Item) -> Vec<RayPod<'a>> {
@@ -67,7 +73,7 @@ pub fn obstacle(scene: Scene, cluster: &Item) -> Option<Cause> {
     let stored = stored.map(|it| scene.with_pod(cluster, it.into())).filter(|it| !it.is_starting());
     let pods = members(scene, cluster);
     let down = pods.iter().filter(|pod| !pod.is_up() && (!pod.is_terminating() || pod.disruption.is_some()));
-    let worst = down.min_by_key(|pod| pod.telling_order());
+    let worst = down.filter(|pod| !pod.is_draining()).min_by_key(|pod| pod.telling_order());
     let live = worst.map(|pod| scene.snapshot.explain(*pod)).filter(|cause| !cause.is_starting());
     let has_recovered = |cause: &Cause| {
         cause.kind.row().topic == CauseTopic::Pod && pods.iter().any(|pod| pod.is_up() && *cause.object == *pod.name())
@@ -197,6 +203,7 @@ fn pod_node(scene: Scene, pod: RayPod) -> Node {
         pod.object.kind == Kind::SubmitterPod && pod.main.exit.as_ref().is_some_and(|it| it.code == 0);
     let (health, state) = match pod.phase {
         _ if has_done_its_part => (Health::Done, "Completed"),
+        _ if pod.is_draining() => (Health::Working, "Draining"),
         _ if pod.is_up() => (Health::Healthy, "Ready"),
         _ if pod.is_terminating() && pod.disruption.is_none() => (Health::Idle, "Terminating"),
         Phase::Succeeded if pod.disruption.is_none() => (Health::Done, "Completed"),

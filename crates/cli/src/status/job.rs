@@ -36,6 +36,7 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
         _ => obstacles(scene, job, &status, summary),
     }
     if let Some(cluster) = cluster.filter(|_| status.job_deployment_status != State::Complete) {
+        cluster::add_draining(scene, cluster, summary);
         cluster::add_recent_death(scene, cluster, summary);
     }
     if !has_ended(&status) {

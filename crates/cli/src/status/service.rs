@@ -36,6 +36,7 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
             }
             cluster::obstacle(scene, cluster).into_iter().for_each(|cause| summary.add(scene.finding(health, cause)));
             node.children.extend(applications(scene, side, health, summary));
+            cluster::add_draining(scene, cluster, summary);
             cluster::add_recent_death(scene, cluster, summary);
         }
         summary.children.push(node);

@@ -34,7 +34,7 @@ const ADDONS: &[&dyn Addon] = &[
     &rocksdb::RocksDb,
     &network_policy::NetworkPolicies,
     &ingress::DashboardIngress,
-    &disruption_budget::HeadProtection,
+    &disruption_budget::DisruptionBudgets,
 ];
 
 fn decorate(cluster: ClusterConfig, builder: &mut PodBuilder) {

@@ -20,6 +20,8 @@ pub struct Report {
     /// What is wrong without keeping a pod from running.
     pub advice: Vec<Cause>,
     pub replica_failure: Option<Cause>,
+    /// Which workers drain, and what they wait for.
+    pub draining: Option<Cause>,
     /// Nobody can reach the head by its name.
     pub lacks_head_service: bool,
     /// New pods prefer any other node.

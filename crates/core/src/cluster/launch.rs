@@ -6,23 +6,36 @@ use super::Report;
 use crate::addons::auth;
 use crate::build::node_deaths;
 use crate::build::pod::Group;
-use crate::pass::HEAD_POD;
+use crate::pass::{EARLY_REPLACEMENT, HEAD_POD};
 use crate::{Cause, ClusterConfig, Kind, Pass, RayPod, Role, Verb, json, keys};
 
 /// Makes a pod from a builder's output. `slot` tells it from the others that the same pass makes.
-pub fn create(pass: &mut Pass, mut pod: Value, role: Role, slot: &str, crashes: u32, report: &mut Report) {
+pub fn create(pass: &mut Pass, pod: Value, role: Role, slot: &str, crashes: u32, report: &mut Report) {
     let group = json::text(&pod, "/metadata/labels/ray.io~1group").to_owned();
+    let pod = named(pass, pod, &format!("{group}/{slot}"), crashes, report);
+    let why = if role == Role::Head { "the cluster has no head".into() } else { format!("group {group} is short") };
+    pass.create(Kind::Pod, pod, why).subject(subject(role, &group)).event(noun(role));
+    note_refusal(pass, Verb::Create, role, &group, report);
+}
+
+/// Makes a worker beside one that drains. A refusal does not delay the create that is due once that one has gone.
+pub fn create_early(pass: &mut Pass, pod: Value, slot: &str, crashes: u32, report: &Report) {
+    let group = json::text(&pod, "/metadata/labels/ray.io~1group").to_owned();
+    let pod = named(pass, pod, &format!("{group}/{slot}"), crashes, report);
+    let why = format!("a worker of group {group} drains");
+    pass.create(Kind::Pod, pod, why).subject(EARLY_REPLACEMENT).event(noun(Role::Worker));
+}
+
+fn named(pass: &mut Pass, mut pod: Value, slot: &str, crashes: u32, report: &Report) -> Value {
     if json::text(&pod, "/metadata/name").is_empty() {
-        let name = unused_name(pass, json::text(&pod, "/metadata/generateName"), &format!("{group}/{slot}"));
+        let name = unused_name(pass, json::text(&pod, "/metadata/generateName"), slot);
         json::set(&mut pod, &["metadata", "name"], name.into());
     }
     if crashes > 0 {
         json::set(&mut pod, &["metadata", "annotations", keys::CRASHES], crashes.to_string().into());
     }
     node_deaths::avoid(&report.bad_nodes, &mut pod);
-    let why = if role == Role::Head { "the cluster has no head".into() } else { format!("group {group} is short") };
-    pass.create(Kind::Pod, pod, why).subject(subject(role, &group)).event(noun(role));
-    note_refusal(pass, Verb::Create, role, &group, report);
+    pod
 }
 
 /// Adds what a pod needs to authenticate. A default token is left out if the API server has refused a pod over it.

@@ -2,6 +2,7 @@
 
 mod backoff;
 mod bad_nodes;
+mod drain;
 mod findings;
 mod group;
 mod head;
@@ -10,6 +11,7 @@ mod idle;
 mod launch;
 mod old_ray;
 mod pods;
+mod protect;
 mod recreate;
 mod replica;
 mod roll;
@@ -81,7 +83,11 @@ fn maintain(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
     report.advice.extend(old_ray::lacks(cluster));
     services::plan(pass, cluster, pods, report);
     report.advice.extend(pods.takeover.hold_children(pass, cluster));
-    if report.suspension != Suspension::Active || recreate::plan(pass, cluster, pods, report) {
+    if report.suspension != Suspension::Active {
+        return;
+    }
+    drain::report(pass, cluster, pods, report);
+    if recreate::plan(pass, cluster, pods, report) {
         return;
     }
     head::plan(pass, cluster, pods, !features.hold_pods, report);
@@ -89,5 +95,6 @@ fn maintain(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
     // Workers without a head would only take up the quota that the head needs.
     let may_create = head.is_some() && !report.lacks_head_service && !features.hold_pods;
     scale::plan(pass, cluster, pods, may_create, report);
+    protect::plan(pass, cluster, pods, report);
     idle::plan(pass, cluster, head, report);
 }

@@ -1,7 +1,6 @@
 //! Replaces outdated workers a few at a time, under `rayward/update-strategy: RollingUpdate`.
 //!
-//! It only deletes. Scaling makes each replacement once the old pod is gone, so a roll never surges and never writes
-//! the spec.
+//! It only deletes. Scaling makes each replacement, so a roll never writes the spec.
 
 use super::{Group, Replica, Report, launch};
 use crate::build::pod::TemplateHash;

@@ -47,8 +47,9 @@ pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, may_create: bo
         let replicas = Replica::gather(present.into_iter(), group.target.hosts, &listed);
         let was_refused =
             launch::is_refused(pass, &spec.group_name) || report.stored.conditions.is_true(REPLICA_FAILURE);
-        let kept: Vec<&Replica> =
+        let mut kept: Vec<&Replica> =
             replicas.iter().filter(|replica| group.keep(pass, replica, was_refused, report)).collect();
+        kept.retain(|replica| !group.is_draining(replica));
         if kept.len() > group.target.replicas && group.picks_victims() {
             victims::remove_surplus(pass, &group, &kept, report);
         } else if may_create {
@@ -131,11 +132,14 @@ impl Group<'_> {
             || (!was_refused && time::between(replica.created(), pass.now()) > ASSEMBLY_TIME)
     }
 
-    /// Terminating replicas still count and keep their index, so a group never has more pods than its size.
+    /// Terminating replicas still count and keep their index, unless they drain and there is room beside them.
     fn grow(&self, pass: &mut Pass, present: &[Replica], kept: &[&Replica], report: &mut Report) {
         let is_wanted = |replica: &Replica| !replica.is_unlabelled || present.len() <= self.target.replicas;
         let incomplete: Vec<_> = kept.iter().filter(|it| it.pods.len() < self.target.hosts && is_wanted(it)).collect();
-        let missing = self.target.replicas.saturating_sub(present.len());
+        let staying: Vec<&Replica> = present.iter().filter(|replica| !self.is_draining(replica)).collect();
+        let due = self.target.replicas.saturating_sub(present.len());
+        let allowed = self.most_replicas().saturating_sub(present.len());
+        let missing = self.target.replicas.saturating_sub(staying.len()).min(allowed);
         if missing == 0 && incomplete.is_empty() {
             return;
         }
@@ -151,12 +155,15 @@ impl Group<'_> {
             let hosts = (0..self.target.hosts)
                 .filter(|host| replica.pods.iter().all(|pod| pod.host_index != u32::try_from(*host).ok()));
             for host in hosts.take(creates.min(self.target.hosts - replica.pods.len())) {
-                self.launch(pass, &template, (replica.index().unwrap_or(0), replica.name(), host), 0, report);
+                let (pod, slot) = self.pod(&template, (replica.index().unwrap_or(0), replica.name(), host));
+                launch::create(pass, pod, Role::Worker, &slot, 0, report);
             }
         }
         // Under a tight quota, more half-made replicas would only starve each other.
         let room = if incomplete.is_empty() { (creates / self.target.hosts).max(1) } else { 0 };
-        let taken: BTreeSet<u32> = present.iter().filter_map(Replica::index).collect();
+        // An early replacement takes over its predecessor's index, so that the indices keep no gap.
+        let holds_index = |replica: &&Replica| missing == due || !self.is_draining(replica);
+        let taken: BTreeSet<u32> = present.iter().filter(holds_index).filter_map(Replica::index).collect();
         let (group, indexed) = (&self.spec.group_name, self.cluster.config.gates.ray_multi_host_indexing);
         let current = pod::TemplateHash::of_group(self.cluster.spec, self.spec);
         let mut made = 0;
@@ -174,7 +181,11 @@ impl Group<'_> {
             let name =
                 (self.target.hosts > 1).then(|| format!("{group}-{}", pass.name_suffix(&format!("{group}/{index}"))));
             for host in 0..self.target.hosts.min(creates) {
-                self.launch(pass, &template, (index, name.as_deref(), host), crashes, report);
+                let (pod, slot) = self.pod(&template, (index, name.as_deref(), host));
+                match made < due {
+                    true => launch::create(pass, pod, Role::Worker, &slot, crashes, report),
+                    false => launch::create_early(pass, pod, &slot, crashes, report),
+                }
             }
             made += 1;
         }
@@ -186,7 +197,8 @@ impl Group<'_> {
         (BYTES_PER_PASS / one_pod_of_each_group.max(1)).clamp(1, CREATES_PER_PASS)
     }
 
-    fn launch(&self, pass: &mut Pass, template: &Value, place: Place, crashes: u32, report: &mut Report) {
+    /// The pod for a place, and its slot.
+    fn pod(&self, template: &Value, place: Place) -> (Value, String) {
         let (index, replica, host) = place;
         let mut pod = template.clone();
         let labels = json::object_at(&mut pod, &["metadata", "labels"]);
@@ -197,6 +209,6 @@ impl Group<'_> {
             labels.insert(keys::REPLICA_NAME.into(), replica.into());
             labels.insert(keys::HOST_INDEX.into(), host.to_string().into());
         }
-        launch::create(pass, pod, Role::Worker, &format!("{index}/{host}"), crashes, report);
+        (pod, format!("{index}/{host}"))
     }
 }

@@ -12,6 +12,7 @@ use crate::{json, report, text};
 
 pub const HEAD_POD_READY: &str = "HeadPodReady";
 const OUTDATED: &str = "PodsOutdated";
+const DRAINING: &str = "Draining";
 const DEGRADED: &str = "Degraded";
 
 impl Report {
@@ -112,8 +113,10 @@ impl Report {
         report::flag(pass, conditions, REPLICA_FAILURE, self.replica_failure.as_ref());
         report::flag(pass, conditions, DEGRADED, degraded);
         report::flag(pass, conditions, OUTDATED, outdated.as_ref());
+        report::flag(pass, conditions, DRAINING, self.draining.as_ref());
         // It is never empty, so that a status without it shows that the CRD prunes.
-        let headline = obstacle.or(self.problems.first()).or(degraded).or(outdated.as_ref()).unwrap_or(&all_ready);
+        let trouble = obstacle.or(self.problems.first()).or(degraded);
+        let headline = trouble.or(self.draining.as_ref()).or(outdated.as_ref()).unwrap_or(&all_ready);
         self.status.added.message = text::head(&headline.text(), report::MESSAGE_LIMIT);
     }
 

@@ -16,6 +16,8 @@ pub const HEADLESS_SERVICE: &str = "ray.io/headless-worker-svc";
 pub const CRON_JOB: &str = "ray.io/cronjob-name";
 /// Velero's label on whatever it brings back.
 pub const RESTORE: &str = "velero.io/restore-name";
+/// The taint of a cordoned node.
+pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 pub const APP_NAME: &str = "app.kubernetes.io/name";
 pub const CREATED_BY: &str = "app.kubernetes.io/created-by";
 
@@ -35,6 +37,12 @@ pub const RECORD: &str = "state.rayward/record";
 pub const TEMPLATE_HASH: &str = "state.rayward/template-hash";
 /// On a pod: how many of its predecessors in a row died young.
 pub const CRASHES: &str = "state.rayward/crashes";
+/// On a worker: it has the hook that drains it.
+pub const DRAINS: &str = "state.rayward/drains";
+/// The label of a worker that its cluster's disruption budget covers.
+pub const PROTECTED: &str = "state.rayward/protected";
+/// On a worker: its [`Protection`](crate::Protection), as JSON.
+pub const PROTECTION: &str = "state.rayward/protection";
 /// On a head: the Secret that holds its default token. Workers and submitters get the same.
 pub const TOKEN_SECRET: &str = "state.rayward/token-secret";
 /// On a head that uses Redis: the Kubernetes namespace that it was made in. A restore can put it into another.

@@ -42,6 +42,8 @@ kinds! {
     PluginsPodGroup: "scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups";
     Workload: "scheduling.k8s.io/v1alpha2", "Workload", "workloads";
     WorkloadPodGroup: "scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups";
+    /// Only read, and only those that are cordoned are cached.
+    Node: "v1", "Node", "nodes";
 }
 
 /// Where a kind lives in the Kubernetes API.
@@ -68,6 +70,11 @@ impl Kind {
     /// label, and [`Object::is_rays`](crate::Object::is_rays) drops the rest on arrival.
     pub const fn selector(self) -> Option<&'static str> {
         ROWS[self as usize].1
+    }
+
+    /// Where a resource in `namespace` finds objects of this kind. Nodes are in no namespace.
+    pub fn scope(self, namespace: &str) -> &str {
+        if self == Kind::Node { "" } else { namespace }
     }
 
     pub fn is_resource(self) -> bool {

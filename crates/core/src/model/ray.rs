@@ -68,6 +68,8 @@ pub enum RayCall {
     LogTail { id: String, bytes: usize },
     /// Gives [`RayReply::IdleNodes`].
     IdleNodes,
+    /// Gives [`RayReply::Workers`].
+    Workers,
     /// Gives [`RayReply::Text`]: the name of the pod that runs this node, or nothing if Ray does not know it.
     PodOf { node: String },
     /// Gives [`RayReply::Activity`].
@@ -92,6 +94,8 @@ pub enum RayReply {
     Text(String),
     /// The hosts whose nodes run no task and hold no actor, sorted.
     IdleNodes(Vec<Host>),
+    /// The live nodes other than the head, sorted.
+    Workers(Vec<Worker>),
     Activity(Activity),
     Serve(ServeStatus),
 }
@@ -101,6 +105,22 @@ pub enum RayReply {
 pub enum Host {
     Pod(String),
     Address(IpAddr),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Worker {
+    pub host: Host,
+    /// The node's ID.
+    pub node: String,
+    /// `None` if Ray has more than it can list.
+    pub running: Option<Running>,
+}
+
+/// What a node runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Running {
+    pub tasks: usize,
+    pub actors: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

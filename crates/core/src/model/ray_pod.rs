@@ -81,6 +81,12 @@ impl<'a> RayPod<'a> {
         !self.is_terminating() && !self.is_dead()
     }
 
+    /// Whether it takes no new work, and finishes what it has. On a lost node nothing runs, whatever the status says.
+    pub fn is_draining(&self) -> bool {
+        let is_lost = [&self.disruption, &self.trouble].into_iter().flatten().any(|it| it.kind == CauseKind::NodeLost);
+        (self.draining_since.is_some() || (self.is_live() && self.is_drained_in_place())) && !is_lost
+    }
+
     /// Whether its Ray node is up. A submitter sidecar that has exited makes the pod unready, but not the node.
     pub fn is_up(&self) -> bool {
         let submitter_exited = self.submitter.as_ref().is_some_and(|submitter| submitter.exit.is_some());

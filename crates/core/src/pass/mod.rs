@@ -21,7 +21,8 @@ pub use self::adoption::{CLUSTER_CHILDREN, OWNER};
 pub use self::child::{Child, OnChange, Presence};
 pub use self::facts::{Departed, Facts, Refusal};
 pub use self::plan::{
-    Action, Event, HEAD_POD, Milestone, Plan, Question, Read, STATUS, Setback, StatusWrite, Urgency, Verb, Write,
+    Action, EARLY_REPLACEMENT, Event, HEAD_POD, Milestone, Plan, Question, Read, STATUS, Setback, StatusWrite, Urgency,
+    Verb, Write,
 };
 pub use self::pod::latest_warning;
 pub use self::query::{Answer, Found, Key, Lookup, Query, Request};

@@ -65,6 +65,9 @@ pub const STATUS: &str = "its status";
 /// The subject of a create or a delete of a cluster's head.
 pub const HEAD_POD: &str = "the head pod";
 
+/// The subject of a create of a worker whose predecessor still drains. A quota may well refuse that, which is no fault.
+pub const EARLY_REPLACEMENT: &str = "the replacement of a draining worker";
+
 /// One write to Kubernetes, in the resource's namespace.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Action {

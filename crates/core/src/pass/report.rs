@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::options::Options;
-use crate::pass::{Event, Pass, Refusal, STATUS, StatusWrite, Urgency, record};
+use crate::pass::{EARLY_REPLACEMENT, Event, Pass, Refusal, STATUS, StatusWrite, Urgency, record};
 use crate::{Cause, CauseKind, Kind, text};
 
 pub const READY: &str = "Ready";
@@ -77,7 +77,10 @@ fn refused(pass: &mut Pass) -> Option<Cause> {
         let what = if is_name { format!("{kind} {subject}") } else { subject.to_owned() };
         format!("cannot {} {what}: {words}", verb.as_str())
     };
-    let own = pass.refusals(pass.resource).into_iter().filter(|refusal| refusal.subject != STATUS);
+    let own = pass
+        .refusals(pass.resource)
+        .into_iter()
+        .filter(|refusal| ![STATUS, EARLY_REPLACEMENT].contains(&refusal.subject));
     let mut all: Vec<String> = own.map(describe).collect();
     if matches!(pass.resource.kind, Kind::RayJob | Kind::RayService) {
         for cluster in pass.owned(Kind::RayCluster) {

@@ -22,7 +22,7 @@ impl View<'_> {
 
 impl Facts for View<'_> {
     fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
-        self.engine.index.get(self.key.namespace(), kind, name)
+        self.engine.index.get(kind.scope(self.key.namespace()), kind, name)
     }
 
     fn children(&self, kind: Kind, parent_kind: Kind, parent: &str) -> Vec<&Object> {

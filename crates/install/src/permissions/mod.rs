@@ -45,6 +45,8 @@ pub enum Feature {
     TokenAuth,
     Ingress,
     HeadProtection,
+    /// Seeing which nodes are cordoned.
+    Cordons,
     NetworkPolicy,
     MutualTls,
     EmbeddedStorage,
@@ -76,7 +78,7 @@ impl Feature {
     pub const fn scope(self) -> Scope {
         match self {
             Feature::LeaderElection => Scope::LeaseNamespace,
-            Feature::Rivals => Scope::Cluster,
+            Feature::Rivals | Feature::Cordons => Scope::Cluster,
             _ => Scope::WatchedNamespaces,
         }
     }
@@ -91,6 +93,7 @@ impl Feature {
             | Feature::Autoscaler
             | Feature::TokenAuth
             | Feature::Ingress
+            | Feature::Cordons
             | Feature::HeadProtection => true,
             Feature::LeaderElection => needs.leader_election,
             Feature::KubernetesProxy => needs.kubernetes_proxy,

@@ -68,7 +68,8 @@ pub const RULES: &[Rule] = &[
     rule(Ingress, NETWORKING, "ingresses", MANAGE, "enableIngress makes no Ingress"),
     rule(Ingress, "route.openshift.io", "routes", MANAGE, "enableIngress makes no Route on OpenShift"),
 
-    added(HeadProtection, "policy", "poddisruptionbudgets", MANAGE, "rayward/protect-head does not keep a drain from evicting the head"),
+    added(HeadProtection, "policy", "poddisruptionbudgets", MANAGE, "rayward/protect-head and rayward/protect-workers refuse no eviction"),
+    added(Cordons, "", "nodes", &["list", "watch"], "under rayward/protect-workers, a worker on a cordoned node still takes new work, and the limit counts from when it became busy"),
 
     // Policies that were made while the gate was on must still go when their cluster stops asking for them.
     rule(Core, NETWORKING, "networkpolicies", &["get", "list", "watch", "delete"], "a cluster's network policies are neither made nor removed"),

@@ -60,8 +60,9 @@ async fn nodes_are_idle_only_by_a_whole_listing() {
         Some(("partial_failure_warning", json!("a node did not answer"))),
         Some(("warnings", json!(["the GCS is overloaded"]))),
     ] {
+        let is_whole = flaw.is_none();
         let expected =
-            [2, 10].into_iter().filter(|_| flaw.is_none()).map(|last| Host::Address([10, 0, 0, last].into())).collect();
+            [2, 10].into_iter().filter(|_| is_whole).map(|last| Host::Address([10, 0, 0, last].into())).collect();
         let dashboard = Dashboard::with(&[
             ("GET /api/v0/nodes", 200, &nodes()),
             ("GET /api/v0/tasks", 200, &listing(json!([{"node_id": "with-task"}, {"node_id": null}]), flaw)),
@@ -69,6 +70,10 @@ async fn nodes_are_idle_only_by_a_whole_listing() {
         ])
         .await;
         assert_eq!(dashboard.call(RayCall::IdleNodes).await, Ok(RayReply::IdleNodes(expected)));
+        let Ok(RayReply::Workers(workers)) = dashboard.call(RayCall::Workers).await else { panic!("no workers") };
+        let seen: Vec<_> = workers.iter().map(|it| (&*it.node, it.running.map(|it| (it.tasks, it.actors)))).collect();
+        let all = [("with-task", (1, 0)), ("beside-the-actor", (0, 0)), ("with-actor", (0, 1)), ("idle", (0, 0))];
+        assert_eq!(seen, all.map(|(node, running)| (node, is_whole.then_some(running))));
     }
 }
 

@@ -28,6 +28,7 @@ async fn no_call_takes_a_strangers_page_for_an_answer() {
         RayCall::Stop { id: "j".into(), session: None },
         RayCall::LogTail { id: "j".into(), bytes: 10 },
         RayCall::IdleNodes,
+        RayCall::Workers,
         RayCall::Activity,
         RayCall::ServeStatus,
         RayCall::ServeDeploy { body: "{}".into() },

@@ -9,6 +9,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use crate::api::{self, Kind, MERGE_PATCH, must};
+use crate::command::Output;
 use crate::json::Json;
 use crate::manifest::Manifest;
 use crate::test::Test;
@@ -104,6 +105,14 @@ impl<'t> Resource<'t> {
         self.test.until("the replacement meets no conflict", || {
             self.test.kubectl_with_input(&["replace", "-f", "-"], &manifest.json().to_string()).succeeded
         });
+    }
+
+    /// Asks for a pod's eviction, as a drain does.
+    pub fn evict(&self) -> Output {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": self.name}});
+        // Our own client would repeat a refused one for minutes.
+        let path = format!("{}/eviction", self.path());
+        self.test.kubectl_with_input(&["create", "--raw", &path, "-f", "-"], &eviction.to_string())
     }
 
     /// Deletes a pod without a grace period.

@@ -62,20 +62,13 @@ fn a_budget_keeps_a_drain_from_the_head_alone() {
     }
     let budget = t.resource(Kind::DISRUPTION_BUDGET, "demo-head");
     budget.wait_for("/status/currentHealthy", 1);
-    let evict = |pod: &Resource| {
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name()}});
-        t.kubectl_with_input(
-            &["create", "--raw", &format!("{}/eviction", pod.path()), "-f", "-"],
-            &eviction.to_string(),
-        )
-    };
 
-    assert!(evict(&cluster.head()).error().contains("disruption budget"));
-    evict(&cluster.wait_for_workers(1)[0]).ok();
+    assert!(cluster.head().evict().error().contains("disruption budget"));
+    cluster.wait_for_workers(1)[0].evict().ok();
 
     cluster.remove("/metadata/annotations/rayward~1protect-head");
     budget.wait_gone();
-    evict(&cluster.head()).ok();
+    cluster.head().evict().ok();
 }
 
 #[test]

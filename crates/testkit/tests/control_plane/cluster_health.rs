@@ -180,3 +180,25 @@ fn a_provisioned_head_stays_away_when_the_annotation_says_so() {
     cluster.wait_for_condition("HeadPodReady", "False", &["HeadPodNotFound"]);
     t.steadily("there is no head", || cluster.pods().is_empty());
 }
+
+#[test]
+fn a_draining_worker_is_named_and_is_replaced_as_soon_as_the_quota_allows() {
+    let t = Test::control_plane();
+    let quota = t.create(object(Kind::QUOTA, "tight").set("/spec/hard/pods", "2"));
+    quota.wait_for("/status/hard/pods", "2");
+    let grace = "/template/spec/terminationGracePeriodSeconds";
+    let cluster = t.create(cluster("demo").workers("small", 1).in_group(grace, 600));
+    cluster.wait_ready();
+    let old = cluster.wait_for_workers(1).remove(0);
+    t.node().hold(Pods::Named(old.name().into()), Hold::Termination);
+
+    old.evict().ok();
+
+    cluster.wait_for_condition("Draining", "True", &[old.name(), "exceeded quota: tight"]);
+    let status = cluster.get();
+    assert!(status.condition("ReplicaFailure").is_null() && status.condition("WriteRefused").is_null());
+    quota.delete();
+    t.until("the replacement is there beside it", || cluster.workers().len() == 2);
+    t.node().release();
+    cluster.wait_for_no_condition("Draining");
+}

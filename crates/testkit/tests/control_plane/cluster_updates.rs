@@ -65,7 +65,7 @@ fn an_edit_is_reported_by_group_and_field_and_restarts_nothing() {
 #[test]
 fn a_roll_keeps_to_its_limit_and_touches_neither_the_head_nor_the_spec() {
     let t = Test::control_plane();
-    let cluster = t.create(rolling(5).annotate("rayward/max-unavailable", "2"));
+    let cluster = t.create(rolling(5).in_group("/maxReplicas", 5).annotate("rayward/max-unavailable", "2"));
     cluster.wait_ready();
     let pods = t.record(Kind::POD);
 

@@ -2,8 +2,11 @@
 
 mod advice;
 mod autoscaler;
+#[path = "../certificates.rs"]
+mod certificates;
 mod cluster_changes;
 mod command_line;
+mod drain;
 mod eviction;
 mod exceptions;
 mod failures;

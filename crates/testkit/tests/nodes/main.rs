@@ -1,6 +1,9 @@
 //! What befalls nodes, on three real ones. These tests take turns, and each leaves the nodes as it found them.
 
 mod bad_nodes;
+#[path = "../certificates.rs"]
+mod certificates;
+mod drains;
 
 use std::fs;
 

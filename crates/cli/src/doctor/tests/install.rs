@@ -154,7 +154,7 @@ fn missing_rules_are_listed_with_their_cost() {
     };
     assert_eq!(granted("", "clusterrolebindings", &|_| true).examine().findings, []);
     let by_roles = granted("ml", "rolebindings", &|_| true).examine();
-    assert_lines(&told(&by_roles, |_, _| true), &["Note*1 rule in all namespaces"]);
+    assert_lines(&told(&by_roles, |_, _| true), &["Note*2 rules in all namespaces"]);
     let too_narrow = granted("", "rolebindings", &|_| true).examine();
     assert_lines(&told(&too_narrow, |_, severity| severity == Severity::Error), &["in all namespaces*ClusterRole"]);
 

@@ -9,7 +9,7 @@ use crate::keys;
 use crate::pass::{Child, OnChange};
 
 /// Every deliberate difference: a part of a field's path, and the reason.
-const DIFFERENCES: [(&str, &str); 15] = [
+const DIFFERENCES: [(&str, &str); 17] = [
     (".terminationMessagePolicy", "the status quotes the last words of a Ray that has crashed"),
     (".annotations.state.rayward/", "our own stamps"),
     (".annotations.ray.io/kuberay-version", "it must not be one of KubeRay's, for KubeRay to take a cluster back"),
@@ -23,6 +23,8 @@ const DIFFERENCES: [(&str, &str); 15] = [
     (".args.wait-gcs-ready", "the wait for the GCS does not start Ray's command line in a loop"),
     (".env.RAYWARD_HEAD_START_SECONDS.", "and does not have DNS cache the head's absence"),
     (".args.after-own-command", "Ray does not start if the user's own command fails"),
+    ("-worker- Pod.spec.containers.0.lifecycle.preStop.", "a worker drains before it goes"),
+    (".env.RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S.", "so Ray need not drain it again"),
     (" Service.spec.ports.gcs-server.port", "the Service follows a port that rayStartParams has moved"),
     (" Role.rules.", "the autoscaler gets only what it uses"),
 ];

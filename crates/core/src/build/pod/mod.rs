@@ -1,8 +1,8 @@
 //! Builds head and worker pods from users' templates.
 
 mod builder;
+mod drain;
 mod env;
-
 mod own_command;
 mod ports;
 mod probes;
@@ -16,6 +16,7 @@ use rayward_api::WorkerGroupSpec;
 use serde_json::{Value, json};
 
 pub(crate) use self::builder::{PodBuilder, pod_labels};
+pub(crate) use self::drain::entrypoint as drain_entrypoint;
 pub use self::ports::{Port, SERVE_PORT};
 pub use self::wait::skip_head_start;
 pub(crate) use crate::model::template::canonical::{canonical, canonical_hash};
@@ -63,6 +64,10 @@ fn build<'a>(cluster: ClusterConfig, group: Group<'a>, sidecars: &[Value], decor
     env::add(cluster, &mut builder, &ray_start);
     if cluster.config.inject_probes {
         probes::add(cluster, &mut builder, follows_params);
+    }
+    if group.role == Role::Worker && cluster.options.drain_workers {
+        let has_bash = follows_params || cluster.config.inject_init_container;
+        drain::add(cluster, &mut builder, has_bash);
     }
     builder
 }

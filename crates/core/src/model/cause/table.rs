@@ -115,6 +115,8 @@ causes! {
         TemplateChanged => "Pods differ from their template",
             "Delete them, or set rayward/update-strategy to replace them.";
         RollingUpdateRefused => "Its pods cannot be replaced one by one";
+        WorkersDraining => "Workers are finishing their work";
+        ProtectionLimited => "Its workers are protected only in part";
         WorkerToDeleteNotOwned => "workersToDelete names a pod of another group or cluster";
         RayTooOld => "A feature needs a later Ray", "Use a later image, or correct rayVersion if that is out of date.";
         DashboardError quotes true => "Ray does not answer the operator",

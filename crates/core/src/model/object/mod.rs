@@ -2,6 +2,7 @@
 
 mod batch;
 mod meta;
+mod node;
 mod orphan;
 mod pod;
 mod pod_wire;
@@ -16,7 +17,7 @@ use serde_json::value::RawValue;
 
 pub use self::batch::BatchJob;
 pub use self::meta::{Meta, Orphan, Owner};
-pub use self::pod::{Container, Exit, Phase, Pod};
+pub use self::pod::{Container, Exit, Phase, Pod, Protection};
 use crate::Kind;
 
 /// One observed object.
@@ -31,6 +32,9 @@ pub struct Object {
 pub enum Body {
     Pod(Box<Pod>),
     Job(BatchJob),
+    Node {
+        is_cordoned: bool,
+    },
     /// Top-level fields as JSON text. Text is a tenth the size of a parsed tree, and a field that cannot be decoded
     /// then troubles only the pass that reads it.
     Fields(Vec<(Box<str>, Box<str>)>),
@@ -44,6 +48,7 @@ impl Object {
                 pod_wire::decode(kind, json).map(|(meta, pod)| (meta, Body::Pod(pod.into())))?
             }
             Kind::Job => batch::decode(json).map(|(meta, job)| (meta, Body::Job(job)))?,
+            Kind::Node => node::decode(json).map(|(meta, is_cordoned)| (meta, Body::Node { is_cordoned }))?,
             _ => decode_fields(kind, json)?,
         };
         Ok(Self { kind, meta, body })
@@ -51,6 +56,9 @@ impl Object {
 
     /// Whether this object is worth caching. Memory must not grow with other people's objects.
     pub fn is_rays(&self) -> bool {
+        if let Body::Node { is_cordoned } = self.body {
+            return is_cordoned;
+        }
         self.kind.is_resource()
             || self.kind.selector().is_some()
             || self.meta.owner.as_ref().is_some_and(|owner| owner.kind.is_some_and(Kind::is_resource))

@@ -73,7 +73,7 @@ fn parent(kind: Kind, meta: &Wire) -> Option<(Kind, &str)> {
             is_token || is_tls || has_tail("ca-secret") || has_tail("serve-config")
         }
         Kind::ServiceAccount | Kind::Role | Kind::RoleBinding | Kind::Job => meta.name == *parent,
-        Kind::PodDisruptionBudget => is(format!("{parent}-head")),
+        Kind::PodDisruptionBudget => is(format!("{parent}-head")) || is(format!("{parent}-workers")),
         Kind::Service if meta.annotations.get(keys::MADE_AS) == Some(&meta.name) => true,
         Kind::Service => ["head-svc", "serve-svc", "headless"].into_iter().any(|it| is(format!("{parent}-{it}"))),
         Kind::RayCluster | Kind::SubmitterPod => is_generated(format!("{parent}-")),

@@ -52,6 +52,25 @@ pub struct Pod {
     pub trouble: Option<Box<Cause>>,
     /// Set when Kubernetes took the pod away: eviction, preemption, a drained or lost node.
     pub disruption: Option<Box<Cause>>,
+    /// When its grace period began, while it is being deleted and its hook may be waiting for Ray.
+    pub draining_since: Option<Timestamp>,
+    /// What `rayward/protect-workers` has stored on it, if anything.
+    pub protection: Option<Box<Protection>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Protection {
+    /// It has the label by which its eviction is refused.
+    #[serde(skip)]
+    pub is_labelled: bool,
+    pub busy_since: Option<Timestamp>,
+    /// When it was first seen on a cordoned node.
+    pub cordoned: Option<Timestamp>,
+    /// The Ray node to drain. It is stored before Ray is told.
+    pub node: Option<String>,
+    /// Whether that has worked, once it is known.
+    pub told: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
@@ -107,6 +126,11 @@ impl Pod {
     /// Its main container has ended for good, though a sidecar may still run.
     pub fn is_dead(&self) -> bool {
         self.is_finished() || (self.main.exit.is_some() && !self.restarts_in_place)
+    }
+
+    /// Whether Ray has been told to drain it because its node is cordoned.
+    pub fn is_drained_in_place(&self) -> bool {
+        self.protection.as_ref().is_some_and(|protection| protection.told == Some(true))
     }
 
     /// What a replacement shares with the pod that it replaces.

@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::meta::Meta;
-use super::pod::{Container, Exit, Phase, Pod};
+use super::pod::{Container, Exit, Phase, Pod, Protection};
 use super::{Orphan, meta};
 use crate::model::template::fingerprint::Fingerprint;
 use crate::model::template::resources::is_gpu;
 use crate::time::Timestamp;
-use crate::{Cause, CauseKind, Kind, Role, keys, text};
+use crate::{Cause, CauseKind, Kind, Role, keys, text, time};
 
 const MESSAGE_LIMIT: usize = 1024;
 const LAST_LINES: usize = 4;
@@ -151,6 +151,8 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
     // Our own gate is not a problem. The pod's condition still names a gate until the scheduler has seen it removed.
     let has_other_gate = spec.scheduling_gates.iter().any(|gate| gate.name != keys::START_GATE);
     let node = spec.node_name.as_deref().unwrap_or_default();
+    let protection = annotation(keys::PROTECTION).and_then(|json| serde_json::from_str(json).ok());
+    let protection = Protection { is_labelled: label(keys::PROTECTED).is_some(), ..protection.unwrap_or_default() };
     let mut pod = Pod {
         cluster: label(keys::CLUSTER).unwrap_or_default().into(),
         role,
@@ -182,8 +184,13 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
         gated_with,
         died: false,
         outlives_main: false,
+        draining_since: None,
+        protection: (protection != Protection::default()).then(|| protection.into()),
     };
+    let grace = time::seconds(metadata.deletion_grace_period_seconds.unwrap_or(0));
     let meta = Meta { orphan, ..metadata.into() };
+    let may_drain = annotation(keys::DRAINS).is_some() && pod.main.running_since.is_some() && !grace.is_zero();
+    pod.draining_since = meta.deleted.filter(|_| may_drain).and_then(|end| end.checked_sub(grace).ok());
     pod.died = pod.is_dead() && meta.deleted.is_none();
     pod.outlives_main =
         pod.main.exit.is_some() && status.container_statuses.iter().any(|it| it.state.running.is_some());

@@ -184,6 +184,26 @@ options! {
         under_kuberay: "nothing would make or remove the head's PodDisruptionBudget"
     }
 
+    /// A worker whose pod is deleted tells Ray, and may finish its work within its grace period. A change affects only
+    /// new pods.
+    drain_workers: bool {
+        name: "drain-workers", values: boolean, default: "true", kinds: ALL,
+        under_kuberay: ""
+    }
+
+    /// A PodDisruptionBudget refuses the eviction of a worker that holds tasks or actors. A worker on a cordoned node
+    /// takes no new work, and is deleted once it is idle.
+    protect_workers: bool {
+        name: "protect-workers", values: boolean, default: "false", kinds: ALL,
+        under_kuberay: "the workers that are protected now would stay so until their PodDisruptionBudget is deleted"
+    }
+
+    /// A worker is protected for at most this long after its node is cordoned.
+    protect_workers_limit: Duration {
+        name: "protect-workers-limit", values: duration, default: "1h", kinds: ALL,
+        under_kuberay: ""
+    }
+
     /// An upgrade that is not done this long after its cluster was made is abandoned: the cluster is deleted, and
     /// `UpgradeAbandoned` keeps the cause. It is tried again after an edit of `rayClusterConfig`, `serveConfigV2` or
     /// the deadline. Each step of an incremental upgrade has the whole time, and an abandoned one is rolled back.

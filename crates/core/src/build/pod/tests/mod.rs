@@ -1,5 +1,6 @@
 //! What the recordings of KubeRay do not show. Those are compared in `addons::tests::golden`.
 
+mod drain;
 mod hash;
 mod scripts;
 
@@ -33,7 +34,7 @@ fn unknown_fields_pass_through_and_the_operators_state_does_not() {
     let pod = sample.worker();
     assert_eq!((&pod["spec"]["future"], &ray_container(&pod)["future"]), (&json!({"a": 1}), &json!(2)));
     let hash = TemplateHash::of_group(&sample.spec, &sample.spec.worker_group_specs[0]).to_string();
-    assert_eq!(pod["metadata"]["annotations"], json!({"team": "a", keys::TEMPLATE_HASH: hash}));
+    assert_eq!(pod["metadata"]["annotations"], json!({"team": "a", keys::TEMPLATE_HASH: hash, keys::DRAINS: "true"}));
     assert_eq!((pod["metadata"].get("name"), pod["metadata"].get("namespace")), (None, None));
 }
 
