@@ -98,6 +98,8 @@ situations! {
     WebhookIsDead,
     ProxyRestarts,
     RayDiesBehindProxy,
+    DrainFinishes,
+    DrainRunsOut,
     ClusterTakenOver,
     JobTakenOver,
     ServiceTakenOver,

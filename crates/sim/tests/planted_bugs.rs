@@ -363,3 +363,36 @@ fn p3_catches_a_bad_node_that_is_not_named() {
         plan
     });
 }
+
+#[test]
+fn p9_catches_a_worker_without_its_hook() {
+    assert_caught(Promise::WorkGetsItsNotice, "kills a task that fits", |pass| {
+        let mut plan = plan(pass);
+        for action in &mut plan.actions {
+            if let Write::Create(object) = &mut action.write
+                && let Some(ray) = object.pointer_mut("/spec/containers/0").and_then(Value::as_object_mut)
+            {
+                ray.remove("lifecycle");
+            }
+        }
+        plan
+    });
+}
+
+#[test]
+fn p9_catches_a_replacement_that_waits_for_the_drain() {
+    assert_caught(Promise::WorkGetsItsNotice, "is not replaced", |pass| {
+        let mut plan = plan(pass);
+        plan.actions.retain(|action| action.subject != rayward_core::pass::EARLY_REPLACEMENT);
+        plan
+    });
+}
+
+#[test]
+fn p9_catches_a_status_that_hides_a_drain() {
+    assert_caught(Promise::WorkGetsItsNotice, "does not say so", |pass| {
+        let mut plan = plan(pass);
+        plan.status.take_if(|write| write.status.to_string().contains("WorkersDraining"));
+        plan
+    });
+}

@@ -1,7 +1,7 @@
 //! A head's dashboard: how it is reached, and what it answers the operator.
 
 use rayward_core::Kind;
-use rayward_core::ray::{Activity, Endpoint, Host, JobInfo, RayCall, RayError, RayReply, RayRequest};
+use rayward_core::ray::{Activity, Endpoint, Host, JobInfo, RayCall, RayError, RayReply, RayRequest, Running, Worker};
 use serde_json::Value;
 
 use super::kubelet::Pod;
@@ -105,6 +105,7 @@ pub fn serve(world: &mut World, request: &RayRequest) -> Result<RayReply, RayErr
         }
         RayCall::LogTail { .. } => RayReply::Text("the last line\n".into()),
         RayCall::IdleNodes => RayReply::IdleNodes(idle_nodes(world, head)),
+        RayCall::Workers => RayReply::Workers(workers(world, head)),
         RayCall::PodOf { node } => {
             let pod = world.pods.values().find(|pod| node_id(pod.object.uid) == *node);
             RayReply::Text(pod.map(Pod::name).unwrap_or_default().into())
@@ -183,6 +184,18 @@ fn idle_nodes(world: &World, head: Uid) -> Vec<Host> {
         |pod: &Pod| world.ray.drivers.iter().any(|driver| driver.end.is_none() && driver.host == pod.object.uid);
     let workers = ray::workers_beside(world, head);
     workers.filter(|pod| pod.is_serving() && !is_busy(pod)).map(|pod| Host::Pod(pod.name().into())).collect()
+}
+
+fn workers(world: &World, head: Uid) -> Vec<Worker> {
+    let describe = |pod: &Pod| {
+        let tasks = pod.task.iter().filter(|task| world.now < task.end).count();
+        let running = Some(Running { tasks, actors: 0 });
+        Worker { host: Host::Pod(pod.name().into()), node: node_id(pod.object.uid), running }
+    };
+    let mut workers: Vec<Worker> =
+        ray::workers_beside(world, head).filter(|it| it.is_serving()).map(describe).collect();
+    workers.sort();
+    workers
 }
 
 fn activity(world: &World, session: Session) -> Activity {

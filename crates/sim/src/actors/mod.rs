@@ -3,6 +3,7 @@
 pub mod autoscaler;
 pub mod backup;
 pub mod dashboard;
+pub mod drain;
 pub mod endpoints;
 pub mod garbage_collector;
 pub mod gateway;

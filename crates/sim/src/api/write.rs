@@ -123,6 +123,7 @@ impl Server {
         let mut new = old.json.clone();
         let metadata = &mut new["metadata"];
         metadata["deletionTimestamp"] = clock::format(self.now + grace).into();
+        metadata["deletionGracePeriodSeconds"] = (grace / SECOND).into();
         if old.deleted.is_none() {
             raise_generation(metadata);
         }

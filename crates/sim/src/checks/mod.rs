@@ -17,6 +17,7 @@ mod p5_current_status;
 mod p6_hands_off;
 mod p7_serving_never_drops;
 mod p8_settles;
+mod p9_work_gets_its_notice;
 mod refusals;
 mod restores;
 mod retries;
@@ -41,6 +42,7 @@ pub enum Promise {
     HandsOff = 6,
     ServingNeverDrops = 7,
     ItSettles = 8,
+    WorkGetsItsNotice = 9,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +63,7 @@ type Verdict = Result<(), String>;
 type WriteCheck = fn(&World, &Ledger, &Change) -> Verdict;
 type Audit = fn(&World, &Ledger, &mut Debts) -> Verdict;
 
-const WRITE_CHECKS: [(Promise, WriteCheck); 13] = [
+const WRITE_CHECKS: [(Promise, WriteCheck); 14] = [
     (Promise::RaysAnswerDecides, p1_rays_answer::check_write),
     (Promise::NoSilentRerun, p2_no_silent_rerun::check_write),
     (Promise::NoLeak, p4_no_leak::check_write),
@@ -75,9 +77,10 @@ const WRITE_CHECKS: [(Promise, WriteCheck); 13] = [
     (Promise::HandsOff, retries::check_write),
     (Promise::ItSettles, bad_nodes::check_write),
     (Promise::ServingNeverDrops, p7_serving_never_drops::check_write),
+    (Promise::WorkGetsItsNotice, p9_work_gets_its_notice::check_write),
 ];
 
-const AUDITS: [(Promise, Audit); 13] = [
+const AUDITS: [(Promise, Audit); 14] = [
     (Promise::NoSilentRerun, p2_no_silent_rerun::audit),
     (Promise::NoSilentWait, refusals::audit),
     (Promise::NoSilentWait, bad_nodes::audit),
@@ -91,6 +94,7 @@ const AUDITS: [(Promise, Audit); 13] = [
     (Promise::NoSilentWait, services::audit_causes),
     (Promise::NoLeak, services::audit_timers),
     (Promise::StatusIsCurrent, services::audit_status),
+    (Promise::WorkGetsItsNotice, p9_work_gets_its_notice::audit),
 ];
 
 #[derive(Default)]
@@ -112,6 +116,7 @@ impl Checks {
             coverage::note_write(world, change);
             service_marks::note_write(world, change);
         }
+        blame(Promise::WorkGetsItsNotice, p9_work_gets_its_notice::check_task(world, change))?;
         self.ledger.record(world, change);
         self.ledger.follow(world);
         self.settling.note(world, change);

@@ -11,7 +11,7 @@ use rayward_core::{Kind, keys};
 pub use self::death::{Death, strike};
 use self::pod::{Exit, Stage};
 pub use self::pod::{Obstacle, Pod, Process, Role};
-use super::{autoscaler, ray, serve, submitter};
+use super::{autoscaler, drain, ray, serve, submitter};
 use crate::api::{Author, Change, Deletion, Part, Server, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::coverage::Rare;
@@ -38,7 +38,11 @@ pub fn on_change(world: &mut World, change: &Change) {
             }
             if let Some(grace_end) = object.deleted.filter(|_| change.is_deletion()) {
                 let longest = if world.chance(25) { grace_end.saturating_sub(world.now) + SECOND } else { SECOND };
-                world.within(20..=longest, move |world| kill(world, uid));
+                let hook = drain::begin(world, uid);
+                world.within(hook + 20..=longest.max(hook + SECOND), move |world| {
+                    drain::end(world, uid);
+                    kill(world, uid);
+                });
             }
         }
         _ => {}

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rayward_core::{Kind, keys};
 use serde_json::Value;
 
+use crate::actors::drain::Task;
 use crate::actors::mesh;
 use crate::api::{Stored, Uid};
 use crate::clock::Millis;
@@ -23,6 +24,8 @@ pub struct Pod {
     pub obstacle: Option<Obstacle>,
     /// Its node is dead. Nothing runs there, and nothing is reported.
     pub lost: bool,
+    /// What it was running when it was deleted.
+    pub task: Option<Task>,
     pub(super) stage: Stage,
     pub(super) containers: Vec<Container>,
     pub(super) evicted: bool,
@@ -128,6 +131,7 @@ impl Pod {
             ip: Ipv4Addr::from_bits(0x0af4_0000 + object.version as u32).into(),
             obstacle: None,
             lost: false,
+            task: None,
             stage: Stage::Unscheduled,
             containers: vec![Container::default(); object.spec()["containers"].items().len()],
             evicted: false,

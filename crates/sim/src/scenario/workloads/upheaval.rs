@@ -46,6 +46,14 @@ pub fn add(scenario: &mut Scenario, dice: &mut Dice) {
             let kind = dice.pick([Kind::PodDisruptionBudget, Kind::RoleBinding, Kind::ServiceAccount]);
             scenario.act(at(3), option("protect-head", "true")).act(dice.moment(), Act::DeleteChild(kind));
         }
+        5..=6 => {
+            // Only a new pod has the longer grace period.
+            scenario.act(at(3), set("template/spec/terminationGracePeriodSeconds", 25.into()));
+            scenario.act(at(3), set("replicas", dice.number(2..=3).into()));
+            for second in [12, 20] {
+                scenario.fault(at(second), Fault::Death(Role::Worker, dice.pick([Death::Preempted, Death::Deleted])));
+            }
+        }
         _ => {}
     }
 }
