@@ -74,6 +74,7 @@ fn place(order: &Order, dev: Option<&Path>) -> Result<Outcome> {
     let mut command = Command::new(dev.unwrap_or(&this));
     if dev.is_some() {
         command.arg("with-cluster").args((!order.workload.needs_real_ray()).then_some("--no-kubelet")).arg(&this);
+        command.envs((order.workload == Workload::Drains).then_some(("RAYWARD_LAB_NODES", "3")));
         // What an operator's own containers cost under their limits is part of the result.
         command.env("RAYWARD_LAB_CPU_LIMITS", std::env::var_os("RAYWARD_LAB_CPU_LIMITS").unwrap_or("true".into()));
     }

@@ -1,6 +1,7 @@
 //! The workloads. Each sets the scene, starts the operator unless it is the floor's turn, and notes its figures.
 
 mod clusters;
+mod drains;
 mod hung;
 mod jobs;
 mod real_job;
@@ -24,6 +25,8 @@ pub enum Workload {
     RealJob,
     /// The same with a driver that fails once, and is retried in place
     Retry,
+    /// 24 tasks on real Ray, undisturbed and then while two nodes are drained
+    Drains,
     /// 500 RayClusters of 5 pods, and a job that arrives meanwhile in another namespace
     Clusters,
     /// 300 RayJobs, which start, run for 30 s, and begin to end
@@ -57,17 +60,18 @@ impl Sizes {
 impl Workload {
     /// What an operator keeps in memory, or is held up by, has no counterpart without one.
     pub fn suits(self, family: Family) -> bool {
-        family != Family::Floor || !matches!(self, Self::Retry | Self::Hung | Self::Strangers)
+        family != Family::Floor || !matches!(self, Self::Retry | Self::Drains | Self::Hung | Self::Strangers)
     }
 
     pub fn needs_real_ray(self) -> bool {
-        matches!(self, Self::RealJob | Self::Retry)
+        matches!(self, Self::RealJob | Self::Retry | Self::Drains)
     }
 
     pub fn run(self, trial: &mut Trial) -> Result<()> {
         match self {
             Self::RealJob => real_job::run(trial),
             Self::Retry => retry::run(trial),
+            Self::Drains => drains::run(trial),
             Self::Clusters => clusters::run(trial),
             Self::Jobs => jobs::run(trial),
             Self::Hung => hung::run(trial),
