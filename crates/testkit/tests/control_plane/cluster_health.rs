@@ -89,10 +89,10 @@ fn a_stale_view_never_gets_a_healthy_pod_deleted() {
 }
 
 #[test]
-fn a_terminating_pod_is_replaced_once_it_is_gone_under_a_new_name() {
+fn a_terminating_pod_of_a_full_group_is_replaced_once_it_is_gone_under_a_new_name() {
     let t = Test::control_plane();
-    let cluster =
-        t.create(cluster("demo").workers("small", 1).in_group("/template/spec/terminationGracePeriodSeconds", 600));
+    let full = cluster("demo").workers("small", 1).in_group("/maxReplicas", 1);
+    let cluster = t.create(full.in_group("/template/spec/terminationGracePeriodSeconds", 600));
     cluster.wait_ready();
     let old = cluster.wait_for_workers(1).remove(0);
     t.node().hold(Pods::Workers, Hold::Termination);
