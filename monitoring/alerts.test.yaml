@@ -140,3 +140,23 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ml}
             exp_annotations: {summary: Disruptions have cost ml over a fifth of its GPU time in 6 hours.}
+
+  - name: only a lasting stall and lasting idleness count
+    interval: 1m
+    input_series:
+      - {series: 'rayward_stalled{kind="RayJob", namespace="ml", name="stuck", reason="ResourcesHeld"}', values: 1x80}
+      - {series: 'rayward_stalled{kind="RayJob", namespace="ml", name="brief", reason="WorkersMissing"}', values: _x77 1x3}
+      - {series: 'rayward_gpu_idle_seconds_total{namespace="ml", ray_cluster="idle"}', values: 0+120x80}
+      - {series: 'rayward_gpu_idle_seconds_total{namespace="ml", ray_cluster="half"}', values: 0+30x80}
+      - {series: 'rayward_gpu_idle_seconds_total{namespace="ml", ray_cluster="resting"}', values: 0x50 0+480x29}
+    alert_rule_test:
+      - alertname: RayWorkStalled
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: RayJob, namespace: ml, name: stuck}
+            exp_annotations: {summary: RayJob ml/stuck is stalled inside Ray. Its status says why.}
+      - alertname: RayGpusIdle
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, ray_cluster: idle}
+            exp_annotations: {summary: "RayCluster ml/idle has had idle GPUs for an hour, now 2."}

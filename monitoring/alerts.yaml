@@ -58,6 +58,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is blocked. Its status says why."
+      - alert: RayWorkStalled
+        expr: max by (kind, namespace, name) (rayward_stalled)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is stalled inside Ray. Its status says why."
+      # At least one whole GPU, all the time. A rate is not exact.
+      - alert: RayGpusIdle
+        expr: sum by (namespace, ray_cluster) (rate(rayward_gpu_idle_seconds_total[10m])) > 0.95
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "RayCluster {{ $labels.namespace }}/{{ $labels.ray_cluster }} has had idle GPUs for an hour, now {{ $value | humanize }}."
       - alert: RayResourceLeftPaused
         expr: max by (kind, namespace, name) (rayward_blocked{reason="Paused"})
         for: 12h

@@ -67,6 +67,9 @@ pub enum Figure {
     LargeCpuPerTenth,
     LargeMemory,
     RestartTime,
+    WatchingCpu,
+    WatchingShare,
+    WatchingRequests,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

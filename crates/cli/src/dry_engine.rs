@@ -47,7 +47,7 @@ impl DryEngine {
             harmless
         };
         let engine = Engine::new(Settings {
-            config: config.clone(),
+            config: Config { watch_stalls: false, ..config.clone() },
             namespaces: namespaces.to_vec(),
             qps: 0.0,
             burst: 0,

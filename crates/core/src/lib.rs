@@ -3,7 +3,8 @@
 //! Nothing here reads a clock, the environment or the network. Start with [`pass::Pass`], which is all that a planner
 //! sees and all that it can do, and then the folder of a kind.
 //!
-//! Each layer uses only those before it: `model`, `pass`, `build`, `addons`, `dashboard`, `takeover`, the four kinds.
+//! Each layer uses only those before it: `model`, `pass`, `build`, `addons`, `dashboard`, `stall`,
+//! `takeover`, the four kinds.
 
 pub mod addons;
 pub mod build;
@@ -18,19 +19,21 @@ mod planner;
 #[path = "../../api/tests/api/properties.rs"]
 mod properties;
 mod service;
+mod stall;
 pub mod takeover;
 #[cfg(test)]
 pub(crate) mod testing;
 
 pub use self::cron::read_schedule;
-pub use self::job::{as_loss, awaits_restart, bar_to_retry_in_place, has_own_command, recorded_loss, submission};
+pub use self::job::{as_loss, awaits_restart, bar_to_retry_in_place, current_stall, has_own_command, recorded_loss, submission};
 // Every layer uses these.
 pub use self::model::cause::{Cause, CauseKind, CauseRow, CauseTopic};
 pub use self::model::config::Config;
 pub use self::model::kind::{Kind, Role};
 pub use self::model::object::{BatchJob, Body, Container, Exit, Meta, Object, Owner, Phase, Pod, Protection};
 pub use self::model::ray_pod::RayPod;
-pub use self::model::{config, exception, hash, json, keys, names, options, ray, text, time};
+pub use self::model::stall::{STALLED, Stall};
+pub use self::model::{config, exception, hash, json, keys, names, options, ray, ray_state, text, time};
 pub use self::planner::{faults, plan, planned_kinds};
 
 // The planners' common vocabulary.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::pass::store::{Change, Store};
 use crate::pass::{
-    Action, Answer, Departed, Facts, Found, Lookup, Pass, Plan, Query, Refusal, StatusWrite, Verb, Write,
+    Action, Answer, Departed, Facts, Found, Lookup, Notes, Pass, Plan, Query, Refusal, StatusWrite, Verb, Write,
 };
 use crate::time::{self, Timestamp};
 use crate::{Config, Kind, Object, json};
@@ -21,6 +21,7 @@ pub struct World {
     pub unavailable: Vec<Kind>,
     pub refusals: Vec<(Verb, Kind, String, String)>,
     pub answers: BTreeMap<String, (Query, Answer)>,
+    pub notes: Vec<(String, Notes)>,
     last_replies: BTreeMap<String, Timestamp>,
     store: Store,
 }
@@ -35,6 +36,7 @@ impl Default for World {
             unavailable: Vec::new(),
             refusals: Vec::new(),
             answers: BTreeMap::new(),
+            notes: Vec::new(),
             last_replies: BTreeMap::new(),
             store: Store::default(),
         }
@@ -132,7 +134,8 @@ impl World {
             if self.object(kind, name).is_none() {
                 return done;
             }
-            let Plan { mut actions, status, .. } = self.plan(kind, name);
+            let Plan { mut actions, status, notes, .. } = self.plan(kind, name);
+            self.keep(notes);
             let refusals = self.refusals(kind, name);
             actions.retain(|action| {
                 let subject = (action.write.verb(), action.kind, action.subject.as_str());
@@ -145,6 +148,11 @@ impl World {
             self.apply_plan(kind, name, actions, status);
         }
         panic!("{kind} {name} does not settle: {:#?}", self.plan(kind, name));
+    }
+
+    fn keep(&mut self, notes: Vec<(String, Notes)>) {
+        self.notes.retain(|(topic, _)| notes.iter().all(|(newer, _)| newer != topic));
+        self.notes.extend(notes);
     }
 
     pub fn apply(&mut self, action: &Action) {
@@ -221,6 +229,10 @@ impl Facts for World {
     fn last_reply_before_failure(&self) -> Option<Timestamp> {
         let failing = self.answers.iter().filter(|(_, (_, answer))| matches!(answer, Answer::Ray(Err(_))));
         failing.filter_map(|(topic, _)| self.last_replies.get(topic).copied()).max()
+    }
+
+    fn notes(&self, topic: &str) -> Option<&Notes> {
+        self.notes.iter().find(|(own, _)| own == topic).map(|(_, notes)| notes)
     }
 
     fn known_since(&self) -> Timestamp {

@@ -67,8 +67,10 @@ pub enum Target {
     /// The leader Leases of all namespaces.
     Leases,
     /// The core `v1` warning events about the object with this UID.
-    WarningsAbout {
+    EventsAbout {
         uid: String,
+        /// Or else the normal ones.
+        warnings: bool,
     },
 }
 
@@ -121,8 +123,9 @@ impl ApiRequest {
             Target::Status { kind, name } => format!("{}/{}/status", of(kind), escape(name)),
             Target::Events => format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"),
             Target::Leases => rayward_core::takeover::lease::LEASES_PATH.to_owned(),
-            Target::WarningsAbout { uid } => {
-                let selector = escape(&format!("involvedObject.uid={uid},type=Warning")).to_string();
+            Target::EventsAbout { uid, warnings } => {
+                let kind = if *warnings { "Warning" } else { "Normal" };
+                let selector = escape(&format!("involvedObject.uid={uid},type={kind}")).to_string();
                 format!("/api/v1/namespaces/{namespace}/events?resourceVersion=0&fieldSelector={selector}")
             }
         }

@@ -6,11 +6,16 @@ use serde_json::Value;
 
 use crate::io::{self, ApiRequest, ApiResponse, Target};
 
+/// What the Cluster Autoscaler and Karpenter say of a pod that they make a node for.
+const SCALE_UP: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
+const NO_SCALE_UP: &str = "NotTriggerScaleUp";
+
 pub(crate) fn request(namespace: &str, lookup: &Lookup) -> ApiRequest {
     let target = match lookup {
         Lookup::Token(key) | Lookup::Text(key) => Target::Object { kind: key.kind, name: key.object.clone() },
         Lookup::Object { kind, name } => Target::Object { kind: *kind, name: name.clone() },
-        Lookup::Warning { uid } => Target::WarningsAbout { uid: uid.clone() },
+        Lookup::Warning { uid } => Target::EventsAbout { uid: uid.clone(), warnings: true },
+        Lookup::ScaleUp { uid } => Target::EventsAbout { uid: uid.clone(), warnings: false },
     };
     ApiRequest::get(namespace, target)
 }
@@ -29,15 +34,19 @@ pub(crate) fn read(lookup: &Lookup, response: &ApiResponse) -> Found {
         }),
         Lookup::Text(key) => serde_json::from_str(body).ok().and_then(|object| key.text(&object)).map(Found::Text),
         Lookup::Object { kind, .. } => Object::decode(*kind, body).ok().map(|object| Found::Object(object.into())),
-        Lookup::Warning { .. } => latest_warning(body).map(Found::Warning),
+        Lookup::Warning { .. } => latest_event(body, |_| true).map(Found::Warning),
+        Lookup::ScaleUp { .. } => latest_event(body, |reason| SCALE_UP.contains(&reason) || reason == NO_SCALE_UP)
+            .filter(|event| event.reason != NO_SCALE_UP)
+            .map(|event| Found::Text(event.reason)),
     };
     found.unwrap_or(Found::Nothing)
 }
 
-fn latest_warning(list: &str) -> Option<Cause> {
+fn latest_event(list: &str, counts: impl Fn(&str) -> bool) -> Option<Cause> {
     let list: Value = serde_json::from_str(list).ok()?;
     // RFC 3339 times in UTC sort as text.
     let time = |event| json::text(event, "/lastTimestamp").max(json::text(event, "/metadata/creationTimestamp"));
-    let latest = json::items(&list, "/items").iter().max_by_key(|event| time(event))?;
+    let events = json::items(&list, "/items").iter().filter(|event| counts(json::text(event, "/reason")));
+    let latest = events.max_by_key(|event| time(event))?;
     Some(Cause::classify(json::text(latest, "/reason"), text::head(json::text(latest, "/message"), 1024)))
 }

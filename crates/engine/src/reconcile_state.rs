@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_core::pass::{Event, Verb};
+use rayward_core::pass::{Event, Notes, Verb};
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Meta, hash};
 
@@ -26,6 +26,7 @@ pub(crate) struct ReconcileState {
     pub misses_watch: bool,
     pub subscriptions: Vec<u64>,
     pub probes: Probes,
+    pub notes: Vec<(String, Notes)>,
     pub refusals: Refusals,
     pub names: Names,
     pub warnings: Vec<Event>,

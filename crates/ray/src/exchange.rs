@@ -30,6 +30,10 @@ pub(crate) struct Limits {
 pub(crate) const READ: Limits = Limits { time: Duration::from_secs(3), bytes: 4 << 20 };
 /// Every job, task or replica of a cluster.
 pub(crate) const LISTING: Limits = Limits { time: Duration::from_secs(10), bytes: 32 << 20 };
+/// A thousand actors or tasks in detail.
+pub(crate) const PAGE: Limits = Limits { time: Duration::from_secs(10), bytes: 8 << 20 };
+/// A few lines of text.
+pub(crate) const STATUS: Limits = Limits { time: Duration::from_secs(5), bytes: SMALL_REPLY };
 /// Work that the dashboard hands to an agent, for which it waits up to ten seconds.
 pub(crate) const DELEGATED: Limits = Limits { time: Duration::from_secs(15), bytes: SMALL_REPLY };
 

@@ -25,6 +25,7 @@ struct Job {
     driver_info: Option<Driver>,
     driver_agent_http_address: Option<String>,
     driver_node_id: Option<String>,
+    job_id: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +66,7 @@ impl Head<'_> {
             status,
             driver_ip: job.driver_ip(),
             driver_node: job.driver_node_id.as_deref().map(|node| rayward_core::text::head(node, 128)),
+            driver_id: job.job_id.as_deref().map(|id| rayward_core::text::head(id, 128)),
             message: message::shorten(&job.message.unwrap_or_default().0, token),
             error_type: rayward_core::text::head(&job.error_type.unwrap_or_default(), 128),
             start_time: time(job.start_time),

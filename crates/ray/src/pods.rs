@@ -1,25 +1,28 @@
-//! Which pod runs a node. Each pod gives Ray its name as `RAY_CLOUD_INSTANCE_ID`, which the state API does not list.
+//! Which pod runs a node, and what it uses. Each pod gives Ray its name as `RAY_CLOUD_INSTANCE_ID`,
+//! which the state API does not list.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rayward_core::ray::RayError;
+use rayward_core::ray_state::NodeUsage;
 use serde::Deserialize;
 
 use crate::exchange::{Head, LISTING};
 
+const SUMMARY: &str = "/nodes?view=summary";
 /// Ray answers from a cache of any age, and only then renews it.
 const RENEWAL: Duration = Duration::from_secs(1);
 const LONGEST_NAME: usize = 253;
 
 #[derive(Deserialize)]
-struct Envelope {
-    data: Data,
+struct Envelope<T> {
+    data: Data<T>,
 }
 
 #[derive(Deserialize)]
-struct Data {
-    summary: Vec<Summary>,
+struct Data<T> {
+    summary: Vec<T>,
 }
 
 #[derive(Deserialize)]
@@ -32,6 +35,24 @@ struct Summary {
 struct Raylet {
     node_id: String,
     instance_id: String,
+    state: String,
+}
+
+#[derive(Deserialize)]
+struct Measured {
+    raylet: Raylet,
+    /// In percent of the first of `cpus`.
+    cpu: Option<f64>,
+    cpus: Option<Vec<Option<f64>>>,
+    /// Total, available, percent and used.
+    mem: Option<Vec<Option<f64>>>,
+    gpus: Option<Vec<Gpu>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Gpu {
+    utilization_gpu: Option<f64>,
 }
 
 impl Head<'_> {
@@ -53,8 +74,22 @@ impl Head<'_> {
         self.summary().await
     }
 
+    pub async fn usage(self) -> Result<Vec<NodeUsage>, RayError> {
+        self.summary().await?;
+        tokio::time::sleep(RENEWAL).await;
+        let nodes = self.get::<Envelope<Measured>>(SUMMARY, LISTING).await?.data.summary;
+        let item = |list: &Option<Vec<Option<f64>>>, at: usize| *list.as_ref()?.get(at)?;
+        let usage = nodes.into_iter().filter(|node| node.raylet.state == "ALIVE").map(|node| NodeUsage {
+            cpus: node.cpu.zip(item(&node.cpus, 0)).map(|(percent, cpus)| percent / 100.0 * cpus),
+            memory: item(&node.mem, 3),
+            gpus: node.gpus.iter().flatten().filter_map(|gpu| Some(gpu.utilization_gpu? / 100.0)).collect(),
+            pod: rayward_core::text::head(&node.raylet.instance_id, LONGEST_NAME),
+        });
+        Ok(usage.collect())
+    }
+
     async fn summary(self) -> Result<BTreeMap<String, String>, RayError> {
-        let nodes = self.get::<Envelope>("/nodes?view=summary", LISTING).await?.data.summary;
+        let nodes = self.get::<Envelope<Summary>>(SUMMARY, LISTING).await?.data.summary;
         let nodes = nodes.into_iter().map(|node| node.raylet).filter(|it| it.instance_id.len() <= LONGEST_NAME);
         Ok(nodes.map(|it| (it.node_id, it.instance_id)).collect())
     }

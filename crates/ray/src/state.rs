@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayward_core::ray::{Host, RayError, Running, Worker};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
 use crate::exchange::{Head, LISTING};
+use crate::listing::{Envelope, Listing};
 
 // The limit is the highest that Ray allows. Nodes are not filtered, since Ray counts those it filters as cut off.
 const NODES: &str = "/api/v0/nodes?limit=10000";
@@ -14,26 +15,6 @@ const LIVE_ACTORS: &str = "/api/v0/actors?limit=10000&filter_keys=state&filter_p
 const UNFINISHED_TASKS: &str = "/api/v0/tasks?limit=10000\
     &filter_keys=state&filter_predicates=%21%3D&filter_values=FINISHED\
     &filter_keys=state&filter_predicates=%21%3D&filter_values=FAILED";
-
-#[derive(Deserialize)]
-struct Envelope<T> {
-    data: Data<T>,
-}
-
-#[derive(Deserialize)]
-struct Data<T> {
-    result: Listing<T>,
-}
-
-#[derive(Deserialize)]
-struct Listing<T> {
-    result: Vec<T>,
-    total: usize,
-    num_after_truncation: usize,
-    num_filtered: usize,
-    partial_failure_warning: Option<String>,
-    warnings: Option<Vec<IgnoredAny>>,
-}
 
 #[derive(Deserialize)]
 struct Node {
@@ -116,17 +97,8 @@ impl Head<'_> {
         }
     }
 
-    async fn list<T: DeserializeOwned>(self, path: &str) -> Result<Listing<T>, RayError> {
-        Ok(self.get::<Envelope<T>>(path, LISTING).await?.data.result)
-    }
-}
-
-impl<T> Listing<T> {
-    fn is_whole(&self) -> bool {
-        self.num_after_truncation >= self.total
-            && self.result.len() >= self.num_filtered
-            && self.partial_failure_warning.as_deref().is_none_or(str::is_empty)
-            && self.warnings.as_deref().is_none_or(<[_]>::is_empty)
+    async fn list<T: DeserializeOwned>(self, path: &str) -> Result<Listing<Vec<T>>, RayError> {
+        Ok(self.get::<Envelope<Vec<T>>>(path, LISTING).await?.data.result)
     }
 }
 

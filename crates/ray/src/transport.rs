@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::HOST;
+use http::header::{CONNECTION, HOST};
 use http::{HeaderValue, Method, Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
@@ -27,6 +27,11 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 /// The head's response, or why there is none, in words that are the same each time.
 pub type Sending<'a> = Pin<Box<dyn Future<Output = Result<Response<Body>, String>> + Send + 'a>>;
+
+/// Marks a request that may be the only one to its head for a long time. An open connection to each idle cluster would
+/// take more memory than all else that is known of it.
+#[derive(Clone)]
+pub(crate) struct Seldom;
 
 pub trait Transport: Send + Sync {
     /// The request's URI is a path and a query.
@@ -67,6 +72,9 @@ impl Direct {
         if !endpoint.host.is_empty() {
             let host = HeaderValue::try_from(format!("{}:{}", endpoint.host, endpoint.port));
             request.headers_mut().insert(HOST, host.map_err(|_| format!("{:?} is not a host name", endpoint.host))?);
+        }
+        if request.extensions().get::<Seldom>().is_some() {
+            request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         let mut outcome = self.0.request(request.clone().map(Full::new)).await;
         // The head may have closed a kept connection just as it was used.

@@ -105,6 +105,12 @@ situations! {
     ServiceTakenOver,
     LeftoverAdopted,
     LeftoverEdited,
+    DemandIsImpossible,
+    PlacementGroupIsTooLarge,
+    ResourcesAreHeld,
+    WorkersAreMissing,
+    ActorKeepsDying,
+    StallTimedOut,
 }
 
 impl Rare {
@@ -115,6 +121,15 @@ impl Rare {
         Rare::ServiceTakenOver,
         Rare::LeftoverAdopted,
         Rare::LeftoverEdited,
+    ];
+    /// Only [stalls](crate::Simulation::stall) reach these.
+    pub const STALLS: [Rare; 6] = [
+        Rare::DemandIsImpossible,
+        Rare::PlacementGroupIsTooLarge,
+        Rare::ResourcesAreHeld,
+        Rare::WorkersAreMissing,
+        Rare::ActorKeepsDying,
+        Rare::StallTimedOut,
     ];
 }
 
@@ -152,6 +167,7 @@ impl fmt::Display for Coverage {
 pub(crate) fn note_write(world: &mut World, change: &Change) {
     let (object, status) = (&change.object, change.object.status());
     let is_adopted = object.owner.is_some() && change.old.as_ref().is_some_and(|old| old.owner.is_none());
+    let stall = status["conditions"].item_with("type", "Stalled")["reason"].text();
     let situation = match (object.kind, status["jobDeploymentStatus"].text(), status["reason"].text()) {
         (Kind::Pod, ..) if is_adopted => Rare::PodAdopted,
         (Kind::Pod, ..) if nodes::avoided_by(object.spec()).next().is_some() => Rare::BadNodeAvoided,
@@ -172,6 +188,12 @@ pub(crate) fn note_write(world: &mut World, change: &Change) {
             Rare::SuspendedBesideStuckPod
         }
         (_, "Suspended", _) if world.ray.drivers_of(object.uid).next().is_some() => Rare::SuspendedAfterStart,
+        (_, "Running", _) if stall == "ImpossibleDemand" => Rare::DemandIsImpossible,
+        (_, "Running", _) if stall == "PlacementGroupTooLarge" => Rare::PlacementGroupIsTooLarge,
+        (_, "Running", _) if stall == "ResourcesHeld" => Rare::ResourcesAreHeld,
+        (_, "Running", _) if stall == "WorkersMissing" => Rare::WorkersAreMissing,
+        (_, "Running", _) if stall == "ActorRestarting" => Rare::ActorKeepsDying,
+        (_, "Failed", _) if status["message"].text().contains("stall-timeout") => Rare::StallTimedOut,
         (_, "ValidationFailed", _) => Rare::ValidationFailed,
         (_, "Failed", "DeadlineExceeded") => Rare::DeadlineExceeded,
         (_, "Failed", "PreRunningDeadlineExceeded") => Rare::PreRunningDeadlineExceeded,

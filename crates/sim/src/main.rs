@@ -22,6 +22,9 @@ struct Arguments {
     /// Run the seeds in which Rayward takes over from KubeRay.
     #[arg(long)]
     take_over: bool,
+    /// Run the seeds in which work stalls inside Ray.
+    #[arg(long, conflicts_with = "take_over")]
+    stalls: bool,
     /// Print its trace even if it passes.
     #[arg(long, requires = "seed")]
     trace: bool,
@@ -34,7 +37,11 @@ type Family = fn(u64) -> Simulation;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let family: Family = if arguments.take_over { Simulation::take_over } else { Simulation::from_seed };
+    let family: Family = match (arguments.take_over, arguments.stalls) {
+        (true, _) => Simulation::take_over,
+        (_, true) => Simulation::stall,
+        _ => Simulation::from_seed,
+    };
     let passed = match arguments.seed {
         Some(seed) => run_one(&family(seed), arguments.trace),
         None => run_many(family, &arguments),

@@ -42,6 +42,10 @@ impl Simulation {
         Self::new(Scenario::take_over(seed), seed)
     }
 
+    pub fn stall(seed: u64) -> Self {
+        Self::new(Scenario::stall(seed), seed)
+    }
+
     pub fn run(&self) -> Outcome {
         let mut world = World::new(&self.scenario, self.seed, self.planner, false);
         Outcome { violation: self.play(&mut world).err(), coverage: world.coverage }

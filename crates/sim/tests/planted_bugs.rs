@@ -98,6 +98,27 @@ fn p3_catches_a_status_that_leaves_out_a_refusal() {
 }
 
 #[test]
+fn p3_catches_a_stall_that_is_missed_because_tasks_are_never_listed() {
+    assert_caught_in(Simulation::stall, Promise::NoSilentWait, "does not name its stall", |pass| {
+        let mut plan = plan(pass);
+        let lists_tasks = |it: &RayRequest| matches!(it.call, RayCall::WaitingTasks(_));
+        plan.questions.retain(|question| !ray_request(question).is_some_and(lists_tasks));
+        plan
+    });
+}
+
+#[test]
+fn p3_catches_a_false_stall_from_a_single_look() {
+    assert_caught_in(Simulation::stall, Promise::NoSilentWait, "its work has never been", |pass| {
+        let mut plan = plan(pass);
+        for suspect in plan.notes.iter_mut().filter_map(|(_, notes)| notes.waits.suspect.as_mut()) {
+            suspect.first_seen = rayward_core::time::Timestamp::UNIX_EPOCH;
+        }
+        plan
+    });
+}
+
+#[test]
 fn p4_catches_an_orphan_that_is_never_adopted() {
     assert_caught(Promise::NoLeak, "is not adopted", |pass| {
         let mut plan = plan(pass);

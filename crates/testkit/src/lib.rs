@@ -57,7 +57,7 @@ pub use operator::{Operator, Request};
 pub use outage::{Cut, FIRST_NODE, FrozenApiServer, KilledApiServer, KilledNode, Link, Throttle};
 pub use peer::{Peer, Witness};
 pub use policy::Policy;
-pub use ray::{Dashboard, DashboardClient, Driver, Head, Ray, Reply, ServeMood};
+pub use ray::{Dashboard, DashboardClient, Driver, Head, Ray, Reply, ServeMood, StateApi};
 pub use real::{DroppedPackets, Script};
 pub use replica::{Replica, Scrape};
 pub use resource::Resource;

@@ -1,7 +1,7 @@
 //! The lines of the table, and their targets.
 
 use self::Target::{AtMost, Times, TimesOwn};
-use self::Unit::{Count, Megabytes, Seconds};
+use self::Unit::{Count, Megabytes, Percent, Seconds};
 use crate::contender::Family::{self, Floor, KubeRay, Rayward};
 use crate::results::{Figure, Results};
 use crate::workload::Sizes;
@@ -18,6 +18,7 @@ pub enum Unit {
     Seconds,
     Megabytes,
     Count,
+    Percent,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +31,7 @@ pub enum Target {
 
 pub fn rows(scale: f64) -> Vec<Row> {
     use Figure::*;
-    let Sizes { clusters, jobs, hung, secrets, services, large } = Sizes::at(scale);
+    let Sizes { clusters, jobs, hung, secrets, services, large, tasks } = Sizes::at(scale);
     let row = |figure, title: &str, unit, target| Row { figure, title: title.to_owned(), unit, target };
     let times = |factor, family| Some(Times(factor, family));
     let at_most = |limit| Some(AtMost(limit));
@@ -68,6 +69,9 @@ pub fn rows(scale: f64) -> Vec<Row> {
         row(LargeCpuPerTenth, &format!("{large} clusters: CPU per {clusters}"), Seconds, in_step),
         row(LargeMemory, &format!("{large} clusters: peak memory"), Megabytes, at_most(200.0)),
         row(RestartTime, &format!("{large} clusters: restart until a new one is ready"), Seconds, at_most(10.0)),
+        row(WatchingCpu, &format!("A head with {tasks} tasks: CPU for 60 s of watching"), Seconds, None),
+        row(WatchingShare, "The same, of its CPU while the tasks run", Percent, at_most(1.0)),
+        row(WatchingRequests, "The same: requests to Kubernetes", Count, at_most(0.0)),
     ]
 }
 
@@ -77,8 +81,8 @@ impl Unit {
         let decimals = match self {
             Count => 0,
             _ if value.abs() >= 100.0 => 0,
-            Seconds if value.abs() < 10.0 => 2,
-            Seconds | Megabytes => 1,
+            Seconds | Percent if value.abs() < 10.0 => 2,
+            Seconds | Megabytes | Percent => 1,
         };
         format!("{value:.decimals$}")
     }
@@ -88,6 +92,7 @@ impl Unit {
             Seconds => " s",
             Megabytes => " MB",
             Count => "",
+            Percent => "%",
         }
     }
 

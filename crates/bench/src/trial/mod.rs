@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use self::floor::Replica;
 pub use self::node::Node;
 use self::operator::Operator;
+pub use self::operator::cpu_seconds;
 use crate::contender::{Contender, Family};
 use crate::results::Outcome;
 use crate::workload::{Sizes, Workload};

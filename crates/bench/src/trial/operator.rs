@@ -59,7 +59,7 @@ impl Drop for Operator {
     }
 }
 
-fn cpu_seconds(stat: &str) -> Option<f64> {
+pub fn cpu_seconds(stat: &str) -> Option<f64> {
     let mut fields = stat.rsplit_once(") ")?.1.split(' ').skip(11).map(|field| field.parse::<f64>().ok());
     Some((fields.next()?? + fields.next()??) / TICKS_PER_SECOND)
 }

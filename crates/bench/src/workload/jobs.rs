@@ -15,6 +15,8 @@ const ENDING_SECONDS: f64 = 6.0;
 
 pub fn run(trial: &mut Trial) -> Result<()> {
     let (namespaces, ray) = ([trial.namespace("many")?], Ray::default());
+    // So that they are watched for stalls.
+    ray.drivers_connect();
     let node = Node::start(trial, &ray)?;
     if trial.is_floor() {
         return floor(trial, &node, &namespaces);

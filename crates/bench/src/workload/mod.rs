@@ -7,6 +7,7 @@ mod jobs;
 mod real_job;
 mod retry;
 mod strangers;
+mod watching;
 
 use std::fmt;
 
@@ -37,6 +38,8 @@ pub enum Workload {
     Strangers,
     /// 5,000 RayClusters of 5 pods, and then a restart
     Large,
+    /// One RayJob on real Ray that runs 100,000 tasks, watched for stalls and not
+    Watching,
 }
 
 #[derive(Clone, Copy)]
@@ -47,24 +50,28 @@ pub struct Sizes {
     pub secrets: usize,
     pub services: usize,
     pub large: usize,
+    pub tasks: usize,
 }
 
 impl Sizes {
     pub fn at(scale: f64) -> Self {
-        let [clusters, jobs, hung, secrets, services] =
-            [500.0, 300.0, 20.0, 5000.0, 1000.0].map(|full| ((full * scale).round() as usize).max(1));
-        Self { clusters, jobs, hung, secrets, services, large: clusters::LARGE_FACTOR * clusters }
+        let [clusters, jobs, hung, secrets, services, tasks] =
+            [500.0, 300.0, 20.0, 5000.0, 1000.0, 100_000.0].map(|full| ((full * scale).round() as usize).max(1));
+        Self { clusters, jobs, hung, secrets, services, tasks, large: clusters::LARGE_FACTOR * clusters }
     }
 }
 
 impl Workload {
     /// What an operator keeps in memory, or is held up by, has no counterpart without one.
     pub fn suits(self, family: Family) -> bool {
-        family != Family::Floor || !matches!(self, Self::Retry | Self::Drains | Self::Hung | Self::Strangers)
+        match self {
+            Self::Watching => family == Family::Rayward,
+            _ => family != Family::Floor || !matches!(self, Self::Retry | Self::Drains | Self::Hung | Self::Strangers),
+        }
     }
 
     pub fn needs_real_ray(self) -> bool {
-        matches!(self, Self::RealJob | Self::Retry | Self::Drains)
+        matches!(self, Self::RealJob | Self::Retry | Self::Drains | Self::Watching)
     }
 
     pub fn run(self, trial: &mut Trial) -> Result<()> {
@@ -77,6 +84,7 @@ impl Workload {
             Self::Hung => hung::run(trial),
             Self::Strangers => strangers::run(trial),
             Self::Large => clusters::run_large(trial),
+            Self::Watching => watching::run(trial),
         }
     }
 }

@@ -52,6 +52,14 @@ pub fn only_reads(call: &RayCall) -> bool {
         | RayCall::Workers
         | RayCall::PodOf { .. }
         | RayCall::Activity
+        | RayCall::Load
+        | RayCall::Usage
+        | RayCall::Placement(_)
+        | RayCall::WaitingTasks(_)
+        | RayCall::Progress { .. }
+        | RayCall::Restarted { .. }
+        | RayCall::WorkerExit { .. }
+        | RayCall::Installing
         | RayCall::ServeStatus
         | RayCall::ServeProxyHealth => true,
     }

@@ -1,6 +1,7 @@
 //! Makes the summary of a resource of any kind.
 
-use rayward_core::{Cause, CauseKind, Kind, keys};
+use rayward_api::{RayClusterStatus, RayServiceStatus};
+use rayward_core::{Cause, CauseKind, Kind, Stall, keys};
 
 use super::summary::{Health, OPERATOR_PATIENCE, Scene, Summary};
 use super::{cluster, cron, job, plain, service};
@@ -17,6 +18,7 @@ impl Scene<'_> {
             Kind::RayCronJob => cron::describe(self, item, |job| self.summarise(job), &mut summary),
             _ => cluster::describe(self, item, &mut summary),
         }
+        let stall = stall(item).map(|stall| self.stalled(stall, &mut summary));
         summary.token_command = cluster::token_command(self, item).unwrap_or_default();
         self.check_operator(item, &mut summary);
         summary.findings.sort_by_key(|finding| finding.health);
@@ -25,12 +27,21 @@ impl Scene<'_> {
         }
         match summary.findings.first().map(|finding| finding.health) {
             _ if meta.deleted.is_some() => summary.set(Health::Working, "Deleting", ""),
+            _ if let Some(detail) = stall => summary.set(Health::Blocked, "Stalled", detail),
             Some(Health::Blocked) if summary.health == Health::Healthy => summary.set(Health::Blocked, "Blocked", ""),
             Some(Health::Blocked) if summary.health > Health::Failed => summary.state = "Blocked".into(),
             _ => {}
         }
         summary.health = summary.findings.iter().map(|finding| finding.health).fold(summary.health, Health::min);
         summary
+    }
+
+    /// Puts it before all else, and returns how long it has lasted.
+    fn stalled(self, stall: Stall, summary: &mut Summary) -> String {
+        // Under KubeRay's CRDs, a job's message has been read as a finding.
+        summary.findings.retain(|finding| !finding.message.contains(&stall.cause.message));
+        summary.findings.insert(0, self.finding(Health::Blocked, stall.cause));
+        format!("for {}", self.since(stall.since))
     }
 
     /// What the operator cannot report, because it is not there.
@@ -50,5 +61,14 @@ impl Scene<'_> {
                 None => self.operator_is_silent(format!("no operator has given this {} a status", item.kind())),
             });
         }
+    }
+}
+
+fn stall(item: &Item) -> Option<Stall> {
+    match item.kind() {
+        Kind::RayJob => rayward_core::current_stall(item.meta(), &item.status()),
+        Kind::RayService => Stall::in_conditions(&item.status::<RayServiceStatus>().conditions),
+        Kind::RayCluster => Stall::in_conditions(&item.status::<RayClusterStatus>().conditions),
+        _ => None,
     }
 }

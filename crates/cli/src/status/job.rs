@@ -14,6 +14,8 @@ use crate::words;
 
 /// How many seconds Ray may hold a job before that is worth a word. Installing packages takes a while.
 const SLOW_DRIVER: u64 = 120;
+/// All that Ray says of a driver that runs.
+const JUST_RUNNING: &str = "Job is currently running.";
 /// In seconds.
 const SOON: u64 = 60;
 /// Where Ray's message goes on to quote the log.
@@ -44,6 +46,11 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
         scene.flags(job, &status.added.conditions, &warnings, Health::Warning, summary);
     }
     scene.flags(job, &status.added.conditions, &["WriteRefused"], Health::Warning, summary);
+    // Such as a runtime environment that is slow to install.
+    let news = status.message.lines().next().filter(|it| *it != JUST_RUNNING && summary.findings.is_empty());
+    if let Some(news) = news.filter(|_| summary.health == Health::Healthy) {
+        summary.detail += &format!("; {news}");
+    }
 }
 
 fn state(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary) {

@@ -235,3 +235,27 @@ fn the_exception_comes_first_and_its_advice_stays() {
         assert!(render(&view::table(&[summary(&snapshot)], snapshot.now, false, None), false).contains(exception));
     }
 }
+
+#[test]
+fn a_stall_comes_first_under_either_crds_and_not_once_the_job_has_ended() {
+    let mut recording = recording("typo");
+    let message = "task train asks for 8 GPU, but no group offers any GPU";
+    let stall = json!({"reason": "ImpossibleDemand", "message": message, "since": recording["now"]});
+    let mut screen_in = |state: &str, job_status: &str| {
+        let job = json::array_at(&mut recording, &["items"]).iter_mut().find(|it| it["kind"] == "RayJob").unwrap();
+        let record = json!({"v": 1, "uid": job["metadata"]["uid"], "attempt": {"start": {"stall": stall}}});
+        let record = json!({
+            "type": rayward_core::keys::RECORD, "status": "True", "reason": "Stored", "message": record.to_string(),
+            "lastTransitionTime": stall["since"],
+        });
+        job["status"] = json!({
+            "jobDeploymentStatus": state, "jobStatus": job_status, "message": format!("stalled: {message}"),
+            "rayClusterName": job["status"]["rayClusterName"], "rayClusterStatus": {"conditions": [record]},
+        });
+        screen(&recording, None)
+    };
+    let stalled = screen_in("Running", "RUNNING");
+    assert!(stalled.contains("Stalled for 0s") && stalled.contains("add a worker group"), "{stalled}");
+    assert_eq!(stalled.matches(message).count(), 1, "{stalled}");
+    assert!(!screen_in("Complete", "SUCCEEDED").contains("Stalled"));
+}

@@ -7,7 +7,7 @@ mod findings;
 mod group;
 mod head;
 mod idle;
-
+mod inside;
 mod launch;
 mod old_ray;
 mod pods;
@@ -47,6 +47,7 @@ pub fn plan(pass: &mut Pass) {
     let readable = decoded.as_ref().ok().map(|spec| ClusterConfig { meta, spec, config, options: &options });
     if meta.deleted.is_some() {
         idle::release(pass);
+        inside::plan(pass, None, None, &mut report);
         report.deletion = addons::finalize(pass, readable, &pods.objects());
         if report.deletion.is_some() || report::concerns_refusal(&report.stored.conditions, &report.status.conditions) {
             report.write(pass, valid.ok(), &pods);
@@ -73,6 +74,7 @@ pub fn plan(pass: &mut Pass) {
             maintain(pass, cluster, &pods, &mut report);
         }
     }
+    inside::plan(pass, valid.as_ref().ok().copied().filter(|_| !options.paused), pods.live_head(), &mut report);
     report.write(pass, valid.ok(), &pods);
 }
 

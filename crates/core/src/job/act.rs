@@ -1,6 +1,7 @@
 //! What an attempt does while no rule ends or interrupts it.
 
 use super::mode::Unsubmitted;
+use super::stall;
 use super::{Job, JobCluster, Mode, Observed, Reply, Stage, Starter, Verdict, driver, head_loss, provision, recovery};
 use crate::ray::RayReply;
 use crate::{Cause, Pass};
@@ -12,12 +13,14 @@ pub fn carry_on(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed
         (Stage::Running { ray: Reply::Answered(RayReply::NoJob { session }), start, submitter, .. }, Some(cluster)) => {
             submit(pass, job, mode, Unsubmitted { start, cluster, submitter }, session)
         }
-        (Stage::Running { ray: Reply::Answered(RayReply::Job(info)), submitter, .. }, Some(cluster)) => {
+        (Stage::Running { ray: Reply::Answered(RayReply::Job(info)), start, submitter, .. }, Some(cluster)) => {
             driver::copy_to_status(pass, job, info);
             let submitters_trouble = mode.follow(pass, job, cluster, submitter);
             let trouble = trouble(pass, cluster, submitters_trouble);
             head_loss::watch(pass, job, cluster, info);
-            trouble.map_or(Verdict::Stay, Verdict::Wait)
+            trouble.iter().for_each(|trouble| job.wait_for(pass, trouble.clone()));
+            stall::tell(job, start, trouble.as_ref());
+            Verdict::Stay
         }
         _ => Verdict::Stay,
     }

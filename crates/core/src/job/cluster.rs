@@ -110,7 +110,10 @@ impl<'a> JobCluster<'a> {
 
     /// For the job's `rayClusterStatus`.
     pub fn mirrored_status(&self) -> Option<RayClusterStatus> {
-        Some(self.status.clone().pruned()).filter(|status| *status != RayClusterStatus::default())
+        let mut status = self.status.clone().pruned();
+        // On a shared cluster, that may be another job's demand.
+        status.conditions.remove(crate::STALLED);
+        Some(status).filter(|status| *status != RayClusterStatus::default())
     }
 
     /// Keeps `<job>-head-svc`, the address that outlives a retry. The job does not depend on it.

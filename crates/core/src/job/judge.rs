@@ -3,7 +3,7 @@
 use rayward_api::{DeploymentStatus, JobStatus};
 
 use super::{Failure, Job, Mode, NewerThan, Observed, Reply, Stage, Verdict};
-use super::{deadline, disruption, driver, head_loss, in_place, provision, restore};
+use super::{deadline, disruption, driver, head_loss, in_place, provision, restore, stall};
 use crate::ray::{RayReply, exit_code_in};
 use crate::{Cause, CauseKind, Pass};
 
@@ -21,6 +21,7 @@ const RULES: &[Rule] = &[
     head_is_lost,
     ray_has_no_job,
     ray_is_silent,
+    stall::has_stalled,
 ];
 
 pub fn attempt(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Option<Verdict> {

@@ -28,6 +28,7 @@ mod provision;
 mod record;
 mod recovery;
 mod restore;
+mod stall;
 mod state;
 mod status;
 mod stop;
@@ -47,7 +48,7 @@ pub(crate) use self::mode::Mode;
 pub(crate) use self::observed::{Observed, Stage};
 pub(crate) use self::policy::RunPolicy;
 pub(crate) use self::record::{Attempt, HeadInstance, Loss, Record, Start};
-pub use self::record::{as_loss, awaits_restart, recorded_loss};
+pub use self::record::{as_loss, awaits_restart, current_stall, recorded_loss};
 pub(crate) use self::state::{Job, Phase, Starter};
 pub(crate) use self::submitter::Submitter;
 pub use self::submitter::{has_own_command, submission};
@@ -86,6 +87,7 @@ pub fn plan(pass: &mut Pass) {
         starter: mode::of(record.attempt.as_ref().map(|attempt| attempt.mode).unwrap_or_default()).starter(),
         status,
         events: Vec::new(),
+        installing: None,
     };
     if meta.deleted.is_some() {
         finalize::plan(pass, &job);

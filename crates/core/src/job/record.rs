@@ -1,11 +1,11 @@
 //! What a RayJob's planner must not forget. This is a stored format: add fields with defaults, and rename none.
 
-use rayward_api::SubmissionMode;
+use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus, SubmissionMode};
 use serde::{Deserialize, Serialize};
 
 use super::RunPolicy;
 use crate::build::node_deaths::NodeDeaths;
-use crate::{Cause, CauseKind, Meta, RayPod, Timestamp};
+use crate::{Cause, CauseKind, Meta, RayPod, Stall, Timestamp};
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,6 +83,15 @@ pub struct Start {
     /// The UIDs of the submitter Jobs that failed, and were replaced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_submitters: Vec<String>,
+    pub stall: Option<RecordedStall>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordedStall {
+    pub reason: String,
+    pub message: String,
+    pub since: Timestamp,
 }
 
 /// One life of a head's Ray container.
@@ -120,6 +129,11 @@ pub fn recorded_loss(job: &Meta) -> Option<Cause> {
     cause.split_once(": ").and_then(|(outcome, message)| as_loss(outcome, message))
 }
 
+/// The job's stall, under either CRDs.
+pub fn current_stall(job: &Meta, status: &RayJobStatus) -> Option<Stall> {
+    crate::pass::record::read::<Record>(job)?.attempt?.stall(status)
+}
+
 /// Whether the job's driver is lost, and has yet to start again.
 pub fn awaits_restart(job: &Meta) -> bool {
     crate::pass::record::read::<Record>(job).and_then(|it| it.attempt?.loss).is_some()
@@ -135,6 +149,25 @@ impl Attempt {
     /// The head that the driver has started on, or may start on.
     pub fn head(&self) -> Option<&HeadInstance> {
         self.start.as_ref()?.head.as_ref()
+    }
+
+    /// The record keeps a stall while Ray cannot be asked about it, and when the attempt has ended.
+    pub fn stall(&self, status: &RayJobStatus) -> Option<Stall> {
+        let is_current = self.loss.is_none()
+            && status.job_deployment_status == DeploymentStatus::Running
+            && matches!(status.job_status, JobStatus::Pending | JobStatus::Running)
+            && status.job_status_check_failure_start_time.is_none();
+        self.start.as_ref().filter(|_| is_current)?.stall.as_ref().map(RecordedStall::read)
+    }
+}
+
+impl RecordedStall {
+    pub fn of(stall: &Stall) -> Self {
+        Self { reason: stall.cause.reason.clone(), message: stall.cause.text(), since: stall.since }
+    }
+
+    pub fn read(&self) -> Stall {
+        Stall { cause: Cause::classify(&self.reason, &self.message), since: self.since }
     }
 }
 

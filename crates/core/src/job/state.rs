@@ -20,6 +20,8 @@ pub struct Job<'a> {
     /// The status to store.
     pub status: RayJobStatus,
     pub events: Vec<Event>,
+    /// The fields of a runtime environment that is slow to install.
+    pub installing: Option<String>,
 }
 
 /// Who decides when the driver starts.

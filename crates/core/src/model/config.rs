@@ -38,6 +38,8 @@ pub struct Config {
     /// `RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS`: the longest wait for a user's own submitter
     /// command to exit after the driver has ended.
     pub transition_grace: Duration,
+    /// False in a dry run, whose clock stands still: a stall takes time to tell from a wait.
+    pub watch_stalls: bool,
     pub batch_scheduler: Option<BatchScheduler>,
     pub head_sidecars: Vec<Value>,
     pub worker_sidecars: Vec<Value>,
@@ -84,6 +86,7 @@ impl Default for Config {
             delete_finished_jobs: false,
             status_check_timeout: Duration::from_secs(300),
             transition_grace: Duration::from_secs(300),
+            watch_stalls: true,
             batch_scheduler: None,
             head_sidecars: Vec::new(),
             worker_sidecars: Vec::new(),

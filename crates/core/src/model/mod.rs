@@ -13,6 +13,8 @@ pub mod options;
 pub mod pruning;
 pub mod ray;
 pub mod ray_pod;
+pub mod ray_state;
+pub mod stall;
 pub mod template;
 pub mod text;
 pub mod time;

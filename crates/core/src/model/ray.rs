@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rayward_api::{ApplicationStatus, JobStatus};
 
 use crate::exception;
+use crate::ray_state::{Listed, Load, NodeUsage, Placement, Progress, Restarted, WaitingTasks, Whose};
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +75,22 @@ pub enum RayCall {
     PodOf { node: String },
     /// Gives [`RayReply::Activity`].
     Activity,
+    /// Gives [`RayReply::Load`].
+    Load,
+    /// Gives [`RayReply::Usage`]. It takes a second.
+    Usage,
+    /// Gives [`RayReply::Placement`].
+    Placement(Whose),
+    /// Gives [`RayReply::WaitingTasks`]. The head goes through every task that it remembers.
+    WaitingTasks(Whose),
+    /// Gives [`RayReply::Progress`]. The head goes through every task of the driver.
+    Progress { driver: String },
+    /// Gives [`RayReply::Restarted`].
+    Restarted { driver: String },
+    /// Gives [`RayReply::Text`]: why the worker process with this id died, or nothing if Ray does not tell.
+    WorkerExit { pid: u32 },
+    /// Gives [`RayReply::Installing`]. The head asks every node.
+    Installing,
     /// Gives [`RayReply::Serve`].
     ServeStatus,
     /// Puts `body` as the whole Serve configuration.
@@ -98,6 +115,16 @@ pub enum RayReply {
     Workers(Vec<Worker>),
     Activity(Activity),
     Serve(ServeStatus),
+    /// `None` from a Ray before 2.47 that runs neither the autoscaler nor its monitor, or has only just started.
+    Load(Option<Load>),
+    Usage(Vec<NodeUsage>),
+    Placement(Listed<Placement>),
+    WaitingTasks(Listed<WaitingTasks>),
+    Progress(Listed<Progress>),
+    /// Those with the most restarts first.
+    Restarted(Listed<Vec<Restarted>>),
+    /// The fields, such as `pip`, of the runtime environments that are being installed.
+    Installing(Listed<Vec<String>>),
 }
 
 /// Where a Ray node runs. Its address need not be its pod's, so that counts only if Ray cannot name the pod.
@@ -134,6 +161,8 @@ pub struct JobInfo {
     /// Where the driver runs, once it does.
     pub driver_ip: Option<IpAddr>,
     pub driver_node: Option<String>,
+    /// Ray's `job_id`, once the driver has connected to Ray.
+    pub driver_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,6 +1,7 @@
 //! What a planner can observe.
 
 use super::{Answer, Query, Verb};
+use crate::model::stall::Notes;
 use crate::time::Timestamp;
 use crate::{Kind, Object};
 
@@ -32,6 +33,9 @@ pub trait Facts {
 
     /// When Ray last replied on any of the topics whose latest answer is a failure. A restart forgets it.
     fn last_reply_before_failure(&self) -> Option<Timestamp>;
+
+    /// What the last plan noted on a topic. A restart forgets it.
+    fn notes(&self, topic: &str) -> Option<&Notes>;
 
     /// When this process first planned the resource. What went before, it did not see.
     fn known_since(&self) -> Timestamp;

@@ -26,6 +26,7 @@ pub use self::plan::{
 };
 pub use self::pod::latest_warning;
 pub use self::query::{Answer, Found, Key, Lookup, Query, Request};
+pub use crate::model::stall::Notes;
 use crate::ray::{RayError, RayReply, RayRequest};
 use crate::time::{self, Timestamp};
 use crate::{Cause, CauseKind, Config, Kind, Object};
@@ -221,6 +222,27 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Runs `read`, whose lookups are not repeated unless another part of the pass wants that.
+    pub fn without_polling<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let is_lookup = |it: &Question| matches!(it.query, Some(Query { request: Request::Kubernetes(_), .. }));
+        let polled: Vec<_> =
+            self.plan.questions.iter().filter(|it| is_lookup(it) && it.every.is_some()).cloned().collect();
+        let outcome = read(self);
+        for question in self.plan.questions.iter_mut().filter(|it| is_lookup(it)) {
+            question.every = polled.iter().find(|it| it.topic == question.topic).and_then(|it| it.every);
+        }
+        outcome
+    }
+
+    /// See [`Facts::notes`].
+    pub fn notes(&self, topic: &str) -> Option<&'a Notes> {
+        self.facts.notes(topic)
+    }
+
+    pub fn keep_notes(&mut self, topic: String, notes: Notes) {
+        self.plan.notes.push((topic, notes));
+    }
+
     /// See [`Facts::is_asking`]. The answer causes a pass.
     pub fn is_asking(&self, topic: &str) -> bool {
         self.facts.is_asking(topic)
@@ -255,6 +277,14 @@ impl<'a> Pass<'a> {
 
     pub fn note_blocked(&mut self, reason: &str) {
         self.plan.blocked = Some(reason.to_owned());
+    }
+
+    pub fn note_stalled(&mut self, reason: &str) {
+        self.plan.stalled = Some(reason.to_owned());
+    }
+
+    pub fn note_idle_gpus(&mut self, gpus: f64) {
+        self.plan.idle_gpus = Some(gpus);
     }
 
     pub fn note_milestone(&mut self, milestone: Milestone) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::Kind;
+use crate::model::stall::Notes;
 use crate::pass::Query;
 use crate::time::Timestamp;
 
@@ -28,7 +29,13 @@ pub struct Plan {
     pub needs: Vec<Kind>,
     /// The reason why the resource is held up. Metrics take it from here, because KubeRay's CRDs prune conditions.
     pub blocked: Option<String>,
+    /// The same for a stall.
+    pub stalled: Option<String>,
+    /// A cluster's GPUs that Ray has and nothing reserves, if it has any and Ray tells.
+    pub idle_gpus: Option<f64>,
     pub milestones: Vec<Milestone>,
+    /// For the next pass, by topic. Those that a plan leaves out are dropped.
+    pub notes: Vec<(String, Notes)>,
 }
 
 /// Something for metrics to count, if this pass's write of it succeeds.

@@ -30,6 +30,8 @@ pub enum Lookup {
     Object { kind: Kind, name: String },
     /// Gives [`Found::Warning`]: the latest warning event about an object.
     Warning { uid: String },
+    /// Gives [`Found::Text`] if a pod's latest events say that a node is being made for it.
+    ScaleUp { uid: String },
 }
 
 /// One key of a Secret or a ConfigMap.

@@ -22,6 +22,7 @@ mod revision;
 mod serve;
 mod services;
 mod shift;
+mod stall;
 mod state;
 mod status;
 mod suspend;
@@ -112,6 +113,7 @@ fn advance(pass: &mut Pass, service: &mut Service, mut clusters: Clusters) {
             in_place::plan(pass, service, cluster);
         }
     }
+    stall::plan(pass, service, &clusters);
     adopt::report_edit(pass, service, &clusters);
     services::plan(pass, service, &clusters, phase);
     let route = gateway::plan(pass, service, &clusters);

@@ -5,14 +5,14 @@ use rayward_api::{Condition, ConditionStatus, Conditions, RayServiceStatus, Serv
 use super::state::{ROLLBACK_IN_PROGRESS, SUSPENDING, UPGRADE_IN_PROGRESS};
 use super::{Health, ServeCluster, Service, deadline};
 use crate::pass::report::READY;
-use crate::{Cause, CauseKind, Event, Milestone, Pass, Urgency, report};
+use crate::{Cause, CauseKind, Event, Milestone, Pass, STALLED, Urgency, report};
 
 const BLOCKED: &str = "Blocked";
 const DEGRADED: &str = "Degraded";
 const OUTDATED: &str = "Outdated";
 const SERVE_CONFIG_INVALID: &str = "ServeConfigInvalid";
 const UPGRADE_ABANDONED: &str = "UpgradeAbandoned";
-const PROBLEMS: [&str; 5] = [BLOCKED, DEGRADED, OUTDATED, SERVE_CONFIG_INVALID, UPGRADE_ABANDONED];
+const PROBLEMS: [&str; 6] = [BLOCKED, DEGRADED, OUTDATED, SERVE_CONFIG_INVALID, STALLED, UPGRADE_ABANDONED];
 /// Their messages tell what is being waited for.
 const PROGRESS: [&str; 4] = [READY, UPGRADE_IN_PROGRESS, ROLLBACK_IN_PROGRESS, SUSPENDING];
 

@@ -58,6 +58,8 @@ impl Engine {
             plan.needs.iter().fold(false, |missing, kind| self.watches.retry(*kind, namespace) | missing);
         self.subscriptions.update(key, &mut state.subscriptions, &plan.reads);
         state.probes.follow(std::mem::take(&mut plan.questions));
+        state.notes = std::mem::take(&mut plan.notes);
+        state.notes.shrink_to_fit();
         self.probe_times.set(key, state.probes.next_due());
         self.wake_ups.set(key, plan.wake_at);
         let is_settled = state.passes == 1 && plan.actions.is_empty() && plan.status.is_none();

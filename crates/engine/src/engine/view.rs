@@ -1,6 +1,6 @@
 //! One resource's view of the engine's state, for its planner.
 
-use rayward_core::pass::{Answer, Departed, Facts, Query, Refusal};
+use rayward_core::pass::{Answer, Departed, Facts, Notes, Query, Refusal};
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, Object};
 
@@ -57,6 +57,10 @@ impl Facts for View<'_> {
 
     fn last_reply_before_failure(&self) -> Option<Timestamp> {
         self.state.probes.last_reply_before_failure()
+    }
+
+    fn notes(&self, topic: &str) -> Option<&Notes> {
+        self.state.notes.iter().find(|(own, _)| own == topic).map(|(_, notes)| notes)
     }
 
     fn known_since(&self) -> Timestamp {

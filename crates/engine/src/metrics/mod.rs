@@ -32,6 +32,9 @@ pub struct Metrics {
     queued: BTreeMap<Key, Timestamp>,
     passes: BTreeMap<Key, Running>,
     blocked: BTreeMap<Key, String>,
+    stalled: BTreeMap<Key, String>,
+    /// By cluster, from when Ray first tells of a GPU until the cluster is gone.
+    idle: BTreeMap<Key, GpuTime>,
     /// `None` until it leads.
     tidied: Option<Timestamp>,
 }
@@ -69,6 +72,16 @@ impl Metrics {
     /// The kind, namespace, name and reason of each resource that is held up.
     pub fn blocked(&self) -> impl Iterator<Item = (Kind, &str, &str, &str)> {
         self.blocked.iter().map(|(key, reason)| (key.kind(), key.namespace(), key.name(), reason.as_str()))
+    }
+
+    /// The same for each that is stalled inside Ray.
+    pub fn stalled(&self) -> impl Iterator<Item = (Kind, &str, &str, &str)> {
+        self.stalled.iter().map(|(key, reason)| (key.kind(), key.namespace(), key.name(), reason.as_str()))
+    }
+
+    /// The namespace, name and idle GPUs of each cluster that has GPUs.
+    pub fn idle(&self) -> impl Iterator<Item = (&str, &str, &GpuTime)> {
+        self.idle.iter().map(|(key, time)| (key.namespace(), key.name(), time))
     }
 
     pub fn queue_depth(&self, kind: Kind) -> usize {
@@ -123,10 +136,15 @@ impl Metrics {
 
     pub(crate) fn planned(&mut self, key: &Key, plan: &mut Plan, now: Timestamp) {
         self.namespaces.of(key.namespace(), now);
-        match plan.blocked.take() {
-            Some(reason) => self.blocked.insert(key.clone(), reason),
-            None => self.blocked.remove(key),
-        };
+        for (all, reason) in [(&mut self.blocked, plan.blocked.take()), (&mut self.stalled, plan.stalled.take())] {
+            match reason {
+                Some(reason) => all.insert(key.clone(), reason),
+                None => all.remove(key),
+            };
+        }
+        if plan.idle_gpus.is_some() || self.idle.contains_key(key) {
+            self.idle.entry(key.clone()).or_default().set(plan.idle_gpus.unwrap_or(0.0), now);
+        }
         let (wakes, milestones) = (plan.wake_at.is_some(), std::mem::take(&mut plan.milestones));
         self.passes.insert(key.clone(), Running { since: now, wakes, has_failed: false, milestones });
     }
@@ -168,6 +186,8 @@ impl Metrics {
     /// The resource is gone.
     pub(crate) fn forget(&mut self, key: &Key) {
         self.blocked.remove(key);
+        self.stalled.remove(key);
+        self.idle.remove(key);
     }
 
     pub(crate) fn pod_changed(

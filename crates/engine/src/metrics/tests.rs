@@ -120,3 +120,17 @@ fn a_milestone_counts_once_and_only_with_the_write_that_stores_it() {
     let work = &metrics.work[&Kind::RayJob];
     assert_eq!((ended(&metrics), work.failed, work.finished, work.pass_time.sum()), (1, 1, 1, 2.0));
 }
+
+#[test]
+fn idle_gpus_count_only_while_ray_tells_of_them_and_go_with_their_cluster() {
+    let (mut metrics, key) = (Metrics::default(), Key::new(Kind::RayCluster, "ml", "demo"));
+    for (second, idle_gpus) in [(0, None), (10, Some(2.0)), (20, Some(0.5)), (40, None)] {
+        metrics.planned(&key, &mut Plan { idle_gpus, ..Plan::default() }, at(second));
+    }
+    assert_eq!(
+        metrics.idle().map(|(_, name, time)| (name, time.seconds(at(99)))).collect::<Vec<_>>(),
+        [("demo", 30.0)]
+    );
+    metrics.forget(&key);
+    assert_eq!(metrics.idle().count(), 0);
+}

@@ -41,7 +41,7 @@ pub struct Usage {
 /// A number of GPUs, and its integral over time.
 #[derive(Default)]
 pub struct GpuTime {
-    gpus: i64,
+    gpus: f64,
     since: Timestamp,
     seconds_before: f64,
 }
@@ -61,11 +61,11 @@ struct Share {
 
 impl GpuTime {
     pub fn seconds(&self, now: Timestamp) -> f64 {
-        self.seconds_before + self.gpus as f64 * time::between(self.since, now).as_secs_f64()
+        self.seconds_before + self.gpus * time::between(self.since, now).as_secs_f64()
     }
 
-    fn add(&mut self, gpus: i64, now: Timestamp) {
-        *self = Self { gpus: self.gpus + gpus, since: now, seconds_before: self.seconds(now) };
+    pub(super) fn set(&mut self, gpus: f64, now: Timestamp) {
+        *self = Self { gpus, since: now, seconds_before: self.seconds(now) };
     }
 }
 
@@ -96,10 +96,10 @@ impl Namespaces {
             return;
         }
         let usage = self.of(namespace, now);
-        for (share, sign) in [(before, -1), (share, 1)] {
+        for (share, sign) in [(before, -1.0), (share, 1.0)] {
             if let Some(Share { gpus, is_running }) = share {
                 let time = if is_running { &mut usage.running } else { &mut usage.waiting };
-                time.add(sign * i64::from(gpus), now);
+                time.set(time.gpus + sign * f64::from(gpus), now);
             }
         }
     }

@@ -44,6 +44,11 @@ pub(super) fn write(text: &mut Text, metrics: &Metrics, now: Timestamp) {
     for (kind, namespace, name, reason) in metrics.blocked() {
         family.sample(&[("kind", kind.name()), ("namespace", namespace), ("name", name), ("reason", reason)], 1);
     }
+    let help = "1 for each resource whose work is stalled inside Ray now, by kind, namespace, name and reason.";
+    let mut family = text.gauge("rayward_stalled", help);
+    for (kind, namespace, name, reason) in metrics.stalled() {
+        family.sample(&[("kind", kind.name()), ("namespace", namespace), ("name", name), ("reason", reason)], 1);
+    }
     for (name, help, label, tally) in TALLIES {
         let mut family = text.counter(name, help);
         for (namespace, usage) in metrics.usage() {
@@ -57,6 +62,12 @@ pub(super) fn write(text: &mut Text, metrics: &Metrics, now: Timestamp) {
     for (namespace, usage) in metrics.usage() {
         family.sample(&[("namespace", namespace), ("state", "waiting")], usage.waiting.seconds(now));
         family.sample(&[("namespace", namespace), ("state", "running")], usage.running.seconds(now));
+    }
+    let help = "Time of the GPUs that Ray has and no task, actor or placement group reserves, by namespace and ray_cluster. A \
+                reserved GPU does not count, busy or not.";
+    let mut family = text.counter("rayward_gpu_idle_seconds_total", help);
+    for (namespace, cluster, time) in metrics.idle() {
+        family.sample(&[("namespace", namespace), ("ray_cluster", cluster)], time.seconds(now));
     }
     let mut family = text.counter("rayward_gpu_lost_seconds_total", "By namespace, at each Disrupted or HeadLost: the desiredGPU of the job's own cluster, times the time since its \
          driver started. It is an upper bound, because checkpoints are not known.");

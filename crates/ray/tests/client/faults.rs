@@ -30,6 +30,7 @@ async fn no_call_takes_a_strangers_page_for_an_answer() {
         RayCall::IdleNodes,
         RayCall::Workers,
         RayCall::Activity,
+        RayCall::Load,
         RayCall::ServeStatus,
         RayCall::ServeDeploy { body: "{}".into() },
     ] {

@@ -20,12 +20,12 @@ use serde_json::{Value, json};
 use crate::mock::{TOKEN, job};
 use crate::properties::{JsonEdit, TextEdit, for_all, json_edit, text_edit};
 
-/// Replies with what a function makes of the path.
+/// Replies with what a function makes of the path and the query.
 struct Scripted<F>(Mutex<F>);
 
 /// It then ends, or hangs.
 #[derive(Default)]
-struct Chunks {
+pub struct Chunks {
     rest: VecDeque<Bytes>,
     declared_length: Option<u64>,
     hangs: bool,
@@ -33,7 +33,7 @@ struct Chunks {
 
 impl<F: FnMut(&str) -> Chunks + Send> Transport for Scripted<F> {
     fn send<'a>(&'a self, _: &'a Endpoint, request: Request<Bytes>) -> Sending<'a> {
-        let body = self.0.lock().unwrap()(request.uri().path());
+        let body = self.0.lock().unwrap()(&request.uri().to_string());
         Box::pin(std::future::ready(Ok(Response::new(body.boxed_unsync()))))
     }
 }
@@ -54,7 +54,7 @@ impl hyper::body::Body for Chunks {
     }
 }
 
-fn chunks(bytes: &[u8], size: usize) -> Chunks {
+pub fn chunks(bytes: &[u8], size: usize) -> Chunks {
     Chunks { rest: bytes.chunks(size).map(Bytes::copy_from_slice).collect(), ..Chunks::default() }
 }
 
@@ -69,7 +69,7 @@ fn request(call: RayCall) -> RayRequest {
     RayRequest { endpoint, call }
 }
 
-fn call(call: RayCall, reply: impl FnMut(&str) -> Chunks + Send + 'static) -> Result<RayReply, RayError> {
+pub fn call(call: RayCall, reply: impl FnMut(&str) -> Chunks + Send + 'static) -> Result<RayReply, RayError> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     runtime.block_on(client(reply).call(&request(call)))
 }
@@ -82,7 +82,7 @@ fn rays_reply(path: &str) -> Value {
         "driver_exit_code": 0, "driver_info": {"node_ip_address": "10.0.0.1"}, "driver_agent_http_address": "http://[::1]:1",
         "driver_node_id": "n",
     });
-    match path {
+    match path.split('?').next().unwrap() {
         "/api/jobs/j" => record,
         "/api/jobs/" => json!([record]),
         "/api/v0/logs/file" => json!(format!("é😀\n{TOKEN}\n")),
@@ -95,7 +95,7 @@ fn rays_reply(path: &str) -> Value {
     }
 }
 
-fn mangled((is_text, text_edit, json_edit): &(bool, TextEdit, JsonEdit), mut reply: Value) -> Vec<u8> {
+pub fn mangled((is_text, text_edit, json_edit): &(bool, TextEdit, JsonEdit), mut reply: Value) -> Vec<u8> {
     if *is_text {
         return text_edit.bytes(reply.to_string().as_bytes());
     }
@@ -181,7 +181,7 @@ fn a_listing_of_countless_empty_records_is_not_decoded() {
     for (count, is_decoded) in [(10_000, true), (500_000, false)] {
         let tasks = tasks(count);
         let reply = call(RayCall::IdleNodes, move |path| match path {
-            "/api/v0/tasks" => chunks(tasks.as_bytes(), 65536),
+            _ if path.starts_with("/api/v0/tasks?") => chunks(tasks.as_bytes(), 65536),
             _ => chunks(rays_reply(path).to_string().as_bytes(), 65536),
         });
         assert_eq!(reply.is_ok(), is_decoded);

@@ -27,7 +27,7 @@ async fn a_job_is_read_whole() {
     let reply = json!({
         "type": "SUBMISSION", "status": "FAILED", "message": "boom", "error_type": "JOB_ENTRYPOINT_COMMAND_ERROR",
         "start_time": 1500, "end_time": 2500, "driver_exit_code": -9, "driver_node_id": "n",
-        "driver_info": {"node_ip_address": "10.0.0.7"},
+        "driver_info": {"node_ip_address": "10.0.0.7"}, "job_id": "02000000",
     });
     let expected = JobInfo {
         status: JobStatus::Failed,
@@ -38,6 +38,7 @@ async fn a_job_is_read_whole() {
         exit_code: Some(-9),
         driver_ip: "10.0.0.7".parse().ok(),
         driver_node: Some("n".into()),
+        driver_id: Some("02000000".into()),
     };
     assert_eq!(info(&reply.to_string()).await, expected);
 }

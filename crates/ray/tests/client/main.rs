@@ -7,3 +7,4 @@ mod jobs;
 mod mock;
 #[path = "../../../api/tests/api/properties.rs"]
 mod properties;
+mod state;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::kubelet::Pod;
 use super::ray::{self, Driver, Ending, Sender, Session};
-use super::serve;
+use super::{serve, work};
 use crate::api::{Stored, Uid};
 use crate::clock::{self, Millis};
 use crate::coverage::Rare;
@@ -113,7 +113,8 @@ pub fn serve(world: &mut World, request: &RayRequest) -> Result<RayReply, RayErr
         RayCall::Activity => RayReply::Activity(activity(world, session)),
         RayCall::ServeStatus => serve::status(world, session)?,
         RayCall::ServeDeploy { body } => serve::deploy(world, head, session, body)?,
-        _ => return Err(RayError::Refused { status: 501, message: "this call is not modelled".into() }),
+        call => work::answer(world, head, session, call)
+            .ok_or_else(|| RayError::Refused { status: 501, message: "this call is not modelled".into() })?,
     })
 }
 
@@ -172,6 +173,7 @@ fn info(driver: &Driver) -> JobInfo {
         exit_code,
         driver_ip: has_started.then_some(driver.host_ip),
         driver_node: has_started.then(|| node_id(driver.host)),
+        driver_id: has_started.then(|| driver.id.clone()),
     }
 }
 

@@ -17,3 +17,4 @@ pub mod serve;
 pub mod submitter;
 pub mod tools;
 pub mod user;
+pub mod work;

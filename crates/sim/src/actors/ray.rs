@@ -88,6 +88,10 @@ impl Ray {
         self.drivers.iter().filter(move |driver| driver.job == job)
     }
 
+    pub fn program(&self, job: Uid) -> Option<&Program> {
+        self.programs.get(&job)
+    }
+
     /// The pod of the head that holds a session's records now.
     pub fn head_in(&self, session: Session) -> Option<(Uid, &Head)> {
         self.heads.iter().find(|(_, head)| head.session == session).map(|(pod, head)| (*pod, head))

@@ -18,7 +18,7 @@ impl Server {
         let reply = match request.target {
             Target::Events => Ok((201, String::new())),
             Target::Leases => Ok((200, String::new())),
-            Target::WarningsAbout { uid } => self.serve_warnings(&uid),
+            Target::EventsAbout { uid, warnings } => self.serve_events(&uid, warnings),
             Target::Object { kind, .. } if method == Method::Post => {
                 self.create(author, kind, body).map(|object| (201, object.wire().to_owned()))
             }
@@ -60,11 +60,11 @@ impl Server {
         Ok((200, json!({"kind": "Status", "metadata": {}, "status": "Success"}).to_string()))
     }
 
-    fn serve_warnings(&self, uid: &str) -> Reply {
+    fn serve_events(&self, uid: &str, warnings: bool) -> Reply {
         if self.install == Install::KubeRay {
             return Err(Refusal::new(403, "events is forbidden: cannot list resource \"events\"".into()));
         }
-        let warning = Uid::parse(uid).and_then(|uid| self.warnings.get(&uid));
+        let warning = Uid::parse(uid).and_then(|uid| self.warnings.get(&uid)).filter(|_| warnings);
         let events = warning.map(
             |(reason, message)| json!({"reason": reason, "message": message, "lastTimestamp": clock::format(self.now)}),
         );

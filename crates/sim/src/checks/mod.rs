@@ -1,5 +1,5 @@
 //! The promises, each in a file of its own. `clusters` and `services` add what several of them mean for one kind,
-//! and `bad_nodes`, `refusals`, `restores`, `retries` and `take_overs` what they mean in one situation.
+//! and `bad_nodes`, `refusals`, `restores`, `retries`, `stalls` and `take_overs` what they mean in one situation.
 //!
 //! They judge by what truly happened: the model's drivers and pods, and the writes of users. The operator's status is
 //! only ever a claim to be checked. What must never happen is checked at every step. What must happen in time is a
@@ -22,6 +22,7 @@ mod refusals;
 mod restores;
 mod retries;
 mod services;
+mod stalls;
 mod take_overs;
 
 use std::fmt;
@@ -63,9 +64,10 @@ type Verdict = Result<(), String>;
 type WriteCheck = fn(&World, &Ledger, &Change) -> Verdict;
 type Audit = fn(&World, &Ledger, &mut Debts) -> Verdict;
 
-const WRITE_CHECKS: [(Promise, WriteCheck); 14] = [
+const WRITE_CHECKS: [(Promise, WriteCheck); 15] = [
     (Promise::RaysAnswerDecides, p1_rays_answer::check_write),
     (Promise::NoSilentRerun, p2_no_silent_rerun::check_write),
+    (Promise::NoSilentWait, stalls::check_write),
     (Promise::NoLeak, p4_no_leak::check_write),
     (Promise::StatusIsCurrent, p5_current_status::check_write),
     (Promise::StatusIsCurrent, restores::check_outcome),
@@ -80,11 +82,12 @@ const WRITE_CHECKS: [(Promise, WriteCheck); 14] = [
     (Promise::WorkGetsItsNotice, p9_work_gets_its_notice::check_write),
 ];
 
-const AUDITS: [(Promise, Audit); 14] = [
+const AUDITS: [(Promise, Audit); 15] = [
     (Promise::NoSilentRerun, p2_no_silent_rerun::audit),
     (Promise::NoSilentWait, refusals::audit),
     (Promise::NoSilentWait, bad_nodes::audit),
     (Promise::NoSilentWait, p3_no_silent_wait::audit),
+    (Promise::NoSilentWait, stalls::audit),
     (Promise::NoLeak, restores::audit),
     (Promise::NoLeak, p4_no_leak::audit),
     (Promise::StatusIsCurrent, p5_current_status::audit),

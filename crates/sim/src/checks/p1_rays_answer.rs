@@ -1,13 +1,14 @@
 //! P1: Ray's answer decides. A job whose driver runs or has succeeded is never failed because of its submitter, or
 //! because the operator was away, and a job is complete only if it succeeded or a user stopped it.
 //!
-//! It assumes that such a job may fail for three reasons alone: its deadline passed first, its head is going or has
+//! It assumes that such a job may fail for three reasons alone: its deadline or stall-timeout passed first,
+//! its head is going or has
 //! gone, or Ray did not answer the operator's latest question and a deadline or the whole time-out has passed.
 
 use rayward_api::SubmissionMode;
 
 use super::ledger::JobHistory;
-use super::{Ledger, Verdict, restores};
+use super::{Ledger, Verdict, restores, stalls};
 use crate::actors::ray::{Driver, Ending, Sender};
 use crate::api::Change;
 use crate::clock::{Millis, SECOND};
@@ -50,6 +51,7 @@ fn may_fail(world: &World, ledger: &Ledger, job: &JobHistory, driver: &Driver) -
     let pre_running_deadline = job.time_after("startTime", job.spec.pre_running_deadline_seconds);
     if has_passed(job.deadline(), driver.end.map_or(world.now, |end| end.time))
         || has_passed(pre_running_deadline, running_from(world, ledger, job, driver))
+        || stalls::has_timed_out(world, job, driver)
     {
         return true;
     }

@@ -119,6 +119,7 @@ fn is_in_doubt(world: &World, service: &Stored) -> bool {
 fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Result<(), &'static str> {
     let (object, spec) = (&cluster.object, cluster.object.spec());
     let pods = || world.pods.values().filter(|pod| pod.object.owner == Some(object.uid));
+    demand(object.status()["conditions"].item_with("type", "Stalled").is_null(), "is stalled")?;
     if cluster.is_suspended() {
         return demand(pods().next().is_none() && object.status()["state"] == "suspended", "is not suspended");
     }

@@ -4,9 +4,11 @@ mod dice;
 mod hazards;
 pub mod manifest;
 mod outsiders;
+mod stall;
 mod take_over;
 mod workloads;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use rayward_core::Config;
@@ -14,6 +16,7 @@ use serde_json::Value;
 
 use self::dice::Dice;
 use crate::actors::user::Act;
+use crate::actors::work::Plight;
 use crate::api::Install;
 use crate::clock::{Millis, SECOND};
 use crate::faults::Fault;
@@ -111,6 +114,16 @@ impl Scenario {
         scenario
     }
 
+    /// Long drivers whose work stalls, or only seems to. These seeds are a family of their own too.
+    pub fn stall(seed: u64) -> Self {
+        let dice = &mut Dice::new(seed);
+        let install = dice.pick([Install::Rayward, Install::KubeRay]);
+        let mut scenario = Self { install, faults_stop: 180 * SECOND, ..Self::default() };
+        (scenario.config.inject_probes, scenario.config.inject_init_container) = (false, false);
+        stall::add(&mut scenario, dice);
+        scenario
+    }
+
     pub fn act(&mut self, when: When, act: Act) -> &mut Self {
         self.script.push((when, Step::User(act)));
         self
@@ -158,9 +171,11 @@ impl Step {
 }
 
 /// What a RayJob's driver does. The entrypoint `run 5 1 0` runs for 5 s, and exits with 1 at first and with 0 after.
+/// A further word such as `Held:10:90` is what its work does from the 10th second to the 90th.
 pub struct Program {
     pub seconds: u64,
     pub prefers_worker: bool,
+    pub plight: Option<(Plight, Range<Millis>)>,
     exit_codes: Vec<i32>,
 }
 
@@ -168,7 +183,12 @@ impl Program {
     pub fn of(spec: &Value) -> Self {
         let mut numbers = spec["entrypoint"].text().split(' ').filter_map(|word| word.parse::<i32>().ok());
         let seconds = numbers.next().unwrap_or(1).unsigned_abs().into();
-        Self { seconds, prefers_worker: spec.get("entrypointNumCpus").is_some(), exit_codes: numbers.collect() }
+        let plight = spec["entrypoint"].text().split(' ').find_map(|word| {
+            let [name, from, until] = word.split(':').collect::<Vec<_>>()[..] else { return None };
+            let [from, until] = [from, until].map(|time| time.parse().ok().map(|seconds: u64| seconds * SECOND));
+            Some((Plight::ALL.into_iter().find(|plight| format!("{plight:?}") == name)?, from?..until?))
+        });
+        Self { seconds, plight, prefers_worker: spec.get("entrypointNumCpus").is_some(), exit_codes: numbers.collect() }
     }
 
     pub fn exit_code(&self, earlier_runs: usize) -> i32 {

@@ -21,6 +21,7 @@ enum Outcome {
 pub struct Run {
     pub session: usize,
     pub id: String,
+    pub job_id: Option<String>,
     pub log: String,
     request: Value,
     pub started: Timestamp,
@@ -30,7 +31,7 @@ pub struct Run {
 impl Run {
     pub fn start(session: usize, id: String, request: Value) -> Self {
         let log = format!("Running entrypoint for job {id}: {}\n", request.text("/entrypoint"));
-        Self { session, id, log, request, started: Timestamp::now(), ended: None }
+        Self { session, id, job_id: None, log, request, started: Timestamp::now(), ended: None }
     }
 
     pub fn node(&self) -> String {
@@ -70,7 +71,7 @@ impl Run {
             Some(Outcome::Exited(code)) => ("FAILED", self.failure_message(code), Some(code)),
         };
         json!({
-            "type": "SUBMISSION", "job_id": null, "submission_id": self.id, "driver_info": null,
+            "type": "SUBMISSION", "job_id": self.job_id, "submission_id": self.id, "driver_info": null,
             "status": status, "entrypoint": self.request["entrypoint"], "message": message,
             "error_type": (status == "FAILED").then_some("JOB_ENTRYPOINT_COMMAND_ERROR"),
             "start_time": self.started.as_millisecond(), "end_time": self.ended.map(|(_, time)| time.as_millisecond()),

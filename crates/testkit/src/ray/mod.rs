@@ -2,6 +2,7 @@
 
 mod client;
 mod driver;
+mod inside;
 mod logs;
 mod nonsense;
 mod routes;
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 
 pub use client::DashboardClient;
 pub use driver::{Driver, RUNNING_MESSAGE};
+pub use inside::StateApi;
 pub use routes::Reply;
 pub use serve::ServeMood;
 pub use server::forward_to_head;
@@ -72,6 +74,7 @@ struct World {
     logs: logs::Logs,
     refuses_needless_tokens: bool,
     serve: serve::Serve,
+    inside: inside::Inside,
 }
 
 impl World {

@@ -63,6 +63,10 @@ impl World {
                 self.with_run(session, id, |run| json!({"logs": run.log}))
             }
             ("GET", ["api", "v0", "logs", "file"]) => self.log_file(session, request.uri().query().unwrap_or_default()),
+            ("GET", ["api", "cluster_status"]) => self.cluster_status(session),
+            ("GET", ["api", "v0", what @ ("nodes" | "actors" | "placement_groups" | "tasks" | "runtime_envs")]) => {
+                self.listing(session, what, request.uri().query().unwrap_or_default())
+            }
             ("POST", ["api", "jobs", id, "stop"]) => self.with_run(session, id, |run| {
                 let stopped = run.is_running();
                 run.stop();
@@ -111,6 +115,7 @@ impl World {
             return Reply::traceback(500, &format!("ValueError: Job with submission_id {id} already exists."));
         }
         let mut run = Run::start(session, id.clone(), request);
+        run.job_id = self.next_job_id();
         self.most_running = self.most_running.max(self.runs.iter().filter(|run| run.is_running()).count() + 1);
         if let Some(code) = self.exit_at_once {
             run.exit(code);

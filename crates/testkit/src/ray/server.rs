@@ -14,7 +14,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
 use super::nonsense::{self, Body};
-use super::{Dashboard, Ray};
+use super::{Dashboard, Ray, StateApi};
 
 pub async fn serve(ray: Ray, session: usize, cluster: String, address: SocketAddr) {
     let mut moods = ray.moods.subscribe();
@@ -63,6 +63,12 @@ async fn respond(ray: Ray, session: usize, cluster: String, request: Request<Inc
         Dashboard::Redirects => return nonsense::redirect().map_err(io::Error::other),
         Dashboard::SendsGarbage => return nonsense::garbage().map_err(io::Error::other),
         Dashboard::SendsEndlessBodies => return nonsense::endless().map_err(io::Error::other),
+        _ => {}
+    }
+    let state_api = ray.world().mood_for(request.uri().path());
+    match state_api {
+        StateApi::Hangs => std::future::pending().await,
+        StateApi::SendsGarbage => return nonsense::garbage().map_err(io::Error::other),
         _ => {}
     }
     // As Ray 2.46 and before do.

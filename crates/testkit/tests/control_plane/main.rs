@@ -45,6 +45,7 @@ mod service_incremental;
 mod service_lifecycle;
 mod service_upgrade;
 mod settled;
+mod stalls;
 mod stand_ins;
 mod take_over;
 #[path = "../user.rs"]

@@ -57,9 +57,11 @@ fn prometheus_accepts_a_scrape_and_it_has_all_that_the_alerts_and_the_dashboard_
     for text in [&rules, &dashboard] {
         let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
         let names: Vec<&str> = words.filter(|word| prefixes.iter().any(|it| word.starts_with(it))).collect();
-        // Without a rival, that metric is only declared.
+        // Without a rival, a stall or a GPU, these are only declared. `stalls` sees the last two.
         let is_served = |name: &str| match name {
-            "rayward_rival_operator" => scrape.0.contains(&format!("# TYPE {name} ")),
+            "rayward_rival_operator" | "rayward_stalled" | "rayward_gpu_idle_seconds_total" => {
+                scrape.0.contains(&format!("# TYPE {name} "))
+            }
             _ => !scrape.values(name, &[]).is_empty(),
         };
         let absent: Vec<_> = names.iter().filter(|name| !is_served(name)).collect();

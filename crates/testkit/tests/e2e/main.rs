@@ -22,6 +22,7 @@ mod restores;
 mod retry_in_place;
 mod security;
 mod serve;
+mod stalls;
 mod stand_ins;
 mod tokens;
 #[path = "../user.rs"]

@@ -101,7 +101,7 @@ impl<S: Source> Run<'_, S> {
     async fn look_up(&mut self, mut lookups: Vec<(RequestId, ApiRequest)>) -> bool {
         let has_news = !lookups.is_empty();
         // Other lookups ask whether KubeRay still runs. Refuse them: the dry run assumes that it has stopped.
-        let is_planners = |it: &ApiRequest| matches!(it.target, Target::Object { .. } | Target::WarningsAbout { .. });
+        let is_planners = |it: &ApiRequest| matches!(it.target, Target::Object { .. } | Target::EventsAbout { .. });
         for (id, _) in lookups.extract_if(.., |(_, request)| !is_planners(request)) {
             self.dry.engine.handle_response(id, Ok((403, String::new())), self.scope.now);
         }

@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use rayward_api::{Quantity, RayVersion};
 use serde_json::{Map, Value, json};
 
-use super::{PodBuilder, Port, is_gpu, own_command, ray_container, shell};
+use super::{Group, PodBuilder, Port, Resources, container, is_gpu, own_command, ray_container, shell};
 use crate::model::template::pod::START_COMMAND;
+use crate::ray_state::{Amounts, CPU, GPU, MEMORY, OBJECT_STORE};
 use crate::{ClusterConfig, Config, json, keys};
 
 /// Options that take `true` or `false` as a value, where all others are bare flags.
 const TAKE_A_BOOLEAN: [&str; 3] = ["include-dashboard", "include-log-monitor", "log-color"];
 /// Kubernetes' and Ray's names for accelerators that `ray start` has no option for.
 const ACCELERATORS: [(&str, &str); 2] = [("aws.amazon.com/neuroncore", "neuron_cores"), ("google.com/tpu", "TPU")];
+/// A variable whose resources replace those of `ray start`.
+const OVERRIDE: &str = "RAY_OVERRIDE_RESOURCES";
 
 type Params = BTreeMap<String, String>;
 
@@ -34,17 +37,63 @@ pub(super) fn command(cluster: ClusterConfig, builder: &PodBuilder) -> String {
     params.iter().fold(start.to_owned(), |command, (name, value)| command + &option(name, value))
 }
 
+/// What a node of a group will offer in Ray, as far as its spec says.
+pub(crate) struct Offer {
+    pub amounts: Amounts,
+    /// It has devices, for which Ray adds resources of its own finding.
+    pub has_devices: bool,
+    /// Only its pod can tell, as when it starts Ray with a command of its own.
+    pub is_unknown: bool,
+}
+
+pub(crate) fn offer(cluster: ClusterConfig, group: Group) -> Offer {
+    let (mut params, ray) = (group.params.clone(), ray_container(group.template));
+    add_declared(&mut params, group.resources);
+    add_measured(&mut params, &ray["resources"]);
+    let options = [("num-cpus", CPU), ("num-gpus", GPU), ("memory", MEMORY), ("object-store-memory", OBJECT_STORE)];
+    let own =
+        options.into_iter().filter_map(|(option, name)| Some((name.to_owned(), params.get(option)?.parse().ok())));
+    let custom = custom(&params);
+    let named = custom.iter().flatten().map(|(name, amount)| (name.clone(), amount.as_f64()));
+    let amounts: Option<BTreeMap<String, f64>> = own.chain(named).map(|(name, it)| Some((name, it?))).collect();
+    let is_overwritten = cluster.is_annotated(keys::OVERWRITE_COMMAND) || is_overwritten(group.template);
+    let mut defaults = cluster.config.default_container_env.iter();
+    let is_overridden = container::variable(ray, OVERRIDE).is_some() || defaults.any(|it| it["name"] == OVERRIDE);
+    Offer {
+        has_devices: Resources::asked_by(ray).0.keys().any(|name| name.contains('/')),
+        is_unknown: amounts.is_none()
+            || custom.is_none()
+            || is_overridden
+            || !json::items(ray, "/resources/claims").is_empty()
+            || starts_ray_itself(ray, is_overwritten).is_some_and(|follows_params| !follows_params),
+        amounts: Amounts(amounts.unwrap_or_default()),
+    }
+}
+
+fn is_overwritten(pod: &Value) -> bool {
+    let annotation = pod["metadata"]["annotations"][keys::OVERWRITE_COMMAND].as_str();
+    annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+fn words(ray: &Value) -> Vec<&str> {
+    json::items(ray, "/command").iter().chain(json::items(ray, "/args")).filter_map(Value::as_str).collect()
+}
+
+/// If the container's own command starts Ray: whether it is known to do so with `rayStartParams`.
+fn starts_ray_itself(ray: &Value, is_overwritten: bool) -> Option<bool> {
+    let words = words(ray);
+    (is_overwritten || words.join(" ").contains("ray start")).then(|| words.iter().any(|it| it.contains(START_COMMAND)))
+}
+
 /// Makes the Ray container run `ray_start` after its own command, unless that command starts Ray. Returns whether Ray
 /// is known to start with `rayStartParams`.
 pub(super) fn install(config: &Config, builder: &mut PodBuilder, ray_start: &str) -> bool {
-    let annotation = builder.pod["metadata"]["annotations"][keys::OVERWRITE_COMMAND].as_str();
-    let is_overwritten = annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    let is_overwritten = is_overwritten(&builder.pod);
     let ray = builder.ray();
-    let words = json::items(ray, "/command").iter().chain(json::items(ray, "/args"));
-    let words: Vec<&str> = words.filter_map(Value::as_str).collect();
-    if is_overwritten || words.join(" ").contains("ray start") {
-        return words.iter().any(|word| word.contains(START_COMMAND));
+    if let Some(follows_params) = starts_ray_itself(ray, is_overwritten) {
+        return follows_params;
     }
+    let words = words(ray);
     let (prelude, arguments) = own_command::prelude(&words);
     // Bash replaces itself with the last command of its script, so Ray receives the pod's SIGTERM.
     let script = format!("{prelude}ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {ray_start}");

@@ -184,6 +184,16 @@ causes! {
         TearingDown => "It waits for the last attempt to go";
         Restored => "It was restored from a backup";
     }
+    Stall {
+        ImpossibleDemand => "Work asks for more than any node can have",
+            "Ask for less, or add a worker group that has it.";
+        PlacementGroupTooLarge => "A placement group can never fit",
+            "Make it smaller, choose another strategy, or let the cluster have more or larger workers.";
+        ResourcesHeld => "Work waits for resources that idle actors hold",
+            "Start fewer actors, have each ask for less, or let the cluster have more workers.";
+        WorkersMissing => "Work waits for workers that cannot start", "Remove what holds up the pod.";
+        ActorRestarting => "An actor keeps dying and restarting", "Its log is in Ray's dashboard, under Actors.";
+    }
     Service {
         InvalidServeConfig => "The Serve configuration is invalid", "Correct serveConfigV2.";
         ServeConfigRefused ["FailedToUpdateServeApplications"] => "Ray does not take the Serve configuration";

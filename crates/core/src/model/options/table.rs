@@ -122,6 +122,12 @@ options! {
         under_kuberay: "an eviction or a lost node would count against backoffLimit"
     }
 
+    /// Fails the attempt once it has been `Stalled` for this long.
+    stall_timeout: Option<Duration> {
+        name: "stall-timeout", values: or_none(duration), default: "None", kinds: JOBS,
+        under_kuberay: "a stalled job would run for ever", if_malformed: "None"
+    }
+
     /// Lines of the driver's log that are kept in `attempts`. With `0`, the log is not read, so no exception leads a
     /// failure's message. Ray's own message still quotes some lines.
     log_tail_lines: usize {

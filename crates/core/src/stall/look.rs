@@ -1,0 +1,252 @@
+//! One look at the work that waits: the questions, from cheap to dear, and what follows from the answers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::capacity::{Capacity, Room};
+use super::{Head, Scope, Subject, Unanswered, facts, fit, hash_of, words};
+use crate::ray::{RayCall, RayReply};
+use crate::ray_state::{
+    Ask, CPU, Demand, GPU, Load, Placed, Placement, Progress, Strategy, Waiter, WaitingTasks, Whose, WorkKind,
+    is_rays_own, short_class,
+};
+use crate::{Cause, CauseKind, Found, Lookup, Pass, RayPod};
+
+/// The Cluster Autoscaler gives up on a node after this long.
+const NODE_PROVISIONING: Duration = Duration::from_secs(15 * 60);
+const REPLICA: &str = "SERVE_REPLICA::";
+
+pub struct Look<'a> {
+    pub subject: &'a Subject<'a>,
+    pub head: &'a Head<'a>,
+    pub load: &'a Load,
+    pub number: u32,
+    /// What its answers have cost the head.
+    pub rows: u32,
+}
+
+pub struct Finding {
+    pub cause: Cause,
+    /// See [`Suspect`](crate::model::stall::Suspect).
+    pub evidence: u64,
+}
+
+/// Why something that could fit does not, now or soon.
+#[derive(Clone, Copy)]
+enum Hindrance<'a> {
+    /// The cluster cannot grow enough, and the holders are in the way.
+    Holders,
+    /// It could grow enough, and this pod is stuck.
+    Pod(RayPod<'a>),
+}
+
+/// The cluster, as far as the subject's own work takes it up. Anybody else's work may end.
+struct Scene<'a> {
+    capacity: Capacity<'a>,
+    holders: Vec<&'a Placed>,
+    free: Vec<Room>,
+    grown: Vec<Room>,
+}
+
+type Outcome = Result<Option<Finding>, Unanswered>;
+
+impl Look<'_> {
+    pub fn run(&mut self, pass: &mut Pass) -> Outcome {
+        let RayReply::Placement(listed) = self.ask(pass, "placement", RayCall::Placement(self.whose()))? else {
+            return Err(Unanswered::Unsure);
+        };
+        let placement = facts(listed, &mut self.rows)?;
+        if placement.nodes.is_empty() {
+            return Err(Unanswered::Unsure);
+        }
+        let capacity = Capacity::of(pass, self.subject.cluster, &placement.nodes);
+        let waiters: Vec<Waiter> = placement.waiting.iter().map(|waiter| self.with_strategy(waiter)).collect();
+        if let Some(finding) = self.impossible(pass, &capacity, &waiters)? {
+            return Ok(Some(finding));
+        }
+        let entrypoint =
+            if let Scope::Job { entrypoint, .. } = &self.subject.scope { entrypoint.as_ref() } else { None };
+        let holders: Vec<_> = placement.placed.iter().chain(entrypoint).collect();
+        let free = capacity.free(holders.iter().copied());
+        let scene = Scene { grown: capacity.grown(free.clone()), capacity, holders, free };
+        match &self.subject.scope {
+            Scope::Cluster => Ok(None),
+            Scope::Service { deploying } => self.replicas(pass, &scene, placement, &waiters, deploying),
+            Scope::Job { whose, .. } => self.standstill(pass, &scene, placement, waiters, whose),
+        }
+    }
+
+    /// Whatever else goes on, this will never run.
+    fn impossible(&mut self, pass: &mut Pass, capacity: &Capacity, waiters: &[Waiter]) -> Outcome {
+        let most = capacity.grown(capacity.free([]));
+        let first = |waiters: &mut dyn Iterator<Item = &Waiter>| {
+            let limited = waiters.filter_map(|waiter| Some((waiter, fit::limit(&waiter.ask, &most)?)));
+            let (waiter, limit) = limited.min_by_key(|(it, _)| (it.work.kind, it.ask.to_string(), &it.work))?;
+            let cause = words::impossible(waiter, &limit, capacity, &most);
+            Some(Finding { evidence: evidence(&cause, waiter, 0), cause })
+        };
+        if let Some(finding) = first(&mut waiters.iter()) {
+            return Ok(Some(finding));
+        }
+        if self.demand_for_nodes().all(|ask| fit::may_fit(ask, &most)) {
+            return Ok(None);
+        }
+        Ok(first(&mut self.waiting_tasks(pass)?.tasks.iter().filter(|task| task.work.kind == WorkKind::Task)))
+    }
+
+    /// Serve asks for more replicas under load, and serves on without them. Those do not count.
+    fn replicas(
+        &self,
+        pass: &mut Pass,
+        scene: &Scene,
+        placement: &Placement,
+        waiters: &[Waiter],
+        deploying: &[String],
+    ) -> Outcome {
+        let actors = placement.placed.iter().filter(|it| it.work.kind == WorkKind::Actor);
+        let serving: BTreeSet<_> = actors.filter_map(|it| deployment(&it.work.name)).collect();
+        let is_needed = |name: &str| deploying.iter().any(|it| it == name) || !serving.contains(name);
+        let needed = waiters.iter().filter(|waiter| deployment(&waiter.work.name).is_some_and(is_needed));
+        let hindered = needed.filter_map(|waiter| Some((waiter, scene.hindrance(&waiter.ask)?)));
+        self.finding(pass, scene, hindered.collect(), 0)
+    }
+
+    /// Nothing of the job can start, and nothing of it runs.
+    fn standstill(
+        &mut self,
+        pass: &mut Pass,
+        scene: &Scene,
+        placement: &Placement,
+        mut waiters: Vec<Waiter>,
+        whose: &Whose,
+    ) -> Outcome {
+        let asks = || waiters.iter().map(|waiter| &waiter.ask).chain(self.demand_for_nodes());
+        if scene.hindrances(&waiters).is_none() || asks().all(|ask| scene.hindrance(ask).is_none()) {
+            return Ok(None);
+        }
+        let mut progress = 0;
+        if let Whose::Driver(driver) = whose {
+            let call = RayCall::Progress { driver: driver.clone() };
+            let RayReply::Progress(listed) = self.ask(pass, "progress", call)? else { return Err(Unanswered::Unsure) };
+            let Progress::Still { submitted, ended, created } = facts(listed, &mut self.rows)? else { return Ok(None) };
+            // With task events off, a busy job would look just like this.
+            let may_be_hidden =
+                *submitted == 0 && [CPU, GPU].iter().any(|it| self.load.reserved.of(it) > scene.held(it));
+            if may_be_hidden || !are_visible(&placement.placed, created) {
+                return Err(Unanswered::Unsure);
+            }
+            let tasks = self.waiting_tasks(pass)?;
+            if tasks.has_more && self.demand_for_nodes().any(|ask| scene.hindrance(ask).is_none()) {
+                return Ok(None);
+            }
+            waiters.extend(tasks.tasks.iter().filter(|task| task.work.kind == WorkKind::Task).cloned());
+            progress = hash_of((submitted, ended));
+        }
+        self.finding(pass, scene, scene.hindrances(&waiters).unwrap_or_default(), progress)
+    }
+
+    fn finding(&self, pass: &mut Pass, scene: &Scene, hindered: Vec<(&Waiter, Hindrance)>, progress: u64) -> Outcome {
+        let first = hindered.into_iter().min_by_key(|(waiter, hindrance)| {
+            (matches!(hindrance, Hindrance::Holders), waiter.work.kind, waiter.ask.to_string(), &waiter.work)
+        });
+        let Some((waiter, hindrance)) = first else { return Ok(None) };
+        let cause = match hindrance {
+            Hindrance::Holders => words::held(waiter, &scene.holders),
+            Hindrance::Pod(pod) if self.is_node_coming(pass, pod)? => return Ok(None),
+            Hindrance::Pod(pod) => words::missing(waiter, &pod.explain_with(|| None)),
+        };
+        Ok(Some(Finding { evidence: evidence(&cause, waiter, progress), cause }))
+    }
+
+    /// A pod is unschedulable also while Kubernetes' own autoscaler makes a node for it.
+    fn is_node_coming(&self, pass: &mut Pass, pod: RayPod) -> Result<bool, Unanswered> {
+        if pod.node.is_some() || pass.elapsed(pod.meta().created, NODE_PROVISIONING) {
+            return Ok(false);
+        }
+        let (topic, uid) = (self.head.topic(&format!("scale-up {}", self.number)), pod.meta().uid.clone());
+        match pass.look_up(&topic, Lookup::ScaleUp { uid }, |_| None).ok_or(Unanswered::Pending)? {
+            Found::Error(_) => Err(Unanswered::Unsure),
+            found => Ok(matches!(found, Found::Text(_))),
+        }
+    }
+
+    /// Only the load tells strategies, and one of its lines may stand for several placement groups.
+    fn with_strategy(&self, waiter: &Waiter) -> Waiter {
+        let bundles = &waiter.ask.bundles;
+        let is_same = |it: &Ask| it.bundles.len() == bundles.len() && it.bundles.iter().all(|it| bundles.contains(it));
+        let is_its = |it: &&Demand| waiter.work.kind == WorkKind::PlacementGroup && (it.count > 1 || is_same(&it.ask));
+        let strategies: Vec<Strategy> =
+            self.load.demand.iter().filter(is_its).filter_map(|it| it.ask.strategy).collect();
+        let strategy = strategies.first().copied().filter(|first| strategies.iter().all(|it| it == first));
+        Waiter { ask: Ask { bundles: bundles.clone(), strategy }, ..waiter.clone() }
+    }
+
+    /// What anybody's tasks and actors ask of nodes.
+    fn demand_for_nodes(&self) -> impl Iterator<Item = &Ask> {
+        let demand =
+            self.load.demand.iter().filter(|it| it.ask.strategy.is_none() && it.count > it.in_placement_groups);
+        demand.map(|it| &it.ask)
+    }
+
+    fn waiting_tasks<'p>(&mut self, pass: &mut Pass<'p>) -> Result<&'p WaitingTasks, Unanswered> {
+        match self.ask(pass, "waiting tasks", RayCall::WaitingTasks(self.whose()))? {
+            RayReply::WaitingTasks(listed) => facts(listed, &mut self.rows),
+            _ => Err(Unanswered::Unsure),
+        }
+    }
+
+    fn whose(&self) -> Whose {
+        if let Scope::Job { whose, .. } = &self.subject.scope { whose.clone() } else { Whose::Anyones }
+    }
+
+    fn ask<'p>(&self, pass: &mut Pass<'p>, topic: &str, call: RayCall) -> Result<&'p RayReply, Unanswered> {
+        self.head.ask(pass, (topic, call), self.number, None)
+    }
+}
+
+impl<'a> Scene<'a> {
+    /// `None` if it may fit now, or the cluster may yet grow for it.
+    fn hindrance(&self, ask: &Ask) -> Option<Hindrance<'a>> {
+        if fit::may_fit(ask, &self.free) {
+            return None;
+        }
+        if !fit::may_fit(ask, &self.grown) {
+            return Some(Hindrance::Holders);
+        }
+        let awaited = self.capacity.groups.iter().filter(|it| fit::helps(ask, &it.room)).flat_map(|it| &it.awaited);
+        let is_stuck = |pod: &RayPod| pod.trouble.as_ref().is_some_and(|it| it.kind != CauseKind::SchedulingGated);
+        let oldest = awaited.clone().min_by_key(|pod| (pod.meta().created, pod.name()))?;
+        awaited.clone().all(is_stuck).then_some(Hindrance::Pod(*oldest))
+    }
+
+    /// `None` if any of them may start. One in a placement group that waits has to wait with it.
+    fn hindrances<'w>(&self, waiters: &'w [Waiter]) -> Option<Vec<(&'w Waiter, Hindrance<'a>)>> {
+        let groups = waiters.iter().filter(|it| it.work.kind == WorkKind::PlacementGroup);
+        let groups: BTreeSet<_> = groups.map(|it| &it.work.class).collect();
+        let own = waiters.iter().filter(|it| it.placement_group.as_ref().is_none_or(|id| !groups.contains(id)));
+        own.map(|waiter| Some((waiter, self.hindrance(&waiter.ask)?))).collect()
+    }
+
+    fn held(&self, resource: &str) -> f64 {
+        self.holders.iter().map(|it| it.holds.of(resource)).sum()
+    }
+}
+
+/// It leaves out names, which change when work is asked for again, and the strategy, which the load may tell late.
+fn evidence(cause: &Cause, waiter: &Waiter, progress: u64) -> u64 {
+    hash_of((&cause.reason, waiter.ask.total().to_string(), progress))
+}
+
+/// Whether Ray tells of the calls of all these actors. It does not for Serve's, or others without task events.
+fn are_visible(placed: &[Placed], created: &BTreeMap<String, u64>) -> bool {
+    let mut alive = BTreeMap::<&str, u64>::new();
+    for actor in placed.iter().filter(|it| it.work.kind == WorkKind::Actor) {
+        *alive.entry(short_class(&actor.work.class)).or_default() += 1;
+    }
+    alive.into_iter().all(|(class, count)| is_rays_own(class) || created.get(class).is_some_and(|it| *it >= count))
+}
+
+/// `application#deployment`, from the name that Serve gives a replica and its placement group.
+fn deployment(name: &str) -> Option<&str> {
+    Some(name.strip_prefix(REPLICA)?.rsplit_once('#')?.0)
+}
