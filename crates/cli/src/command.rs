@@ -9,13 +9,16 @@ use clap_complete::Shell;
 
 use crate::launch::Resolver;
 use crate::terminal::{Stream, note};
-use crate::{Tone, block_on, doctor, lint, logs, render, report, status, submit};
+use crate::{Tone, block_on, doctor, lint, logs, render, report, status, submit, top};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Show what is running, or why it is not
     #[command(display_name = "rayward")]
     Status(status::Flags),
+    /// Show the GPUs, CPUs and memory that each cluster holds, reserves and uses; the most wasteful first
+    #[command(display_name = "rayward")]
+    Top(top::Flags),
     /// Run a job: show its progress and its log, and exit with its code
     #[command(display_name = "rayward", after_help = submit::EXAMPLES)]
     Submit(Box<submit::Flags>),
@@ -44,6 +47,7 @@ impl Command {
     pub fn run(self, whole: impl FnOnce() -> clap::Command, resolve: Resolver) -> ExitCode {
         let outcome = match self {
             Self::Status(flags) => block_on(status::run(flags)),
+            Self::Top(flags) => block_on(top::run(flags)),
             Self::Submit(flags) => block_on(submit::run(*flags)),
             Self::Logs(flags) => block_on(logs::run(flags)),
             Self::Report(flags) => block_on(report::run(flags)),

@@ -24,14 +24,23 @@ pub struct Dashboard {
 impl Dashboard {
     /// `None` while the job has no running head.
     pub async fn of(client: &Client, snapshot: &Snapshot, job: &Item) -> Option<Self> {
-        let cluster = snapshot.cluster_of(job)?;
+        Self::of_cluster(client, snapshot, snapshot.cluster_of(job)?).await
+    }
+
+    /// For a cluster that the user has named, which may therefore get their own token.
+    pub async fn of_cluster(client: &Client, snapshot: &Snapshot, cluster: &Item) -> Option<Self> {
+        let own = std::env::var(TOKEN_VARIABLE).ok().filter(|it| !it.is_empty()).map(|it| Token::new(it.trim()));
+        Self::with_token(client, snapshot, cluster, own).await
+    }
+
+    pub async fn with_token(client: &Client, snapshot: &Snapshot, cluster: &Item, own: Option<Token>) -> Option<Self> {
         let pod = snapshot.head(cluster)?;
         let head = pod.ray_pod().filter(|head| head.main.running_since.is_some())?;
         let spec: RayClusterSpec = cluster.object.field("spec").unwrap_or_default();
         let (config, options) = (Config::default(), Options::default());
         let cluster = ClusterConfig { meta: cluster.meta(), spec: &spec, config: &config, options: &options };
         let endpoint = Endpoint {
-            namespace: client.namespace.clone(),
+            namespace: cluster.meta.namespace.clone(),
             pod: head.name().to_owned(),
             host: cluster.head_fqdn(),
             ip: head.ip?,
@@ -40,7 +49,6 @@ impl Dashboard {
             token: None,
         };
         let mut dashboard = Self { ray: client.ray(), endpoint };
-        let own = std::env::var(TOKEN_VARIABLE).ok().filter(|it| !it.is_empty()).map(|it| Token::new(it.trim()));
         if own.is_none() || !auth::uses_kubernetes_tokens(cluster) {
             dashboard.endpoint.token = clusters_token(client, cluster, &pod.json).await;
         }
@@ -82,7 +90,7 @@ pub fn denial(error: &RayError) -> Option<String> {
 /// The token that the head runs with, if the user may read it.
 async fn clusters_token(client: &Client, cluster: ClusterConfig<'_>, head: &Value) -> Option<Token> {
     let read =
-        async |key: &Key| key.read(&client.get(&Client::path(key.kind, &client.namespace, &key.object)).await.ok()??);
+        async |key: &Key| key.read(&client.get(&Client::path(key.kind, &cluster.meta.namespace, &key.object)).await.ok()??);
     if let Some(secret) = auth::operators_secret(cluster) {
         return read(&Key { kind: Kind::Secret, object: secret, key: auth::TOKEN_KEY.into() }).await;
     }

@@ -86,8 +86,8 @@ pub fn events_path(client: &Client) -> String {
     format!("/api/v1/namespaces/{}/events", escape(&client.namespace))
 }
 
-/// Every Ray resource of a namespace, or of all, and their pods.
-pub async fn everything(client: &Client, namespace: Option<&str>) -> Result<Snapshot> {
+/// Every Ray resource of a namespace, or of all.
+pub async fn resources(client: &Client, namespace: Option<&str>) -> Result<Snapshot> {
     let mut reader = Reader { client, namespace, snapshot: Snapshot::at(Timestamp::now()) };
     let mut refusals = Vec::new();
     for kind in KINDS {
@@ -99,6 +99,12 @@ pub async fn everything(client: &Client, namespace: Option<&str>) -> Result<Snap
             None => bail!("this cluster has no ray.io resource types: install Rayward, or check --context"),
         }
     }
+    Ok(reader.snapshot)
+}
+
+/// The same, with their pods.
+pub async fn everything(client: &Client, namespace: Option<&str>) -> Result<Snapshot> {
+    let mut reader = Reader { client, namespace, snapshot: resources(client, namespace).await? };
     for kind in [Kind::Pod, Kind::SubmitterPod, Kind::Job] {
         reader.list(kind, &[("labelSelector", kind.selector().unwrap_or_default())], |_| true).await?;
     }

@@ -29,6 +29,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod text;
+mod top;
 mod words;
 
 pub(crate) use rayward_client::{ApiError, Client};

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Serialize;
 
+use crate::terminal::Stream;
 use crate::text::is_control;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -13,6 +14,12 @@ pub enum Format {
 }
 
 impl Format {
+    /// As [`Stream::write`]. In a stream, more values follow.
+    pub fn print(self, value: &impl Serialize, is_stream: bool) -> Result<bool> {
+        let separator = if is_stream && self == Self::Yaml { "---\n" } else { "" };
+        Stream::Out.write(format!("{separator}{}", self.render(value)?))
+    }
+
     /// The value, whole, with every control code written as an escape.
     pub fn render(self, value: &impl Serialize) -> Result<String> {
         let is_raw = |it: char| it != '\n' && is_control(it);

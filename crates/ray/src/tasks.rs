@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use rayward_core::ray::RayError;
-use rayward_core::ray_state::{Ask, Listed, Progress, Waiter, WaitingTasks, Whose, Work, WorkKind, is_rays_own};
+use rayward_core::ray::{Endpoint, RayError};
+use rayward_core::ray_state::{
+    Amounts, Ask, Listed, Progress, Waiter, WaitingTasks, Whose, Work, WorkKind, is_rays_own,
+};
 use serde::Deserialize;
 
+use crate::Client;
 use crate::exchange::Head;
 use crate::json::Lossy;
 use crate::listing::{Listing, PAGE_SIZE, RawAmounts, listed, name};
@@ -45,6 +48,17 @@ struct Summary {
 struct Counts {
     r#type: String,
     state_counts: BTreeMap<String, u32>,
+}
+
+impl Client {
+    /// What a driver's running tasks hold outside placement groups. `None` if Ray cuts the listing short.
+    pub async fn held_by_tasks(&self, endpoint: &Endpoint, driver: &str) -> Result<Option<Amounts>, RayError> {
+        let filters = [("job_id", driver), ("state", "RUNNING"), ("type", NORMAL)];
+        let listing = Head { client: self, endpoint }.page::<Vec<Task>>("tasks", &filters).await?;
+        let (is_whole, mut held) = (listing.is_whole(), Amounts::default());
+        listing.result.into_iter().for_each(|task| held.add(&task.into_waiter().ask.total(), 1.0));
+        Ok(is_whole.then_some(held))
+    }
 }
 
 impl Head<'_> {

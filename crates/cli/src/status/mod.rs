@@ -162,11 +162,10 @@ fn print(lines: &[Line], more_follows: bool) -> Result<bool> {
 
 fn print_data(format: Format, frame: &Frame, is_one: bool, is_stream: bool) -> Result<bool> {
     frame.snapshot.gaps.iter().for_each(|gap| note(format!("warning: {gap}")));
-    let text = match &frame.summaries[..] {
-        [summary] if is_one => format.render(summary)?,
-        summaries => format.render(&json!({"items": summaries}))?,
-    };
-    Stream::Out.write(format!("{}{text}", if is_stream && format == Format::Yaml { "---\n" } else { "" }))
+    match &frame.summaries[..] {
+        [summary] if is_one => format.print(summary, is_stream),
+        summaries => format.print(&json!({"items": summaries}), is_stream),
+    }
 }
 
 /// What makes one reading differ from the last, apart from the passing of time.

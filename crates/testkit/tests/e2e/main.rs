@@ -25,6 +25,7 @@ mod serve;
 mod stalls;
 mod stand_ins;
 mod tokens;
+mod top;
 #[path = "../user.rs"]
 mod user;
 mod workload;
