@@ -89,8 +89,9 @@ pub fn denial(error: &RayError) -> Option<String> {
 
 /// The token that the head runs with, if the user may read it.
 async fn clusters_token(client: &Client, cluster: ClusterConfig<'_>, head: &Value) -> Option<Token> {
-    let read =
-        async |key: &Key| key.read(&client.get(&Client::path(key.kind, &cluster.meta.namespace, &key.object)).await.ok()??);
+    let read = async |key: &Key| {
+        key.read(&client.get(&Client::path(key.kind, &cluster.meta.namespace, &key.object)).await.ok()??)
+    };
     if let Some(secret) = auth::operators_secret(cluster) {
         return read(&Key { kind: Kind::Secret, object: secret, key: auth::TOKEN_KEY.into() }).await;
     }

@@ -25,7 +25,9 @@ pub mod takeover;
 pub(crate) mod testing;
 
 pub use self::cron::read_schedule;
-pub use self::job::{as_loss, awaits_restart, bar_to_retry_in_place, current_stall, has_own_command, recorded_loss, submission};
+pub use self::job::{
+    as_loss, awaits_restart, bar_to_retry_in_place, current_stall, has_own_command, recorded_loss, submission,
+};
 // Every layer uses these.
 pub use self::model::cause::{Cause, CauseKind, CauseRow, CauseTopic};
 pub use self::model::config::Config;

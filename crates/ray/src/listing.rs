@@ -15,6 +15,8 @@ use crate::exchange::{Head, PAGE};
 
 /// The most records that one reply may hold.
 pub(crate) const PAGE_SIZE: usize = 1000;
+/// The most records that the GCS gives the dashboard.
+pub(crate) const GCS_LIMIT: usize = 10_000;
 const LONGEST_NAME: usize = 200;
 
 #[derive(Deserialize)]

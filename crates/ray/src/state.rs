@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::exchange::{Head, LISTING};
-use crate::listing::{Envelope, Listing};
+use crate::listing::{Envelope, GCS_LIMIT, Listing};
 
 // The limit is the highest that Ray allows. Nodes are not filtered, since Ray counts those it filters as cut off.
 const NODES: &str = "/api/v0/nodes?limit=10000";
@@ -78,9 +78,11 @@ impl Head<'_> {
     async fn running_by_node(self) -> Result<Option<BTreeMap<String, Running>>, RayError> {
         let tasks = self.list::<Work>(UNFINISHED_TASKS).await?;
         let actors = self.list::<Work>(LIVE_ACTORS).await?;
-        let mut by_node = (tasks.is_whole() && actors.is_whole()).then(BTreeMap::<String, Running>::new);
+        // For tasks, `total` also counts every record that the GCS has ever dropped, which are the finished ones first.
+        let has_all_tasks = tasks.num_after_truncation < GCS_LIMIT && tasks.result.len() >= tasks.num_filtered;
+        let mut by_node = (has_all_tasks && actors.is_whole()).then(BTreeMap::<String, Running>::new);
         if let Some(by_node) = &mut by_node {
-            let nodes = |listing: Listing<Work>| listing.result.into_iter().filter_map(|work| work.node_id);
+            let nodes = |listing: Listing<Vec<Work>>| listing.result.into_iter().filter_map(|work| work.node_id);
             nodes(tasks).for_each(|node| by_node.entry(node).or_default().tasks += 1);
             nodes(actors).for_each(|node| by_node.entry(node).or_default().actors += 1);
         }

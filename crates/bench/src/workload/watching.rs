@@ -1,7 +1,7 @@
 //! What watching for stalls costs a real head that has run 100,000 tasks.
 //!
-//! While the tasks run, the head's CPU varies by far more than 1%. So the driver then keeps tasks waiting behind a long
-//! one, which makes the operator look all the time, and the head is compared with the operator and without it.
+//! While the tasks run, the head's CPU varies by far more than 1%. So the driver then keeps tasks waiting behind a busy
+//! actor, which makes the operator ask its dearest questions, and the head is compared with the operator and without it.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -25,7 +25,12 @@ open('/shared/began', 'w').close()
 for _ in range(20):
     ray.get([nap.remote(0) for _ in range(int(sys.argv[1]) // 20)])
 open('/shared/ended', 'w').close()
-ray.get([nap.remote(3600) for _ in range(100)])
+@ray.remote(num_cpus=1)
+class Holder:
+    def nap(self, seconds): time.sleep(seconds)
+holder = Holder.remote()
+ray.get(holder.nap.remote(0))
+ray.get([holder.nap.remote(3600)] + [nap.remote(0) for _ in range(100)])
 ";
 
 pub fn run(trial: &mut Trial) -> Result<()> {

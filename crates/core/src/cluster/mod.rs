@@ -74,6 +74,9 @@ pub fn plan(pass: &mut Pass) {
             maintain(pass, cluster, &pods, &mut report);
         }
     }
+    if options.paused || valid.is_err() {
+        protect::expire(pass, &options, &pods);
+    }
     inside::plan(pass, valid.as_ref().ok().copied().filter(|_| !options.paused), pods.live_head(), &mut report);
     report.write(pass, valid.ok(), &pods);
 }

@@ -12,7 +12,9 @@ use super::{Pods, Report, drain, launch};
 use crate::build::pod;
 use crate::dashboard::Dashboard;
 use crate::ray::{RayCall, RayReply, Running, Worker};
-use crate::{Cause, CauseKind, ClusterConfig, Kind, Pass, Protection, RayPod, Role, Timestamp, hash, json, keys};
+use crate::{
+    Cause, CauseKind, ClusterConfig, Kind, Options, Pass, Protection, RayPod, Role, Timestamp, hash, json, keys,
+};
 
 const JOB_POLL: Duration = Duration::from_secs(1);
 
@@ -51,10 +53,17 @@ pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
     // The hosts of a replica live and die together.
     workers.sort_by_key(|pod| pod.pod().replica_name.as_deref());
     for replica in workers.chunk_by(|one, other| one.replica_name.is_some() && one.replica_name == other.replica_name) {
-        if seen.has_drained(replica) {
-            replica
-                .iter()
-                .for_each(|pod| launch::delete(pass, *pod, "its node is cordoned, and it has drained", report));
+        // It would otherwise stay for as long as an actor does, and take no work.
+        let cordons =
+            replica.iter().filter(|it| it.is_drained_in_place()).filter_map(|it| it.protection.as_ref()?.cordoned);
+        let is_overdue = cordons.min().is_some_and(|since| pass.elapsed(since, cluster.options.protect_workers_limit));
+        if is_overdue || seen.has_drained(replica) {
+            let why = if is_overdue {
+                "it has drained for as long as it may"
+            } else {
+                "its node is cordoned, and it has drained"
+            };
+            replica.iter().for_each(|pod| launch::delete(pass, *pod, why, report));
             continue;
         }
         let nodes = replica.iter().filter_map(|pod| pod.pod().node.as_deref()).filter(|_| is_on);
@@ -65,6 +74,26 @@ pub fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut R
             store(pass, *pod, &next);
         }
     }
+}
+
+/// Enforces the limit on a cluster that is paused or invalid, which must not block a node's upgrade for ever.
+pub fn expire(pass: &mut Pass, options: &Options, pods: &Pods) {
+    for pod in pods.with_role(Role::Worker).filter(RayPod::is_live) {
+        let Some(mut next) = pod.protection.as_deref().filter(|it| it.is_labelled).cloned() else { continue };
+        let sees_cordons = pass.require(Kind::Node).is_ok();
+        if pod.pod().node.as_deref().is_some_and(|node| pass.get(Kind::Node, node).is_some()) {
+            next.cordoned.get_or_insert(pass.now());
+        } else if next.node.is_none() {
+            next.cordoned = None;
+        }
+        next.is_labelled = !is_past_limit(pass, options, &next, sees_cordons);
+        store(pass, pod, &next);
+    }
+}
+
+fn is_past_limit(pass: &mut Pass, options: &Options, protection: &Protection, sees_cordons: bool) -> bool {
+    let since = protection.cordoned.or(protection.busy_since.filter(|_| !sees_cordons));
+    since.is_some_and(|since| pass.elapsed(since, options.protect_workers_limit))
 }
 
 impl Seen<'_> {
@@ -104,9 +133,7 @@ impl Seen<'_> {
         } else if next.node.is_none() || next.told == Some(false) {
             (next.cordoned, next.node, next.told) = (None, None, None);
         }
-        let limit_from = next.cordoned.or(next.busy_since.filter(|_| !self.sees_cordons));
-        let limit = self.cluster.options.protect_workers_limit;
-        next.is_labelled = is_busy && !limit_from.is_some_and(|since| pass.elapsed(since, limit));
+        next.is_labelled = is_busy && !is_past_limit(pass, self.cluster.options, &next, self.sees_cordons);
         next
     }
 }

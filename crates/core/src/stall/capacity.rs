@@ -60,7 +60,9 @@ impl<'a> Capacity<'a> {
             let own = pods.iter().filter(|pod| pod.role == Role::Worker && *pod.group == group.group_name);
             let (joined, awaited): (Vec<RayPod>, _) = own.partition(|pod| node_of(pod).is_some());
             let (most, bound) = bound(cluster, group);
-            let seen: Vec<_> = joined.iter().filter_map(node_of).collect();
+            // The hosts of a slice differ: only the first has `TPU-…-head`.
+            let is_joining = group.num_of_hosts > 1 && !awaited.is_empty();
+            let seen: Vec<_> = joined.iter().filter_map(node_of).filter(|_| !is_joining).collect();
             let nodes = most.saturating_sub(joined.len() as u64);
             Spare {
                 room: Room::of(&group.group_name, pod::offer(cluster, Group::workers(group)), &seen, nodes),

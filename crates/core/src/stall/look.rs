@@ -36,8 +36,8 @@ pub struct Finding {
 enum Hindrance<'a> {
     /// The cluster cannot grow enough, and the holders are in the way.
     Holders,
-    /// It could grow enough, and this pod is stuck.
-    Pod(RayPod<'a>),
+    /// It could grow enough, and all the pods for that are stuck. These are the oldest and the newest.
+    Pods([RayPod<'a>; 2]),
 }
 
 /// The cluster, as far as the subject's own work takes it up. Anybody else's work may end.
@@ -60,7 +60,7 @@ impl Look<'_> {
             return Err(Unanswered::Unsure);
         }
         let capacity = Capacity::of(pass, self.subject.cluster, &placement.nodes);
-        let waiters: Vec<Waiter> = placement.waiting.iter().map(|waiter| self.with_strategy(waiter)).collect();
+        let waiters: Vec<Waiter> = placement.waiting.iter().map(|it| self.with_needs(it, placement)).collect();
         if let Some(finding) = self.impossible(pass, &capacity, &waiters)? {
             return Ok(Some(finding));
         }
@@ -152,8 +152,10 @@ impl Look<'_> {
         let Some((waiter, hindrance)) = first else { return Ok(None) };
         let cause = match hindrance {
             Hindrance::Holders => words::held(waiter, &scene.holders),
-            Hindrance::Pod(pod) if self.is_node_coming(pass, pod)? => return Ok(None),
-            Hindrance::Pod(pod) => words::missing(waiter, &pod.explain_with(|| None)),
+            Hindrance::Pods(pods) => match pods.map(|pod| self.is_node_coming(pass, pod)) {
+                [oldest, newest] if oldest? || newest? => return Ok(None),
+                _ => words::missing(waiter, &pods[0].explain_with(|| None)),
+            },
         };
         Ok(Some(Finding { evidence: evidence(&cause, waiter, progress), cause }))
     }
@@ -163,11 +165,24 @@ impl Look<'_> {
         if pod.node.is_some() || pass.elapsed(pod.meta().created, NODE_PROVISIONING) {
             return Ok(false);
         }
-        let (topic, uid) = (self.head.topic(&format!("scale-up {}", self.number)), pod.meta().uid.clone());
+        let (topic, uid) =
+            (self.head.topic(&format!("scale-up {} {}", self.number, pod.name())), pod.meta().uid.clone());
         match pass.look_up(&topic, Lookup::ScaleUp { uid }, |_| None).ok_or(Unanswered::Pending)? {
-            Found::Error(_) => Err(Unanswered::Unsure),
+            Found::Error(_) | Found::Forbidden(_) => Err(Unanswered::Unsure),
             found => Ok(matches!(found, Found::Text(_))),
         }
+    }
+
+    /// An actor that names no resources holds none, but Ray places it only on a node that has a CPU.
+    fn with_needs(&self, waiter: &Waiter, placement: &Placement) -> Waiter {
+        let (cpu, Waiter { work, ask, placement_group }) = (Ask::one([(CPU, 1.0)].into()), waiter);
+        let is_plain = work.kind == WorkKind::Actor && work.class != words::SUPERVISOR && placement_group.is_none();
+        let lacks_cpu = placement.nodes.iter().all(|it| it.total.of(CPU) < 1.0);
+        if is_plain && lacks_cpu && ask.total().iter().next().is_none() && self.demand_for_nodes().any(|it| *it == cpu)
+        {
+            return Waiter { ask: cpu, ..waiter.clone() };
+        }
+        self.with_strategy(waiter)
     }
 
     /// Only the load tells strategies, and one of its lines may stand for several placement groups.
@@ -215,8 +230,9 @@ impl<'a> Scene<'a> {
         }
         let awaited = self.capacity.groups.iter().filter(|it| fit::helps(ask, &it.room)).flat_map(|it| &it.awaited);
         let is_stuck = |pod: &RayPod| pod.trouble.as_ref().is_some_and(|it| it.kind != CauseKind::SchedulingGated);
-        let oldest = awaited.clone().min_by_key(|pod| (pod.meta().created, pod.name()))?;
-        awaited.clone().all(is_stuck).then_some(Hindrance::Pod(*oldest))
+        let age = |pod: &&RayPod<'a>| (pod.meta().created, pod.name());
+        let ends = [*awaited.clone().min_by_key(age)?, *awaited.clone().max_by_key(age)?];
+        awaited.clone().all(is_stuck).then_some(Hindrance::Pods(ends))
     }
 
     /// `None` if any of them may start. One in a placement group that waits has to wait with it.

@@ -10,7 +10,7 @@ use rayward_core::ray_state::{
 
 use super::kubelet::{Obstacle, Pod};
 use super::ray::{self, Driver, Session};
-use crate::api::Uid;
+use crate::api::{Install, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::world::World;
 
@@ -60,7 +60,11 @@ pub fn plight(world: &World, driver: &Driver) -> Option<Plight> {
 
 /// What the message of a job that is truly stalled must name.
 pub fn stall(world: &World, driver: &Driver) -> Option<&'static str> {
-    let is_stuck = |pod: &Pod| matches!(pod.obstacle, Some(Obstacle::Unschedulable | Obstacle::Image));
+    // Only events, which KubeRay's role may not read, tell that no node is being made for a pod.
+    let is_stuck = |pod: &Pod| match pod.obstacle {
+        Some(Obstacle::Unschedulable) => world.api.install != Install::KubeRay,
+        obstacle => matches!(obstacle, Some(Obstacle::Image)),
+    };
     match plight(world, driver)? {
         Plight::Impossible => Some("task train asks for 1 GPU"),
         Plight::TooLarge => Some("STRICT_SPREAD"),

@@ -68,6 +68,10 @@ def needs_worker() -> None:
     ray.get(nap.options(resources={"disk": 1}).remote(0))
 
 
+def plain_actor() -> None:
+    ray.get(Holder.remote().call.remote())
+
+
 def fragile() -> None:
     kept.append(Fragile.remote())
 

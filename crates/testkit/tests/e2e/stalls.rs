@@ -158,6 +158,15 @@ fn a_worker_whose_image_cannot_be_pulled_stalls_the_task_that_needs_it() {
 
 #[test]
 #[ignore = "slow"]
+fn an_actor_that_names_no_resources_stalls_where_no_node_has_a_cpu() {
+    let t = Test::end_to_end();
+    let scene = Scene::new(&t);
+    let job = t.create(scene.job("plain_actor", "0"));
+    scene.expect_stall(&job, "ImpossibleDemand", &["actor Holder", "no group offers any CPU"]);
+}
+
+#[test]
+#[ignore = "slow"]
 fn an_actor_that_keeps_dying_stalls_until_it_lives() {
     let t = Test::end_to_end();
     let scene = Scene::new(&t);

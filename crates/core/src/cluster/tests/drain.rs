@@ -172,6 +172,23 @@ fn protection_ends_at_its_limit_whoever_has_cordoned_the_node_and_even_if_ray_ca
 }
 
 #[test]
+fn a_worker_that_never_turns_idle_goes_at_the_limit_and_a_pause_does_not_prolong_its_protection() {
+    for is_paused in [false, true] {
+        let (mut world, workers) = protected(group("a", 1));
+        world.cordon(&workers[0], json!({"unschedulable": true}));
+        world.ray_says(&[(&workers[0], TASK)], Some(JobStatus::Succeeded));
+        world.annotate("rayward/paused", &is_paused.to_string());
+        world.wait(3599);
+        world.settle(Kind::RayCluster, NAME);
+        assert!(world.is_protected(&workers[0]));
+        world.wait(1);
+        world.settle(Kind::RayCluster, NAME);
+        assert_eq!(world.object(Kind::Pod, &workers[0]).is_some(), is_paused);
+        assert!(!is_paused || !world.is_protected(&workers[0]));
+    }
+}
+
+#[test]
 fn without_the_nodes_the_limit_counts_from_the_start_of_the_work() {
     let (mut world, workers) = protected(group("a", 1));
     world.unavailable.push(Kind::Node);

@@ -50,7 +50,7 @@ fn the_users_own_error_is_found_however_much_follows_it() {
 
 #[test]
 fn an_error_that_did_not_end_the_driver_is_left_out() {
-    for (name, code) in [("plain", 137), ("plain", -9), ("unhandled", 1), ("again", 1), ("noise", 42)] {
+    for (name, code) in [("plain", 137), ("plain", -9), ("unhandled", 1), ("again", 1), ("handled", 1), ("noise", 42)] {
         assert_eq!(that_ended(&recording(name), code), None, "{name} with {code}");
     }
     let in_shutdown = recording("atexit").split_once("the real one\n").unwrap().1.to_owned();

@@ -27,6 +27,8 @@ pub struct Report {
     pub is_of_main: bool,
     pub is_of_trial: bool,
     pub is_aside: bool,
+    /// The program has caught it, and has handed it to `logging`.
+    is_logged: bool,
     /// The lines that follow it in the log, other than tracebacks and what workers print.
     pub lines_after: usize,
 }
@@ -114,7 +116,8 @@ impl Reader {
     fn open(&mut self) {
         if !std::mem::replace(&mut self.is_open, true) && self.link == Link::None {
             let (is_aside, is_of_trial) = (is_aside(&self.previous), self.previous.contains(TRIAL));
-            self.reports.push(Report { is_aside, is_of_trial, ..Report::default() });
+            let is_logged = ["ERROR:", "WARNING:", "CRITICAL:"].iter().any(|it| self.previous.starts_with(it));
+            self.reports.push(Report { is_aside, is_of_trial, is_logged, ..Report::default() });
         }
     }
 
@@ -125,7 +128,7 @@ impl Reader {
         let is_top = line.ends_with(", in <module>") || line.ends_with(", in _run_module_as_main");
         let is_of_main = (std::mem::take(&mut self.follows_header) && is_top) || is_syntax;
         if let Some(report) = self.reports.last_mut() {
-            report.is_of_main |= is_of_main && !report.is_aside;
+            report.is_of_main |= is_of_main && !report.is_aside && !report.is_logged;
         }
     }
 

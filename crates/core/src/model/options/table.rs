@@ -204,7 +204,7 @@ options! {
         under_kuberay: "the workers that are protected now would stay so until their PodDisruptionBudget is deleted"
     }
 
-    /// A worker is protected for at most this long after its node is cordoned.
+    /// A worker is protected for at most this long after its node is cordoned, even if its cluster is paused.
     protect_workers_limit: Duration {
         name: "protect-workers-limit", values: duration, default: "1h", kinds: ALL,
         under_kuberay: ""

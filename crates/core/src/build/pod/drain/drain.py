@@ -72,6 +72,9 @@ def hold(node: bytes) -> Any:
     # A draining raylet ends with its last task, before it has noticed that it stores the result. That result is then
     # lost. So a crumb of it is reserved, which keeps it running until its pod stops it. Returns a channel to it.
     nodes = call(gcs, gcs_service_pb2, "NodeInfoGcs", "GetAllNodeInfo", node_selectors=[{"node_id": node}])
+    # A raylet that has not joined, or that Ray has given up, has no work. The state of a live node is 0.
+    if is_hook and all(it.state for it in nodes.node_info_list):
+        sys.exit()
     host, port = nodes.node_info_list[0].node_manager_address, nodes.node_info_list[0].node_manager_port
     raylet = connect(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
     load = ask(raylet, "GetResourceLoad").resources
@@ -152,9 +155,15 @@ def wait(raylet: Any) -> None:
 
 gcs = connect(flags["--gcs-address"] if is_hook else env["RAY_ADDRESS"])
 if not is_hook:
+    failures = 0
     for node_id in settings["nodes"]:
-        drain(node_id, "Its node is cordoned.")
-    sys.exit()
+        try:
+            drain(node_id, "Its node is cordoned.")
+        except grpc.RpcError as error:
+            print(node_id, error, file=sys.stderr)
+            failures += 1
+    # A drain cannot be undone, so the job fails only if it has told nobody.
+    sys.exit(int(failures == len(settings["nodes"])))
 try:
     held = drain(flags["--node_id"], "Its pod is being deleted.")
 except grpc.RpcError as error:
