@@ -160,3 +160,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ml, ray_cluster: idle}
             exp_annotations: {summary: "RayCluster ml/idle has had idle GPUs for an hour, now 2."}
+
+  - name: only a history store that stays behind counts
+    interval: 1m
+    input_series:
+      - {series: 'rayward_history_runs_behind{job="away"}', values: 3x10}
+      - {series: 'rayward_history_runs_behind{job="brief"}', values: 0x8 1x1}
+    alert_rule_test:
+      - alertname: RaywardHistoryBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: away}
+            exp_annotations: {summary: "The history store has been behind for 5 minutes, now with 3 runs."}

@@ -52,6 +52,12 @@ groups:
   - name: rayward-workloads
     rules:
       # Without the reason, which may alternate while the resource stays blocked.
+      - alert: RaywardHistoryBehind
+        expr: rayward_history_runs_behind > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The history store has been behind for 5 minutes, now with {{ $value }} runs."
       - alert: RayResourceBlocked
         expr: max by (kind, namespace, name) (rayward_blocked{reason!="Paused"})
         for: 15m

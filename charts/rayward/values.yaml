@@ -109,6 +109,27 @@ webhooks:
   # With secretName: the certificate of the authority that signed it, as PEM.
   caBundle: ""
 
+# Added. Keep each run's record, log and working folder. Set either store or persistence.enabled.
+history:
+  # s3://BUCKET/PREFIX, gs://... or az://... Its credentials go into env or serviceAccount.annotations.
+  store: ""
+  # A volume claim, for one replica. It stays when the release is uninstalled.
+  persistence:
+    enabled: false
+    # In Mi, Gi or Ti.
+    size: 10Gi
+    # The cluster's default if empty.
+    storageClass: ""
+  # 30d if empty.
+  retention: ""
+  # Four fifths of the claim if empty, and for a bucket no limit.
+  maxSize: ""
+  # 128Mi if empty.
+  maxLogSize: ""
+  # Let users read it through the API server. This takes cluster-wide objects, so only one release in a cluster can,
+  # and none with singleNamespaceInstall or without rbacEnable.
+  serve: true
+
 # --- The pod
 
 # More than one are standbys, and need leader election.

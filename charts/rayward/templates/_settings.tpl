@@ -115,7 +115,7 @@ kind: Configuration
 {{- range $name, $value := .Values.defaultOptions }}
 {{- $args = append $args (printf "--default-option=%s=%s" $name (include "rayward.text" $value)) }}
 {{- end }}
-{{- concat $args (.Values.extraArgs | default list) | toYaml }}
+{{- concat $args (include "rayward.historyArgs" . | fromJsonArray) (.Values.extraArgs | default list) | toYaml }}
 {{- end }}
 
 {{/* Refuses values with which the operator would not start, or two would act at once. */}}

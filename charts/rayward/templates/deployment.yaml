@@ -3,6 +3,12 @@
 {{- $logFile := include "rayward.logFile" . }}
 {{- $hasFile := (.Values.configuration).enabled }}
 {{- $hasWebhooks := include "rayward.hasWebhooks" . }}
+{{- $hasClaim := include "rayward.historyClaim" . }}
+{{- $podSecurity := .Values.podSecurityContext | default dict | deepCopy }}
+{{- if and $hasClaim (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+{{- /* The image's user must be able to write to the volume. OpenShift chooses a group itself. */}}
+{{- $podSecurity = merge $podSecurity (dict "fsGroup" 65532 "fsGroupChangePolicy" "OnRootMismatch") }}
+{{- end }}
 {{- $labels := .Values.labels | default dict }}
 {{- $component := .Values.componentOverride | default "kuberay-operator" | trunc 63 | trimSuffix "-" }}
 {{- $podLabels := dict "app.kubernetes.io/component" $component "app.kubernetes.io/part-of" "rayward" }}
@@ -44,7 +50,7 @@ spec:
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-      {{- with .Values.podSecurityContext }}
+      {{- with $podSecurity }}
       securityContext: {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
@@ -64,6 +70,9 @@ spec:
             {{- if $hasWebhooks }}
             - {name: webhook, containerPort: 9443, protocol: TCP}
             {{- end }}
+            {{- if include "rayward.servesHistory" . }}
+            - {name: history, containerPort: 8083, protocol: TCP}
+            {{- end }}
           {{- range $probe, $path := dict "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
           {{- /* The operator itself gives its main loop 5 s to answer. */}}
           {{- $defaults := dict "httpGet" (dict "path" $path "port" "health") "timeoutSeconds" 6 }}
@@ -76,8 +85,11 @@ spec:
           securityContext: {{- toYaml . | nindent 12 }}
           {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
-      {{- if or $logFile $hasFile $hasWebhooks }}
+      {{- if or $logFile $hasFile $hasWebhooks $hasClaim }}
           volumeMounts:
+            {{- if $hasClaim }}
+            - {name: history, mountPath: /var/lib/rayward/history}
+            {{- end }}
             {{- if $logFile }}
             - {name: kuberay-logs, mountPath: {{ quote .Values.logging.baseDir }}}
             {{- end }}
@@ -88,6 +100,10 @@ spec:
             - {name: webhook-certificate, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
             {{- end }}
       volumes:
+        {{- if $hasClaim }}
+        - name: history
+          persistentVolumeClaim: {claimName: {{ include "rayward.historyName" . | quote }}}
+        {{- end }}
         {{- if $logFile }}
         - name: kuberay-logs
           emptyDir: { {{- with .Values.logging.sizeLimit }}sizeLimit: {{ toJson . }}{{ end -}} }

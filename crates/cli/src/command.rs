@@ -7,9 +7,13 @@ use anyhow::Result;
 use clap::Subcommand;
 use clap_complete::Shell;
 
+use crate::control::Change;
 use crate::launch::Resolver;
 use crate::terminal::{Stream, note};
-use crate::{Tone, block_on, doctor, lint, logs, render, report, status, submit, top};
+use crate::{
+    Tone, block_on, control, doctor, history, lint, logs, render, report, rerun, shell, status, submit, top, tunnel,
+    usage,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -25,6 +29,33 @@ pub enum Command {
     /// Print a job's log
     #[command(display_name = "rayward")]
     Logs(logs::Flags),
+    /// List past and present runs, newest first
+    #[command(display_name = "rayward")]
+    History(history::Flags),
+    /// Add up GPU- and CPU-hours, held and idle
+    #[command(display_name = "rayward")]
+    Usage(usage::Flags),
+    /// End a job as STOPPED, with no retry; the RayJob stays
+    #[command(display_name = "rayward")]
+    Stop(control::Flags),
+    /// Submit a job again, from its RayJob or from the history
+    #[command(display_name = "rayward")]
+    Rerun(rerun::Flags),
+    /// Delete a resource, and all that belongs to it
+    #[command(display_name = "rayward")]
+    Delete(control::Flags),
+    /// Give up a resource's pods until it is resumed, or a cron job's next runs
+    #[command(display_name = "rayward")]
+    Suspend(control::Flags),
+    /// Undo a suspension
+    #[command(display_name = "rayward")]
+    Resume(control::Flags),
+    /// Open Ray's dashboard on this machine, until Ctrl-C
+    #[command(display_name = "rayward")]
+    Dashboard(tunnel::command::Flags),
+    /// Run a shell or a command on the head, or on a worker
+    #[command(display_name = "rayward")]
+    Shell(shell::Flags),
     /// Write a support bundle: objects, events and logs, with secrets redacted
     #[command(display_name = "rayward")]
     Report(report::Flags),
@@ -50,6 +81,15 @@ impl Command {
             Self::Top(flags) => block_on(top::run(flags)),
             Self::Submit(flags) => block_on(submit::run(*flags)),
             Self::Logs(flags) => block_on(logs::run(flags)),
+            Self::History(flags) => block_on(history::run(flags)),
+            Self::Usage(flags) => block_on(usage::run(flags)),
+            Self::Stop(flags) => block_on(control::run(Change::Stop, flags)),
+            Self::Rerun(flags) => block_on(rerun::run(flags)),
+            Self::Delete(flags) => block_on(control::run(Change::Delete, flags)),
+            Self::Suspend(flags) => block_on(control::run(Change::Suspend, flags)),
+            Self::Resume(flags) => block_on(control::run(Change::Resume, flags)),
+            Self::Dashboard(flags) => block_on(tunnel::command::run(flags)),
+            Self::Shell(flags) => block_on(shell::run(flags)),
             Self::Report(flags) => block_on(report::run(flags)),
             Self::Completions { shell } => completions(shell, whole()),
             Self::Lint(flags) => lint::command::run(flags, resolve),

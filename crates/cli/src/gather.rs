@@ -1,6 +1,6 @@
 //! Reads a resource and what belongs to it, or a whole namespace, into a [`Snapshot`].
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use rayward_client::escape;
 use rayward_core::time::Timestamp;
 use rayward_core::{Kind, keys};
@@ -56,6 +56,13 @@ pub async fn family(client: &Client, root: &Item) -> Result<Snapshot, ApiError> 
 
 pub fn newest_job<'a>(snapshot: &'a Snapshot, cron: &Item) -> Option<&'a Item> {
     snapshot.children(cron, Kind::RayJob).into_iter().max_by_key(|job| job.meta().created)
+}
+
+/// The cluster that a resource runs on. For a cron job, that of its newest job.
+pub fn cluster_of<'a>(snapshot: &'a Snapshot, root: &'a Item) -> Result<&'a Item> {
+    let job = newest_job(snapshot, root).unwrap_or(root);
+    let gaps: String = snapshot.gaps.iter().map(|gap| format!("; {gap}")).collect();
+    snapshot.cluster_behind(job).with_context(|| format!("{} has no cluster now{gaps}", root.reference()))
 }
 
 /// Adds the events that may explain something. A job's head may be gone, and its events not yet.

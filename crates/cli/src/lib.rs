@@ -5,21 +5,28 @@
 
 mod command;
 mod connection;
+mod control;
 mod dashboard;
 mod doctor;
 mod dry_engine;
+mod filter;
 mod follow;
 mod gather;
+mod history;
 mod input;
 mod launch;
 mod lint;
 mod logs;
+mod loopback;
 mod output;
+mod past;
 #[cfg(test)]
 #[path = "../../api/tests/api/properties.rs"]
 mod properties;
 mod render;
 mod report;
+mod rerun;
+mod shell;
 mod snapshot;
 mod status;
 mod submit;
@@ -30,6 +37,8 @@ mod terminal;
 mod tests;
 mod text;
 mod top;
+mod tunnel;
+mod usage;
 mod words;
 
 pub(crate) use rayward_client::{ApiError, Client};

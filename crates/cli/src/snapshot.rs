@@ -103,6 +103,17 @@ impl Snapshot {
         self.get(job, Kind::RayCluster, job.text("/status/rayClusterName"))
     }
 
+    /// The cluster that a job or a service runs on, or that is the item.
+    pub fn cluster_behind<'a>(&'a self, item: &'a Item) -> Option<&'a Item> {
+        let named = |pointer| self.get(item, Kind::RayCluster, item.text(pointer));
+        match item.kind() {
+            Kind::RayCluster => Some(item),
+            Kind::RayJob => self.cluster_of(item),
+            _ => named("/status/activeServiceStatus/rayClusterName")
+                .or(named("/status/pendingServiceStatus/rayClusterName")),
+        }
+    }
+
     pub fn head(&self, cluster: &Item) -> Option<&Item> {
         let pods = self.children(cluster, Kind::Pod);
         let head = RayPod::head(pods.iter().filter_map(|pod| pod.ray_pod()))?;

@@ -17,6 +17,10 @@ pub struct Target {
     pub name: Option<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotFound(String);
+
 impl Target {
     pub fn parse(words: &[String]) -> Result<Self> {
         let (kind, name) = match words {
@@ -64,7 +68,8 @@ impl Target {
             (0, Some(refusal)) => Err(refusal.into()),
             (0, None) => {
                 let kind = self.kind.map_or("Ray resource", Kind::name);
-                bail!("there is no {kind} {name:?} in namespace {}{}", client.namespace, suggest(client, name).await)
+                let hint = suggest(client, name).await;
+                Err(NotFound(format!("there is no {kind} {name:?} in namespace {}{hint}", client.namespace)).into())
             }
             _ => {
                 let choices: Vec<String> = found.iter().map(Item::reference).collect();

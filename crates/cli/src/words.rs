@@ -33,6 +33,15 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// With enough digits that a short run does not show as nothing.
+pub fn hours(hours: f64) -> String {
+    match hours {
+        0.0 => "0".into(),
+        ..1.0 => format!("{hours:.3}"),
+        _ => format!("{hours:.1}"),
+    }
+}
+
 /// `1 pod`, `2 pods`.
 pub fn count<N: PartialEq + From<u8> + std::fmt::Display>(number: N, noun: &str) -> String {
     format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Request, Response};
 use http_body_util::BodyExt;
@@ -57,6 +58,17 @@ impl Api {
         }
     }
 
+    /// For bodies that are not text. It has no deadline of ours, since an upload takes as long as the network does.
+    pub async fn transfer(&self, request: Request<Bytes>) -> Result<(u16, Bytes), String> {
+        let response = read_bytes(self.send(request.map(Into::into)).await?).await?;
+        Ok((response.status().as_u16(), response.into_body().into()))
+    }
+
+    /// For what `kube` does by itself, such as `exec`.
+    pub fn kube(&self) -> kube::Client {
+        self.0.clone()
+    }
+
     async fn exchange(&self, request: Request<Body>) -> ApiResponse {
         honour_retry_after(within_deadline(async { read(self.send(request).await?).await }).await).await
     }
@@ -86,6 +98,12 @@ async fn within_deadline<T>(work: impl Future<Output = Result<T, String>>) -> Re
 }
 
 async fn read(response: Response<Body>) -> Result<Response<String>, String> {
+    let text =
+        |bytes| String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
+    Ok(read_bytes(response).await?.map(text))
+}
+
+async fn read_bytes(response: Response<Body>) -> Result<Response<Vec<u8>>, String> {
     let (head, mut body) = response.into_parts();
     let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
@@ -95,8 +113,7 @@ async fn read(response: Response<Body>) -> Result<Response<String>, String> {
             return Err("the API server's reply has no end".into());
         }
     }
-    let text = String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
-    Ok(Response::from_parts(head, text))
+    Ok(Response::from_parts(head, bytes))
 }
 
 /// Holding back a 429 holds back the retry, and keeps one of the engine's slots taken meanwhile.

@@ -26,7 +26,8 @@ pub(crate) mod testing;
 
 pub use self::cron::read_schedule;
 pub use self::job::{
-    as_loss, awaits_restart, bar_to_retry_in_place, current_stall, has_own_command, recorded_loss, submission,
+    HISTORY_BEHIND, as_loss, awaits_restart, bar_to_retry_in_place, current_stall, has_own_command, recorded_loss,
+    submission,
 };
 // Every layer uses these.
 pub use self::model::cause::{Cause, CauseKind, CauseRow, CauseTopic};
@@ -35,7 +36,7 @@ pub use self::model::kind::{Kind, Role};
 pub use self::model::object::{BatchJob, Body, Container, Exit, Meta, Object, Owner, Phase, Pod, Protection};
 pub use self::model::ray_pod::RayPod;
 pub use self::model::stall::{STALLED, Stall};
-pub use self::model::{config, exception, hash, json, keys, names, options, ray, ray_state, text, time};
+pub use self::model::{config, exception, hash, history, json, keys, names, options, ray, ray_state, text, time};
 pub use self::planner::{faults, plan, planned_kinds};
 
 // The planners' common vocabulary.

@@ -1,5 +1,6 @@
 //! What passes between the engine and its event loop.
 
+use rayward_core::history::HistoryCall;
 use rayward_core::ray::RayRequest;
 use rayward_core::text::escape;
 use rayward_core::{Kind, Object, json, text};
@@ -15,6 +16,7 @@ pub enum Output {
     Watch(WatchKey),
     Api(RequestId, ApiRequest),
     Ray(RequestId, RayRequest),
+    History(RequestId, HistoryCall),
 }
 
 /// One list and watch.

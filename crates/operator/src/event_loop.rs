@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rayward_client::Api;
+use rayward_core::history::HistoryReply;
 use rayward_core::ray::{RayError, RayReply};
 use rayward_core::time;
 use rayward_engine::{ApiResponse, Engine, Method, Output, RequestId};
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinSet};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 
 use crate::clock::Clock;
+use crate::history::History;
 use crate::http::Probes;
 use crate::lease::Leadership;
 use crate::watch::{self, Gaps, Update};
@@ -26,12 +28,15 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 const BROKEN_WATCHES_WAIT: Duration = Duration::from_secs(30);
 /// Well within the default grace period of a pod.
 const LAST_WRITES_WAIT: Duration = Duration::from_secs(5);
+/// How often the history is asked whether its retention is due.
+const SWEEP_CHECK: Duration = Duration::from_secs(20);
 
 pub(crate) struct EventLoop {
     engine: Engine,
     clock: Clock,
     api: Api,
     ray: Arc<rayward_ray::Client>,
+    history: Option<History>,
     leadership: Leadership,
     gaps: Gaps,
     probes: Probes,
@@ -46,16 +51,23 @@ pub(crate) struct EventLoop {
 enum Reply {
     Api(RequestId, ApiResponse),
     Ray(RequestId, Result<RayReply, RayError>),
+    History(RequestId, Result<HistoryReply, JoinError>),
 }
 
 impl EventLoop {
-    pub fn new(engine: Engine, api: Api, ray: rayward_ray::Client, leadership: Leadership, probes: Probes) -> Self {
+    pub fn new(
+        engine: Engine,
+        (api, ray, history): (Api, rayward_ray::Client, Option<History>),
+        leadership: Leadership,
+        probes: Probes,
+    ) -> Self {
         let (update_sender, updates) = mpsc::channel(QUEUED_UPDATES);
         Self {
             engine,
             clock: Clock::new(),
             api,
             ray: Arc::new(ray),
+            history,
             leadership,
             gaps: Gaps::default(),
             probes,
@@ -72,6 +84,8 @@ impl EventLoop {
         let mut turn = pin!(turn_to_lead(self.leadership.clone(), self.gaps.clone()));
         let mut leading = false;
         let mut alarm = pin!(sleep(Duration::ZERO));
+        let mut sweeps = interval_at(Instant::now() + SWEEP_CHECK, SWEEP_CHECK);
+        sweeps.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             self.take_ready_inputs()?;
             self.start_outputs();
@@ -89,8 +103,16 @@ impl EventLoop {
                 Some(reply) = self.writes.join_next() => self.take_reply(reply)?,
                 Some(reply) = self.requests.join_next() => self.take_reply(reply)?,
                 Some(ended) = self.watches.join_next() => ended.context("a watch crashed")?,
+                _ = sweeps.tick(), if leading && self.history.is_some() => self.sweep(),
                 () = &mut alarm => {}
             }
+        }
+    }
+
+    /// Only a whole index tells which folders are in use.
+    fn sweep(&mut self) {
+        if let Some(history) = self.history.as_mut().filter(|_| self.engine.obstacle().is_none()) {
+            history.sweep_if_due(self.engine.index());
         }
     }
 
@@ -130,6 +152,9 @@ impl EventLoop {
         match reply.context("a request crashed")? {
             Reply::Api(id, response) => self.engine.handle_response(id, response, now),
             Reply::Ray(id, reply) => self.engine.handle_ray_reply(id, reply, now),
+            Reply::History(id, reply) => {
+                self.engine.handle_history_reply(id, reply.context("a call to the history crashed")?, now)
+            }
         }
         Ok(())
     }
@@ -149,6 +174,11 @@ impl EventLoop {
                 Output::Ray(id, request) => {
                     let ray = Arc::clone(&self.ray);
                     self.requests.spawn(self.leadership.guard(async move { Reply::Ray(id, ray.call(&request).await) }));
+                }
+                Output::History(id, call) => {
+                    if let Some(answer) = self.history.as_ref().map(|history| history.answer(call)) {
+                        self.requests.spawn(self.leadership.guard(async move { Reply::History(id, answer.await) }));
+                    }
                 }
             }
         }

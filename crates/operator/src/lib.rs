@@ -1,6 +1,6 @@
 //! Runs Rayward's engine against real Kubernetes and real Ray.
 //!
-//! Everything shares one thread. `event_loop` owns the engine and starts a task for each watch and each request
+//! Everything but `history` shares one thread. `event_loop` owns the engine and starts a task for each watch and each request
 //! (`rayward_client`, `rayward_ray`). `lease` decides whether it may write, `http` answers probes and scrapes, and
 //! `webhook` the API server's reviews.
 
@@ -8,6 +8,7 @@ mod backoff;
 mod clock;
 mod discovery;
 mod event_loop;
+mod history;
 mod http;
 mod lease;
 pub mod log;
@@ -21,6 +22,6 @@ mod watch;
 mod webhook;
 
 pub use self::process::run;
-pub use self::settings::{Address, Settings, Webhook};
+pub use self::settings::{Address, HistorySettings, Settings, Webhook};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -12,6 +12,7 @@ use rayward_ray::Direct;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::event_loop::EventLoop;
+use crate::history::History;
 use crate::http::{self, Probes};
 use crate::lease::{Elector, Leadership};
 use crate::metrics::Exporter;
@@ -45,6 +46,7 @@ async fn operate(mut settings: Settings) -> Result<()> {
         webhook::listen(webhook, &settings.config).await?;
     }
     let exporter = Exporter::new(&settings, kubeconfig.server(), leadership.clone());
+    let counters = exporter.history.clone();
     let mut probes = http::listen(&settings, exporter).await?;
     let namespaces = if settings.namespaces.is_empty() { "all".into() } else { settings.namespaces.join(",") };
     tracing::info!(version = VERSION, server = %kubeconfig.server(), namespaces, "starting");
@@ -54,11 +56,16 @@ async fn operate(mut settings: Settings) -> Result<()> {
         never = answer_unready(&mut probes) => match never {},
         () = &mut stop => return Ok(()),
     }
-    let ray = match settings.use_kubernetes_proxy {
+    let ray = || match settings.use_kubernetes_proxy {
         true => rayward_ray::Client::new(PodProxy(api.clone())),
         false => rayward_ray::Client::new(Direct::default()),
     };
-    let event_loop = EventLoop::new(engine(settings, instance), api, ray, leadership, probes);
+    let history = match settings.history.clone().zip(counters) {
+        Some((history, counters)) => Some(History::start(history, &settings.namespaces, &api, ray(), counters).await?),
+        None => None,
+    };
+    let ray = ray();
+    let event_loop = EventLoop::new(engine(settings, instance), (api, ray, history), leadership, probes);
     let writes_have_ended = tokio::select! {
         biased;
         lost = campaign(elector.as_mut()) => return Err(lost),

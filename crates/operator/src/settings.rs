@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use rayward_core::Config;
 use rayward_core::config::Election;
+use rayward_history::{Limits, Store};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -25,6 +26,15 @@ pub struct Settings {
     /// Whether KubeRay's series for each resource are served.
     pub resource_metrics: bool,
     pub webhook: Option<Webhook>,
+    pub history: Option<HistorySettings>,
+}
+
+#[derive(Clone, Debug)]
+pub struct HistorySettings {
+    pub store: Store,
+    pub limits: Limits,
+    /// Where the commands are served.
+    pub address: Address,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

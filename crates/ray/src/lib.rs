@@ -6,6 +6,7 @@
 mod call;
 mod client;
 mod exchange;
+mod forward;
 mod jobs;
 mod json;
 mod listing;

@@ -45,7 +45,7 @@ impl LogStream {
         if self.frames.is_closed {
             return None;
         }
-        let mut bytes = Vec::with_capacity(64 << 10);
+        let mut bytes = Vec::with_capacity(16 << 10);
         self.socket.read_buf(&mut bytes).await.ok().filter(|count| *count > 0)?;
         Some(self.frames.text_of(&bytes))
     }

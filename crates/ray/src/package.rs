@@ -12,16 +12,27 @@ use crate::exchange::{DELEGATED, Head};
 /// A hundred megabytes from a laptop.
 const UPLOAD_TIME: Duration = Duration::from_secs(900);
 
+fn path(name: &str) -> String {
+    format!("/api/packages/gcs/{name}")
+}
+
 impl Client {
+    /// Asking also keeps Ray from collecting the package before a job has claimed it.
+    pub async fn has_package(&self, endpoint: &Endpoint, name: &str) -> Result<bool, RayError> {
+        let head = Head { client: self, endpoint };
+        match head.fetch(head.request(Method::GET, &path(name), "")?, DELEGATED, |_| Some(true)).await {
+            Err(RayError::Refused { status: 404, .. }) => Ok(false),
+            outcome => outcome,
+        }
+    }
+
     /// `name` holds a hash of `zip`, so a package that Ray has is not sent again. Its URI is `gcs://{name}`.
     pub async fn upload(&self, endpoint: &Endpoint, name: &str, zip: Bytes) -> Result<(), RayError> {
-        let (head, path) = (Head { client: self, endpoint }, format!("/api/packages/gcs/{name}"));
-        // Asking also keeps Ray from collecting the package before the job has claimed it.
-        match head.fetch(head.request(Method::GET, &path, "")?, DELEGATED, |_| Some(())).await {
-            Err(RayError::Refused { status: 404, .. }) => {}
-            outcome => return outcome,
+        if self.has_package(endpoint, name).await? {
+            return Ok(());
         }
-        let request = head.request(Method::PUT, &path, "")?.map(|_| zip);
+        let head = Head { client: self, endpoint };
+        let request = head.request(Method::PUT, &path(name), "")?.map(|_| zip);
         let outcome = tokio::time::timeout(UPLOAD_TIME, head.open(request)).await;
         outcome.map_err(|_| RayError::Unreachable(format!("no answer within {} s", UPLOAD_TIME.as_secs())))?.map(drop)
     }

@@ -25,6 +25,9 @@ struct Arguments {
     /// Run the seeds in which work stalls inside Ray.
     #[arg(long, conflicts_with = "take_over")]
     stalls: bool,
+    /// Run the seeds with a history store.
+    #[arg(long, conflicts_with_all = ["take_over", "stalls"])]
+    history: bool,
     /// Print its trace even if it passes.
     #[arg(long, requires = "seed")]
     trace: bool,
@@ -37,9 +40,10 @@ type Family = fn(u64) -> Simulation;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let family: Family = match (arguments.take_over, arguments.stalls) {
-        (true, _) => Simulation::take_over,
-        (_, true) => Simulation::stall,
+    let family: Family = match arguments {
+        Arguments { take_over: true, .. } => Simulation::take_over,
+        Arguments { stalls: true, .. } => Simulation::stall,
+        Arguments { history: true, .. } => Simulation::history,
         _ => Simulation::from_seed,
     };
     let passed = match arguments.seed {

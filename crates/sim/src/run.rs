@@ -46,6 +46,10 @@ impl Simulation {
         Self::new(Scenario::stall(seed), seed)
     }
 
+    pub fn history(seed: u64) -> Self {
+        Self::new(Scenario::history(seed), seed)
+    }
+
     pub fn run(&self) -> Outcome {
         let mut world = World::new(&self.scenario, self.seed, self.planner, false);
         Outcome { violation: self.play(&mut world).err(), coverage: world.coverage }

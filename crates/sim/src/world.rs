@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
+use crate::actors::archive::Archive;
 use crate::actors::job_controller::JobController;
 use crate::actors::kubelet::nodes::Nodes;
 use crate::actors::kubelet::{Pod, Role};
@@ -37,6 +38,7 @@ pub struct World {
     pub nodes: Nodes,
     pub job_controller: JobController,
     pub ray: Ray,
+    pub archive: Archive,
     /// See [`Scenario::ray_is_secure`].
     pub ray_is_secure: bool,
     pub serve: Serve,
@@ -66,6 +68,7 @@ impl World {
             nodes: Nodes::default(),
             job_controller: JobController::default(),
             ray: Ray::default(),
+            archive: Archive::default(),
             ray_is_secure: scenario.ray_is_secure,
             serve: Serve::default(),
             routes: BTreeMap::new(),

@@ -32,7 +32,7 @@ fn status_of(resource: &Object) -> Value {
 fn ray_request(question: &Question) -> Option<&RayRequest> {
     match &question.query.as_ref()?.request {
         Request::Ray(request) => Some(request),
-        Request::Kubernetes(_) => None,
+        _ => None,
     }
 }
 
@@ -414,6 +414,34 @@ fn p9_catches_a_status_that_hides_a_drain() {
     assert_caught(Promise::WorkGetsItsNotice, "does not say so", |pass| {
         let mut plan = plan(pass);
         plan.status.take_if(|write| write.status.to_string().contains("WorkersDraining"));
+        plan
+    });
+}
+
+#[test]
+fn p10_catches_a_clean_up_that_does_not_wait_for_the_log() {
+    assert_caught_in(Simulation::history, Promise::NoRunVanishes, "before the end of the log", |mut pass| {
+        let (resource, clusters) = (pass.resource, pass.owned(Kind::RayCluster));
+        if resource.kind == Kind::RayJob && status_of(resource)["jobDeploymentStatus"] == "Complete" {
+            clusters
+                .into_iter()
+                .filter(|it| it.meta.deleted.is_none())
+                .for_each(|it| _ = pass.delete(it, "it has ended"));
+        }
+        plan(pass)
+    });
+}
+
+#[test]
+fn p10_catches_a_retry_that_takes_over_the_record_of_the_last_attempt() {
+    assert_caught_in(Simulation::history, Promise::NoRunVanishes, "without a record", |pass| {
+        let mut plan = plan(pass);
+        for query in plan.questions.iter_mut().filter_map(|question| question.query.as_mut()) {
+            if let Request::History(rayward_core::history::HistoryCall::Keep(keep)) = &mut query.request {
+                let run = &mut std::sync::Arc::make_mut(keep).record.run;
+                run.id.clone_from(&run.uid);
+            }
+        }
         plan
     });
 }

@@ -3,6 +3,8 @@
 //! It has a namespace of its own, so that the test's holds only what the test and the operator make.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
@@ -22,11 +24,18 @@ const PATIENCE: Duration = Duration::from_secs(240);
 pub(crate) struct Release {
     api: Api,
     pub namespace: String,
+    is_cluster_wide: bool,
 }
 
 impl Release {
     /// With no pod yet. It watches only `watched`, and has the Roles that the chart gives it there.
-    pub fn install(api: &Api, watched: &str, flags: &[String], env: &[(String, String)]) -> Self {
+    pub fn install(
+        api: &Api,
+        watched: &str,
+        flags: &[String],
+        env: &[(String, String)],
+        history: Option<PathBuf>,
+    ) -> Self {
         let namespace = format!("{watched}-{NAME}");
         let (repository, tag) = install::operator_image();
         let mut values = json!({
@@ -44,9 +53,14 @@ impl Release {
             "env": env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect::<Value>(),
         });
         set_flags(&mut values, flags);
+        if let Some(folder) = &history {
+            offer_volume(api, &namespace, folder);
+            values["singleNamespaceInstall"] = false.into();
+            values["history"] = json!({"persistence": {"enabled": true}});
+        }
         let place = ["--namespace", &namespace, "--create-namespace"];
         run("helm", &[&["install", NAME, CHART, "--values=-"][..], &place].concat(), &values.to_string()).ok();
-        Self { api: api.clone(), namespace }
+        Self { api: api.clone(), namespace, is_cluster_wide: history.is_some() }
     }
 
     /// Starts a pod. Returns its process ID, and a command that prints its log until it ends.
@@ -94,6 +108,27 @@ impl Release {
         }
         None
     }
+}
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        // Its namespace's deletion would leave the other tests' users with a history that does not answer.
+        if self.is_cluster_wide {
+            run("kubectl", &["delete", "crd", "tickets.history.rayward", "--wait=false"], "");
+        }
+    }
+}
+
+/// The lab has no provisioner.
+fn offer_volume(api: &Api, namespace: &str, folder: &Path) {
+    fs::create_dir(folder)
+        .and_then(|()| fs::set_permissions(folder, fs::Permissions::from_mode(0o777)))
+        .expect("the test's folder is ours");
+    let spec = json!({
+        "capacity": {"storage": "10Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": folder},
+        "claimRef": {"namespace": namespace, "name": format!("{NAME}-history")},
+    });
+    must(api.post("/api/v1/persistentvolumes", &json!({"metadata": {"name": namespace}, "spec": spec})));
 }
 
 fn is_live(pod: &Value) -> bool {

@@ -28,11 +28,13 @@ pub struct Setup {
     stopped: bool,
     flags: Vec<String>,
     env: Vec<(String, String)>,
+    /// Its URL, or an empty one for a store of the test's own.
+    history: Option<String>,
 }
 
 impl Setup {
     pub fn control_plane() -> Self {
-        Self { stand_ins: true, operator: true, stopped: false, flags: Vec::new(), env: Vec::new() }
+        Self { stand_ins: true, operator: true, stopped: false, flags: Vec::new(), env: Vec::new(), history: None }
     }
 
     pub fn end_to_end() -> Self {
@@ -49,6 +51,18 @@ impl Setup {
         self
     }
 
+    /// The store is the folder `history` of the test's. End to end that is the chart's volume, which users read through
+    /// the operator, and only one test in a cluster can have it.
+    pub fn history(self) -> Self {
+        self.history_in("")
+    }
+
+    /// Users get this store too, and the operator's variables.
+    pub fn history_in(mut self, url: &str) -> Self {
+        self.history = Some(url.to_owned());
+        self
+    }
+
     /// The operator is installed, and waits for [`Operator::start`].
     pub fn stopped(mut self) -> Self {
         self.stopped = true;
@@ -61,7 +75,7 @@ impl Setup {
         self
     }
 
-    pub fn start(self) -> Test {
+    pub fn start(mut self) -> Test {
         let namespace = unique_namespace();
         let folder = lab_folder().join("tests").join(&namespace);
         fs::create_dir_all(&folder).expect("RAYWARD_LAB_RUN is writable");
@@ -78,7 +92,14 @@ impl Setup {
         }
         // Time-outs only end a failing test. They are long because the machine may be busy.
         let patience = Duration::from_secs(if self.stand_ins { 60 } else { 240 });
-        let mut test = Test { api, namespace, folder, patience, operator: None, node: None, ray: Ray::default() };
+        let (store, mut user_env) = (folder.join("history"), Vec::new());
+        if let Some(url) = self.history.take_if(|_| self.stand_ins) {
+            let url = if url.is_empty() { format!("file://{}", store.display()) } else { url };
+            self.env.push(("RAYWARD_HISTORY_STORE".into(), url));
+            user_env.clone_from(&self.env);
+        }
+        let mut test =
+            Test { api, namespace, folder, patience, user_env, operator: None, node: None, ray: Ray::default() };
 
         let account = test.resource(Kind::SERVICE_ACCOUNT, "default");
         test.until("the namespace admits pods", || account.try_get().is_some());
@@ -89,7 +110,9 @@ impl Setup {
             let operator = if self.stand_ins {
                 Operator::prepare(&test.api, &test.namespace, &test.folder, self.flags, self.env)
             } else {
-                Operator::of_release(&test.folder, Release::install(&test.api, &test.namespace, &self.flags, &self.env))
+                let volume = self.history.map(|_| store);
+                let release = Release::install(&test.api, &test.namespace, &self.flags, &self.env, volume);
+                Operator::of_release(&test.folder, release)
             };
             test.until("the operator's role is bound", || may_list_pods(&test, &operator.user()));
             let operator = test.operator.insert(operator);
@@ -119,6 +142,7 @@ pub struct Test {
     pub(crate) namespace: String,
     pub(crate) folder: PathBuf,
     pub(crate) patience: Duration,
+    user_env: Vec<(String, String)>,
     pub(crate) operator: Option<Operator>,
     pub(crate) node: Option<Node>,
     pub(crate) ray: Ray,
@@ -142,6 +166,11 @@ impl Test {
     /// A folder for this test's files.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The variables that the test's user has set.
+    pub fn user_env(&self) -> &[(String, String)] {
+        &self.user_env
     }
 
     pub fn operator(&self) -> &Operator {

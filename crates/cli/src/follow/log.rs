@@ -3,15 +3,19 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::TryStreamExt;
+use rayward_core::history::Run;
 use rayward_core::ray::RayError;
+use rayward_history::{History, NoStore, StoredLog};
 use rayward_ray::LogStream;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::kept::Kept;
 use super::transcript::Transcript;
-use crate::Tone;
 use crate::dashboard::Dashboard;
+use crate::snapshot::Item;
 use crate::terminal::{Stream, note};
+use crate::{Client, Tone, past};
 
 /// Each connection fetches the log from its start, so a long one is asked for less often.
 const BYTES_PER_SECOND: usize = 2 << 20;
@@ -29,6 +33,8 @@ pub struct Log {
     /// And how far it has come.
     stream: Option<(LogStream, usize)>,
     next_try: Option<Instant>,
+    /// How far the history has been read. Its gaps make that differ from what is printed.
+    stored: Option<u64>,
     pub is_complete: bool,
 }
 
@@ -97,6 +103,43 @@ impl Log {
         }
         sleep_until(deadline).await;
         Ok(())
+    }
+
+    /// Prints what the history has beyond what is printed. Returns whether it has any of the log.
+    pub async fn read_stored(&mut self, history: &History, run: &Run) -> Result<bool> {
+        let stored = StoredLog::open(history, run).await?;
+        let start = match self.tail {
+            Some(lines) => stored.find_tail(lines).await?,
+            None => self.stored.unwrap_or(self.transcript.length() as u64),
+        };
+        let (mut pieces, mut held) = (stored.read_from(start), Vec::new());
+        while let Some(piece) = pieces.try_next().await? {
+            let new = self.transcript.take(self.transcript.length(), &piece);
+            if self.tail.is_some() { held.extend_from_slice(new) } else { print(new)? }
+        }
+        if let Some(lines) = self.tail.take_if(|_| stored.length() > 0) {
+            print(last_lines(&held, lines))?;
+        }
+        self.stored = Some(start.max(stored.length()));
+        Ok(stored.length() > 0)
+    }
+
+    /// The same for a job that is still there, if there is a history. `id` is its driver's.
+    pub async fn complete_from_history(&mut self, client: &Client, job: &Item, id: &str) -> Result<bool> {
+        let history = History::of(client)?;
+        let outcome = match past::run_of(&history, job, id).await {
+            Ok(Some(run)) => self.read_stored(&history, &run).await,
+            outcome => outcome.map(|_| false),
+        };
+        self.is_complete = match outcome {
+            Err(error) if error.is::<ReaderLeft>() => return Err(error),
+            Err(error) if !error.is::<NoStore>() => {
+                note(Tone::Warning.of(format!("The history cannot be read: {error:#}")));
+                false
+            }
+            outcome => outcome.unwrap_or(false),
+        };
+        Ok(self.is_complete)
     }
 
     /// Ray can no longer be asked, so the rest comes from what was kept. Returns whether anything was.

@@ -91,7 +91,9 @@ impl<'a> Follower<'a> {
                 (Ok(look), _) => look,
             };
             let (id, deadline) = (&look.status.job_id, Instant::now() + PACE);
-            if let Some((earlier, _)) = self.driver.as_ref().filter(|(it, _)| it != id && !self.log.is_complete) {
+            if let Some((earlier, _)) = self.driver.as_ref().filter(|(it, _)| it != id && !self.log.is_complete)
+                && !self.log.complete_from_history(self.client, &look.job, earlier).await?
+            {
                 self.log.complete_from(kept::tail(&look.status, earlier).as_slice())?;
             }
             answer = self.ask(&look).await;
@@ -159,7 +161,8 @@ impl<'a> Follower<'a> {
 
     async fn conclude(&mut self, look: Look, answer: Option<JobInfo>) -> Result<Summary> {
         self.progress.say(&[]);
-        if !self.log.is_complete {
+        if !self.log.is_complete && !self.log.complete_from_history(self.client, &look.job, &look.status.job_id).await?
+        {
             let copies = kept::copies(self.client, &look.snapshot, &look.job).await;
             if !self.log.complete_from(&copies)? && self.log.has_begun() {
                 self.progress.warn_once("Lines may be missing at the end: Ray has gone, and none were kept.");

@@ -5,12 +5,16 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use rayward_core::Kind;
+use rayward_core::history::{LogEnd, Record, Run, State};
 use rayward_core::ray::RayError;
+use rayward_history::{History, NoStore};
 
 use crate::dashboard::{Dashboard, denial};
+use crate::follow::kept::{self, Kept};
 use crate::follow::log::{Log, ReaderLeft};
 use crate::follow::progress::Progress;
-use crate::follow::{Follower, kept};
+use crate::follow::{Follower, PACE};
+use crate::past::{self, Found, Which};
 use crate::snapshot::Item;
 use crate::status::summary::{Health, Scene};
 use crate::status::view;
@@ -31,17 +35,21 @@ pub struct Flags {
     #[arg(long, value_name = "LINES", allow_negative_numbers = true)]
     tail: Option<i64>,
     #[command(flatten)]
+    which: Which,
+    #[command(flatten)]
     connection: Connection,
 }
 
 pub async fn run(flags: Flags) -> Result<ExitCode> {
     let target = Target::parse(&flags.resource)?;
-    let (client, hints) = (flags.connection.connect().await?, Hints::new(&flags.connection));
-    let job = find_job(&client, &hints, target).await?;
-    let log = Log::new(flags.tail.and_then(|lines| lines.try_into().ok()));
-    let outcome = match flags.follow {
-        true => follow(Follower::new(&client, &hints, job, Progress::new(false), log)).await,
-        false => print(&client, &hints, &job, log).await,
+    let (hints, log) = (Hints::new(&flags.connection), Log::new(flags.tail.and_then(|lines| lines.try_into().ok())));
+    let live = async |client: &Client| find_job(client, &hints, &target).await;
+    let outcome = match past::find(&flags.connection, &target, &flags.which, live).await? {
+        Found::Live(client, job) if flags.follow => {
+            follow(Follower::new(&client, &hints, *job, Progress::new(false), log)).await
+        }
+        Found::Live(client, job) => print(&client, &hints, &job, log).await,
+        Found::Past(history, record) => print_past(&history, *record, log, flags.follow).await,
     };
     match outcome {
         Err(error) if !error.is::<ReaderLeft>() => Err(error),
@@ -49,7 +57,7 @@ pub async fn run(flags: Flags) -> Result<ExitCode> {
     }
 }
 
-async fn find_job(client: &Client, hints: &Hints, target: Target) -> Result<Item> {
+async fn find_job(client: &Client, hints: &Hints, target: &Target) -> Result<Item> {
     if let (None, Some(name)) = (target.kind, &target.name)
         && let Some(job) = client.get(&Client::path(Kind::RayJob, &client.namespace, name)).await?
     {
@@ -78,6 +86,36 @@ async fn follow(mut follower: Follower<'_>) -> Result<()> {
     Ok(())
 }
 
+async fn print_past(history: &History, mut record: Record, mut log: Log, is_followed: bool) -> Result<()> {
+    let mut has_log = log.read_stored(history, &record.run).await?;
+    while is_followed && record.log_end == LogEnd::Open && record.run.state != State::Unknown {
+        tokio::time::sleep(2 * PACE).await;
+        record = history.record(&record.run).await?;
+        has_log = log.read_stored(history, &record.run).await?;
+    }
+    let Run { name, id, .. } = &record.run;
+    let tail = Kept {
+        source: "the end of the log, as kept in its record".into(),
+        text: format!("{}\n", record.log_tail),
+        is_tail: true,
+    };
+    match (has_log, record.log_end) {
+        (true, LogEnd::Cut) => {
+            log.end_line();
+            note(
+                Tone::Warning.of("Its head went before the log was read to the end, so the last lines may be missing."),
+            );
+        }
+        (true, _) | (false, LogEnd::Whole) => {}
+        (false, _) if !record.log_tail.is_empty() => _ = log.complete_from(&[tail])?,
+        (false, _) if record.run.timeline.driver_started.is_none() => {
+            bail!("the driver of run {id} of {name} did not start")
+        }
+        (false, _) => bail!("the history has nothing of the log of run {id} of {name}"),
+    }
+    Ok(())
+}
+
 async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Result<()> {
     let (snapshot, id) = (gather::family(client, job).await?, job.text("/status/jobId"));
     let mut failure = None;
@@ -92,7 +130,12 @@ async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Resu
     if let Some(why) = failure.as_ref().filter(|_| log.has_begun()) {
         bail!("the log is incomplete: {why}");
     }
-    match (log.complete_from(&kept::copies(client, &snapshot, job).await)?, failure) {
+    let is_stored = log.complete_from_history(client, job, id).await?;
+    let is_kept = is_stored || log.complete_from(&kept::copies(client, &snapshot, job).await)?;
+    if !is_stored && !job.text("/status/jobStatus").is_empty() && failure.is_none() {
+        advise_on_store(client, job).await;
+    }
+    match (is_kept, failure) {
         (true, failure) => {
             failure.into_iter().for_each(|why| note(Tone::Warning.of(format!("Ray was asked first: {why}"))))
         }
@@ -106,4 +149,11 @@ async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Resu
         (false, None) => bail!("the head of {} is gone, and nothing of its log was kept", job.reference()),
     }
     Ok(())
+}
+
+async fn advise_on_store(client: &Client, job: &Item) {
+    let Ok(history) = History::of(client) else { return };
+    if let Some(why) = past::run_of(&history, job, "").await.err().filter(|error| error.is::<NoStore>()) {
+        note(Tone::Dim.of(format!("The whole log would outlive its head in the history, but {why}.")));
+    }
 }

@@ -1,7 +1,6 @@
 //! `rayward report`: one file with all that somebody else needs in order to help.
 
 mod collect;
-mod redact;
 
 use std::fs::OpenOptions;
 use std::io::{Cursor, Write};
@@ -12,11 +11,11 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
 use rayward_core::json;
 use rayward_core::time::Timestamp;
+use rayward_history::redact::Redactor;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use self::collect::Collected;
-use self::redact::Redactor;
 use crate::snapshot::{Item, Snapshot, event_time};
 use crate::status::summary::Scene;
 use crate::status::view;

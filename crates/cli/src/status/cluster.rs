@@ -127,12 +127,7 @@ pub fn add_recent_death(scene: Scene, cluster: &Item, summary: &mut Summary) {
 
 /// For the cluster that a resource runs on.
 pub fn token_command(scene: Scene, item: &Item) -> Option<String> {
-    let cluster = match item.kind() {
-        Kind::RayCluster => item,
-        Kind::RayJob => scene.snapshot.cluster_of(item)?,
-        _ => scene.snapshot.get(item, Kind::RayCluster, item.text("/status/activeServiceStatus/rayClusterName"))?,
-    };
-    let head = scene.snapshot.head(cluster)?;
+    let head = scene.snapshot.head(scene.snapshot.cluster_behind(item)?)?;
     let (ray, member) = (pod::main_container(&head.json), head.ray_pod().filter(RayPod::is_up)?);
     let variable = |name| pod::container::variable(ray, name);
     let source = variable("RAY_AUTH_TOKEN").map(|variable| &variable["valueFrom"]["secretKeyRef"]);

@@ -11,7 +11,8 @@ impl Scene<'_> {
     pub fn summarise(self, item: &Item) -> Summary {
         let meta = item.meta();
         let (kind, namespace, name) = (item.kind().name(), meta.namespace.clone(), meta.name.clone());
-        let mut summary = Summary { kind, namespace, name, created: meta.created, ..Summary::default() };
+        let user = meta.annotation(keys::USER).unwrap_or_default().to_owned();
+        let mut summary = Summary { kind, namespace, name, user, created: meta.created, ..Summary::default() };
         match item.kind() {
             Kind::RayJob => job::describe(self, item, &mut summary),
             Kind::RayService => service::describe(self, item, &mut summary),

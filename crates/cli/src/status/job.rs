@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rayward_api::{DeploymentStatus as State, JobStatus, RayClusterStatus, RayJobStatus};
 use rayward_core::ray::exit_code_in;
-use rayward_core::{Cause, CauseKind, CauseTopic, Kind, exception, time};
+use rayward_core::{Cause, CauseKind, CauseTopic, HISTORY_BEHIND, Kind, exception, keys, time};
 use serde_json::Value;
 
 use super::summary::{Finding, Health, OPERATOR_PATIENCE, Scene, Summary, has_ended};
@@ -32,8 +32,8 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
     summary.attempts.clone_from(&status.added.attempts);
     state(scene, job, &status, summary);
     match status.job_deployment_status {
-        State::Failed | State::ValidationFailed => failure(scene, job, &status, Health::Failed, summary),
-        State::Retrying => failure(scene, job, &status, Health::Warning, summary),
+        State::Failed | State::ValidationFailed => failure(scene, Some(job), &status, Health::Failed, summary),
+        State::Retrying => failure(scene, Some(job), &status, Health::Warning, summary),
         State::Complete | State::Suspended => {}
         _ => obstacles(scene, job, &status, summary),
     }
@@ -45,7 +45,7 @@ pub fn describe(scene: Scene, job: &Item, summary: &mut Summary) {
         let warnings = ["SpecInvalid", "OptionsInvalid", "Paused"];
         scene.flags(job, &status.added.conditions, &warnings, Health::Warning, summary);
     }
-    scene.flags(job, &status.added.conditions, &["WriteRefused"], Health::Warning, summary);
+    scene.flags(job, &status.added.conditions, &["WriteRefused", HISTORY_BEHIND], Health::Warning, summary);
     // Such as a runtime environment that is slow to install.
     let news = status.message.lines().next().filter(|it| *it != JUST_RUNNING && summary.findings.is_empty());
     if let Some(news) = news.filter(|_| summary.health == Health::Healthy) {
@@ -57,7 +57,7 @@ fn state(scene: Scene, job: &Item, status: &RayJobStatus, summary: &mut Summary)
     let took = words::duration(time::between(job.meta().created, status.end_time.unwrap_or(scene.snapshot.now)));
     let phase = summary.timeline.last().map(|span| format!("{}, {}", span.phase, words::duration(span.length())));
     let kept = leftover(scene, job, status);
-    let is_queued = job.meta().label("kueue.x-k8s.io/queue-name");
+    let is_queued = job.meta().label(keys::QUEUE);
     match (status.job_deployment_status, status.job_status) {
         (State::Complete, JobStatus::Stopped) => summary.set(Health::Idle, "Stopped", format!("after {took}{kept}")),
         (State::Complete, _) => summary.set(Health::Done, "Succeeded", format!("in {took}{kept}")),
@@ -100,7 +100,8 @@ fn leftover(scene: Scene, job: &Item, status: &RayJobStatus) -> String {
     }
 }
 
-fn failure(scene: Scene, job: &Item, status: &RayJobStatus, health: Health, summary: &mut Summary) {
+/// There is no `job` for a run from the history.
+pub fn failure(scene: Scene, job: Option<&Item>, status: &RayJobStatus, health: Health, summary: &mut Summary) {
     let last = status.added.attempts.last().filter(|it| it.job_id == status.job_id);
     // `status.reason` has no value for a lost head. The history has, or under KubeRay's CRDs an event.
     let lost = CauseKind::HeadLost.reason();
@@ -109,8 +110,8 @@ fn failure(scene: Scene, job: &Item, status: &RayJobStatus, health: Health, summ
     let cause = Cause::classify(if is_lost { lost } else { &status.reason }, &status.message);
     let (exception, rest) = exception::split(&status.message);
     let message = exception::split_output(rest).0.to_owned();
-    let mut finding =
-        scene.finding(health, scene.with_pod(job, Cause { reason: status.reason.clone(), message, ..cause }));
+    let cause = Cause { reason: status.reason.clone(), message, ..cause };
+    let mut finding = scene.finding(health, job.into_iter().fold(cause, |cause, job| scene.with_pod(job, cause)));
     let kept = last.map(|it| it.log_tail.as_str());
     summary.log_tail = kept.filter(|it| !it.is_empty()).or(quoted_log(&status.message)).unwrap_or_default().into();
     finding.message = without_log(&finding.message).to_owned();
@@ -122,7 +123,8 @@ fn failure(scene: Scene, job: &Item, status: &RayJobStatus, health: Health, summ
         summary.exception = exception.to_owned();
     }
     if finding.advice.is_empty() && status.job_status != JobStatus::New {
-        finding.advice = format!("Read its log: {}", scene.hints.rayward(&format!("logs {}", summary.name)));
+        let run = summary.past.as_ref().map(|past| format!(" --run {}", past.run)).unwrap_or_default();
+        finding.advice = format!("Read its log: {}", scene.hints.rayward(&format!("logs {}{run}", summary.name)));
     }
     summary.add(finding);
 }

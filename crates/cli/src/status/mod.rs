@@ -5,6 +5,7 @@ mod cluster;
 mod cron;
 mod describe;
 pub mod job;
+pub mod past;
 mod plain;
 mod service;
 pub mod summary;
@@ -20,10 +21,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::Args;
 use rayward_core::Kind;
+use rayward_core::time::Timestamp;
 use serde_json::{Value, json};
 
 use self::summary::{Scene, Summary};
 use crate::dashboard::Dashboard;
+use crate::filter::{self, Filter};
+use crate::past::{Found, Which};
 use crate::snapshot::{Item, Snapshot};
 use crate::target::Target;
 use crate::terminal::{Live, Stream, note};
@@ -50,6 +54,10 @@ pub struct Flags {
     #[arg(long)]
     exit_status: bool,
     #[command(flatten)]
+    which: Which,
+    #[command(flatten)]
+    filter: filter::Flags,
+    #[command(flatten)]
     scope: Scope,
 }
 
@@ -65,14 +73,24 @@ pub async fn run(flags: Flags) -> Result<ExitCode> {
     if target.name.is_some() && flags.scope.all_namespaces {
         bail!("a name needs one namespace: use -n in place of -A");
     }
-    let (client, hints) = (flags.scope.connect().await?, Hints::new(&flags.scope.connection));
-    let root = if target.name.is_some() { Some(target.find(&client).await?) } else { None };
+    if target.name.is_some() && flags.filter.is_given() {
+        bail!("-l, --mine and --user narrow a table: leave out the name");
+    }
+    let (connection, hints) = (&flags.scope.connection, Hints::new(&flags.scope.connection));
+    let (client, root) = match target.name.is_some() || flags.which.is_given() {
+        false => (connection.connect().await?, None),
+        true => match crate::past::find(connection, &target, &flags.which, async |it| target.find(it).await).await? {
+            Found::Live(client, root) => (client, Some(*root)),
+            Found::Past(history, record) => return print_past(&past::read(&history, &record, &hints).await?, &flags),
+        },
+    };
+    let filter = flags.filter.resolve(Some(&client)).await?;
     let is_live = flags.watch && flags.output.is_none() && Stream::Out.is_live();
     let (mut live, mut shown, mut last_lines) = (Live::new(Stream::Out), None, Vec::new());
     loop {
         let frame = match &root {
             Some(root) => one(&client, &hints, root).await,
-            None => all(&client, &hints, &target, flags.scope.namespace(&client)).await,
+            None => all(&client, &hints, (&target, &filter), flags.scope.namespace(&client)).await,
         };
         match frame {
             Ok(frame) => {
@@ -105,6 +123,14 @@ pub async fn run(flags: Flags) -> Result<ExitCode> {
     }
 }
 
+fn print_past(summary: &Summary, flags: &Flags) -> Result<ExitCode> {
+    match flags.output {
+        Some(format) => format.print(summary, false)?,
+        None => Stream::Out.print(&view::screen(summary, Timestamp::now(), Stream::Out.width()))?,
+    };
+    Ok(ExitCode::from(if flags.exit_status && summary.health.is_troubled() { TROUBLED } else { 0 }))
+}
+
 async fn one(client: &Client, hints: &Hints, root: &Item) -> Result<Frame> {
     let Some(root) = gather::refresh(client, root).await? else { bail!("{} has been deleted", root.reference()) };
     let mut snapshot = gather::family(client, &root).await?;
@@ -118,20 +144,26 @@ async fn one(client: &Client, hints: &Hints, root: &Item) -> Result<Frame> {
     Ok(Frame { summaries, snapshot, is_final: is_job && summary::has_ended(&root.status()) })
 }
 
-async fn all(client: &Client, hints: &Hints, target: &Target, namespace: Option<&str>) -> Result<Frame> {
+async fn all(
+    client: &Client,
+    hints: &Hints,
+    (target, filter): (&Target, &Filter),
+    namespace: Option<&str>,
+) -> Result<Frame> {
     let snapshot = gather::everything(client, namespace).await?;
-    Ok(Frame { summaries: rows(Scene { snapshot: &snapshot, hints }, target.kind), snapshot, is_final: false })
+    Ok(Frame { summaries: rows(Scene { snapshot: &snapshot, hints }, target.kind, filter), snapshot, is_final: false })
 }
 
 /// The cluster of a job or a service is part of that one's row.
-fn rows(scene: Scene, kind: Option<Kind>) -> Vec<Summary> {
+fn rows(scene: Scene, kind: Option<Kind>, filter: &Filter) -> Vec<Summary> {
     let has_owner =
         |item: &Item| item.object.parent().and_then(|(of, name)| scene.snapshot.get(item, of, name)).is_some();
     let is_shown = |item: &&Item| match kind {
         Some(kind) => item.kind() == kind,
         None => item.kind().is_resource() && !(item.kind() == Kind::RayCluster && has_owner(item)),
     };
-    let mut summaries: Vec<_> = scene.snapshot.items().filter(is_shown).map(|item| scene.summarise(item)).collect();
+    let shown = scene.snapshot.items().filter(is_shown).filter(|item| filter.matches(item.meta()));
+    let mut summaries: Vec<_> = shown.map(|item| scene.summarise(item)).collect();
     summaries.sort_by_key(|summary| (summary.health, Reverse(summary.created)));
     summaries
 }

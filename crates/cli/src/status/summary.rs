@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rayward_api::{AttemptStatus, Conditions, DeploymentStatus as State, RayJobStatus};
+use rayward_core::history::{Figures, Note};
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Cause, CauseKind, Kind};
 use serde::Serialize;
@@ -34,6 +35,9 @@ pub struct Summary {
     pub kind: &'static str,
     pub namespace: String,
     pub name: String,
+    /// Who submitted it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub user: String,
     pub created: Timestamp,
     pub state: String,
     pub health: Health,
@@ -59,6 +63,17 @@ pub struct Summary {
     /// The command that prints the token of its running cluster.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub token_command: String,
+    #[serde(flatten)]
+    pub past: Option<Past>,
+}
+
+/// What only a run from the history has.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Past {
+    pub run: String,
+    pub attempt: u32,
+    pub seconds: Figures,
+    pub events: Vec<Note>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -113,6 +128,14 @@ pub struct Scene<'a> {
 
 pub fn has_ended(status: &RayJobStatus) -> bool {
     matches!(status.job_deployment_status, State::Complete | State::Failed | State::ValidationFailed)
+}
+
+impl Past {
+    pub fn held(&self) -> String {
+        let Figures { gpus_held, gpus_idle, cpus_held, cpus_idle } = self.seconds.times(1.0 / 3600.0);
+        let [gpus, idle_gpus, cpus, idle_cpus] = [gpus_held, gpus_idle, cpus_held, cpus_idle].map(words::hours);
+        format!("It held {gpus} GPU-hours ({idle_gpus} idle) and {cpus} CPU-hours ({idle_cpus} idle).")
+    }
 }
 
 impl Span {

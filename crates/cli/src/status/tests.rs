@@ -34,7 +34,7 @@ fn snapshot(recording: &Value) -> Snapshot {
 }
 
 fn summary(snapshot: &Snapshot) -> Summary {
-    rows(Scene { snapshot, hints: &Hints::default() }, Some(Kind::RayJob)).remove(0)
+    rows(Scene { snapshot, hints: &Hints::default() }, Some(Kind::RayJob), &Default::default()).remove(0)
 }
 
 fn screen(recording: &Value, columns: Option<usize>) -> String {

@@ -99,7 +99,7 @@ pub fn condition_time(pod: &Item, kind: &str) -> Option<Timestamp> {
 }
 
 /// The first phase after the last known mark lasts until `end`. The time of an unknown one goes to the next.
-fn spans(start: Timestamp, marks: &[Mark], end: Timestamp, goes_on: bool) -> Vec<Span> {
+pub fn spans(start: Timestamp, marks: &[Mark], end: Timestamp, goes_on: bool) -> Vec<Span> {
     let last_known = marks.iter().rposition(|(_, end)| end.is_some());
     let (mut spans, mut cursor) = (Vec::new(), start);
     for (index, (phase, mark)) in marks.iter().enumerate() {

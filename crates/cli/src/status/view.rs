@@ -5,7 +5,7 @@ use rayward_core::time::{self, Timestamp};
 use rayward_core::{CauseKind, text};
 
 use super::job::without_log;
-use super::summary::{Finding, Health, Node, Span, Summary};
+use super::summary::{Finding, Health, Node, Past, Span, Summary};
 use super::timeline::RUNNING;
 use crate::text::wrap;
 use crate::{Line, Table, Tone, words};
@@ -30,6 +30,7 @@ pub fn screen(summary: &Summary, now: Timestamp, columns: Option<usize>) -> Vec<
     sections.push(tree(summary, now, width));
     sections.push(titled("Timeline", timeline(summary, width - 2)));
     sections.push(titled("Attempts", attempts(&summary.attempts, now, width - 2)));
+    sections.extend(summary.past.iter().flat_map(|it| past(summary, it, width)));
     // Never cut or wrapped, so that it can be pasted.
     let token = Some(&summary.token_command).filter(|command| !command.is_empty()).map(|command| Tone::Dim.of(command));
     sections.push(titled("If Ray asks for a token", token.into_iter().collect()));
@@ -66,6 +67,17 @@ pub fn finding(finding: &Finding, width: usize) -> Vec<Line> {
         lines.push(edge(Tone::Accent.of(if index == 0 { "→ " } else { "  " }).with(Tone::Accent, line)));
     }
     lines
+}
+
+fn past(summary: &Summary, past: &Past, width: usize) -> [Vec<Line>; 2] {
+    let mut events = Table::default();
+    for note in &past.events {
+        let time = note.time.map(|time| time.to_string()).unwrap_or_default();
+        events.row([Tone::Dim.of(time), note.reason.as_str().into(), Tone::Dim.of(&note.message)]);
+    }
+    let user = Some(&summary.user).filter(|it| !it.is_empty()).map(|it| format!(", by {it}")).unwrap_or_default();
+    let source = format!("From the history: attempt {}, run {}{user}.", past.attempt, past.run);
+    [titled("Events", events.lines(Some(width - 2))), vec![Tone::Dim.of(source), Tone::Dim.of(past.held())]]
 }
 
 fn titled(title: &str, lines: Vec<Line>) -> Vec<Line> {
@@ -136,7 +148,7 @@ fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Lin
         let (health, outcome) = match attempt.outcome.as_str() {
             "" => (Health::Healthy, "Running"),
             "Succeeded" => (Health::Done, "Succeeded"),
-            outcome @ ("Stopped" | "Suspended") => (Health::Idle, outcome),
+            outcome @ ("Stopped" | "Suspended" | "Deleted" | "Unknown") => (Health::Idle, outcome),
             outcome => (Health::Failed, outcome),
         };
         let length = words::duration(time::between(attempt.start_time, attempt.end_time.unwrap_or(now)));

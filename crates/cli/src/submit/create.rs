@@ -43,7 +43,7 @@ pub async fn rehearse(client: &Client, hints: &Hints, manifests: &Manifests) -> 
     let waiting = existing.and_then(|json| Item::new(Kind::RayJob, json)).filter(awaits_us);
     waiting.map(Some).with_context(|| {
         let (follow, delete) =
-            (hints.rayward(&format!("logs -f {name}")), hints.kubectl(&format!("delete rayjob {name}")));
+            (hints.rayward(&format!("logs -f {name}")), hints.rayward(&format!("delete rayjob/{name}")));
         format!("rayjob/{name} exists already. Pass another --name, follow it with `{follow}`, or `{delete}`")
     })
 }

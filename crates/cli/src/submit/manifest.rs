@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rayward_api::{FeatureGates, FieldError, RayJobSpec, RayVersion, SubmissionMode, Violation, validate, yaml};
+use rayward_core::history::folder_name;
 use rayward_core::{Config, Kind, json, keys};
 use serde_json::{Value, json};
 
@@ -35,10 +36,6 @@ impl Manifests {
             json::object_at(&mut job, &["metadata"]).remove("generateName");
             json::set(&mut job, &["metadata", "name"], name.as_str().into());
         }
-        if flags.working_dir.is_some() {
-            // The folder can only go to a running head, so the operator must leave the submitting to us.
-            json::set(&mut job, &["spec", "submissionMode"], SubmissionMode::Interactive.as_str().into());
-        }
         if !flags.command.is_empty() {
             json::set(&mut job, &["spec", "entrypoint"], shell_line(&flags.command).into());
         }
@@ -47,16 +44,40 @@ impl Manifests {
             json::set(&mut job, &["metadata", "annotations", "rayward/entrypoint"], "Verbatim".into());
         }
         set_runtime_env(flags, &mut job)?;
-        let spec = check(&job).map_err(|error| match error.downcast_ref() {
-            Some(FieldError { kind: Violation::ForbiddenByMode, .. }) if flags.working_dir.is_some() => {
-                anyhow!("{error}, which --working-dir needs")
-            }
-            _ => error,
-        })?;
+        let spec = check(&job)?;
         if flags.working_dir.is_some() && spec.entrypoint.is_empty() {
             bail!("--working-dir needs a command: give one after --, or set spec.entrypoint");
         }
         Ok(Self { job, spec, others, objections })
+    }
+
+    pub fn of_job(job: Value) -> Result<Self> {
+        Ok(Self { spec: check(&job)?, job, others: Vec::new(), objections: Vec::new() })
+    }
+
+    /// Whether the operator decides when the driver starts, and so can give its head a folder first.
+    pub fn can_use_stored_folder(&self) -> bool {
+        !matches!(self.spec.submission_mode, SubmissionMode::Interactive | SubmissionMode::Sidecar)
+    }
+
+    pub fn use_stored_folder(&mut self, hash: &str) -> Result<()> {
+        let mut environment = yaml::to_json(&self.spec.runtime_env_yaml).context("spec.runtimeEnvYAML")?;
+        json::set(&mut environment, &["working_dir"], format!("gcs://{}", folder_name(hash)).into());
+        json::set(&mut self.job, &["spec", "runtimeEnvYAML"], Format::Yaml.render(&environment)?.into());
+        json::set(&mut self.job, &["metadata", "annotations", keys::WORKING_DIR], hash.into());
+        check(&self.job).map(|spec| self.spec = spec)
+    }
+
+    /// Without a store the folder can only go to a running head, so the operator must leave the submitting to us.
+    pub fn await_upload(&mut self) -> Result<()> {
+        json::set(&mut self.job, &["spec", "submissionMode"], SubmissionMode::Interactive.as_str().into());
+        self.spec = check(&self.job).map_err(|error| match error.downcast_ref() {
+            Some(FieldError { kind: Violation::ForbiddenByMode, .. }) => {
+                anyhow!("{error}, which --working-dir needs without a history store")
+            }
+            _ => error,
+        })?;
+        Ok(())
     }
 
     /// Whether it is for us to give the job to Ray.

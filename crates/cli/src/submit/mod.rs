@@ -2,6 +2,7 @@
 
 mod create;
 mod flags;
+mod folder;
 mod handover;
 mod manifest;
 mod package;
@@ -13,7 +14,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use rayward_api::yaml;
-use rayward_core::{CauseKind, json};
+use rayward_core::{CauseKind, json, keys};
+use rayward_history::History;
 use serde_json::{Value, json};
 
 use self::flags::DryRun;
@@ -23,11 +25,12 @@ use self::package::Package;
 use crate::follow::Follower;
 use crate::follow::log::{Log, ReaderLeft};
 use crate::follow::progress::Progress;
+use crate::snapshot::Item;
 use crate::status::summary::{Health, Summary};
 use crate::status::view;
 use crate::terminal::{Stream, note};
 use crate::words::Hints;
-use crate::{Client, Format, Table, Tone};
+use crate::{Client, Connection, Format, Table, Tone, filter};
 
 /// As a shell reports SIGINT and SIGPIPE.
 const INTERRUPTED: u8 = 130;
@@ -47,22 +50,52 @@ struct Submission {
 pub async fn run(mut flags: Flags) -> Result<ExitCode> {
     let mut manifests = Manifests::new(&flags)?;
     settle_namespace(&mut flags, &mut manifests.job)?;
-    let package = pack(&flags, &manifests)?;
-    let hints = Hints::new(&flags.connection);
-    if let Some(dry_run) = flags.dry_run {
-        if dry_run == DryRun::Server {
-            create::rehearse(&flags.connection.connect().await?, &hints, &manifests).await?;
-        } else {
-            manifests.objections.iter().for_each(|it| note(Tone::Warning.of("warning: ").then(it)));
-        }
-        return print(&manifests, package.as_ref(), flags.output.unwrap_or(Format::Yaml));
+    let (mut package, hints) = (pack(&flags, &manifests)?, Hints::new(&flags.connection));
+    let client = if flags.dry_run == Some(DryRun::Client) { None } else { Some(flags.connection.connect().await?) };
+    if let Some(folder) = package.take() {
+        let store = client.as_ref().map(|it| History::of(it).map(|history| (history, it.namespace.as_str())));
+        package = folder::place(&mut manifests, folder, store.transpose()?, flags.dry_run.is_some()).await?;
     }
-    let (client, needs_us) = (flags.connection.connect().await?, Cell::new(manifests.is_ours_to_submit()));
+    match (client, flags.dry_run) {
+        (Some(client), None) => return follow(client, hints, manifests, package, flags.detach).await,
+        (Some(client), Some(_)) => _ = create::rehearse(&client, &hints, &manifests).await?,
+        (None, _) => manifests.objections.iter().for_each(|it| note(Tone::Warning.of("warning: ").then(it))),
+    }
+    print(&manifests, package.as_ref(), flags.output.unwrap_or(Format::Yaml))
+}
+
+/// For `rerun`.
+pub async fn again(job: Value, connection: &Connection, detach: bool) -> Result<ExitCode> {
+    follow(connection.connect().await?, Hints::new(connection), Manifests::of_job(job)?, None, detach).await
+}
+
+/// Creates a job in the user's name, and does not follow it.
+pub async fn create_own(client: &Client, mut job: Value) -> Result<Item> {
+    sign(client, &mut job).await;
+    create::job(client, &Manifests::of_job(job)?.job).await
+}
+
+/// The name is only for finding things, so a job is not held up for it.
+async fn sign(client: &Client, job: &mut Value) {
+    if let Ok(user) = filter::user(client).await {
+        json::set(job, &["metadata", "annotations", keys::USER], user.into());
+    }
+}
+
+async fn follow(
+    client: Client,
+    hints: Hints,
+    mut manifests: Manifests,
+    package: Option<Package>,
+    detach: bool,
+) -> Result<ExitCode> {
+    sign(&client, &mut manifests.job).await;
+    let needs_us = Cell::new(manifests.is_ours_to_submit());
     let submission = Submission { client, hints, manifests, package, name: OnceCell::new(), needs_us };
     let outcome = tokio::select! {
         biased;
         Ok(()) = tokio::signal::ctrl_c() => None,
-        outcome = submission.run(flags.detach) => Some(outcome),
+        outcome = submission.run(detach) => Some(outcome),
     };
     let code = match outcome {
         Some(Ok(Some(end))) => return Ok(conclude(&end)),
@@ -125,7 +158,7 @@ impl Submission {
             row("Follow it", self.hints.rayward(&format!("logs -f {name}")));
         }
         row("Check on it", self.hints.rayward(&format!("status {name}")));
-        row("Stop it", self.hints.kubectl(&format!("delete rayjob {name}")));
+        row("Stop it", self.hints.rayward(&format!("stop {name}")));
         table.lines(None).into_iter().for_each(note);
     }
 }

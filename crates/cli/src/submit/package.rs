@@ -8,7 +8,6 @@ use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use ignore::WalkBuilder;
 use ignore::gitignore::GitignoreBuilder;
-use sha2::{Digest, Sha256};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
@@ -60,9 +59,12 @@ impl Package {
         Ok(Self { zip: zip.into(), files: entries.iter().filter(|entry| !entry.name.ends_with('/')).count() })
     }
 
+    pub fn hash(&self) -> String {
+        rayward_history::folder_hash(&self.zip)
+    }
+
     pub fn name(&self) -> String {
-        let hash: String = Sha256::digest(&self.zip).iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-        format!("_ray_pkg_{hash}.zip")
+        rayward_core::history::folder_name(&self.hash())
     }
 
     pub fn describe(&self) -> String {

@@ -15,7 +15,10 @@ struct Command {
 const IMAGE: &str = "--image rayproject/ray:2.55.0-py312";
 
 fn manifests(line: &str) -> Result<Manifests> {
-    Manifests::new(&Command::try_parse_from(["submit"].into_iter().chain(line.split(' ')))?.flags)
+    let flags = Command::try_parse_from(["submit"].into_iter().chain(line.split(' ')))?.flags;
+    let mut manifests = Manifests::new(&flags)?;
+    flags.working_dir.map(|_| manifests.await_upload()).transpose()?;
+    Ok(manifests)
 }
 
 /// Removed when it is dropped.

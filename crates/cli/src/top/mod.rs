@@ -14,7 +14,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::terminal::{Live, Stream, note};
-use crate::{ApiError, Format, Scope, Tone};
+use crate::{ApiError, Format, Scope, Tone, filter};
 
 /// Each reading asks every head, so it is slower than that of `status`.
 const REFRESH: Duration = Duration::from_secs(5);
@@ -28,16 +28,18 @@ pub struct Flags {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
+    filter: filter::Flags,
+    #[command(flatten)]
     scope: Scope,
 }
 
 pub async fn run(flags: Flags) -> Result<ExitCode> {
     let client = flags.scope.connect().await?;
-    let namespace = flags.scope.namespace(&client);
+    let (namespace, filter) = (flags.scope.namespace(&client), flags.filter.resolve(Some(&client)).await?);
     let is_live = flags.watch && flags.output.is_none() && Stream::Out.is_live();
     let (mut live, mut has_read) = (Live::new(Stream::Out), false);
     loop {
-        match read::rows(&client, namespace).await {
+        match read::rows(&client, namespace, &filter).await {
             Ok((rows, snapshot)) => {
                 let lines = || view::table(&rows, &snapshot, namespace, Stream::Out.width());
                 let is_wanted = match flags.output {

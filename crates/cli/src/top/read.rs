@@ -14,13 +14,14 @@ use serde_json::Value;
 
 use super::row::{self, Inside, Row, Share};
 use crate::dashboard::Dashboard;
+use crate::filter::Filter;
 use crate::snapshot::{Item, Snapshot};
 use crate::{Client, gather};
 
 const HEADS_AT_ONCE: usize = 16;
 
 /// The most wasteful first.
-pub async fn rows(client: &Client, namespace: Option<&str>) -> Result<(Vec<Row>, Snapshot)> {
+pub async fn rows(client: &Client, namespace: Option<&str>, filter: &Filter) -> Result<(Vec<Row>, Snapshot)> {
     let mut snapshot = gather::resources(client, namespace).await?;
     let mut held = HashMap::<_, Resources>::new();
     let add = |json| {
@@ -36,7 +37,10 @@ pub async fn rows(client: &Client, namespace: Option<&str>) -> Result<(Vec<Row>,
     let selector = [("labelSelector", Kind::Pod.selector().unwrap_or_default())];
     client.visit(&collection(Kind::Pod, namespace), &selector, add).await.context("cannot list the pods")?;
 
-    let clusters = snapshot.items().filter(|it| it.kind() == Kind::RayCluster);
+    // A cluster has the labels and the user of its job or service.
+    let is_wanted =
+        |it: &&Item| [*it].into_iter().chain(row::guests(&snapshot, it)).any(|it| filter.matches(it.meta()));
+    let clusters = snapshot.items().filter(|it| it.kind() == Kind::RayCluster).filter(is_wanted);
     let readings = stream::iter(clusters.filter(|it| !snapshot.children(it, Kind::Pod).is_empty())).map(|cluster| {
         let held = held.remove(&(cluster.meta().namespace.clone(), cluster.name().to_owned())).unwrap_or_default();
         let snapshot = &snapshot;

@@ -159,7 +159,7 @@ pub fn sort(rows: &mut [Row]) {
 
 fn stall(resource: &Item) -> Option<Stall> {
     match resource.kind() {
-        Kind::RayJob => rayward_core::current_stall(resource.meta(), &resource.object.field("status")?),
+        Kind::RayJob => rayward_core::current_stall(resource.meta(), &resource.status()),
         _ => Stall::in_conditions(&Conditions::deserialize(&resource.json["status"]["conditions"]).ok()?),
     }
 }

@@ -2,7 +2,9 @@
 
 use super::mode::Unsubmitted;
 use super::stall;
-use super::{Job, JobCluster, Mode, Observed, Reply, Stage, Starter, Verdict, driver, head_loss, provision, recovery};
+use super::{
+    Job, JobCluster, Mode, Observed, Reply, Stage, Starter, Verdict, driver, folder, head_loss, provision, recovery,
+};
 use crate::ray::RayReply;
 use crate::{Cause, Pass};
 
@@ -33,6 +35,8 @@ fn submit(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, unsubmitted: Unsubmit
         });
         return Verdict::Stay;
     }
+    // Only to renew it: it was there when the start was authorised.
+    folder::deliver(pass, job, &driver::topic("job", unsubmitted.cluster.attempt), session);
     let obstacle = unsubmitted.cluster.obstacle().filter(|it| !it.is_starting());
     match (mode.submit(pass, job, unsubmitted), obstacle) {
         (Verdict::Wait(waiting), Some(obstacle)) if waiting.is_starting() => Verdict::Wait(obstacle),

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::policy::{due, due_under_kuberay, with_workers_suspended};
 use super::stop::Stopping;
-use super::{Job, Submitter, adopt, stop, teardown};
+use super::{Job, Submitter, adopt, archive, stop, teardown};
 use crate::{Kind, Object, Pass, Timestamp, Verb, addons};
 
 /// How long a driver gets to stop, and its submitter to print the last of the log, before their cluster goes.
@@ -21,12 +21,17 @@ pub fn plan(pass: &mut Pass, job: &mut Job) {
     if adopt::report_remains(pass, job, ended) || stop_driver(pass, job, ended) || teardown::is_adopting(pass) {
         return;
     }
+    if !archive::is_settled(pass, job) {
+        return;
+    }
     let expired = job.options.retention.is_some_and(|retention| pass.elapsed(ended, retention));
     let policy = match &job.record.run_policy {
         _ if expired => DeletionPolicy::DeleteSelf,
         Some(run_policy) => due(pass, job.stored, &run_policy.cleanup, ended),
         None => due_under_kuberay(pass, job.stored, job.valid_spec(), ended),
     };
+    // Its cluster has nothing to look at, and a sidecar's head would yet start the driver.
+    let policy = if job.was_stopped_unseen() { policy.max(DeletionPolicy::DeleteCluster) } else { policy };
     let name = &job.stored.ray_cluster_name;
     let cluster =
         pass.owned(Kind::RayCluster).into_iter().find(|it| it.meta.name == *name && it.meta.deleted.is_none());

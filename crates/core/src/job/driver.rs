@@ -11,6 +11,7 @@ use crate::dashboard::{Dashboard, Unreached};
 use crate::ray::{Host, JobInfo, RayCall, RayReply, exit_code_in};
 use crate::{Cause, Pass, exception, report, text, time};
 
+pub const SESSION: &str = "session";
 pub const SUBMIT: &str = "submit";
 pub const POLL: Duration = Duration::from_secs(1);
 /// A dashboard that is only a moment late is caught quickly.
@@ -98,8 +99,7 @@ fn ask_until_silent<'a>(
 }
 
 pub fn session<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster) -> Reply<&'a String> {
-    match ask_until_silent(pass, job, cluster, ("session", RayCall::Session), NewerThan::default(), Some(SESSION_POLL))
-    {
+    match ask_until_silent(pass, job, cluster, (SESSION, RayCall::Session), NewerThan::default(), Some(SESSION_POLL)) {
         Reply::Answered(RayReply::Session(session)) => Reply::Answered(session),
         Reply::Unreachable(cause) => Reply::Unreachable(cause),
         Reply::Answered(_) | Reply::Pending => Reply::Pending,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rayward_api::JobStatus;
 
 use super::stop::Stopping;
-use super::{Attempt, Job, JobCluster, Starter, driver, stop};
+use super::{Attempt, Job, JobCluster, Starter, archive, driver, stop};
 use crate::ray::RayReply;
 use crate::{Pass, keys};
 
@@ -43,5 +43,7 @@ pub fn plan(pass: &mut Pass, job: &Job) {
             "the driver could not be stopped in time"
         }
     };
-    pass.release_finalizer(keys::JOB_FINALIZER, why);
+    if archive::is_settled(pass, job) {
+        pass.release_finalizer(keys::JOB_FINALIZER, why);
+    }
 }

@@ -15,6 +15,7 @@ const RULES: &[Rule] = &[
     id_was_used_before_a_suspension,
     driver_has_ended,
     ray_has_yet_to_answer,
+    stop_is_wanted,
     loss_needs_another_cluster,
     suspension_is_wanted,
     deadline_has_passed,
@@ -33,6 +34,9 @@ pub fn at_rest(job: &Job) -> Verdict {
     if !job.stored.ray_cluster_name.is_empty() {
         // KubeRay rejects a job even in mid-run. Its cluster may still hold the driver, or its result.
         return if job.valid_spec().is_some() { Verdict::Reopen } else { Verdict::Stay };
+    }
+    if job.options.stop {
+        return Verdict::Stop { log: String::new() };
     }
     Verdict::begin(match job.state() {
         _ if job.record.restored.is_some() => restore::CAUSE,
@@ -105,6 +109,17 @@ fn driver_has_ended(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Obse
 
 fn ray_has_yet_to_answer(_: &mut Pass, _: &mut Job, _: &dyn Mode, seen: &Observed) -> Option<Verdict> {
     matches!(seen.stage, Stage::Running { ray: Reply::Pending, .. } | Stage::Unconfirmed).then_some(Verdict::Stay)
+}
+
+fn stop_is_wanted(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Observed) -> Option<Verdict> {
+    if !job.options.stop {
+        return None;
+    }
+    let Stage::Running { ray: Reply::Answered(RayReply::Job(info)), .. } = seen.stage else {
+        return Some(Verdict::Stop { log: String::new() });
+    };
+    driver::copy_to_status(pass, job, info);
+    Some(driver::log_tail(pass, job, seen.cluster.as_ref()).map_or(Verdict::Stay, |log| Verdict::Stop { log }))
 }
 
 fn loss_needs_another_cluster(_: &mut Pass, _: &mut Job, _: &dyn Mode, seen: &Observed) -> Option<Verdict> {

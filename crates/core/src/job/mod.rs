@@ -8,6 +8,8 @@
 
 mod act;
 mod adopt;
+mod archive;
+mod attempts;
 mod bad_nodes;
 mod cleanup;
 mod cluster;
@@ -15,8 +17,8 @@ mod deadline;
 mod disruption;
 mod driver;
 mod finalize;
+mod folder;
 mod head_loss;
-mod history;
 mod in_place;
 mod judge;
 mod message;
@@ -28,6 +30,7 @@ mod provision;
 mod record;
 mod recovery;
 mod restore;
+mod run;
 mod stall;
 mod state;
 mod status;
@@ -41,6 +44,7 @@ mod verdict;
 
 use rayward_api::{RayJobSpec, RayJobStatus, validate};
 
+pub use self::archive::HISTORY_BEHIND;
 pub(crate) use self::cluster::JobCluster;
 pub(crate) use self::driver::{NewerThan, Reply};
 pub use self::in_place::bar_to_retry_in_place;
@@ -89,6 +93,7 @@ pub fn plan(pass: &mut Pass) {
         events: Vec::new(),
         installing: None,
     };
+    archive::keep(pass, &mut job);
     if meta.deleted.is_some() {
         finalize::plan(pass, &job);
         return status::write_refusal(pass, job);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rayward_api::{DeploymentStatus, JobStatus};
 
 use super::{Attempt, Failure, Job, JobCluster, Loss, Mode, NewerThan, Observed, Reply, Stage, Start, Starter};
-use super::{deadline, driver, head_loss, history};
+use super::{attempts, deadline, driver, head_loss};
 use crate::{Cause, CauseKind, Pass};
 
 /// A submitter that is killed may leave a request behind that has yet to reach Ray.
@@ -24,7 +24,7 @@ pub fn attempt<'a, 'p: 'a>(pass: &mut Pass<'p>, job: &mut Job, mode: &dyn Mode, 
             if driver::is_looking(pass, attempt) {
                 (Stage::Unconfirmed, None)
             } else {
-                history::note_loss(pass, job, attempt, loss);
+                attempts::note_loss(pass, job, attempt, loss);
                 (Stage::Recovering(loss), deadline::missed(pass, job, false))
             }
         }
@@ -48,7 +48,7 @@ fn started<'a, 'p: 'a>(
     start: &'a Start,
     cluster: Option<&JobCluster<'a>>,
 ) -> (Stage<'a>, Option<Failure>) {
-    history::open(job, attempt);
+    attempts::open(job, attempt);
     if let Some(cluster) = cluster.filter(|cluster| !attempt.shared && cluster.object.meta.deleted.is_none()) {
         cluster.expose(pass, job);
     }
@@ -63,7 +63,7 @@ fn started<'a, 'p: 'a>(
     let submitter_end = submitter.end().filter(|end| pass.elapsed(end.time, LAST_REQUEST));
     let newer_than = NewerThan {
         deadline: deadline.is_some(),
-        suspension: job.wants_suspension(),
+        suspension: job.wants_suspension() || job.options.stop,
         submitter_end: submitter_end.is_some(),
         head_end: cluster.and_then(|cluster| cluster.head).is_some_and(|head| !head.is_live()),
         submission: matches!(pass.recall_ray(driver::SUBMIT), Some(Ok(_))),

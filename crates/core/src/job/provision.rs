@@ -1,7 +1,7 @@
 //! Gets a cluster whose dashboard answers, so that the driver's start can be authorised.
 
 use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Starter, Verdict};
-use super::{bad_nodes, cluster, deadline, driver};
+use super::{bad_nodes, cluster, deadline, driver, folder};
 use crate::build::children;
 use crate::ray::RayReply;
 use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, OnChange, Pass, addons, json, keys};
@@ -48,6 +48,9 @@ pub fn authorise_when_reachable(pass: &mut Pass, job: &mut Job, cluster: &JobClu
         Reply::Unreachable(cause) => return deadline::endure_silence(pass, job, cause),
         Reply::Pending => return Verdict::Stay,
     };
+    if let Some(verdict) = folder::deliver(pass, job, driver::SESSION, session) {
+        return verdict;
+    }
     // Ray takes an id once, so the result of an earlier job would pass for this one's.
     let may_be_taken = job.record.starts == 0 && job.spec.is_some_and(|spec| !spec.job_id.is_empty());
     match may_be_taken.then(|| driver::look(pass, job, cluster, NewerThan::default())) {

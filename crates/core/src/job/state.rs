@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rayward_api::{DeploymentStatus, RayJobSpec, RayJobStatus};
+use rayward_api::{DeploymentStatus, JobStatus, RayJobSpec, RayJobStatus};
 
 use super::{Attempt, Record, RunPolicy};
 use crate::pass::record;
@@ -85,6 +85,13 @@ impl<'a> Job<'a> {
     /// Whether Ray has reported the driver's end. A `jobStatus` of `FAILED` may also be our verdict on a lost head.
     pub fn has_driver_ended(&self) -> bool {
         self.stored.job_status.is_terminal() && self.stored.ray_job_info.end_time.is_some()
+    }
+
+    /// Whether `rayward/stop` ended it before Ray had told of a driver.
+    pub fn was_stopped_unseen(&self) -> bool {
+        self.options.stop
+            && self.stored.job_status == JobStatus::Stopped
+            && self.stored.ray_job_info == Default::default()
     }
 
     pub fn has_ended(&self) -> bool {

@@ -28,7 +28,7 @@ pub enum Stopping {
 
 /// While `watch` holds, a driver that is absent is looked for again, since a submission that timed out can still land.
 pub fn driver(pass: &mut Pass, job: &Job, attempt: &Attempt, watch: bool) -> Stopping {
-    let unseen = job.stored.job_status == JobStatus::New;
+    let unseen = job.stored.job_status == JobStatus::New || job.was_stopped_unseen();
     let submitter = Submitter::observe(pass);
     // A user's own command submits again when it is retried, on whichever head there is.
     let may_submit = unseen || !(submitter.is_ours() || job.has_driver_ended());

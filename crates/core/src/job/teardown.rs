@@ -6,7 +6,7 @@ use rayward_api::{DeploymentStatus, JobStatus};
 
 use super::record::Retry;
 use super::stop::Stopping;
-use super::{Attempt, Job, Submitter, Verdict, cluster, deadline, driver, history, in_place, stop};
+use super::{Attempt, Job, Submitter, Verdict, archive, attempts, cluster, deadline, driver, in_place, stop};
 use crate::{Cause, CauseKind, Kind, Pass, Verb, addons, keys, time};
 
 /// A cluster whose status cannot be written has adopted its children by then.
@@ -22,25 +22,31 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
     }
     let loss = attempt.and_then(|attempt| attempt.loss.as_ref()).filter(|_| job.is_changing_cluster());
     if let Some((attempt, loss)) = attempt.zip(loss) {
-        history::note_loss(pass, job, attempt, loss);
+        attempts::note_loss(pass, job, attempt, loss);
     }
     if job.state() == DeploymentStatus::Initializing
         && let Some(failure) = deadline::missed(pass, job, job.stored.dashboard_url.is_empty())
     {
         return Verdict::Fail(failure);
     }
-    if let Some(verdict) = in_place::plan(pass, job) {
-        return verdict;
-    }
-    addons::scheduler::configured(pass.config).release_job(pass);
     let on_shared_cluster = attempt.filter(|attempt| attempt.shared && attempt.start.is_some());
     if let Some(waiting) = on_shared_cluster.and_then(|attempt| stop_driver(pass, job, attempt)) {
         return waiting;
     }
+    if !archive::is_settled(pass, job) {
+        return Verdict::Stay;
+    }
+    if !job.options.stop
+        && let Some(verdict) = in_place::plan(pass, job)
+    {
+        return verdict;
+    }
+    addons::scheduler::configured(pass.config).release_job(pass);
     if let Some(remains) = clear(pass, job) {
         return Verdict::WaitForRemains(remains);
     }
     match (job.state(), loss) {
+        _ if job.options.stop => Verdict::Stop { log: String::new() },
         (DeploymentStatus::Suspending, _) => Verdict::Rest,
         (DeploymentStatus::Initializing, _) if job.wants_suspension() => Verdict::Suspend,
         (DeploymentStatus::Initializing, _) if let Some(invalid) = job.invalid.clone() => {

@@ -6,13 +6,14 @@
 //! Running ─Resubmit─▶ Running, or ─ChangeCluster─▶ Initializing
 //! under way ─Fail─▶ Failed, or Retrying ─Begin, RetryInPlace─▶ Initializing
 //! under way ─Suspend─▶ Suspending ─Rest─▶ Suspended
+//! any but the ends ─Stop─▶ Complete
 //! ```
 
 use rayward_api::{DeploymentStatus as State, JobStatus, RayJobSpec, RayJobStatus};
 
 use super::cluster::selected_cluster;
 use super::{Attempt, Failure, Job, JobCluster, Loss, Record, RunPolicy, Start, Starter, Verdict};
-use super::{disruption, history, in_place, mode};
+use super::{attempts, disruption, in_place, mode};
 use crate::pass::{Setback, record};
 use crate::{Cause, CauseKind, Event, Milestone, Pass, Timestamp, dashboard, hash};
 
@@ -43,11 +44,12 @@ pub fn apply(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, verdi
         }
         Verdict::ChangeCluster(why) => enter(job, State::Initializing, "", why),
         Verdict::Suspend => {
-            history::close(job, pass.now(), "Suspended", "", None, String::new());
+            attempts::close(job, pass.now(), "Suspended", "", None, String::new());
             enter(job, State::Suspending, "", "");
         }
         Verdict::Rest => rest(pass, job),
         Verdict::Complete { exit_code, log } => complete(pass, job, exit_code, log),
+        Verdict::Stop { log } => stop(pass, job, log),
         Verdict::Fail(failure) => fail(pass, job, failure),
         Verdict::EndAs(ended) => {
             job.status = RayJobStatus { added: std::mem::take(&mut job.status.added), ..*ended };
@@ -154,7 +156,7 @@ fn authorise(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, start
 
 fn run(pass: &mut Pass, job: &mut Job, cluster: Option<&JobCluster>, attempt: Option<&Attempt>) {
     publish_dashboard(pass, job, cluster);
-    attempt.into_iter().for_each(|attempt| history::open(job, attempt));
+    attempt.into_iter().for_each(|attempt| attempts::open(job, attempt));
     enter(job, State::Running, "", "");
 }
 
@@ -187,8 +189,18 @@ fn complete(pass: &Pass, job: &mut Job, exit_code: Option<i32>, log: String) {
     let ended = job.status.ray_job_info.end_time.unwrap_or(pass.now());
     job.status.succeeded = job.status.succeeded.saturating_add(succeeded.into());
     job.status.end_time = Some(pass.now());
-    history::close(job, ended, if succeeded { "Succeeded" } else { "Stopped" }, &message, exit_code, log);
+    attempts::close(job, ended, if succeeded { "Succeeded" } else { "Stopped" }, &message, exit_code, log);
     enter(job, State::Complete, "", message);
+}
+
+fn stop(pass: &mut Pass, job: &mut Job, log: String) {
+    // A job that never began still gets its clean-up.
+    if let Some(spec) = job.valid_spec().filter(|_| job.record.run_policy.is_none()) {
+        let run_policy = Some(RunPolicy::of(pass, spec));
+        record::write_with_status(pass, &Record { run_policy, ..job.record.clone() });
+    }
+    (job.status.job_status, job.status.message) = (JobStatus::Stopped, "the job was stopped by rayward/stop".into());
+    complete(pass, job, None, log);
 }
 
 fn fail(pass: &mut Pass, job: &mut Job, failure: Failure) {
@@ -198,8 +210,8 @@ fn fail(pass: &mut Pass, job: &mut Job, failure: Failure) {
     if let Some(disruption) = disruption.as_ref().filter(|_| disruption::has_budget(job, attempt)) {
         if kind != CauseKind::HeadLost {
             // Store the driver's exit code and log before its cluster is given up.
-            history::close(job, ended, CauseKind::Disrupted.reason(), &message, exit_code, log);
-            if history::is_unsaved(job) {
+            attempts::close(job, ended, CauseKind::Disrupted.reason(), &message, exit_code, log);
+            if attempts::is_unsaved(job) {
                 return;
             }
         }
@@ -217,14 +229,17 @@ fn fail(pass: &mut Pass, job: &mut Job, failure: Failure) {
         _ => Setback { cause: kind.reason(), lost_gpu_seconds: 0.0 },
     }));
     job.status.failed = job.status.failed.saturating_add(1);
-    let retries = retryable && job.can_repeat(attempt) && job.status.failed <= job.run_policy().backoff_limit;
+    let retries = retryable
+        && !job.options.stop
+        && job.can_repeat(attempt)
+        && job.status.failed <= job.run_policy().backoff_limit;
     if !retries {
         job.status.end_time = Some(pass.now());
     } else if let retry @ Some(_) = in_place::choose(job, exit_code) {
         let attempt = Some(Attempt { retry, ..attempt.clone() });
         record::write_with_status(pass, &Record { attempt, ..job.record.clone() });
     }
-    history::close(job, ended, kind.reason(), &message, exit_code, log);
+    attempts::close(job, ended, kind.reason(), &message, exit_code, log);
     enter(job, if retries { State::Retrying } else { State::Failed }, status_reason(kind), message);
 }
 

@@ -43,6 +43,10 @@ pub enum Verdict {
         exit_code: Option<i32>,
         log: String,
     },
+    /// The user has asked for its end. The clean-up stops the driver, if there is one.
+    Stop {
+        log: String,
+    },
     /// The attempt has failed. Another may follow.
     Fail(Failure),
     /// The job had ended like this before it was restored.

@@ -40,6 +40,8 @@ pub struct Config {
     pub transition_grace: Duration,
     /// False in a dry run, whose clock stands still: a stall takes time to tell from a wait.
     pub watch_stalls: bool,
+    /// Whether there is a history store.
+    pub history: bool,
     pub batch_scheduler: Option<BatchScheduler>,
     pub head_sidecars: Vec<Value>,
     pub worker_sidecars: Vec<Value>,
@@ -87,6 +89,7 @@ impl Default for Config {
             status_check_timeout: Duration::from_secs(300),
             transition_grace: Duration::from_secs(300),
             watch_stalls: true,
+            history: false,
             batch_scheduler: None,
             head_sidecars: Vec::new(),
             worker_sidecars: Vec::new(),

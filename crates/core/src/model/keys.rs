@@ -29,6 +29,13 @@ pub const ENABLE_SERVE_SERVICE: &str = "ray.io/enable-serve-service";
 pub const STORAGE_NAMESPACE: &str = "ray.io/external-storage-namespace";
 pub const DISABLE_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart";
 
+/// The options that the commands set.
+pub const STOP: &str = "rayward/stop";
+pub const USER: &str = "rayward/user";
+pub const WORKING_DIR: &str = "rayward/working-dir";
+/// The label by which a resource is Kueue's.
+pub const QUEUE: &str = "kueue.x-k8s.io/queue-name";
+
 /// Annotations under this prefix are the operator's own state, and are never copied to a child.
 pub const STATE_PREFIX: &str = "state.rayward/";
 /// The condition that holds a resource's [`record`](crate::pass::record), and the annotation that a restored RayJob reads.

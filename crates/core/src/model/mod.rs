@@ -4,6 +4,7 @@ pub mod cause;
 pub mod config;
 pub mod exception;
 pub mod hash;
+pub mod history;
 pub mod json;
 pub mod keys;
 pub mod kind;

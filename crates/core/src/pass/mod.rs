@@ -6,6 +6,7 @@
 mod adoption;
 mod child;
 mod facts;
+mod history;
 mod plan;
 mod pod;
 mod query;
@@ -149,7 +150,7 @@ impl<'a> Pass<'a> {
         newer_than.hash(&mut hasher);
         match self.ask(topic, Query { request: Request::Ray(request), newer_than: hasher.finish() }, every)? {
             Answer::Ray(reply) => Some(reply),
-            Answer::Kubernetes(_) => None,
+            _ => None,
         }
     }
 

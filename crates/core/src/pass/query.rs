@@ -1,8 +1,9 @@
-//! What a planner can ask of Ray and of the API server, and the answers.
+//! What a planner can ask of Ray, the API server and the history store, and the answers.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 
+use crate::history::{HistoryCall, HistoryReply};
 use crate::ray::{RayError, RayReply, RayRequest, Token};
 use crate::{Cause, Kind, Object};
 
@@ -17,6 +18,7 @@ pub struct Query {
 pub enum Request {
     Ray(RayRequest),
     Kubernetes(Lookup),
+    History(HistoryCall),
 }
 
 /// A read of something that is not cached, in the resource's namespace.
@@ -59,6 +61,7 @@ impl Key {
 pub enum Answer {
     Ray(Result<RayReply, RayError>),
     Kubernetes(Found),
+    History(HistoryReply),
 }
 
 #[derive(Clone, Debug, PartialEq)]

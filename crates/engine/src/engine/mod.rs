@@ -9,6 +9,7 @@ mod view;
 
 use std::collections::{BTreeMap, VecDeque};
 
+use rayward_core::history::HistoryReply;
 use rayward_core::pass::{Answer, Pass, Plan, Request};
 use rayward_core::ray::{RayError, RayReply};
 use rayward_core::time::Timestamp;
@@ -74,8 +75,9 @@ pub struct Engine {
     outbox: VecDeque<Task>,
     delayed: BTreeMap<(Timestamp, RequestId), Task>,
     api_in_flight: BTreeMap<RequestId, Purpose>,
-    ray_outbox: VecDeque<Output>,
-    ray_in_flight: BTreeMap<RequestId, (Requester, String)>,
+    /// The calls to Ray and to the history store, which wait for nothing.
+    call_outbox: VecDeque<Output>,
+    calls_in_flight: BTreeMap<RequestId, (Requester, String)>,
     events: Events,
     requests: u64,
     kuberay: KubeRayGuard,
@@ -105,8 +107,8 @@ impl Engine {
             outbox: VecDeque::new(),
             delayed: BTreeMap::new(),
             api_in_flight: BTreeMap::new(),
-            ray_outbox: VecDeque::new(),
-            ray_in_flight: BTreeMap::new(),
+            call_outbox: VecDeque::new(),
+            calls_in_flight: BTreeMap::new(),
             events: Events::default(),
             requests: 0,
             kuberay: KubeRayGuard::default(),
@@ -146,7 +148,7 @@ impl Engine {
             if let Some(watch) = self.watches.next_to_start(now) {
                 return Some(Output::Watch(watch));
             }
-            if let Some(request) = self.ray_outbox.pop_front() {
+            if let Some(request) = self.call_outbox.pop_front() {
                 return Some(request);
             }
             if !self.has_free_slot() || self.throttle.open_at() > now {
@@ -177,8 +179,14 @@ impl Engine {
     }
 
     pub fn handle_ray_reply(&mut self, id: RequestId, reply: Result<RayReply, RayError>, now: Timestamp) {
-        if let Some((requester, topic)) = self.ray_in_flight.remove(&id) {
+        if let Some((requester, topic)) = self.calls_in_flight.remove(&id) {
             self.record_answer(&requester, &topic, Answer::Ray(reply), now);
+        }
+    }
+
+    pub fn handle_history_reply(&mut self, id: RequestId, reply: HistoryReply, now: Timestamp) {
+        if let Some((requester, topic)) = self.calls_in_flight.remove(&id) {
+            self.record_answer(&requester, &topic, Answer::History(reply), now);
         }
     }
 
@@ -216,8 +224,13 @@ impl Engine {
             match query.request {
                 Request::Ray(request) => {
                     let id = self.next_id();
-                    self.ray_in_flight.insert(id, (requester.clone(), topic));
-                    self.ray_outbox.push_back(Output::Ray(id, request));
+                    self.calls_in_flight.insert(id, (requester.clone(), topic));
+                    self.call_outbox.push_back(Output::Ray(id, request));
+                }
+                Request::History(call) => {
+                    let id = self.next_id();
+                    self.calls_in_flight.insert(id, (requester.clone(), topic));
+                    self.call_outbox.push_back(Output::History(id, call));
                 }
                 Request::Kubernetes(lookup) => self.outbox.push_back(Task {
                     request: lookup::request(requester.key.namespace(), &lookup),

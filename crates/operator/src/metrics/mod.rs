@@ -2,13 +2,17 @@
 
 mod client;
 mod fleet;
+mod history;
 mod process;
 mod resources;
 mod text;
 mod work;
 
+use std::sync::Arc;
+
 use rayward_core::time::Timestamp;
 use rayward_engine::Engine;
+use rayward_history::Counters;
 
 pub(crate) use self::text::Text;
 use crate::lease::Leadership;
@@ -21,6 +25,7 @@ pub(crate) struct Exporter {
     server: String,
     concurrency: usize,
     resource_metrics: bool,
+    pub history: Option<Arc<Counters>>,
 }
 
 impl Exporter {
@@ -33,6 +38,7 @@ impl Exporter {
             server: format!("{}{port}", server.host().unwrap_or_default()),
             concurrency: settings.concurrency,
             resource_metrics: settings.resource_metrics,
+            history: settings.history.as_ref().map(|_| Arc::default()),
         }
     }
 
@@ -49,6 +55,7 @@ impl Exporter {
         }
         process::write(&mut text, self.started);
         client::write(&mut text, &self.server);
+        self.history.iter().for_each(|counters| history::write(&mut text, counters));
         if let Some((engine, metrics)) = engine.and_then(|engine| Some((engine, engine.metrics()?))) {
             work::write(&mut text, metrics, self.concurrency, now);
             fleet::write(&mut text, metrics, now);

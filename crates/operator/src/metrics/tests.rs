@@ -37,6 +37,7 @@ fn the_reference_lists_every_metric() {
         server: String::new(),
         concurrency: 1,
         resource_metrics: true,
+        history: Some(Arc::default()),
     };
     let text = exporter.render(true, Some(&engine), Timestamp::UNIX_EPOCH);
     let comments = |prefix| text.lines().filter_map(move |line| line.strip_prefix(prefix)?.split_once(' '));

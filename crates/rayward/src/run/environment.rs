@@ -32,6 +32,8 @@ Environment, other:
       How long a job's dashboard may stay unreachable [default: 300]
   RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS
       How long to wait for a custom submitter after the driver has ended [default: 300]
+  RAYWARD_HISTORY_STORE
+      The history store, unless --history-store names one
   TZ
       The time zone of a RayCronJob that names none [default: the system's]
   RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV

@@ -32,6 +32,8 @@ pub struct Flags {
     #[arg(long, value_name = "FOLDER")]
     pub webhook_cert_dir: Option<String>,
     #[command(flatten)]
+    pub history: super::history::Flags,
+    #[command(flatten)]
     pub replaceable: Replaceable,
     /// Format of standard output: json or console [default: json]
     #[arg(long, value_name = "ENCODER")]

@@ -3,6 +3,7 @@
 mod environment;
 mod file;
 mod flags;
+mod history;
 pub mod resolve;
 #[cfg(test)]
 mod tests;

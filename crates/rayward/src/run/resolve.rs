@@ -54,9 +54,12 @@ pub fn resolve_with_files(
     let names: Names = if config_file.is_some() { |_, key| key } else { |flag, _| flag };
 
     config.batch_scheduler = batch_scheduler(&chosen, config.gates.kubernetes_was, names)?;
+    let history = flags.history.resolve(environment.0)?;
+    config.history = history.is_some();
     let election = election(&chosen, flags.leader_election_id, names)?;
     let operator = Settings {
         config,
+        history,
         kubeconfig: given(flags.kubeconfig).map(PathBuf::from),
         namespaces: namespaces(chosen.watch_namespace.as_deref().unwrap_or_default(), names)?,
         qps: chosen.qps.unwrap_or(100.0),

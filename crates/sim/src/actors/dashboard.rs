@@ -65,7 +65,7 @@ pub fn is_open(world: &World, session: Session) -> bool {
     pod.object.deleted.is_none() && connect(world, pod.object.uid, token.as_deref()).is_ok()
 }
 
-fn route(world: &World, endpoint: &Endpoint) -> Option<Uid> {
+pub fn route(world: &World, endpoint: &Endpoint) -> Option<Uid> {
     let direct = world.pods.values().find(|pod| pod.ip == endpoint.ip && !pod.lost).map(|pod| pod.object.uid);
     let has_ip = |service: &Stored| service.spec()["clusterIP"].text().parse() == Ok(endpoint.ip);
     direct.or_else(|| behind(world, world.api.all(Kind::Service).find(|service| has_ip(service))?))

@@ -1,5 +1,6 @@
 //! Everything in a cluster but the operator and the API server. Each acts on its own, after delays of its own.
 
+pub mod archive;
 pub mod autoscaler;
 pub mod backup;
 pub mod dashboard;

@@ -9,6 +9,7 @@ mod bad_nodes;
 mod clusters;
 mod debts;
 mod ledger;
+mod p10_no_run_vanishes;
 mod p1_rays_answer;
 mod p2_no_silent_rerun;
 mod p3_no_silent_wait;
@@ -44,6 +45,7 @@ pub enum Promise {
     ServingNeverDrops = 7,
     ItSettles = 8,
     WorkGetsItsNotice = 9,
+    NoRunVanishes = 10,
 }
 
 #[derive(Clone, Debug)]
@@ -64,7 +66,7 @@ type Verdict = Result<(), String>;
 type WriteCheck = fn(&World, &Ledger, &Change) -> Verdict;
 type Audit = fn(&World, &Ledger, &mut Debts) -> Verdict;
 
-const WRITE_CHECKS: [(Promise, WriteCheck); 15] = [
+const WRITE_CHECKS: [(Promise, WriteCheck); 16] = [
     (Promise::RaysAnswerDecides, p1_rays_answer::check_write),
     (Promise::NoSilentRerun, p2_no_silent_rerun::check_write),
     (Promise::NoSilentWait, stalls::check_write),
@@ -80,9 +82,10 @@ const WRITE_CHECKS: [(Promise, WriteCheck); 15] = [
     (Promise::ItSettles, bad_nodes::check_write),
     (Promise::ServingNeverDrops, p7_serving_never_drops::check_write),
     (Promise::WorkGetsItsNotice, p9_work_gets_its_notice::check_write),
+    (Promise::NoRunVanishes, p10_no_run_vanishes::check_write),
 ];
 
-const AUDITS: [(Promise, Audit); 15] = [
+const AUDITS: [(Promise, Audit); 16] = [
     (Promise::NoSilentRerun, p2_no_silent_rerun::audit),
     (Promise::NoSilentWait, refusals::audit),
     (Promise::NoSilentWait, bad_nodes::audit),
@@ -98,6 +101,7 @@ const AUDITS: [(Promise, Audit); 15] = [
     (Promise::NoLeak, services::audit_timers),
     (Promise::StatusIsCurrent, services::audit_status),
     (Promise::WorkGetsItsNotice, p9_work_gets_its_notice::audit),
+    (Promise::NoRunVanishes, p10_no_run_vanishes::audit),
 ];
 
 #[derive(Default)]

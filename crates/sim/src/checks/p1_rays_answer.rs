@@ -31,8 +31,9 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     {
         return Err(format!("{object} claims success, and its driver's end is {ending:?}"));
     }
-    let is_stopped_by_user =
-        ending == Some(Ending::Stopped) && driver.is_some_and(|it| it.stopped_by == Some(Sender::User));
+    let is_stopped_by_user = (ending == Some(Ending::Stopped)
+        && driver.is_some_and(|it| it.stopped_by == Some(Sender::User)))
+        || (job.options.stop && new["jobStatus"] == "STOPPED");
     if becomes("jobDeploymentStatus", "Complete") && ending != Some(Ending::Exited(0)) && !is_stopped_by_user {
         return Err(format!("{object} is Complete, and its driver's end is {ending:?}"));
     }

@@ -154,6 +154,7 @@ pub fn drive(world: &mut World) {
                 network::send_to_api(world, id, request);
             }
             Output::Ray(id, request) => network::send_to_ray(world, id, request),
+            Output::History(id, call) => network::send_to_archive(world, id, call),
         }
     }
 }

@@ -1,9 +1,10 @@
 //! The way from the operator to the API server and to Ray, and back.
 
+use rayward_core::history::HistoryCall;
 use rayward_core::ray::{RayError, RayReply, RayRequest};
 use rayward_engine::{ApiRequest, ApiResponse, Method, RequestId, Target};
 
-use crate::actors::{dashboard, policy};
+use crate::actors::{archive, dashboard, policy};
 use crate::api::Author;
 use crate::clock::{self, Millis, SECOND};
 use crate::coverage::Rare;
@@ -135,6 +136,21 @@ pub(super) fn send_to_ray(world: &mut World, id: RequestId, request: RayRequest)
         if !is_answered {
             let delay = if reply == Err(dashboard::timed_out()) { RAY_TIMEOUT } else { world.rng.u64(1..=10) };
             answer_from_ray(world, delay, (life, id), request, reply);
+        }
+    });
+}
+
+/// The archive is part of the operator's process, and dies with it.
+pub(super) fn send_to_archive(world: &mut World, id: RequestId, call: HistoryCall) {
+    let life = world.operator.life;
+    world.within(1..=300, move |world| {
+        if world.operator.engine_of(life).is_some() {
+            let (reply, now) = (archive::answer(world, &call), clock::timestamp(world.now));
+            world
+                .operator
+                .engine_of(life)
+                .into_iter()
+                .for_each(|engine| engine.handle_history_reply(id, reply.clone(), now));
         }
     });
 }

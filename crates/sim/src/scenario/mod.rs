@@ -2,6 +2,7 @@
 
 mod dice;
 mod hazards;
+mod history;
 pub mod manifest;
 mod outsiders;
 mod stall;
@@ -121,6 +122,16 @@ impl Scenario {
         let mut scenario = Self { install, faults_stop: 180 * SECOND, ..Self::default() };
         (scenario.config.inject_probes, scenario.config.inject_init_container) = (false, false);
         stall::add(&mut scenario, dice);
+        scenario
+    }
+
+    /// Jobs under an operator with a history store. These seeds are a family of their own too.
+    pub fn history(seed: u64) -> Self {
+        let dice = &mut Dice::new(seed);
+        let mut scenario = Self { install: dice.pick([Install::Rayward, Install::KubeRay]), ..Self::default() };
+        (scenario.config.inject_probes, scenario.config.inject_init_container, scenario.config.history) =
+            (false, false, true);
+        history::add(&mut scenario, dice);
         scenario
     }
 

@@ -30,7 +30,7 @@ pub async fn serve(ray: Ray, session: usize, cluster: String, address: SocketAdd
             };
             let (ray, cluster) = (ray.clone(), cluster.clone());
             let service = service_fn(move |request| respond(ray.clone(), session, cluster.clone(), request));
-            connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades());
             while connections.try_join_next().is_some() {}
         }
     }
@@ -49,7 +49,13 @@ async fn listen(address: SocketAddr) -> TcpListener {
     }
 }
 
-async fn respond(ray: Ray, session: usize, cluster: String, request: Request<Incoming>) -> io::Result<Response<Body>> {
+async fn respond(
+    ray: Ray,
+    session: usize,
+    cluster: String,
+    mut request: Request<Incoming>,
+) -> io::Result<Response<Body>> {
+    let upgrade = hyper::upgrade::on(&mut request);
     let (head, body) = request.into_parts();
     let request = Request::from_parts(head, body.collect().await.map_err(io::Error::other)?.to_bytes().to_vec());
     let mut moods = ray.moods.subscribe();
@@ -77,6 +83,13 @@ async fn respond(ray: Ray, session: usize, cluster: String, request: Request<Inc
         return response.map_err(io::Error::other);
     }
     let reply = ray.world().answer(session, &request);
+    // The route is unknown to `answer`, which has checked the token by then.
+    let streamed = ray.world().streamed_run(session, request.uri().path()).filter(|_| reply.code == 404);
+    if let Some(run) = streamed {
+        tokio::spawn(ray.stream_log(run, upgrade));
+        let response = Response::builder().status(101).header("connection", "upgrade").header("upgrade", "websocket");
+        return response.body(Full::default().boxed()).map_err(io::Error::other);
+    }
     if mood == Dashboard::LosesSubmitReplies && request.method() == Method::POST && request.uri() == "/api/jobs/" {
         return Err(io::ErrorKind::ConnectionReset.into());
     }

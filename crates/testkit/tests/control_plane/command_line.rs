@@ -2,7 +2,7 @@
 
 use rayward_testkit::*;
 
-use crate::user::{rayward, write};
+use crate::user::{allow_only, rayward, write};
 
 const CONFIG_MAP: Kind = Kind { api_version: "v1", name: "ConfigMap" };
 
@@ -14,23 +14,6 @@ fn status_says(t: &Test, what: &str, words: &[&str]) -> String {
         let text = screen.replace('┃', "").split_whitespace().collect::<Vec<_>>().join(" ");
         words.iter().all(|word| text.contains(word)).then_some(screen)
     })
-}
-
-/// Makes `user.kubeconfig`, for an account that may use these verbs on these resources and do nothing else.
-fn allow_only(t: &Test, rules: &[(&str, &str)]) {
-    t.create(object(Kind::SERVICE_ACCOUNT, "user"));
-    let account = format!("{}:user", t.namespace());
-    for (index, (verbs, resources)) in rules.iter().enumerate() {
-        let role = format!("user-{index}");
-        t.kubectl(&["create", "role", &role, "--verb", verbs, "--resource", resources]).ok();
-        t.kubectl(&["create", "rolebinding", &role, "--role", &role, "--serviceaccount", &account]).ok();
-    }
-    let config = t.kubectl(&["config", "view", "--minify", "--flatten", "--output=json"]).ok();
-    let mut config: Value = serde_json::from_str(&config).unwrap();
-    config["users"][0]["user"] = json!({"token": t.kubectl(&["create", "token", "user"]).ok().trim()});
-    write(t, "user.kubeconfig", config);
-    let user = format!("--as=system:serviceaccount:{account}");
-    t.until("the last role is bound", || t.kubectl(&["auth", "can-i", "list", "rayjobs", &user]).succeeded);
 }
 
 #[test]

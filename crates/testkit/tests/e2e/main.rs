@@ -11,6 +11,7 @@ mod eviction;
 mod exceptions;
 mod failures;
 mod fault_tolerance;
+mod history;
 mod limits;
 mod modes;
 mod operator_pod;

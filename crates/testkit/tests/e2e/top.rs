@@ -51,7 +51,6 @@ fn top_shows_what_a_shared_cluster_and_its_job_hold_reserve_use_and_wait_for() {
         t.until(what, || {
             let items: Value = serde_json::from_str(&rayward(&t, "top -o json").exits_with(0).stdout()).unwrap();
             row = items["items"][0].clone();
-            println!("{row}");
             holds(&row)
         });
         row
@@ -73,5 +72,4 @@ fn top_shows_what_a_shared_cluster_and_its_job_hold_reserve_use_and_wait_for() {
     let row = top_when("the cluster is idle", &|row| row["idleSince"].is_string());
     assert_eq!((&row["gpus"]["reserved"], &row["jobs"]), (&json!(0.0), &json!([])));
     watch.wait_for("2 / 0 / -");
-    println!("{}", watch.interrupt().stdout());
 }

@@ -103,7 +103,8 @@ fn the_status_names_a_slow_drain_and_what_it_waits_for() {
     world.refusals.push((Verb::Create, Kind::Pod, EARLY_REPLACEMENT.into(), "exceeded quota".into()));
     let old = world.pods(Role::Worker).remove(0);
     world.evict(&old);
-    assert!(world.condition("Draining").is_null() && world.plan(Kind::RayCluster, NAME).questions.is_empty());
+    let questions = world.plan(Kind::RayCluster, NAME).questions;
+    assert!(world.condition("Draining").is_null() && questions.iter().all(|it| it.topic != "workers"));
     world.wait(4);
     world.ray_says(&[(&old, Some(Running { tasks: 2, actors: 1 }))], None);
     let parts = [&old, "2 tasks and 1 actor", "until 2026-01-01T00:00:30Z", "exceeded quota"];

@@ -173,6 +173,7 @@ fn a_head_that_refuses_the_token_is_reported_where_idleness_matters() {
         world.answer(Kind::RayCluster, NAME, |query| match query.request {
             crate::pass::Request::Ray(_) => Some(Answer::Ray(Err(refusal.clone()))),
             crate::pass::Request::Kubernetes(_) => Some(Answer::Kubernetes(crate::pass::Found::Nothing)),
+            crate::pass::Request::History(_) => None,
         });
     }
     world.settle(Kind::RayCluster, NAME);

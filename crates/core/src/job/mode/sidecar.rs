@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::Unsubmitted;
 use crate::build::start_gate;
 use crate::job::{
-    Attempt, HeadInstance, Job, JobCluster, Mode, NewerThan, Observed, Reply, Starter, Submitter, Verdict, driver,
-    head_loss, history, provision, submitter,
+    Attempt, HeadInstance, Job, JobCluster, Mode, NewerThan, Observed, Reply, Starter, Submitter, Verdict, attempts,
+    driver, head_loss, provision, submitter,
 };
 use crate::ray::RayReply;
 use crate::{Cause, CauseKind, ClusterConfig, Container, Meta, Pass, RayPod, Timestamp, json, keys};
@@ -62,7 +62,7 @@ impl Mode for Sidecar {
         if attempt.start.is_none() {
             return Some(Verdict::authorise(attempt.cause.clone(), None, None));
         }
-        history::open(job, attempt);
+        attempts::open(job, attempt);
         let mark = attempt.head();
         let had_head = mark.is_some() || cluster.is_some_and(|cluster| !cluster.status.head.pod_name.is_empty());
         // KubeRay stores an empty status for a cluster that it has yet to make.

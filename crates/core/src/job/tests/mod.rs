@@ -3,6 +3,7 @@
 mod causes;
 mod cleanup;
 mod faults;
+mod history;
 mod in_place;
 mod lifecycle;
 mod tools;
@@ -29,6 +30,7 @@ struct Bench {
     id: Option<String>,
     is_busy: bool,
     starts: u32,
+    store: Option<history::Store>,
 }
 
 impl Bench {
@@ -47,6 +49,7 @@ impl Bench {
             id: None,
             is_busy: false,
             starts: 0,
+            store: None,
         };
         bench.run();
         bench
@@ -75,6 +78,7 @@ impl Bench {
         let mut world = std::mem::take(&mut self.world);
         world.answer(Kind::RayJob, NAME, |query| match &query.request {
             Request::Ray(request) => Some(Answer::Ray(self.reply(&request.call))),
+            Request::History(call) => self.store.as_mut().map(|store| Answer::History(store.reply(call))),
             Request::Kubernetes(_) => None,
         });
         self.world = world;

@@ -30,6 +30,7 @@ pub struct Pod {
     pub crashes: u32,
     /// Over all its containers.
     pub gpus: u32,
+    pub millicpus: u32,
     pub phase: Phase,
     pub ready: bool,
     pub ip: Option<IpAddr>,

@@ -71,6 +71,13 @@ enum Mark {
 #[serde(default)]
 struct Resources {
     limits: BTreeMap<String, Value>,
+    requests: Requests,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requests {
+    cpu: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -168,6 +175,7 @@ pub(super) fn decode(kind: Kind, json: &str) -> Result<(Meta, Pod), serde_json::
         storage_namespace: annotation(keys::STORAGE_NAMESPACE).filter(|_| !may_be_copy).map(Into::into),
         crashes: annotation(keys::CRASHES).and_then(|count| count.parse().ok()).unwrap_or(0),
         gpus: spec.gpus(),
+        millicpus: spec.millicpus(),
         phase: status.phase,
         ready: status.condition("Ready", "True").is_some(),
         ip: status.pod_ip.parse().ok(),
@@ -211,6 +219,14 @@ impl Spec {
         let names = || self.scheduling_gates.iter().map(|gate| &gate.name);
         let others = || names().filter(|name| *name != keys::START_GATE).cloned().collect();
         names().any(|name| name == keys::START_GATE).then(others)
+    }
+
+    fn millicpus(&self) -> u32 {
+        let asked = self
+            .containers
+            .iter()
+            .filter_map(|it| it.resources.requests.cpu.as_ref().or(it.resources.limits.get("cpu")));
+        (asked.filter_map(|it| Quantity::from_json(it).ok()).map(|it| it.as_f64()).sum::<f64>() * 1000.0).round() as u32
     }
 
     fn gpus(&self) -> u32 {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::values::{Amount, ConcurrencyPolicy, Entrypoint, OnHeadLoss, RetryCluster, UpdateStrategy};
-use super::values::{amount, boolean, count, duration, exit_codes, now, or_none};
+use super::values::{amount, boolean, count, duration, exit_codes, folder, now, or_none, text};
 use crate::Kind;
 
 pub struct Definition {
@@ -58,6 +58,7 @@ impl Default for Options {
 
 const ALL: &[Kind] = &Kind::RESOURCES;
 const JOBS: &[Kind] = &[Kind::RayJob, Kind::RayCronJob];
+const JOB: &[Kind] = &[Kind::RayJob];
 const CRON: &[Kind] = &[Kind::RayCronJob];
 const SERVICE: &[Kind] = &[Kind::RayService];
 
@@ -72,6 +73,25 @@ options! {
     adopt: bool {
         name: "adopt", values: now, default: "", kinds: ALL,
         under_kuberay: ""
+    }
+
+    /// Ends the job as `STOPPED`, with no retry. `rayward stop` sets it.
+    stop: bool {
+        name: "stop", values: boolean, default: "false", kinds: JOB,
+        under_kuberay: ""
+    }
+
+    /// Who submitted it, for `--mine` and `usage`. `rayward submit` sets it. It grants nothing, and is not checked.
+    user: String {
+        name: "user", values: text, default: "", kinds: ALL,
+        under_kuberay: ""
+    }
+
+    /// A folder in the history store, which each head gets before the driver starts. `rayward submit --working-dir`
+    /// sets it.
+    working_dir: Option<String> {
+        name: "working-dir", values: or_none(folder), default: "None", kinds: JOBS,
+        under_kuberay: "no later start would find its working folder"
     }
 
     /// Whether the driver starts again on the next head, or a lost head fails the attempt.

@@ -70,6 +70,14 @@ pub fn or_none<T>(parse: fn(&str) -> Parsed<T>) -> impl Fn(&str) -> Parsed<Optio
     move |text| if text == "None" { Ok(None) } else { parse(text).map(Some).map_err(|it| it + ", or None") }
 }
 
+pub fn text(text: &str) -> Parsed<String> {
+    if text.contains(char::is_control) { Err("one line of text".into()) } else { Ok(text.to_owned()) }
+}
+
+pub fn folder(text: &str) -> Parsed<String> {
+    if crate::history::is_folder_hash(text) { Ok(text.to_owned()) } else { Err("32 hexadecimal digits".into()) }
+}
+
 pub fn count<T: FromStr>(text: &str) -> Parsed<T> {
     text.parse().map_err(|_| "a whole number, zero or more".into())
 }

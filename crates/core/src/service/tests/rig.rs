@@ -175,6 +175,7 @@ impl Rig {
                 let answer = match &query.request {
                     Request::Ray(_) => Answer::Ray(self.ray(&query)),
                     Request::Kubernetes(lookup) => self.world.look_up(lookup).unwrap(),
+                    Request::History(_) => panic!("only a job has a history"),
                 };
                 let answered = (query, answer);
                 changed |= known.as_ref() != Some(&answered);

@@ -4,13 +4,12 @@
 //! one that is found is remembered, and also taken out of every other text.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use rayward_api::yaml;
-use regex::Regex;
+use regex::{Regex, RegexSet};
 use serde_json::Value;
-
-use crate::Format;
 
 pub const MASK: &str = "<redacted>";
 /// A shorter value would be found all over a log by chance.
@@ -43,14 +42,18 @@ static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)".to_owned(),
         r#"env_vars\\*["']\s*:\s*\{([^{}]+)"#.to_owned(),
     ];
-    patterns.iter().map(|pattern| compile(pattern)).collect()
+    // With Unicode's word boundaries, one emoji in a log would make the search many times slower.
+    patterns.iter().map(|pattern| compile(&pattern.replace(r"\b", r"(?-u:\b)"))).collect()
 });
+/// Most logs have no secret, and then this is the only search.
+static ANY_SHAPE: LazyLock<RegexSet> =
+    LazyLock::new(|| RegexSet::new(SHAPES.iter().map(Regex::as_str)).expect("the patterns are valid"));
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Redactor {
     /// In each of the spellings that a script or a log may give them.
     secrets: BTreeSet<String>,
@@ -78,8 +81,7 @@ impl Redactor {
     }
 
     pub fn text(&self, text: &str) -> String {
-        let known = self.secrets.iter().flat_map(|secret| text.match_indices(secret.as_str()));
-        let mut spans: Vec<_> = known.map(|(at, found)| at..at + found.len()).chain(shaped(text)).collect();
+        let mut spans = self.spans(text);
         spans.sort_by_key(|span| span.start);
         let (mut redacted, mut done) = (String::new(), 0);
         for span in spans {
@@ -89,6 +91,23 @@ impl Redactor {
             done = done.max(span.end);
         }
         redacted + &text[done..]
+    }
+
+    /// As [`Redactor::text`], with a star for each byte, so that every other byte keeps its place.
+    pub fn mask(&self, log: &mut [u8]) {
+        let (mut spans, mut offset) = (Vec::new(), 0);
+        for chunk in log.utf8_chunks() {
+            spans.extend(self.spans(chunk.valid()).into_iter().map(|span| offset + span.start..offset + span.end));
+            offset += chunk.valid().len() + chunk.invalid().len();
+        }
+        for span in spans {
+            log[span].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b'*');
+        }
+    }
+
+    fn spans(&self, text: &str) -> Vec<Range<usize>> {
+        let known = self.secrets.iter().flat_map(|secret| text.match_indices(secret.as_str()));
+        known.map(|(at, found)| at..at + found.len()).chain(shaped(text)).collect()
     }
 
     fn remember(&mut self, secret: &str, shortest: usize) {
@@ -176,11 +195,11 @@ impl Redactor {
     fn string(&mut self, key: &str, text: &str) -> String {
         let is_yaml = matches!(key, "runtimeEnvYAML" | "serveConfigV2") && !text.trim().is_empty();
         let may_be_yaml = is_yaml || (text.contains("applications:") || text.contains("env_vars:")) && key != "message";
-        let json = serde_json::from_str(text).ok().filter(Value::is_object).map(|it| (it, Format::Json));
-        let yaml = || Some((yaml::to_json(text).ok().filter(Value::is_object)?, Format::Yaml));
-        match json.or_else(|| may_be_yaml.then(yaml)?) {
-            Some((document, Format::Json)) => self.object(document).to_string(),
-            Some((document, format)) => format.render(&self.object(document)).unwrap_or_else(|_| MASK.into()),
+        let json = serde_json::from_str(text).ok().filter(Value::is_object);
+        let yaml = || yaml::to_json(text).ok().filter(Value::is_object);
+        match json.map(|it| (it, true)).or_else(|| Some((may_be_yaml.then(yaml)??, false))) {
+            Some((document, true)) => self.object(document).to_string(),
+            Some((document, false)) => serde_saphyr::to_string(&self.object(document)).unwrap_or_else(|_| MASK.into()),
             None => {
                 shaped(text).for_each(|span| self.remember(&text[span], SHORTEST + 2));
                 if may_be_yaml { MASK.into() } else { self.text(text) }
@@ -189,8 +208,8 @@ impl Redactor {
     }
 }
 
-fn shaped(text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
-    let found = SHAPES.iter().flat_map(move |shape| shape.captures_iter(text));
+fn shaped(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let found = ANY_SHAPE.matches(text).into_iter().flat_map(move |shape| SHAPES[shape].captures_iter(text));
     found.filter_map(|groups| groups.iter().flatten().last().map(|secret| secret.range()))
 }
 
@@ -236,6 +255,15 @@ mod tests {
         for kept in ["python a.py", "INNOCENT", r#""8""#, "--verbose", "my-certs", r#""num-cpus":"4""#, "s3/a.zip"] {
             assert!(redacted.contains(kept), "{kept} is missing from {redacted}");
         }
+    }
+
+    #[test]
+    fn a_mask_moves_no_byte_whatever_the_encoding() {
+        let mut redactor = Redactor::default();
+        redactor.learn_secret("hüsh");
+        let mut log = [b"\xff a ", "hüsh\n".as_bytes(), b"\xfe password=abc \xf0\x9f"].concat();
+        redactor.mask(&mut log);
+        assert_eq!(log, b"\xff a *****\n\xfe password=*** \xf0\x9f");
     }
 
     #[test]
