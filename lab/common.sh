@@ -36,7 +36,7 @@ exec_as_root() { exec ${AS_ROOT[@]+"${AS_ROOT[@]}"} "$@"; }
 
 # Points this process's tools at the local cluster, and away from the user's own configuration and caches.
 use_cluster() {
-  export PATH=$LAB_HOME/kubernetes-$RAYWARD_LAB_KUBERNETES/bin:$LAB_HOME/containerd/usr/bin:$LAB_HOME/containerd/usr/sbin:$PATH:$LAB_HOME/s3/bin
+  export PATH=$LAB_HOME/kubernetes-$RAYWARD_LAB_KUBERNETES/bin:$LAB_HOME/containerd/usr/bin:$LAB_HOME/containerd/usr/sbin:$PATH
   export RAYWARD_LAB_RUN=$LAB_RUN KUBECONFIG=$LAB_RUN/admin.kubeconfig KUBECACHEDIR=$LAB_RUN/state/kubectl KUBERC=off
   export HELM_CACHE_HOME=$LAB_RUN/state/helm HELM_CONFIG_HOME=$LAB_RUN/state/helm HELM_DATA_HOME=$LAB_RUN/state/helm
   unset http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY

@@ -70,6 +70,15 @@ pub enum Figure {
     WatchingCpu,
     WatchingShare,
     WatchingRequests,
+    ShippingMemory,
+    ShippingCpu,
+    NewestRunsTime,
+    PageColdTime,
+    PageTime,
+    PageChangeTime,
+    PageRequests,
+    LongLogTime,
+    LongLogPause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

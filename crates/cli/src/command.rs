@@ -12,7 +12,7 @@ use crate::launch::Resolver;
 use crate::terminal::{Stream, note};
 use crate::{
     Tone, block_on, control, doctor, history, lint, logs, render, report, rerun, shell, status, submit, top, tunnel,
-    usage,
+    ui, usage,
 };
 
 #[derive(Subcommand)]
@@ -23,6 +23,9 @@ pub enum Command {
     /// Show the GPUs, CPUs and memory that each cluster holds, reserves and uses; the most wasteful first
     #[command(display_name = "rayward")]
     Top(top::Flags),
+    /// Show the fleet, its runs and their history in a browser, until Ctrl-C
+    #[command(display_name = "rayward")]
+    Ui(ui::Flags),
     /// Run a job: show its progress and its log, and exit with its code
     #[command(display_name = "rayward", after_help = submit::EXAMPLES)]
     Submit(Box<submit::Flags>),
@@ -79,6 +82,7 @@ impl Command {
         let outcome = match self {
             Self::Status(flags) => block_on(status::run(flags)),
             Self::Top(flags) => block_on(top::run(flags)),
+            Self::Ui(flags) => block_on(ui::run(flags)),
             Self::Submit(flags) => block_on(submit::run(*flags)),
             Self::Logs(flags) => block_on(logs::run(flags)),
             Self::History(flags) => block_on(history::run(flags)),

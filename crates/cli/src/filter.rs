@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::Client;
 
 #[derive(Args, Clone, Debug, Default)]
+#[group(skip)]
 pub struct Flags {
     /// Only those with these labels, as in team=ml,env!=dev
     #[arg(short = 'l', long, value_name = "SELECTOR")]

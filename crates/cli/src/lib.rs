@@ -38,6 +38,7 @@ mod tests;
 mod text;
 mod top;
 mod tunnel;
+mod ui;
 mod usage;
 mod words;
 

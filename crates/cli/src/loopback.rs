@@ -12,6 +12,7 @@ use crate::Tone;
 use crate::terminal::{Stream, note};
 
 #[derive(Args, Debug)]
+#[group(skip)]
 pub struct Flags {
     /// The port on this machine [default: a free one]
     #[arg(short, long, default_value_t = 0, hide_default_value = true)]

@@ -1,6 +1,7 @@
 //! What was read from the cluster at one moment. The views are pure functions of it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use rayward_core::ray::JobInfo;
 use rayward_core::time::Timestamp;
@@ -83,13 +84,39 @@ impl Snapshot {
         }
     }
 
+    pub fn remove(&mut self, namespace: &str, kind: Kind, name: &str) -> Option<Item> {
+        let item = self.items.remove(&(namespace.to_owned(), kind, name.to_owned()))?;
+        if let Some((of, parent)) = item.object.parent()
+            && let Entry::Occupied(mut siblings) = self.children.entry((namespace.to_owned(), of, parent.to_owned()))
+        {
+            siblings.get_mut().retain(|sibling| (sibling.0, &*sibling.1) != (kind, name));
+            if siblings.get().is_empty() {
+                siblings.remove();
+            }
+        }
+        Some(item)
+    }
+
+    pub fn find(&self, namespace: &str, kind: Kind, name: &str) -> Option<&Item> {
+        self.items.get(&(namespace.to_owned(), kind, name.to_owned()))
+    }
+
+    pub fn parent(&self, item: &Item) -> Option<&Item> {
+        item.object.parent().and_then(|(kind, name)| self.get(item, kind, name))
+    }
+
+    /// Whether it has a row in a list of all kinds. The cluster of a job or a service is part of that one's row.
+    pub fn is_listed(&self, item: &Item) -> bool {
+        item.kind().is_resource() && !(item.kind() == Kind::RayCluster && self.parent(item).is_some())
+    }
+
     pub fn items(&self) -> impl Iterator<Item = &Item> + Clone {
         self.items.values()
     }
 
     /// An object in the namespace of `beside`.
     pub fn get(&self, beside: &Item, kind: Kind, name: &str) -> Option<&Item> {
-        self.items.get(&(beside.meta().namespace.clone(), kind, name.to_owned()))
+        self.find(&beside.meta().namespace, kind, name)
     }
 
     pub fn children(&self, parent: &Item, kind: Kind) -> Vec<&Item> {

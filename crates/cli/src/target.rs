@@ -79,7 +79,7 @@ impl Target {
     }
 }
 
-fn kind_of(word: &str) -> Option<Kind> {
+pub fn kind_of(word: &str) -> Option<Kind> {
     let word = word.to_lowercase();
     let word = word.strip_suffix(".ray.io").map_or(&*word, |it| it.trim_end_matches(".v1"));
     let word = word.strip_prefix("ray").unwrap_or(word);

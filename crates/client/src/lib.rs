@@ -1,9 +1,10 @@
 //! The connection to Kubernetes, shared by the operator and the commands. It follows kubectl's rules.
 //!
 //! [`Config`] says where the API server is. [`Api`] sends it requests, [`Client`] reads and writes objects over that,
-//! and [`PodProxy`] reaches Ray through it.
+//! [`watch`] follows them, and [`PodProxy`] reaches Ray through it.
 
 mod api;
+pub mod backoff;
 pub mod calls;
 mod config;
 mod connect;
@@ -11,10 +12,14 @@ mod connect;
 pub mod mock;
 mod objects;
 mod pod_proxy;
+#[cfg(test)]
+#[path = "../../api/tests/api/properties.rs"]
+mod properties;
 mod proxy;
 #[cfg(test)]
 mod tests;
 mod tls;
+pub mod watch;
 
 pub use kube::client::Body;
 pub use rayward_core::text::escape;

@@ -5,7 +5,7 @@ use rayward_client::{Api, JSON, complaint};
 use rayward_core::{Config, json};
 use serde_json::Value;
 
-use crate::backoff::Backoff;
+use rayward_client::backoff::Backoff;
 
 /// Waits for the API server, and fits the configuration to what it serves.
 pub(crate) async fn adapt_to_cluster(api: &Api, config: &mut Config) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::clock::Clock;
 use crate::history::History;
 use crate::http::Probes;
 use crate::lease::Leadership;
-use crate::watch::{self, Gaps, Update};
+use rayward_client::watch::{self, Gaps, Update};
 
 /// Beyond this, watches stop reading, and the backlog stays with the API server.
 const QUEUED_UPDATES: usize = 256;

@@ -4,7 +4,6 @@
 //! (`rayward_client`, `rayward_ray`). `lease` decides whether it may write, `http` answers probes and scrapes, and
 //! `webhook` the API server's reviews.
 
-mod backoff;
 mod clock;
 mod discovery;
 mod event_loop;
@@ -18,7 +17,6 @@ mod process;
 #[path = "../../api/tests/api/properties.rs"]
 mod properties;
 mod settings;
-mod watch;
 mod webhook;
 
 pub use self::process::run;

@@ -15,7 +15,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     #[command(flatten)]
-    User(rayward_cli::Command),
+    User(Box<rayward_cli::Command>),
     /// Run the operator, in a pod or against the cluster of a kubeconfig
     #[command(display_name = "rayward", after_help = run::HELP)]
     Run(Box<run::Flags>),

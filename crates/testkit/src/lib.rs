@@ -18,6 +18,7 @@
 mod addon;
 mod api;
 mod backup;
+mod browser;
 mod command;
 mod history;
 mod install;
@@ -44,6 +45,7 @@ mod wait;
 
 pub use api::{Api, ApiError, Kind, MERGE_PATCH};
 pub use backup::Backup;
+pub use browser::Browser;
 pub use command::{Output, rayward_binary, run};
 pub use history::{Change, History};
 pub use install::{CHART, kuberay_rules, objects_in, operator_image};

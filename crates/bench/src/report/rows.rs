@@ -72,6 +72,15 @@ pub fn rows(scale: f64) -> Vec<Row> {
         row(WatchingCpu, &format!("A head with {tasks} tasks: CPU for 60 s of watching"), Seconds, None),
         row(WatchingShare, "The same, of its CPU while the tasks run", Percent, at_most(1.0)),
         row(WatchingRequests, "The same: requests to Kubernetes", Count, at_most(0.0)),
+        row(ShippingMemory, &format!("{jobs} logs of 10 kB/s for 60 s: peak memory"), Megabytes, at_most(100.0)),
+        row(ShippingCpu, "The same: CPU", Seconds, None),
+        row(NewestRunsTime, &format!("`history`: the newest 50 of {tasks} runs"), Seconds, at_most(1.0)),
+        row(PageColdTime, &format!("`ui` with {large} jobs: from its start to the first page"), Seconds, None),
+        row(PageTime, "The same: opening the page", Seconds, at_most(1.0)),
+        row(PageChangeTime, "The same: the slowest of 10 changes to show", Seconds, at_most(2.0)),
+        row(PageRequests, "The same: requests in 10 s of refreshing", Count, at_most(0.0)),
+        row(LongLogTime, "A log of 100 MB: opening its page and searching it", Seconds, None),
+        row(LongLogPause, "The same: the tab's longest pause", Seconds, at_most(0.5)),
     ]
 }
 

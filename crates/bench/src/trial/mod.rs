@@ -8,6 +8,7 @@ mod operator;
 mod watch;
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -46,6 +47,8 @@ pub struct Trial {
     pub folder: PathBuf,
     order: Order,
     prefix: String,
+    /// For the operator, beside the usual ones.
+    pub flags: Vec<String>,
     namespaces: Vec<String>,
     operator: Option<Operator>,
 }
@@ -55,7 +58,7 @@ pub fn carry_out(order: Order) -> Result<Outcome> {
     let folder = std::env::var_os("RAYWARD_LAB_RUN").context("this runs only through ./dev bench")?.into();
     let (workload, sizes, prefix) = (order.workload, Sizes::at(order.scale), format!("b{:04x}-", fastrand::u16(..)));
     let (api, outcome, namespaces) = (Api::connect(), Outcome::default(), Vec::new());
-    let mut trial = Trial { api, sizes, outcome, folder, order, prefix, namespaces, operator: None };
+    let mut trial = Trial { api, sizes, outcome, folder, order, prefix, flags: Vec::new(), namespaces, operator: None };
     crds::install(&trial, &trial.order.contender.crds)?;
     workload.run(&mut trial)?;
     Ok(trial.outcome)
@@ -103,9 +106,17 @@ impl Trial {
     /// Kills the operator if it runs, and returns as soon as a new process exists.
     pub fn restart_operator(&mut self) -> Result<()> {
         self.stop_operator();
-        let only = self.order.shares_cluster.then(|| self.namespaces.join(","));
-        self.operator = Some(Operator::start(&self.order, &self.folder.join("operator.kubeconfig"), only)?);
+        let only = self.order.shares_cluster.then(|| format!("--watch-namespace={}", self.namespaces.join(",")));
+        let flags = self.flags.iter().cloned().chain(only).collect();
+        self.operator = Some(Operator::start(&self.order, &self.folder.join("operator.kubeconfig"), flags)?);
         Ok(())
+    }
+
+    /// The contender's command line, with the operator's account, so that the audit log counts its requests.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.order.contender.binary);
+        command.args(arguments).env("KUBECONFIG", self.folder.join("operator.kubeconfig"));
+        command
     }
 
     pub fn stop_operator(&mut self) {

@@ -16,11 +16,11 @@ const TICKS_PER_SECOND: f64 = 100.0;
 pub struct Operator(RefCell<Child>);
 
 impl Operator {
-    pub fn start(order: &Order, kubeconfig: &Path, namespaces: Option<String>) -> Result<Self> {
+    pub fn start(order: &Order, kubeconfig: &Path, flags: Vec<String>) -> Result<Self> {
         let log = File::options().create(true).append(true).open(&order.log)?;
         let child = Command::new(&order.contender.binary)
             .args(order.contender.arguments())
-            .args(namespaces.map(|names| format!("--watch-namespace={names}")))
+            .args(flags)
             .env("KUBECONFIG", kubeconfig)
             .stdin(Stdio::null())
             .stderr(log.try_clone()?)

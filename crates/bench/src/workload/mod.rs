@@ -2,8 +2,10 @@
 
 mod clusters;
 mod drains;
+mod history;
 mod hung;
 mod jobs;
+mod page;
 mod real_job;
 mod retry;
 mod strangers;
@@ -40,6 +42,10 @@ pub enum Workload {
     Large,
     /// One RayJob on real Ray that runs 100,000 tasks, watched for stalls and not
     Watching,
+    /// 300 RayJobs that each write 10 kB of log a second into a folder, and then a store of 100,000 runs
+    History,
+    /// `rayward ui` in Chromium, with 5,000 RayJobs and a log of 100 MB
+    Page,
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +71,7 @@ impl Workload {
     /// What an operator keeps in memory, or is held up by, has no counterpart without one.
     pub fn suits(self, family: Family) -> bool {
         match self {
-            Self::Watching => family == Family::Rayward,
+            Self::Watching | Self::History | Self::Page => family == Family::Rayward,
             _ => family != Family::Floor || !matches!(self, Self::Retry | Self::Drains | Self::Hung | Self::Strangers),
         }
     }
@@ -85,6 +91,8 @@ impl Workload {
             Self::Strangers => strangers::run(trial),
             Self::Large => clusters::run_large(trial),
             Self::Watching => watching::run(trial),
+            Self::History => history::run(trial),
+            Self::Page => page::run(trial),
         }
     }
 }

@@ -133,15 +133,20 @@ fn print_past(summary: &Summary, flags: &Flags) -> Result<ExitCode> {
 
 async fn one(client: &Client, hints: &Hints, root: &Item) -> Result<Frame> {
     let Some(root) = gather::refresh(client, root).await? else { bail!("{} has been deleted", root.reference()) };
-    let mut snapshot = gather::family(client, &root).await?;
-    gather::events(client, &mut snapshot, &root).await;
-    let is_job = root.kind() == Kind::RayJob;
-    if is_job && root.text("/status/jobDeploymentStatus") == "Running" {
-        let ask = async { Dashboard::of(client, &snapshot, &root).await?.job(root.text("/status/jobId")).await.ok()? };
+    let snapshot = examine(client, &root).await?;
+    let is_final = root.kind() == Kind::RayJob && summary::has_ended(&root.status());
+    Ok(Frame { summaries: vec![Scene { snapshot: &snapshot, hints }.summarise(&root)], snapshot, is_final })
+}
+
+/// All that bears on one resource.
+pub async fn examine(client: &Client, root: &Item) -> Result<Snapshot, ApiError> {
+    let mut snapshot = gather::family(client, root).await?;
+    gather::events(client, &mut snapshot, root).await;
+    if root.kind() == Kind::RayJob && root.text("/status/jobDeploymentStatus") == "Running" {
+        let ask = async { Dashboard::of(client, &snapshot, root).await?.job(root.text("/status/jobId")).await.ok()? };
         snapshot.driver = tokio::time::timeout(RAY_PATIENCE, ask).await.ok().flatten();
     }
-    let summaries = vec![Scene { snapshot: &snapshot, hints }.summarise(&root)];
-    Ok(Frame { summaries, snapshot, is_final: is_job && summary::has_ended(&root.status()) })
+    Ok(snapshot)
 }
 
 async fn all(
@@ -154,14 +159,8 @@ async fn all(
     Ok(Frame { summaries: rows(Scene { snapshot: &snapshot, hints }, target.kind, filter), snapshot, is_final: false })
 }
 
-/// The cluster of a job or a service is part of that one's row.
 fn rows(scene: Scene, kind: Option<Kind>, filter: &Filter) -> Vec<Summary> {
-    let has_owner =
-        |item: &Item| item.object.parent().and_then(|(of, name)| scene.snapshot.get(item, of, name)).is_some();
-    let is_shown = |item: &&Item| match kind {
-        Some(kind) => item.kind() == kind,
-        None => item.kind().is_resource() && !(item.kind() == Kind::RayCluster && has_owner(item)),
-    };
+    let is_shown = |item: &&Item| kind.map_or_else(|| scene.snapshot.is_listed(item), |kind| item.kind() == kind);
     let shown = scene.snapshot.items().filter(is_shown).filter(|item| filter.matches(item.meta()));
     let mut summaries: Vec<_> = shown.map(|item| scene.summarise(item)).collect();
     summaries.sort_by_key(|summary| (summary.health, Reverse(summary.created)));

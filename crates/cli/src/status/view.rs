@@ -138,6 +138,15 @@ fn timeline(summary: &Summary, width: usize) -> Vec<Line> {
     table.lines(None)
 }
 
+pub fn outcome(attempt: &AttemptStatus) -> (Health, &str) {
+    match attempt.outcome.as_str() {
+        "" => (Health::Healthy, "Running"),
+        "Succeeded" => (Health::Done, "Succeeded"),
+        outcome @ ("Stopped" | "Suspended" | "Deleted" | "Unknown") => (Health::Idle, outcome),
+        outcome => (Health::Failed, outcome),
+    }
+}
+
 /// A single attempt says nothing that the rest of the screen does not.
 fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Line> {
     if attempts.len() == 1 && !matches!(&*attempts[0].outcome, "HeadLost" | "Disrupted" | "Suspended") {
@@ -145,12 +154,7 @@ fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Lin
     }
     let mut table = Table::default();
     for attempt in &attempts[attempts.len().saturating_sub(ATTEMPTS)..] {
-        let (health, outcome) = match attempt.outcome.as_str() {
-            "" => (Health::Healthy, "Running"),
-            "Succeeded" => (Health::Done, "Succeeded"),
-            outcome @ ("Stopped" | "Suspended" | "Deleted" | "Unknown") => (Health::Idle, outcome),
-            outcome => (Health::Failed, outcome),
-        };
+        let (health, outcome) = outcome(attempt);
         let length = words::duration(time::between(attempt.start_time, attempt.end_time.unwrap_or(now)));
         let message = if health == Health::Failed { without_log(&attempt.message) } else { "" };
         let message = message.lines().next().unwrap_or_default();
@@ -160,7 +164,7 @@ fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Lin
 }
 
 /// For a table: the worst that is wrong, or else what it is doing.
-fn gist(summary: &Summary) -> Line {
+pub fn gist(summary: &Summary) -> Line {
     let error = summary.log_tail.lines().rfind(|line| !line.trim().is_empty()).filter(|line| line.contains("Error"));
     match (summary.findings.first().map(|it| (it.cause.kind, &*it.headline)), error, summary.exit_code) {
         _ if !summary.exception.is_empty() => text::head(&summary.exception, 200).into(),

@@ -1,10 +1,10 @@
 //! `rayward top`: who holds the GPUs, and who leaves them idle?
 
-mod read;
-mod row;
+pub mod read;
+pub mod row;
 #[cfg(test)]
 mod tests;
-mod view;
+pub mod view;
 
 use std::process::ExitCode;
 use std::time::Duration;

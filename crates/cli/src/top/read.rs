@@ -27,7 +27,7 @@ pub async fn rows(client: &Client, namespace: Option<&str>, filter: &Filter) -> 
     let add = |json| {
         let Some(item) = Item::new(Kind::Pod, json) else { return };
         let Some(pod) = item.object.pod() else { return };
-        if pod.node.is_some() && !pod.is_finished() {
+        if holds(&item) {
             let cluster = (item.meta().namespace.clone(), pod.cluster.to_string());
             held.entry(cluster).or_default().add(&Resources::of(&item.json), 1);
         }
@@ -49,6 +49,18 @@ pub async fn rows(client: &Client, namespace: Option<&str>, filter: &Filter) -> 
     let mut rows: Vec<Row> = readings.buffered(HEADS_AT_ONCE).collect().await;
     row::sort(&mut rows);
     Ok((rows, snapshot))
+}
+
+/// For a snapshot that has the cluster's pods whole.
+pub async fn one(client: &Client, snapshot: &Snapshot, cluster: &Item) -> Row {
+    let mut held = Resources::default();
+    let pods = snapshot.children(cluster, Kind::Pod).into_iter().filter(|pod| holds(pod));
+    pods.for_each(|pod| held.add(&Resources::of(&pod.json), 1));
+    row::of_cluster(snapshot, cluster, &held, &ask(client, snapshot, cluster).await)
+}
+
+fn holds(pod: &Item) -> bool {
+    pod.object.pod().is_some_and(|pod| pod.node.is_some() && !pod.is_finished())
 }
 
 async fn ask(client: &Client, snapshot: &Snapshot, cluster: &Item) -> Inside {

@@ -7,7 +7,7 @@ use crate::snapshot::Snapshot;
 use crate::{Line, Table, Tone, words};
 
 const LEGEND: &str = "Each figure is held from Kubernetes / reserved in Ray / used. A dash is not known.";
-const GIBIBYTE: f64 = (1 << 30) as f64;
+pub const GIBIBYTE: f64 = (1 << 30) as f64;
 
 /// `namespace` is `None` for all.
 pub fn table(rows: &[Row], snapshot: &Snapshot, namespace: Option<&str>, width: Option<usize>) -> Vec<Line> {
@@ -46,7 +46,9 @@ fn cells(row: &Row, namespace: &str, branch: &str, now: Timestamp) -> [Line; 7] 
 }
 
 fn figures(Figures { held, reserved, used }: Figures, unit: f64) -> Line {
-    let number =
-        |amount: Option<f64>| amount.map_or("-".into(), |it| ((it / unit * 100.0).round() / 100.0).to_string());
-    [held, reserved, used].map(number).join(" / ").into()
+    [held, reserved, used].map(|amount| number(amount, unit)).join(" / ").into()
+}
+
+pub fn number(amount: Option<f64>, unit: f64) -> String {
+    amount.map_or("-".into(), |it| ((it / unit * 100.0).round() / 100.0).to_string())
 }

@@ -23,7 +23,7 @@ pub struct Flags {
 pub async fn run(flags: Flags) -> Result<ExitCode> {
     let (target, client) = (Target::parse(&flags.resource)?, flags.connection.connect().await?);
     let root = target.find(&client).await?;
-    let port = Proxy::start(client, root, flags.server.port).await?;
+    let port = Proxy::start(client, root, &["127.0.0.1", "localhost"], flags.server.port).await?;
     flags.server.announce(&format!("http://127.0.0.1:{port}/"))?;
     tokio::signal::ctrl_c().await?;
     Ok(ExitCode::SUCCESS)

@@ -25,16 +25,16 @@ const PASSED: [&str; 7] = ["accept", "content-type", "range", "connection", "upg
 pub struct Proxy {
     client: Client,
     root: Item,
-    hosts: [String; 2],
+    hosts: Vec<String>,
     /// `None` after a failure, since the head may be another by now.
     dashboard: Mutex<Option<Arc<Dashboard>>>,
 }
 
 impl Proxy {
     /// Returns its port, once the dashboard has answered.
-    pub async fn start(client: Client, root: Item, port: u16) -> Result<u16> {
+    pub async fn start(client: Client, root: Item, hosts: &[&str], port: u16) -> Result<u16> {
         let (listener, port) = loopback::listen(port).await?;
-        let hosts = ["127.0.0.1", "localhost"].map(|host| format!("{host}:{port}"));
+        let hosts = hosts.iter().map(|host| format!("{host}:{port}")).collect();
         let proxy = Arc::new(Self { client, root, hosts, dashboard: Mutex::default() });
         if let Err(error) = proxy.dashboard().await?.call(RayCall::Session).await {
             bail!(

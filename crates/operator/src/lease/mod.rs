@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 pub(crate) use self::leadership::Leadership;
 use self::leadership::Term;
-use crate::backoff::Backoff;
+use rayward_client::backoff::Backoff;
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);

@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::backoff::Backoff;
+use rayward_client::backoff::Backoff;
 
 type Files = [Vec<u8>; 2];
 

@@ -15,13 +15,18 @@ use crate::runtime::block_on;
 #[derive(Clone)]
 pub struct DashboardClient {
     ip: String,
+    port: u16,
     header: Option<(&'static str, String)>,
     timeout: Duration,
 }
 
 impl DashboardClient {
     pub fn new(ip: &str) -> Self {
-        Self { ip: ip.to_owned(), header: None, timeout: Duration::from_secs(60) }
+        Self { ip: ip.to_owned(), port: 8265, header: None, timeout: Duration::from_secs(60) }
+    }
+
+    pub(crate) fn on_port(self, port: u16) -> Self {
+        Self { port, ..self }
     }
 
     pub fn with_token(&self, token: &str) -> Self {
@@ -57,7 +62,7 @@ impl DashboardClient {
     }
 
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Reply, Box<dyn Error>> {
-        let mut request = http::Request::builder().method(method).uri(format!("http://{}:8265{path}", self.ip));
+        let mut request = http::Request::builder().method(method).uri(format!("http://{}:{}{path}", self.ip, self.port));
         if let Some((name, value)) = &self.header {
             request = request.header(*name, value);
         }

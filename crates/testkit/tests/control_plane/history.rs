@@ -88,12 +88,13 @@ fn a_lost_head_leaves_its_log_and_its_last_words() {
     job.wait_running();
     t.until("the line is stored", || is_stored(&t, "before the loss"));
     t.node().strike(&job.cluster().head(), Fault::Evicted);
-    job.wait_for_state("Failed");
+    t.driver(2).print("after the loss");
+    job.wait_running();
     job.delete();
     job.wait_gone();
-    history_has(&t, "", &["train 1 Failed"]);
-    assert!(log(&t, "train").ends_with("before the loss\n"));
-    assert!(rayward(&t, "status train").exits_with(0).stdout().contains("Evicted"));
+    history_has(&t, "", &["train 2 Deleted", "train 1 Interrupted"]);
+    assert!(log(&t, "train --attempt 1").ends_with("before the loss\n") && log(&t, "train").ends_with("after the loss\n"));
+    assert!(rayward(&t, "status train --attempt 1").exits_with(0).stdout().contains("Evicted"));
 }
 
 #[test]
@@ -104,7 +105,7 @@ fn a_store_that_is_away_holds_up_no_job_and_catches_up() {
     let operator = t.replica_with_env(&[], &[(&t.user_env()[0].0, &t.user_env()[0].1)]);
     let job = t.create(job("train").mode("HTTPMode").clean_up_after(0));
     t.driver(1).print("while it is away");
-    job.wait_for_problem("HistoryBehind", &["history"]);
+    job.wait_for_condition("HistoryBehind", "True", &["not stored yet"]);
     operator.wait_for_metric("rayward_history_runs_behind", &[], 1.0);
     t.driver(1).succeed();
     job.wait_succeeded();

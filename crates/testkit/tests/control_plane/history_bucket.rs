@@ -23,7 +23,7 @@ impl Server {
         write(t, "s3/users.json", json!({"identities": [user]}));
         let flags =
             ["-dir=.", "-s3", "-s3.config=users.json", "-master.volumeSizeLimitMB=64", "-master.telemetry=false"];
-        let mut command = Command::new("weed");
+        let mut command = Command::new(std::env::var("RAYWARD_LAB_HOME").expect("./dev sets it") + "/s3/bin/weed");
         command.arg("server").arg(format!("-ip={ADDRESS}")).args(flags).current_dir(t.folder().join("s3"));
         let server = Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         let signed =
@@ -62,7 +62,7 @@ fn a_bucket_keeps_runs_logs_and_folders_and_one_that_hangs_holds_up_no_job() {
 
     server.signal("STOP");
     driver.print("the end");
-    job.wait_for_problem("HistoryBehind", &["not answered"]);
+    job.wait_for_condition("HistoryBehind", "True", &["not answered"]);
     driver.exit(3);
     job.wait_failed("AppFailed");
     t.wait_for_no_ray_pods();

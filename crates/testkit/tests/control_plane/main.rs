@@ -51,6 +51,7 @@ mod settled;
 mod stalls;
 mod stand_ins;
 mod take_over;
+mod ui;
 #[path = "../user.rs"]
 mod user;
 

@@ -1,5 +1,5 @@
+use crate::mock;
 use proptest::sample::select;
-use rayward_client::mock;
 use rayward_core::Kind;
 use serde_json::json;
 

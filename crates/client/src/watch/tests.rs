@@ -1,4 +1,4 @@
-use rayward_client::mock::{self, Server, Stream};
+use crate::mock::{self, Server, Stream};
 use rayward_core::Kind;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};

@@ -1,6 +1,6 @@
 //! A consistent list, read page by page so that at most two pages of whole objects are ever in memory.
 
-use rayward_client::{Api, Page, escape};
+use crate::{Api, Page, escape};
 use rayward_core::{Kind, Object, json};
 use rayward_engine::WatchKey;
 use serde_json::value::RawValue;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::{Api, Body};
 use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
-use rayward_client::{Api, Body};
 use rayward_core::{Kind, Object, json};
 use rayward_engine::{WatchEvent, WatchKey};
 use rayward_ray::root_cause;
@@ -49,7 +49,7 @@ impl Watch {
     pub async fn open(api: &Api, key: &WatchKey, version: u64) -> Result<Self, Fault> {
         let life = fastrand::u64(LIFE);
         let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={version}&timeoutSeconds={life}");
-        let accept = if key.kind == Kind::Secret { METADATA_ONLY } else { rayward_client::JSON };
+        let accept = if key.kind == Kind::Secret { METADATA_ONLY } else { crate::JSON };
         let body = api.stream(&(key.url() + &query), accept).await;
         Ok(Self {
             key: key.clone(),

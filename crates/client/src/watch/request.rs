@@ -27,7 +27,7 @@ impl Fault {
             (Ok((410, _)), _) => Self::Expired,
             // After etcd is restored, our version lies in the future.
             (Ok((504, body)), _) if body.contains("ResourceVersionTooLarge") => Self::Expired,
-            _ => Self::Passing(rayward_client::complaint(response)),
+            _ => Self::Passing(crate::complaint(response)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps the engine's cache of one kind current: a list, then one watch after another.
+//! Keeps a cache of one kind current: a list, then one watch after another.
 
 #[cfg(test)]
 mod fuzz;
@@ -11,14 +11,14 @@ mod tests;
 
 use std::time::Duration;
 
-use rayward_client::Api;
+use crate::Api;
 use rayward_core::Object;
 use rayward_engine::{WatchEvent, WatchKey};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use self::gaps::Gap;
-pub(crate) use self::gaps::Gaps;
+pub use self::gaps::Gaps;
 use self::request::Fault;
 use self::stream::Watch;
 use crate::backoff::Backoff;
@@ -33,7 +33,7 @@ const STEADY_WATCH: Duration = Duration::from_secs(10);
 const RESUME_PAUSE: Duration = Duration::from_millis(20);
 
 #[expect(clippy::large_enum_variant, reason = "nearly every update is an event, so a box would save nothing")]
-pub(crate) enum Update {
+pub enum Update {
     List { key: WatchKey, objects: Vec<Object>, version: u64, accepted: oneshot::Sender<bool> },
     Event(WatchKey, WatchEvent),
     Unavailable(WatchKey, String),
@@ -52,7 +52,7 @@ struct Reflector {
 }
 
 /// Returns when the kind is unavailable.
-pub(crate) async fn follow(api: Api, key: WatchKey, updates: mpsc::Sender<Update>, gaps: Gaps) {
+pub async fn follow(api: Api, key: WatchKey, updates: mpsc::Sender<Update>, gaps: Gaps) {
     let backoff = Backoff::default();
     let mut reflector =
         Reflector { api, key, updates, version: None, has_worked: false, denied_since: None, backoff, gap: None };

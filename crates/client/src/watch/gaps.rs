@@ -5,7 +5,7 @@ use tokio::sync::watch;
 /// A standby can win the lease sooner after an outage than its watches come back. It must not act on caches that
 /// lack the last leader's writes.
 #[derive(Clone, Default)]
-pub(crate) struct Gaps(watch::Sender<()>);
+pub struct Gaps(watch::Sender<()>);
 
 /// Open until it is dropped.
 pub(super) type Gap = watch::Receiver<()>;
