@@ -91,7 +91,7 @@ impl Browser {
     /// Scripts that have failed, and what the content security policy has stopped, since the last call.
     pub fn errors(&self) -> Vec<Value> {
         let entries = self.until("the log is read", || self.call("/se/log", json!({"type": "browser"})));
-        entries.items("").iter().filter(|entry| entry["source"] != "network").cloned().collect()
+        entries.items("").iter().filter(|entry| !["network", "console-api"].contains(&entry.text("/source"))).cloned().collect()
     }
 
     /// Demands that the screen has no error and fits a phone. Saves it, light, dark and narrow, in the folder that
