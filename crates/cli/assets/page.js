@@ -5,9 +5,18 @@ const offline = document.getElementById("offline");
 const trouble = Object.assign(document.createElement("p"), { id: "trouble", className: "notice bad", role: "alert", hidden: true });
 offline.after(trouble);
 
+// An update would undo a selection, so that gets a while to be copied.
+let selectedAt = 0;
+document.addEventListener("selectionchange", () => (selectedAt = Date.now()));
+
+// The parts that ask for themselves would go on showing a resource that has gone, or has been replaced.
+const subject = () => document.getElementById("resource")?.dataset.subject;
+const firstSubject = subject();
+document.addEventListener("htmx:afterSettle", () => subject() !== firstSubject && location.reload());
+
 document.addEventListener("htmx:beforeRequest", (event) => {
   const selection = document.getSelection();
-  const isSelected = !selection.isCollapsed && event.target.contains(selection.anchorNode);
+  const isSelected = Date.now() - selectedAt < 15000 && !selection.isCollapsed && event.target.contains(selection.anchorNode);
   // The log is laid out from its end, where scrollTop is 0.
   const isReadingBack = event.target.querySelector(".log")?.scrollTop < -20;
   const isFirst = event.target.querySelector("[aria-busy]") || event.target.getAttribute("hx-trigger") === "load";

@@ -12,6 +12,7 @@ mod dry_engine;
 mod filter;
 mod follow;
 mod gather;
+mod guard;
 mod history;
 mod input;
 mod launch;

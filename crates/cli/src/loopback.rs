@@ -5,11 +5,15 @@ use std::net::Ipv4Addr;
 use anyhow::{Context, Result};
 use clap::Args;
 use http::HeaderMap;
-use http::header::{HOST, ORIGIN};
+use http::header::ORIGIN;
 use tokio::net::TcpListener;
 
 use crate::Tone;
 use crate::terminal::{Stream, note};
+
+/// A browser sends a host's cookies to all its ports. So Ray's dashboards get another name for this machine.
+pub const PAGE_HOST: &str = "127.0.0.1";
+pub const DASHBOARD_HOST: &str = "localhost";
 
 #[derive(Args, Debug)]
 #[group(skip)]
@@ -32,9 +36,9 @@ pub async fn listen(port: u16) -> Result<(TcpListener, u16)> {
 
 impl Flags {
     /// The address is the first line of the output.
-    pub fn announce(&self, address: &str) -> Result<()> {
+    pub fn announce(&self, address: &str, for_browser: &str) -> Result<()> {
         Stream::Out.print(&[address.into()])?;
-        if !self.no_open && open::that_detached(address).is_err() {
+        if !self.no_open && open::that_detached(for_browser).is_err() {
             note(Tone::Dim.of("No browser could be opened. Open that address in one."));
         }
         note(Tone::Dim.of("It is served until Ctrl-C."));
@@ -43,7 +47,12 @@ impl Flags {
 }
 
 /// Any web page can make a browser call a local port, or give a name of its own the address of loopback.
-pub fn is_own(headers: &HeaderMap, hosts: &[String]) -> bool {
-    let host = hosts.iter().find(|host| headers.get(HOST).is_some_and(|it| it == host.as_str()));
-    host.is_some_and(|host| headers.get_all(ORIGIN).iter().all(|origin| *origin == *format!("http://{host}")))
+pub fn is_own(headers: &HeaderMap, host: &str) -> bool {
+    let has = |name: &str, value: &str| headers.get(name).is_some_and(|it| it == value);
+    // An image or a frame sends no origin.
+    let is_embedded = (has("sec-fetch-site", "cross-site") || has("sec-fetch-site", "same-site"))
+        && !has("sec-fetch-dest", "document");
+    !is_embedded
+        && has("host", host)
+        && headers.get_all(ORIGIN).iter().all(|origin| *origin == *format!("http://{host}"))
 }

@@ -80,13 +80,13 @@ impl Store {
         }
     }
 
-    /// Nothing is stored unless it has this hash, so nobody can change the folder of another's job.
+    /// Nothing is stored unless it has this hash, so nobody can change the folder of another's job. Returns its size.
     pub(crate) async fn put_folder(
         &self,
         namespace: &str,
         hash: &str,
         mut zip: impl Stream<Item = Result<Bytes>> + Unpin,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let mut writer = self.writer(self.folder_path(namespace, hash));
         let copy = async {
             let (mut hasher, mut size) = (Sha256::new(), 0);
@@ -101,10 +101,10 @@ impl Store {
             if layout::hex(hasher) != hash {
                 bail!("the folder does not have the hash {hash}");
             }
-            Ok(())
+            Ok(size)
         };
         match copy.await {
-            Ok(()) => Ok(writer.shutdown().await?),
+            Ok(size) => Ok(writer.shutdown().await.map(|()| size)?),
             Err(error) => {
                 // The first error says more.
                 let _ = writer.abort().await;

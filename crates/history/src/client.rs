@@ -7,12 +7,12 @@ use bytes::Bytes;
 use futures::stream;
 use http::{Method, Request};
 use rayward_client::{Client, complaint, escape};
-use rayward_core::history::{FORMAT, Record, Run};
+use rayward_core::history::{FORMAT, LogEnd, Record, Run};
 use serde::de::DeserializeOwned;
 
 use crate::call::Call;
 use crate::layout::Key;
-use crate::query::note_staleness;
+use crate::query::{is_stale, note_staleness};
 use crate::ticket::{self, Access, Wallet};
 use crate::{By, Query, Store, Total, VARIABLE};
 
@@ -71,6 +71,9 @@ impl History {
         }
         let mut record: Record = self.ask(Call::Record(Key::of(run))).await?;
         note_staleness(&mut record.run);
+        if record.log_end == LogEnd::Open && is_stale(&record.run) {
+            record.log_end = LogEnd::Cut;
+        }
         Ok(record)
     }
 
@@ -81,7 +84,7 @@ impl History {
             return Ok(false);
         }
         match &self.0 {
-            Source::Direct(store) => store.put_folder(namespace, &hash, stream::iter([Ok(zip)])).await?,
+            Source::Direct(store) => _ = store.put_folder(namespace, &hash, stream::iter([Ok(zip)])).await?,
             Source::Served(client, wallet) => {
                 let path = format!("folders/{}/{hash}", escape(namespace));
                 let access = Call::Folder { namespace: namespace.to_owned(), hash }.access();

@@ -61,9 +61,13 @@ fn is<T: PartialEq>(wanted: Option<T>, value: T) -> bool {
 
 /// The operator can no longer tell how a run ended whose RayJob went while it, or the store, was away.
 pub(crate) fn note_staleness(run: &mut Run) {
-    if !run.state.is_over() && time::between(run.updated, Timestamp::now()) > STALE {
+    if !run.state.is_over() && is_stale(run) {
         run.state = State::Unknown;
     }
+}
+
+pub(crate) fn is_stale(run: &Run) -> bool {
+    time::between(run.updated, Timestamp::now()) > STALE
 }
 
 impl Store {

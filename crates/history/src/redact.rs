@@ -24,6 +24,7 @@ const PUBLIC_VARIABLES: &str = "^(FQ_RAY_IP|RAY_(IP|PORT|ADDRESS|DASHBOARD_ADDRE
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| compile(&format!("(?i){SENSITIVE}|(^|[-_.])(pass|key)$")));
 static PUBLIC: LazyLock<Regex> = LazyLock::new(|| compile(PUBLIC_VARIABLES));
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| compile(r"\x1b\[[0-9;]*m"));
 /// In each, the last group that matches is the secret.
 static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let value = r#"(?:\\*"((?:[^"\\\n]|\\[^"\\])+)|'([^'\n]+)|([^\s"'\\,;&$<{\[|][^\s"'\\,;&]*))"#;
@@ -107,7 +108,20 @@ impl Redactor {
 
     fn spans(&self, text: &str) -> Vec<Range<usize>> {
         let known = self.secrets.iter().flat_map(|secret| text.match_indices(secret.as_str()));
-        known.map(|(at, found)| at..at + found.len()).chain(shaped(text)).collect()
+        let mut spans: Vec<_> = known.map(|(at, found)| at..at + found.len()).chain(shaped(text)).collect();
+        // A logger may put colours between a name and its value.
+        let (mut plain, mut places, mut done) = (String::new(), Vec::new(), 0);
+        for colour in COLOUR.find_iter(text) {
+            plain += &text[std::mem::replace(&mut done, colour.end())..colour.start()];
+            places.push((plain.len(), done - plain.len()));
+        }
+        if done > 0 {
+            let shift =
+                |at: usize| places[..places.partition_point(|(place, _)| *place <= at)].last().map_or(0, |it| it.1);
+            let found = shaped(&(plain + &text[done..])).filter(|it| !it.is_empty()).collect::<Vec<_>>();
+            spans.extend(found.into_iter().map(|it| it.start + shift(it.start)..it.end + shift(it.end - 1)));
+        }
+        spans
     }
 
     fn remember(&mut self, secret: &str, shortest: usize) {

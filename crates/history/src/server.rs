@@ -1,6 +1,8 @@
 //! Serves the store to the commands, so that no laptop needs its credentials.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use axum::Router;
@@ -15,19 +17,21 @@ use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use crate::Store;
 use crate::call::Call;
 use crate::ticket::{self, Access, Gate, Verb};
+use crate::{Counters, Store};
 
 /// These bound the server's memory. Further requests wait.
 const CALLS_AT_ONCE: usize = 8;
 const UPLOADS_AT_ONCE: usize = 2;
+const LONGEST_UPLOAD: Duration = Duration::from_secs(300);
 
 struct Server {
     store: Store,
     client: Client,
     /// Empty for all.
     namespaces: Vec<String>,
+    counters: Arc<Counters>,
     gate: Gate,
     calls: Semaphore,
     uploads: Semaphore,
@@ -40,9 +44,16 @@ struct Parameters {
 
 type Reply<T> = Result<T, (StatusCode, String)>;
 
-pub async fn serve(listener: TcpListener, store: Store, client: Client, namespaces: Vec<String>) {
+pub async fn serve(
+    listener: TcpListener,
+    store: Store,
+    client: Client,
+    namespaces: Vec<String>,
+    counters: Arc<Counters>,
+) {
     let (calls, uploads) = (Semaphore::new(CALLS_AT_ONCE), Semaphore::new(UPLOADS_AT_ONCE));
-    let server = Arc::new(Server { store, client: client.clone(), namespaces, gate: Gate::default(), calls, uploads });
+    let server =
+        Arc::new(Server { store, client: client.clone(), namespaces, counters, gate: Gate::default(), calls, uploads });
     let routes = Router::new().route("/v1/call", get(call)).route("/v1/folders/{namespace}/{hash}", put(upload));
     tokio::spawn(axum::serve(listener, routes.with_state(server)).into_future());
     loop {
@@ -74,7 +85,10 @@ async fn upload(
     server.admit(&headers, &Access { namespace: namespace.clone(), verb: Verb::Create }).await?;
     let _turn = server.uploads.acquire().await;
     let zip = body.into_data_stream().map_err(|error| anyhow!("the upload broke off: {error}"));
-    server.store.put_folder(&namespace, &hash, zip).await.map_err(failed)
+    let upload = tokio::time::timeout(LONGEST_UPLOAD, server.store.put_folder(&namespace, &hash, zip)).await;
+    let size = upload.unwrap_or_else(|_| Err(anyhow!("the upload has taken too long"))).map_err(failed)?;
+    server.counters.bytes.fetch_add(size as u64, Relaxed);
+    Ok(())
 }
 
 impl Server {

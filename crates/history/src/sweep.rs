@@ -37,9 +37,12 @@ impl Store {
         let mut units: Vec<_> = units.into_iter().filter(|(name, _)| !spared.contains(name)).collect();
         units.sort_unstable_by_key(|(_, age)| *age);
         let oldest = now.as_second().saturating_sub_unsigned(limits.retention.as_secs());
+        // Runs that go on may fill it by themselves, and the latest that have ended must outlast that.
+        let running = total - units.iter().map(|(_, (_, size))| size).sum::<u64>();
+        let limit = limits.size.map(|limit| limit.max(running + limit / 8));
         let mut doomed = HashSet::new();
         for (name, (written, size)) in units {
-            if written < oldest || limits.size.is_some_and(|limit| total > limit) {
+            if written < oldest || limit.is_some_and(|limit| total > limit) {
                 total -= size;
                 doomed.insert(name);
             }

@@ -88,7 +88,8 @@ impl Rig {
         let run = Run { state, message: "ValueError: hush-hush".into(), ..self.run.clone() };
         let spec = json!({"runtimeEnvYAML": "env_vars: {PLAIN: hush-hush}"}).to_string().into();
         let (record, log) = (Record { run, ..Record::default() }, LogSource::Head(endpoint));
-        let keep = Keep { record, spec, annotations: [].into(), log, is_last };
+        let cluster_spec = Some(json!({"env": [{"name": "A", "value": "of-the-cluster"}]}).to_string().into());
+        let keep = Keep { record, spec, cluster_spec, hidden_lines: 2, annotations: [].into(), log, is_last };
         let HistoryReply::Kept(kept) = archive.clone().answer(HistoryCall::Keep(keep.into())).await else { panic!() };
         kept
     }
@@ -195,6 +196,23 @@ fn a_store_that_is_away_holds_nothing_up_and_gets_it_all_later_without_a_secret(
         assert_eq!((record.run.state, &*record.run.message), (State::Failed, "ValueError: <redacted>"));
         assert!(record.manifest["spec"]["runtimeEnvYAML"].as_str().unwrap().contains("PLAIN"));
         assert!(!json!(record).to_string().contains("hush"));
+    });
+}
+
+#[test]
+fn a_log_has_no_secret_of_the_entrypoint_of_a_shared_cluster_or_of_a_key_at_a_segments_end() {
+    let mut rig = Rig::new();
+    rig.run.labels = [("project".into(), "hush-hush".into())].into();
+    rig.live(async |archive| {
+        rig.print("Running entrypoint for job a: run expanded \\\n  expanded\nkept of-the-cluster\n");
+        rig.print(&("-\n".repeat(32 << 10) + "-----BEGIN PRIVATE KEY-----\nexpanded\n"));
+        rig.call(&archive, false).await;
+        sleep(Duration::from_secs(10)).await;
+        rig.print("expanded\n-----END PRIVATE KEY-----\nthe end");
+        rig.end(&archive).await;
+        let log = rig.log().await;
+        assert!(log.contains("kept **") && log.ends_with("*\nthe end") && !log.contains("expanded"));
+        assert_eq!(rig.history().record(&rig.run).await.unwrap().run.labels, rig.run.labels);
     });
 }
 

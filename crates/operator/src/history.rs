@@ -47,6 +47,7 @@ impl History {
                 store.clone(),
                 Client { api: api.clone(), namespace: String::new() },
                 namespaces.to_vec(),
+                Arc::clone(&counters),
             ));
         }
         Ok(Self { archive: Archive::new(store, ray, limits, counters), runtime: handle, sweep: None })

@@ -33,6 +33,8 @@ pub struct LogReader {
     /// How far into its block the next byte is, if blocks are marked.
     position: Option<usize>,
     follows_return: bool,
+    /// It has given one line feed for a CR LF.
+    pub has_joined: bool,
 }
 
 impl Client {
@@ -62,7 +64,7 @@ impl Head<'_> {
                 false => Err(RayError::Refused { status: 500, message }),
             };
         }
-        Ok(LogReader { first: Some(first), body: Some(body), position: is_marked.then_some(0), follows_return: false })
+        Ok(LogReader { first: Some(first), body: Some(body), position: is_marked.then_some(0), ..LogReader::default() })
     }
 
     /// Only a Ray that marks blocks answers 200 for a missing file.
@@ -107,7 +109,7 @@ impl LogReader {
             match byte {
                 b'1' if is_mark => continue,
                 _ if is_mark => return Err(RayError::Unreachable("Ray could not read the rest of the log".into())),
-                b'\n' if self.follows_return => {}
+                b'\n' if self.follows_return => self.has_joined = true,
                 b'\r' => text.push(b'\n'),
                 _ => text.push(byte),
             }

@@ -35,14 +35,16 @@ impl Browser {
         let mut command = Command::new("chromedriver");
         command.arg(format!("--port={port}")).process_group(0).stdout(Stdio::null()).stderr(Stdio::null());
         let driver = command.spawn().expect("lab/install browser has installed chromedriver");
-        let mut browser = Self { driver, client: DashboardClient::new("127.0.0.1").on_port(port), session: String::new() };
+        let mut browser =
+            Self { driver, client: DashboardClient::new("127.0.0.1").on_port(port), session: String::new() };
         let mut flags = Vec::from_iter(FLAGS.split_whitespace().map(str::to_owned));
         flags.push(format!("--user-data-dir={}", folder.join("chromium").display()));
         // Its sandbox does not start as root.
         flags.extend(fs::metadata("/proc/self").is_ok_and(|it| it.uid() == 0).then(|| "--no-sandbox".into()));
         let options = json!({"args": flags, "prefs": {"download.default_directory": folder}});
         let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}});
-        let session = browser.until("Chromium starts", || browser.call("", json!({"capabilities": {"alwaysMatch": wanted}})));
+        let session =
+            browser.until("Chromium starts", || browser.call("", json!({"capabilities": {"alwaysMatch": wanted}})));
         browser.session = format!("/{}", session.text("/sessionId"));
         browser
     }
@@ -60,7 +62,8 @@ impl Browser {
 
     /// Of all that match, as it shows.
     pub fn text(&self, selector: &str) -> String {
-        let all = format!("return [...document.querySelectorAll({})].map(it => it.innerText).join('\\n')", json!(selector));
+        let all =
+            format!("return [...document.querySelectorAll({})].map(it => it.innerText).join('\\n')", json!(selector));
         self.script(&all).text("").to_owned()
     }
 
@@ -91,7 +94,12 @@ impl Browser {
     /// Scripts that have failed, and what the content security policy has stopped, since the last call.
     pub fn errors(&self) -> Vec<Value> {
         let entries = self.until("the log is read", || self.call("/se/log", json!({"type": "browser"})));
-        entries.items("").iter().filter(|entry| !["network", "console-api"].contains(&entry.text("/source"))).cloned().collect()
+        entries
+            .items("")
+            .iter()
+            .filter(|entry| !["network", "console-api"].contains(&entry.text("/source")))
+            .cloned()
+            .collect()
     }
 
     /// Demands that the screen has no error and fits a phone. Saves it, light, dark and narrow, in the folder that
@@ -100,15 +108,25 @@ impl Browser {
     pub fn inspect(&self, name: &str) {
         let folder = std::env::var_os("RAYWARD_TEST_SCREENSHOTS").map(PathBuf::from);
         for (look, scheme, width) in [("narrow", "light", 400), ("dark", "dark", 1280), ("light", "light", 1280)] {
-            self.devtools("Emulation.setEmulatedMedia", json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}));
-            let size = |height: Value| json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+            self.devtools(
+                "Emulation.setEmulatedMedia",
+                json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
+            );
+            let size =
+                |height: Value| json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
             self.devtools("Emulation.setDeviceMetricsOverride", size(500.into()));
             let overflow = || self.script("return document.documentElement.scrollWidth - innerWidth").number("");
-            self.until(&format!("{name} fits {width} px"), || if overflow() > 0 { Err(overflow().to_string()) } else { Ok(()) });
+            self.until(&format!("{name} fits {width} px"), || {
+                if overflow() > 0 { Err(overflow().to_string()) } else { Ok(()) }
+            });
             if let Some(folder) = &folder {
-                self.devtools("Emulation.setDeviceMetricsOverride", size(self.script("return document.documentElement.scrollHeight")));
+                self.devtools(
+                    "Emulation.setDeviceMetricsOverride",
+                    size(self.script("return document.documentElement.scrollHeight")),
+                );
                 let picture = BASE64_STANDARD.decode(self.devtools("Page.captureScreenshot", json!({})).text("/data"));
-                fs::write(folder.join(format!("{name}-{look}.png")), picture.expect("a picture")).expect("the folder exists");
+                fs::write(folder.join(format!("{name}-{look}.png")), picture.expect("a picture"))
+                    .expect("the folder exists");
             }
         }
         assert_eq!(self.errors(), [Value::Null; 0]);
@@ -130,8 +148,13 @@ impl Browser {
 
     fn call(&self, path: &str, body: Value) -> Result<Value, String> {
         let method = if body.is_null() { "GET" } else { "POST" };
-        let reply = self.client.call(method, &format!("/session{}{path}", self.session), &body).map_err(|it| it.to_string())?;
-        if reply.code == 200 { Ok(reply.json()["value"].take()) } else { Err(reply.json().text("/value/message").to_owned()) }
+        let reply =
+            self.client.call(method, &format!("/session{}{path}", self.session), &body).map_err(|it| it.to_string())?;
+        if reply.code == 200 {
+            Ok(reply.json()["value"].take())
+        } else {
+            Err(reply.json().text("/value/message").to_owned())
+        }
     }
 
     #[track_caller]

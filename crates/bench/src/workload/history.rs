@@ -29,7 +29,12 @@ pub fn run(trial: &mut Trial) -> Result<()> {
 
     let (began, cpu, mut log) = (now(), trial.operator()?.cpu_seconds()?, String::new());
     for second in 1..=SECONDS {
-        let line = |number| format!("{:-<99}\n", format!("epoch {second} step {number} loss=0.{:06} lr=0.001 ", fastrand::u32(..999_999)));
+        let line = |number| {
+            format!(
+                "{:-<99}\n",
+                format!("epoch {second} step {number} loss=0.{:06} lr=0.001 ", fastrand::u32(..999_999))
+            )
+        };
         let text: String = (0..100).map(line).collect();
         ray.all_drivers_print(&text);
         log += &text;
@@ -47,7 +52,8 @@ pub fn run(trial: &mut Trial) -> Result<()> {
     trial.outcome.note(Figure::ShippingMemory, trial.operator()?.peak_megabytes()?);
     trial.outcome.note(Figure::ShippingCpu, cpu);
     trial.stop_operator();
-    let read = |arguments: &[&str]| trial.command(arguments).env("RAYWARD_HISTORY_STORE", &url).output().map(|it| it.stdout);
+    let read =
+        |arguments: &[&str]| trial.command(arguments).env("RAYWARD_HISTORY_STORE", &url).output().map(|it| it.stdout);
     for job in &all {
         let run = ["logs", "-n", job.namespace, &job.name, "--attempt", "1"];
         ensure!(read(&run)?.ends_with(log.as_bytes()), "the log of {} is not whole", job.name);
@@ -72,10 +78,12 @@ fn fill(store: &Path, mut record: Value, count: usize) -> Result<()> {
     let end = Timestamp::from_second(now() as i64)?;
     for number in 0..count {
         let began = end - SignedDuration::from_secs(MONTH * number as i64 / count as i64);
-        let (namespace, name, id) = (format!("team-{}", number % NAMESPACES), format!("job-{number}"), format!("{number:012x}"));
+        let (namespace, name, id) =
+            (format!("team-{}", number % NAMESPACES), format!("job-{number}"), format!("{number:012x}"));
         (record["namespace"], record["name"], record["id"]) = (json!(namespace), json!(name), json!(id));
         record["timeline"]["began"] = json!(began);
-        let file = store.join(format!("v1/{namespace}/runs/{}_0001_{name}_{id}.json", began.strftime("%Y-%m-%dT%H/%M%S")));
+        let file =
+            store.join(format!("v1/{namespace}/runs/{}_0001_{name}_{id}.json", began.strftime("%Y-%m-%dT%H/%M%S")));
         fs::create_dir_all(file.parent().context("a file has a folder")?)?;
         fs::write(file, record.to_string())?;
     }

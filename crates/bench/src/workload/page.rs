@@ -45,8 +45,13 @@ pub fn run(trial: &mut Trial) -> Result<()> {
     trial.stop_operator();
 
     let (browser, began, count) = (Browser::start(&trial.folder.join(namespace)), now(), format!("of {total}"));
-    let mut server = Server(trial.command(&["ui", "--no-open", "-n", namespace]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
-    let address = BufReader::new(server.0.stdout.as_mut().context("it has no output")?).lines().next().context("it has no address")??;
+    let mut server = Server(
+        trial.command(&["ui", "--no-open", "-n", namespace]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?,
+    );
+    let address = BufReader::new(server.0.stdout.as_mut().context("it has no output")?)
+        .lines()
+        .next()
+        .context("it has no address")??;
     let open = |url: &str, selector: &str, words: &str| {
         let began = now();
         browser.open(url);

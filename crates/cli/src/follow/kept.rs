@@ -18,7 +18,8 @@ pub struct Kept {
 }
 
 /// The fullest first.
-pub async fn copies(client: &Client, snapshot: &Snapshot, job: &Item) -> Vec<Kept> {
+pub async fn copies(client: &Client, snapshot: &Snapshot, job: &Item, lines: Option<usize>) -> Vec<Kept> {
+    let lines = lines.map(|lines| format!("&tailLines={lines}")).unwrap_or_default();
     let status: RayJobStatus = job.status();
     let head = snapshot.cluster_of(job).and_then(|cluster| snapshot.head(cluster));
     let sidecar = head.filter(|head| head.ray_pod().is_some_and(|it| it.submitter.is_some()));
@@ -28,7 +29,7 @@ pub async fn copies(client: &Client, snapshot: &Snapshot, job: &Item) -> Vec<Kep
     let mut copies = Vec::new();
     for (pod, container) in submitters.chain(sidecar) {
         let path = Client::path(Kind::Pod, &client.namespace, pod.name());
-        let text = client.text(&format!("{path}/log?container={}", escape(container))).await.unwrap_or_default();
+        let text = client.text(&format!("{path}/log?container={}{lines}", escape(container))).await.unwrap_or_default();
         if !text.is_empty() {
             let text = without_farewell(&text, &status.job_id).to_owned();
             copies.push(Kept { source: format!("the log of submitter pod {}", pod.name()), text, is_tail: false });

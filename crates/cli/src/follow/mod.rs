@@ -163,7 +163,7 @@ impl<'a> Follower<'a> {
         self.progress.say(&[]);
         if !self.log.is_complete && !self.log.complete_from_history(self.client, &look.job, &look.status.job_id).await?
         {
-            let copies = kept::copies(self.client, &look.snapshot, &look.job).await;
+            let copies = kept::copies(self.client, &look.snapshot, &look.job, None).await;
             if !self.log.complete_from(&copies)? && self.log.has_begun() {
                 self.progress.warn_once("Lines may be missing at the end: Ray has gone, and none were kept.");
             }

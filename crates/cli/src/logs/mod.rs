@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use rayward_core::Kind;
-use rayward_core::history::{LogEnd, Record, Run, State};
+use rayward_core::history::{LogEnd, Record, Run};
 use rayward_core::ray::RayError;
 use rayward_history::{History, NoStore};
 
@@ -88,7 +88,7 @@ async fn follow(mut follower: Follower<'_>) -> Result<()> {
 
 async fn print_past(history: &History, mut record: Record, mut log: Log, is_followed: bool) -> Result<()> {
     let mut has_log = log.read_stored(history, &record.run).await?;
-    while is_followed && record.log_end == LogEnd::Open && record.run.state != State::Unknown {
+    while is_followed && record.log_end == LogEnd::Open {
         tokio::time::sleep(2 * PACE).await;
         record = history.record(&record.run).await?;
         has_log = log.read_stored(history, &record.run).await?;
@@ -100,6 +100,7 @@ async fn print_past(history: &History, mut record: Record, mut log: Log, is_foll
         is_tail: true,
     };
     match (has_log, record.log_end) {
+        (true, LogEnd::Cut) if !record.log_tail.is_empty() => _ = log.complete_from(&[tail])?,
         (true, LogEnd::Cut) => {
             log.end_line();
             note(
@@ -131,7 +132,7 @@ async fn print(client: &Client, hints: &Hints, job: &Item, mut log: Log) -> Resu
         bail!("the log is incomplete: {why}");
     }
     let is_stored = log.complete_from_history(client, job, id).await?;
-    let is_kept = is_stored || log.complete_from(&kept::copies(client, &snapshot, job).await)?;
+    let is_kept = is_stored || log.complete_from(&kept::copies(client, &snapshot, job, None).await)?;
     if !is_stored && !job.text("/status/jobStatus").is_empty() && failure.is_none() {
         advise_on_store(client, job).await;
     }

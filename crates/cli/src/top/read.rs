@@ -44,7 +44,11 @@ pub async fn rows(client: &Client, namespace: Option<&str>, filter: &Filter) -> 
     let readings = stream::iter(clusters.filter(|it| !snapshot.children(it, Kind::Pod).is_empty())).map(|cluster| {
         let held = held.remove(&(cluster.meta().namespace.clone(), cluster.name().to_owned())).unwrap_or_default();
         let snapshot = &snapshot;
-        async move { row::of_cluster(snapshot, cluster, &held, &ask(client, snapshot, cluster).await) }
+        async move {
+            // These are anybody's heads, so none gets the user's own token.
+            let ray = Dashboard::with_token(client, snapshot, cluster, None).await;
+            row::of_cluster(snapshot, cluster, &held, &ask(ray.as_ref(), snapshot, cluster).await)
+        }
     });
     let mut rows: Vec<Row> = readings.buffered(HEADS_AT_ONCE).collect().await;
     row::sort(&mut rows);
@@ -52,20 +56,19 @@ pub async fn rows(client: &Client, namespace: Option<&str>, filter: &Filter) -> 
 }
 
 /// For a snapshot that has the cluster's pods whole.
-pub async fn one(client: &Client, snapshot: &Snapshot, cluster: &Item) -> Row {
+pub async fn one(ray: Option<&Dashboard>, snapshot: &Snapshot, cluster: &Item) -> Row {
     let mut held = Resources::default();
     let pods = snapshot.children(cluster, Kind::Pod).into_iter().filter(|pod| holds(pod));
     pods.for_each(|pod| held.add(&Resources::of(&pod.json), 1));
-    row::of_cluster(snapshot, cluster, &held, &ask(client, snapshot, cluster).await)
+    row::of_cluster(snapshot, cluster, &held, &ask(ray, snapshot, cluster).await)
 }
 
 fn holds(pod: &Item) -> bool {
     pod.object.pod().is_some_and(|pod| pod.node.is_some() && !pod.is_finished())
 }
 
-async fn ask(client: &Client, snapshot: &Snapshot, cluster: &Item) -> Inside {
-    // These are anybody's heads, so none gets the user's own token.
-    let Some(ray) = Dashboard::with_token(client, snapshot, cluster, None).await else { return Inside::default() };
+async fn ask(ray: Option<&Dashboard>, snapshot: &Snapshot, cluster: &Item) -> Inside {
+    let Some(ray) = ray else { return Inside::default() };
     let (load, usage, activity) =
         tokio::join!(ray.call(RayCall::Load), ray.call(RayCall::Usage), ray.call(RayCall::Activity));
     let mut inside = Inside::default();
@@ -81,7 +84,7 @@ async fn ask(client: &Client, snapshot: &Snapshot, cluster: &Item) -> Inside {
     }
     let is_running = |job: &&Item| JobStatus::from(job.text("/status/jobStatus")) == JobStatus::Running;
     for job in row::guests(snapshot, cluster).filter(is_running).filter(|_| inside.problem.is_none()) {
-        if let Ok(Some(share)) = share(&ray, job.text("/status/jobId")).await {
+        if let Ok(Some(share)) = share(ray, job.text("/status/jobId")).await {
             inside.shares.insert(job.name().to_owned(), share);
         }
     }

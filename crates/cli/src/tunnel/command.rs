@@ -23,8 +23,8 @@ pub struct Flags {
 pub async fn run(flags: Flags) -> Result<ExitCode> {
     let (target, client) = (Target::parse(&flags.resource)?, flags.connection.connect().await?);
     let root = target.find(&client).await?;
-    let port = Proxy::start(client, root, &["127.0.0.1", "localhost"], flags.server.port).await?;
-    flags.server.announce(&format!("http://127.0.0.1:{port}/"))?;
+    let address = Proxy::start(client, root, flags.server.port, false).await?;
+    flags.server.announce(&address, &address)?;
     tokio::signal::ctrl_c().await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -14,6 +14,8 @@ use rayward_core::ray::RayCall;
 use tokio::sync::Mutex;
 
 use crate::dashboard::{Dashboard, denial};
+use crate::guard::{self, Guard};
+use crate::loopback::DASHBOARD_HOST;
 use crate::snapshot::Item;
 use crate::{Client, gather, loopback};
 
@@ -25,17 +27,17 @@ const PASSED: [&str; 7] = ["accept", "content-type", "range", "connection", "upg
 pub struct Proxy {
     client: Client,
     root: Item,
-    hosts: Vec<String>,
+    host: String,
     /// `None` after a failure, since the head may be another by now.
     dashboard: Mutex<Option<Arc<Dashboard>>>,
 }
 
 impl Proxy {
-    /// Returns its port, once the dashboard has answered.
-    pub async fn start(client: Client, root: Item, hosts: &[&str], port: u16) -> Result<u16> {
+    /// Returns its address, once the dashboard has answered. Only a browser can use one that is guarded.
+    pub async fn start(client: Client, root: Item, port: u16, is_guarded: bool) -> Result<String> {
         let (listener, port) = loopback::listen(port).await?;
-        let hosts = hosts.iter().map(|host| format!("{host}:{port}")).collect();
-        let proxy = Arc::new(Self { client, root, hosts, dashboard: Mutex::default() });
+        let host = format!("{DASHBOARD_HOST}:{port}");
+        let proxy = Arc::new(Self { client, root, host, dashboard: Mutex::default() });
         if let Err(error) = proxy.dashboard().await?.call(RayCall::Session).await {
             bail!(
                 "the dashboard of {}: {}",
@@ -43,8 +45,15 @@ impl Proxy {
                 denial(&error).unwrap_or_else(|| error.to_string())
             );
         }
-        tokio::spawn(axum::serve(listener, Router::new().fallback(answer).with_state(proxy)).into_future());
-        Ok(port)
+        let (mut routes, mut address) =
+            (Router::new().fallback(answer).with_state(proxy), format!("http://{DASHBOARD_HOST}:{port}/"));
+        if is_guarded {
+            let guard = Arc::new(Guard::new(DASHBOARD_HOST, port)?);
+            address = guard.address();
+            routes = routes.layer(axum::middleware::from_fn_with_state(guard, guard::check));
+        }
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        Ok(address)
     }
 
     async fn dashboard(&self) -> Result<Arc<Dashboard>> {
@@ -95,7 +104,7 @@ impl Proxy {
 async fn answer(State(proxy): State<Arc<Proxy>>, request: Request<Body>) -> Response {
     // The rest of the API server must stay out of reach.
     let leaves_proxy = request.uri().path().to_lowercase().replace("%2e", ".").contains("..");
-    if !loopback::is_own(request.headers(), &proxy.hosts) || leaves_proxy {
+    if !loopback::is_own(request.headers(), &proxy.host) || leaves_proxy {
         return (StatusCode::FORBIDDEN, "Only this dashboard's own pages may call it.\n").into_response();
     }
     match proxy.forward(request).await {

@@ -8,7 +8,6 @@ use axum::response::Redirect;
 use serde::Deserialize;
 
 use super::app::lock;
-use super::guard::DASHBOARD_HOST;
 use super::page::{self, Page, Problem};
 use super::subject::{Found, Subject};
 use crate::control::{self, Change};
@@ -56,17 +55,10 @@ impl Change {
     }
 }
 
-fn identity(subject: &Subject) -> &str {
-    match &subject.found {
-        Found::Live(reading) => &reading.root.meta().uid,
-        Found::Past(record) => &record.run.uid,
-    }
-}
-
 /// Another resource may have taken the name since the user was asked.
 fn fields(subject: &Subject, form: &str) -> Result<BTreeMap<String, String>, Problem> {
     let fields: BTreeMap<String, String> = serde_urlencoded::from_str(form).unwrap_or_default();
-    match fields.get(IDENTITY).is_some_and(|asked| asked == identity(subject)) {
+    match fields.get(IDENTITY).is_some_and(|asked| asked == subject.uid()) {
         true => Ok(fields),
         false => Err(Problem::refused(format!(
             "{} is not the one that you were asked about. Look at it again.",
@@ -82,7 +74,7 @@ fn refused(error: anyhow::Error) -> Problem {
 pub async fn ask(subject: Subject, Path(Wanted { change }): Path<Wanted>) -> Page {
     change.step(&subject.reading()?.root).map_err(refused)?;
     let (verb, effect, blanks) = (change.verb(), change.effect(), BTreeMap::new());
-    page::render(&Question { subject: &subject, verb, effect, identity: identity(&subject), blanks })
+    page::render(&Question { subject: &subject, verb, effect, identity: subject.uid(), blanks })
 }
 
 pub async fn change(
@@ -105,7 +97,7 @@ fn again(subject: &Subject) -> Result<Again, Problem> {
 
 pub async fn ask_rerun(subject: Subject) -> Page {
     let (effect, blanks) = ("A new RayJob with the same spec is made, in your name.", again(&subject)?.blanks());
-    page::render(&Question { subject: &subject, verb: "Rerun", effect, identity: identity(&subject), blanks })
+    page::render(&Question { subject: &subject, verb: "Rerun", effect, identity: subject.uid(), blanks })
 }
 
 pub async fn rerun(subject: Subject, form: String) -> Result<Redirect, Problem> {
@@ -117,11 +109,10 @@ pub async fn rerun(subject: Subject, form: String) -> Result<Redirect, Problem> 
 /// Each dashboard has an origin of its own, since its content is whatever its cluster's users make it.
 pub async fn dashboard(subject: Subject) -> Result<Redirect, Problem> {
     let root = &subject.reading()?.root;
-    let known = lock(&subject.app.dashboards).get(&root.meta().uid).copied();
-    let port = match known {
-        Some(port) => port,
-        None => Proxy::start(subject.client.clone(), (**root).clone(), &[DASHBOARD_HOST], 0).await.map_err(refused)?,
+    let known = lock(&subject.app.dashboards).get(&root.meta().uid).cloned();
+    let address = match known {
+        Some(address) => address,
+        None => Proxy::start(subject.client.clone(), (**root).clone(), 0, true).await.map_err(refused)?,
     };
-    lock(&subject.app.dashboards).insert(root.meta().uid.clone(), port);
-    Ok(Redirect::to(&format!("http://{DASHBOARD_HOST}:{port}/")))
+    Ok(Redirect::to(lock(&subject.app.dashboards).entry(root.meta().uid.clone()).or_insert(address)))
 }

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use super::cache::{Cache, Key, WATCHED};
 use super::page::Problem;
+use crate::dashboard::Dashboard;
 use crate::snapshot::{Item, Snapshot};
 use crate::words::Hints;
 use crate::{Client, Connection, Scope};
@@ -21,6 +22,7 @@ use crate::{Client, Connection, Scope};
 const FIRST_LIST: Duration = Duration::from_secs(3);
 /// A permission or a CRD may come later.
 const DENIAL_RETRY: Duration = Duration::from_secs(30);
+const TOKEN_LIFE: Duration = Duration::from_secs(300);
 
 pub struct App {
     client: Client,
@@ -31,8 +33,10 @@ pub struct App {
     pub gaps: Gaps,
     cache: Mutex<Cache>,
     pub readings: Mutex<HashMap<Key, Reading>>,
-    /// The ports of Ray's dashboards, by their resources' UIDs.
-    pub dashboards: Mutex<HashMap<String, u16>>,
+    /// The addresses of Ray's dashboards, by their resources' UIDs.
+    pub dashboards: Mutex<HashMap<String, String>>,
+    /// The ways to heads, by their UIDs. Each has cost the reading of a Secret.
+    heads: Mutex<HashMap<String, (Instant, Arc<Dashboard>)>>,
 }
 
 /// One resource, read as `status` reads it.
@@ -53,7 +57,7 @@ impl App {
     pub async fn start(scope: &Scope) -> Result<Arc<Self>> {
         let client = scope.connect().await?;
         let (namespace, history) = (scope.namespace(&client).map(str::to_owned), History::of(&client)?);
-        let (gaps, cache, readings, dashboards) = Default::default();
+        let (gaps, cache, readings, dashboards, heads) = Default::default();
         let app = Arc::new(Self {
             client,
             connection: scope.connection.clone(),
@@ -63,6 +67,7 @@ impl App {
             cache,
             readings,
             dashboards,
+            heads,
         });
         let (sender, mut updates) = mpsc::channel(256);
         for kind in WATCHED {
@@ -82,6 +87,17 @@ impl App {
             }
         });
         Ok(app)
+    }
+
+    pub async fn head_of(&self, client: &Client, snapshot: &Snapshot, cluster: &Item) -> Option<Arc<Dashboard>> {
+        let uid = &snapshot.head(cluster)?.meta().uid;
+        lock(&self.heads).retain(|_, (time, _)| time.elapsed() < TOKEN_LIFE);
+        if let Some((_, known)) = lock(&self.heads).get(uid) {
+            return Some(Arc::clone(known));
+        }
+        let dashboard = Arc::new(Dashboard::of_cluster(client, snapshot, cluster).await?);
+        lock(&self.heads).insert(uid.clone(), (Instant::now(), Arc::clone(&dashboard)));
+        Some(dashboard)
     }
 
     pub fn cache(&self) -> MutexGuard<'_, Cache> {

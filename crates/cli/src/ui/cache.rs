@@ -8,8 +8,10 @@ use rayward_client::watch::Update;
 use rayward_core::time::{self, Timestamp};
 use rayward_core::{Kind, Object, json};
 use rayward_engine::WatchEvent;
+use rayward_history::redact::Redactor;
 use serde_json::{Value, json};
 
+use super::page;
 use crate::snapshot::{Item, Snapshot};
 use crate::status::summary::{Health, Scene, Summary, Workers};
 use crate::status::view;
@@ -146,7 +148,12 @@ impl Cache {
 }
 
 impl Row {
-    fn new(item: &Item, summary: Summary, now: Timestamp) -> Self {
+    fn new(item: &Item, mut summary: Summary, now: Timestamp) -> Self {
+        if summary.health.is_troubled() {
+            let mut redactor = Redactor::default();
+            redactor.learn(&item.object.spec());
+            page::hide_secrets(&mut summary, &redactor);
+        }
         let gist = view::gist(&summary).render(false);
         let Summary { kind, namespace, name, user, created, state, health, workers, .. } = summary;
         let workers = workers.filter(|it| it.ready + it.desired > 0);

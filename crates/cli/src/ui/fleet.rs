@@ -7,7 +7,6 @@ use askama::Template;
 use axum::extract::{Query, State};
 use rayward_core::time::{self, Timestamp};
 use rayward_history::Selector;
-use rayward_history::redact::Redactor;
 use serde::Deserialize;
 
 use super::app::App;
@@ -126,11 +125,6 @@ impl Filters {
 impl Fleet<'_> {
     fn age(&self, row: &Row) -> String {
         words::duration(time::between(row.created, self.now))
-    }
-
-    /// An exception may quote anything.
-    fn gist(&self, row: &Row) -> String {
-        Redactor::default().text(&row.gist)
     }
 
     fn here(&self) -> String {

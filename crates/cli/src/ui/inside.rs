@@ -29,7 +29,8 @@ pub async fn part(subject: Subject) -> Page {
     let (Reading { root, snapshot, .. }, mut rows) = (subject.reading()?, Vec::new());
     let clusters: Vec<_> = snapshot.items().filter(|item| item.kind() == Kind::RayCluster).collect();
     for cluster in clusters {
-        let mut row = read::one(&subject.client, snapshot, cluster).await;
+        let ray = subject.app.head_of(&subject.client, snapshot, cluster).await;
+        let mut row = read::one(ray.as_deref(), snapshot, cluster).await;
         // On a shared cluster, a job has a part of its own.
         let own = row.jobs.iter().position(|job| root.kind() == Kind::RayJob && job.name == root.name());
         rows.push(match own {

@@ -8,7 +8,6 @@ mod app;
 mod assets;
 mod cache;
 mod fleet;
-mod guard;
 mod history;
 mod inside;
 mod log;
@@ -28,7 +27,7 @@ use axum::routing::{get, post};
 use clap::Args;
 
 use self::app::App;
-use self::guard::Guard;
+use crate::guard::{self, Guard};
 use crate::{Scope, loopback};
 
 #[derive(Args, Debug)]
@@ -41,9 +40,10 @@ pub struct Flags {
 
 pub async fn run(flags: Flags) -> Result<ExitCode> {
     let (app, (listener, port)) = (App::start(&flags.scope).await?, loopback::listen(flags.server.port).await?);
-    let guard = Arc::new(Guard::new(port)?);
-    flags.server.announce(&guard.address())?;
+    let guard = Arc::new(Guard::new(loopback::PAGE_HOST, port)?);
+    flags.server.announce(&guard.address(), &guard.invite()?)?;
     let routes = routes().with_state(app).layer(axum::middleware::from_fn_with_state(guard, guard::check));
+    let routes = routes.layer(axum::middleware::map_response(page::secure));
     tokio::select! {
         outcome = axum::serve(listener, routes).into_future() => outcome?,
         outcome = tokio::signal::ctrl_c() => outcome?,

@@ -1,12 +1,29 @@
-//! What all pages share: their addresses, and the screen for whatever keeps one from being shown.
+//! What all pages share: their headers and addresses, and the screen for whatever keeps one from being shown.
 
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 use rayward_client::escape;
 use rayward_history::NoStore;
+use rayward_history::redact::Redactor;
 
 use crate::ApiError;
+use crate::status::summary::Summary;
+use crate::text::without_sequences;
+
+const HEADERS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self' http://localhost:*; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    // With no referrer at all, a form would send no origin either.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
 
 pub type Page = Result<Html<String>, Problem>;
 
@@ -22,6 +39,23 @@ pub struct Problem {
 
 pub fn render(template: &impl Template) -> Page {
     Ok(Html(template.render().map_err(anyhow::Error::from)?))
+}
+
+pub async fn secure(mut response: Response) -> Response {
+    for (name, value) in HEADERS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+pub fn hide_secrets(summary: &mut Summary, redactor: &Redactor) {
+    let of_findings = summary.findings.iter_mut().flat_map(|it| [&mut it.headline, &mut it.message]);
+    let of_attempts = summary.attempts.iter_mut().map(|it| &mut it.message);
+    for text in
+        of_findings.chain(of_attempts).chain([&mut summary.detail, &mut summary.exception, &mut summary.log_tail])
+    {
+        *text = redactor.text(&without_sequences(text));
+    }
 }
 
 pub fn path(namespace: &str, kind: &str, name: &str) -> String {

@@ -6,7 +6,6 @@ use http::HeaderMap;
 use rayward_api::{AttemptStatus, RayClusterStatus};
 use rayward_core::Kind;
 use rayward_core::time::{self, Timestamp};
-use rayward_history::redact::Redactor;
 
 use super::app::Reading;
 use super::log::{self, Excerpt};
@@ -17,7 +16,6 @@ use crate::snapshot::Item;
 use crate::status::summary::{Finding, Health, Node, Scene, Summary};
 use crate::status::timeline::RUNNING;
 use crate::status::{job, past, view};
-use crate::text::without_sequences;
 use crate::words;
 
 #[derive(Template)]
@@ -57,7 +55,7 @@ pub async fn page(subject: Subject, Query(options): Query<log::Options>, headers
         Found::Live(it) => (Scene { snapshot: &it.snapshot, hints: &hints }.summarise(&it.root), Some(it)),
         Found::Past(record) => (past::read(&subject.app.history, record, &hints).await?, None),
     };
-    hide_secrets(&mut summary, &subject.redactor());
+    page::hide_secrets(&mut summary, &subject.redactor());
     let is_offered = |root: &Item, change: &Change| matches!(change.step(root), Ok(Step::Patch(_) | Step::Delete));
     let has_head =
         |it: &Reading| it.snapshot.cluster_behind(&it.root).and_then(|cluster| it.snapshot.head(cluster)).is_some();
@@ -76,14 +74,6 @@ pub async fn page(subject: Subject, Query(options): Query<log::Options>, headers
         log: if has_log { Some(log::first_excerpt(&subject, &options).await) } else { None },
         now,
     })
-}
-
-fn hide_secrets(summary: &mut Summary, redactor: &Redactor) {
-    let of_findings = summary.findings.iter_mut().flat_map(|it| [&mut it.headline, &mut it.message]);
-    let of_attempts = summary.attempts.iter_mut().map(|it| &mut it.message);
-    for text in of_findings.chain(of_attempts).chain([&mut summary.detail]) {
-        *text = redactor.text(&without_sequences(text));
-    }
 }
 
 fn groups(reading: &Reading) -> Vec<Group> {

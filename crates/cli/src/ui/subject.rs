@@ -54,6 +54,14 @@ impl FromRequestParts<Arc<App>> for Subject {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        Self::find(parts, app)
+            .await
+            .map_err(|problem| if parts.method.is_safe() { problem } else { problem.for_good() })
+    }
+}
+
+impl Subject {
+    async fn find(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let unknown = || Problem::not_found("There is no such page.");
         let Path(Place { namespace, kind, name }) =
             Path::from_request_parts(parts, app).await.map_err(|_| unknown())?;
@@ -102,6 +110,13 @@ impl Subject {
         match &self.found {
             Found::Live(reading) => Ok(reading),
             Found::Past(_) => Err(Problem::refused(format!("This run of {} is only in the history.", self.name))),
+        }
+    }
+
+    pub fn uid(&self) -> &str {
+        match &self.found {
+            Found::Live(reading) => &reading.root.meta().uid,
+            Found::Past(record) => &record.run.uid,
         }
     }
 

@@ -7,12 +7,12 @@ use rayward_engine::{WatchEvent, WatchKey};
 use serde_json::json;
 
 use super::cache::Cache;
-use super::guard::Guard;
+use crate::guard::Guard;
 use crate::words::Hints;
 
 #[test]
 fn only_the_page_itself_with_its_token_gets_through() {
-    let guard = Guard::new(80).unwrap();
+    let guard = Guard::new("127.0.0.1", 80).unwrap();
     let token = guard.address().split_once("token=").unwrap().1.to_owned();
     let cookie = format!("other=1; rayward-80={token}");
     let (host, own) = (("host", "127.0.0.1:80"), ("origin", "http://127.0.0.1:80"));
@@ -25,6 +25,7 @@ fn only_the_page_itself_with_its_token_gets_through() {
     for (method, uri, headers, status) in [
         ("GET", "/", vec![host, ("cookie", &cookie)], None),
         ("POST", "/", vec![host, own, ("cookie", &cookie)], None),
+        ("GET", "/", vec![host, ("sec-fetch-site", "same-site"), ("cookie", &cookie)], Some(403)),
         ("GET", "/assets/page.css", vec![host], Some(401)),
         ("GET", "/?token=", vec![host, ("cookie", "rayward-80=")], Some(401)),
         ("POST", &format!("/?token={token}"), vec![host, own], Some(401)),
@@ -38,7 +39,9 @@ fn only_the_page_itself_with_its_token_gets_through() {
     }
     let welcome = answer("GET", &format!("//example.test/?q=a&token={token}"), &[host]).unwrap();
     assert_eq!(welcome.headers()["location"], "/example.test/?q=a");
-    assert_eq!(welcome.headers()["set-cookie"], format!("rayward-80={token}; Path=/; HttpOnly; SameSite=Strict"));
+    assert_eq!(welcome.headers()["set-cookie"], format!("rayward-80={token}; Path=/; HttpOnly; SameSite=Lax"));
+    let invitation = guard.invite().unwrap();
+    assert_eq!([(); 2].map(|()| answer("GET", &invitation, &[host]).unwrap().status().as_u16()), [303, 401]);
 }
 
 #[test]

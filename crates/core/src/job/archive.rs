@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rayward_api::JobStatus;
 
+use super::submitter::may_hide_value;
 use super::{Attempt, Job, JobCluster, Reply, driver, run};
 use crate::history::{Figures, HistoryCall, HistoryReply, Keep, Kept, LogSource};
 use crate::ray::{RayCall, RayReply};
@@ -48,7 +49,11 @@ fn ask(pass: &mut Pass, job: &Job, is_last: bool) -> Option<Kept> {
     }
     // The next head will have another log under the same id.
     let is_lost = attempt.loss.as_ref().is_some_and(|loss| !loss.new_cluster);
+    let cluster_spec = cluster.as_ref().filter(|_| attempt.shared).and_then(|it| it.object.raw("spec")).map(Into::into);
+    let hidden_lines =
+        job.spec.filter(|spec| may_hide_value(spec)).map_or(0, |spec| spec.entrypoint.trim().lines().count());
     let log = match cluster.filter(|_| !is_lost && attempt.start.is_some()) {
+        None if attempt.start.is_none() && !is_last => LogSource::Unknown,
         Some(_) if kept.is_settled || (job.stored.job_status == JobStatus::New && !is_last) => LogSource::Unknown,
         Some(cluster) => find_log(pass, job, attempt, &cluster),
         None => LogSource::Nowhere,
@@ -60,7 +65,7 @@ fn ask(pass: &mut Pass, job: &Job, is_last: bool) -> Option<Kept> {
     };
     let (spec, annotations) =
         (pass.resource.raw("spec").unwrap_or("{}").into(), pass.resource.meta.annotations.clone());
-    let keep = Keep { record, spec, annotations, log, is_last: is_last || is_lost };
+    let keep = Keep { record, spec, cluster_spec, hidden_lines, annotations, log, is_last: is_last || is_lost };
     pass.ask_history(&topic, HistoryCall::Keep(keep.into()), "", every);
     Some(kept)
 }

@@ -133,7 +133,10 @@ fn pods(pass: &mut Pass, attempt: &Attempt, cluster: Option<&JobCluster>, timeli
         };
         let (name, node) = (pod.name().into(), pod.node.as_deref().unwrap_or_default().into());
         let (role, group, created) = (role.into(), pod.group.to_string(), pod.meta().created);
-        PodRecord { name, role, group, node, created, reason, message, last_words: output.into() }
+        // A disruption has no words of its own.
+        let exit = pod.main.exit.as_deref().filter(|_| has_died && output.is_empty());
+        let last_words = exit.map_or_else(|| output.into(), |exit| exit.last_words.to_string());
+        PodRecord { name, role, group, node, created, reason, message, last_words }
     };
     let mut pods: Vec<_> = pods.into_iter().map(describe).collect();
     pods.sort_by(|one, other| one.name.cmp(&other.name));

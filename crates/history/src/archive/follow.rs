@@ -21,6 +21,8 @@ const ROUND: Duration = Duration::from_secs(3);
 const BYTES_PER_SECOND: u64 = 8 << 20;
 /// A connection is not kept open for a store that is away.
 const LONGEST_BLOCK: Duration = Duration::from_secs(30);
+/// Ray pauses only at the end of the file.
+const PAUSE: Duration = Duration::from_millis(375);
 const RETRY: Duration = Duration::from_millis(500);
 
 type Head = (Endpoint, String);
@@ -47,7 +49,7 @@ pub(super) async fn run(job: &Job) {
 
 async fn follow(job: &Job) {
     let (mut changes, mut next_read) = (job.state.subscribe(), Instant::now());
-    let mut stream: Option<(LogStream, u64)> = None;
+    let (mut stream, mut waiting): (Option<(LogStream, u64)>, _) = (None, Instant::now());
     loop {
         let _ = changes.wait_for(|state| matches!(state.source, LogSource::Head(_))).await;
         let (Some(head), deadline) = (job.head(), Instant::now() + ROUND) else { continue };
@@ -55,17 +57,24 @@ async fn follow(job: &Job) {
         let may_read = Instant::now() >= next_read;
         if stream.is_none() && may_read {
             stream = job.shared.ray.stream_log(&head.0, &head.1).await.ok().map(|stream| (stream, 0));
+            waiting = Instant::now();
         }
         let mut is_level = false;
         while let Some((socket, offset)) = stream.as_mut().filter(|_| Instant::now() < deadline) {
-            let waiting = Instant::now();
             match timeout_at(deadline, socket.next()).await {
+                Ok(Some(piece))
+                    if piece.starts_with(b"\n") && waiting.elapsed() > PAUSE && may_have_split(job, &head).await =>
+                {
+                    stream = None;
+                }
                 Ok(Some(piece)) if take(job, offset, &piece).await => {}
                 Ok(_) => stream = None,
                 Err(_) => {}
             }
-            // Ray pauses only at the end of the file.
-            is_level |= waiting.elapsed() > ROUND / 8;
+            is_level |= waiting.elapsed() > PAUSE;
+            if Instant::now() < deadline {
+                waiting = Instant::now();
+            }
         }
         if may_read && !(is_level && stream.is_some()) {
             read_file(job, &head).await;
@@ -73,6 +82,13 @@ async fn follow(job: &Job) {
         }
         sleep_until(deadline).await;
     }
+}
+
+/// The WebSocket gives two line feeds for a CR LF that it has paused within, and would then count ahead of the file.
+async fn may_have_split(job: &Job, (endpoint, id): &Head) -> bool {
+    let Ok(mut end) = job.shared.ray.read_log(endpoint, id, Some(1000)).await else { return true };
+    while let Ok(Some(_)) = end.next().await {}
+    end.has_joined
 }
 
 /// A head that stays, such as a shared one, is read to the end even after the clean-up has stopped waiting.
@@ -108,7 +124,7 @@ async fn read_file(job: &Job, (endpoint, id): &Head) -> bool {
         match reader.next().await {
             Ok(Some(piece)) if take(job, &mut offset, &piece).await => {}
             // A head that has lost the file tells of an empty one.
-            Ok(None) => return offset >= position(&job.buffer.borrow()),
+            Ok(None) => return offset > 0 || position(&job.buffer.borrow()) == 0,
             _ => return false,
         }
     }

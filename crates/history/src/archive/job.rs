@@ -28,6 +28,8 @@ pub(super) struct Job {
     pub id: String,
     /// It knows the secrets of the spec.
     pub redactor: Redactor,
+    /// See [`Keep::hidden_lines`].
+    pub hidden_lines: usize,
     pub state: watch::Sender<State>,
     pub buffer: watch::Sender<Buffer>,
 }
@@ -73,7 +75,8 @@ impl State {
 impl Job {
     pub fn new(shared: Arc<Shared>, keep: &Keep) -> Self {
         let (run, mut redactor) = (&keep.record.run, Redactor::default());
-        [&run.namespace, &run.name, &run.cluster, &run.user].into_iter().for_each(|name| redactor.keep(name));
+        let names = [&run.namespace, &run.name, &run.cluster, &run.user].into_iter().chain(run.labels.values());
+        names.for_each(|name| redactor.keep(name));
         let annotations = keep.annotations.iter().filter(|(key, _)| !key.starts_with(keys::STATE_PREFIX));
         let annotations = Value::from_iter(annotations.map(|(key, value)| (key.as_str(), value.as_str())));
         let manifest = json!({
@@ -83,6 +86,7 @@ impl Job {
             "spec": serde_json::from_str::<Value>(&keep.spec).unwrap_or_default(),
         });
         redactor.learn(&manifest);
+        redactor.learn(&serde_json::from_str(keep.cluster_spec.as_deref().unwrap_or_default()).unwrap_or_default());
         // As text, it takes a tenth of the memory.
         let manifest = Value::String(redactor.object(manifest).to_string());
         let record = Record { manifest, ..keep.record.clone() }.seen_at(time::whole_seconds(Timestamp::now()));
@@ -98,7 +102,15 @@ impl Job {
             trouble,
         };
         let (namespace, id) = (run.namespace.clone(), run.id.clone());
-        Self { shared, namespace, id, redactor, state: watch::Sender::new(state), buffer: watch::Sender::default() }
+        Self {
+            shared,
+            namespace,
+            id,
+            redactor,
+            hidden_lines: keep.hidden_lines,
+            state: watch::Sender::new(state),
+            buffer: watch::Sender::default(),
+        }
     }
 
     pub async fn observe(&self, keep: &Keep) -> Kept {

@@ -16,6 +16,8 @@ use crate::layout::Segment;
 
 /// A segment is finished once it is this large.
 const SEGMENT: usize = 64 << 10;
+const LONGEST_KEY: usize = 8 << 10;
+const ENTRYPOINT: &[u8] = b"Running entrypoint for job ";
 const EVERY: Duration = Duration::from_secs(3);
 
 pub(super) async fn run(job: &Job) {
@@ -38,6 +40,7 @@ pub(super) async fn run(job: &Job) {
             let put = || {
                 let mut bytes = job.buffer.borrow().bytes[..segment.size as usize].to_vec();
                 redactor.mask(&mut bytes);
+                mask_entrypoint(&mut bytes, job.hidden_lines);
                 store.put(&path, Bytes::from(bytes))
             };
             job.persist(Part::Log, put).await;
@@ -63,11 +66,19 @@ pub(super) async fn run(job: &Job) {
     }
 }
 
-/// A finished segment ends with a line where it can, since secrets are looked for within one.
+fn mask_entrypoint(log: &mut [u8], count: usize) {
+    let lines = log.split_mut(|byte| *byte == b'\n').skip_while(|line| !line.starts_with(ENTRYPOINT));
+    for (number, line) in lines.take(count).enumerate() {
+        line[if number == 0 { ENTRYPOINT.len() } else { 0 }..].fill(b'*');
+    }
+}
+
+/// Secrets are looked for within a segment. So a finished one ends with a line where it can, and not within a key.
 fn next_segment(buffer: &Buffer) -> (Segment, bool, LogEnd) {
     let Buffer { start, bytes, end, .. } = buffer;
     let is_finished = bytes.len() >= SEGMENT && *end == LogEnd::Open;
-    let line_end = bytes.iter().rposition(|byte| *byte == b'\n').filter(|_| is_finished);
+    let key = memchr::memmem::rfind(bytes, b"-----BEGIN ").filter(|at| bytes.len() - at < LONGEST_KEY);
+    let line_end = memchr::memrchr(b'\n', &bytes[..key.unwrap_or(bytes.len())]).filter(|_| is_finished);
     (Segment { start: *start, size: line_end.map_or(bytes.len(), |at| at + 1) as u64 }, is_finished, *end)
 }
 

@@ -62,7 +62,8 @@ impl DashboardClient {
     }
 
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Reply, Box<dyn Error>> {
-        let mut request = http::Request::builder().method(method).uri(format!("http://{}:{}{path}", self.ip, self.port));
+        let mut request =
+            http::Request::builder().method(method).uri(format!("http://{}:{}{path}", self.ip, self.port));
         if let Some((name, value)) = &self.header {
             request = request.header(*name, value);
         }

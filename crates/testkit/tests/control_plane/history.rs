@@ -93,7 +93,9 @@ fn a_lost_head_leaves_its_log_and_its_last_words() {
     job.delete();
     job.wait_gone();
     history_has(&t, "", &["train 2 Deleted", "train 1 Interrupted"]);
-    assert!(log(&t, "train --attempt 1").ends_with("before the loss\n") && log(&t, "train").ends_with("after the loss\n"));
+    assert!(
+        log(&t, "train --attempt 1").ends_with("before the loss\n") && log(&t, "train").ends_with("after the loss\n")
+    );
     assert!(rayward(&t, "status train --attempt 1").exits_with(0).stdout().contains("Evicted"));
 }
 

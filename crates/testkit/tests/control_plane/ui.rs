@@ -21,8 +21,11 @@ fn a_run_is_followed_from_the_fleet_to_the_history_and_run_again() {
     page.shows("main", "No Ray resources").inspect("empty");
 
     t.node().hold(Pods::Workers, Hold::Unschedulable);
-    let manifest = job("train").mode("HTTPMode").token_auth().workers("small", 1).clean_up_after(0).label("team", "vision");
-    let job = t.create(manifest.set("/spec/runtimeEnvYAML", "env_vars: {HF_TOKEN: hush-hush-01}").annotate("rayward/user", MARKUP));
+    let manifest =
+        job("train").mode("HTTPMode").token_auth().workers("small", 1).clean_up_after(0).label("team", "vision");
+    let job = t.create(
+        manifest.set("/spec/runtimeEnvYAML", "env_vars: {HF_TOKEN: hush-hush-01}").annotate("rayward/user", MARKUP),
+    );
     t.create(cron_job("nightly", "0 3 1 1 *"));
     page.shows("#fleet", "nightly").shows("#fleet tbody tr:first-child", "No node has room").inspect("fleet");
     page.type_in("[name=label]", "team=vision\n").shows(".pages", "of 1");
@@ -31,10 +34,19 @@ fn a_run_is_followed_from_the_fleet_to_the_history_and_run_again() {
 
     t.node().release();
     t.driver(1).print(&format!("step 1\n{MARKUP}\nit is hush-hush-01\nstep 2"));
-    page.shows("#state", "Running").shows("#lines", MARKUP).shows("#lines", "it is ***").shows("#inside", "Held").inspect("running");
+    page.shows("#state", "Running")
+        .shows("#lines", MARKUP)
+        .shows("#lines", "it is ***")
+        .shows("#inside", "Held")
+        .inspect("running");
     page.type_in("#log [name=q]", "STEP 2\n").shows("#excerpt", "1 line has that").click("#download");
-    t.until("the log is saved", || std::fs::read_to_string(t.folder().join("train.log")).is_ok_and(|it| it.ends_with("step 2\n")));
-    assert_eq!(page.script("return [document.title, document.querySelector('main img')]"), json!(["train · Rayward", null]));
+    t.until("the log is saved", || {
+        std::fs::read_to_string(t.folder().join("train.log")).is_ok_and(|it| it.ends_with("step 2\n"))
+    });
+    assert_eq!(
+        page.script("return [document.title, document.querySelector('main img')]"),
+        json!(["train · Rayward", null])
+    );
 
     page.click("#stop").shows("h1", "Stop train?").inspect("question");
     assert!(t.driver(1).is_running());
@@ -51,8 +63,9 @@ fn a_run_is_followed_from_the_fleet_to_the_history_and_run_again() {
     page.click(".name a").shows(".notice", "From the history").shows("#lines", "step 2").inspect("past");
     page.click("#rerun").type_in("[name=HF_TOKEN]", "hush-hush-02\n").shows("h1", "train-");
     assert_eq!(t.driver(2).request().text("/runtime_env/env_vars/HF_TOKEN"), "hush-hush-02");
-    t.driver(2).print("Traceback (most recent call last):\n  File \"train.py\", line 3, in <module>\nValueError: no data").exit(1);
+    t.driver(2).print("Traceback (most recent call last):\n  File \"train.py\", line 3, in <module>\nValueError: no data for hush-hush-02").exit(1);
     page.shows(".finding", "ValueError: no data").inspect("failed");
+    page.click(".brand").shows("#fleet", "no data for <redacted>");
 }
 
 #[test]
@@ -70,12 +83,20 @@ fn an_upgrade_shows_both_clusters_and_a_dashboard_has_another_origin() {
     page.shows("h1", "No history is kept").inspect("no-history");
     page.open(&format!("{base}/r/{}/raycluster/lab", t.namespace()));
     page.shows("#groups", "small").shows("#inside", "CPUs").inspect("cluster");
-    page.click("#suspend").click("#confirm").shows("#state", "Suspended").click("#resume").click("#confirm").shows("#state", "Ready");
+    page.click("#suspend")
+        .click("#confirm")
+        .shows("#state", "Suspended")
+        .click("#resume")
+        .click("#confirm")
+        .shows("#state", "Ready");
     page.click("#dashboard button").go_to_new_tab();
     page.shows("body", "404: Not Found");
     let dashboard = page.script("return location.origin").text("").to_owned();
     page.open(&format!("{dashboard}/api/version"));
     page.shows("body", "session_name");
+    assert!(
+        run("curl", &["--silent", "--show-error", "--fail", "--noproxy", "*", &dashboard], "").error().contains("401")
+    );
     assert!(dashboard.starts_with("http://localhost:"), "the page's cookie goes to every port of its host");
 }
 

@@ -13,6 +13,11 @@ for number in itertools.count():
     print("line", number, flush=True)
     with open("/shared/printed", "a") as printed:
         print(number, file=printed)
+    if number % 30 == 0:
+        # Ray's WebSocket and its file count this line break differently.
+        print("50%", end="\r", flush=True)
+        time.sleep(1.5)
+        print(flush=True)
     if os.path.exists("/shared/exit-code"):
         sys.stdout.buffer.write(b"not UTF-8: \xff\nthe last line\n")
         sys.exit(7)
@@ -50,20 +55,22 @@ fn a_folder_and_every_log_outlive_a_head_the_operator_and_the_job() {
     t.operator().restart();
     t.until("the history answers again", || user("history").finished() == Some(0));
     let before = printed();
-    t.until("the driver has printed for 10 s", || printed() > before + 100);
+    t.until("the driver has printed for 10 s", || printed() > before + 70);
     job.cluster().head().delete_now();
     script.wait_for_start(2);
+    let lost = script.read("printed").lines().filter_map(|it| it.parse::<usize>().ok()).max().unwrap() + 1;
     script.exit(7);
     job.wait_failed("AppFailed");
     t.wait_for_no_ray_pods();
     user("delete train").exits_with(0);
 
-    let runs = history_has(&t, "", &["train 2 Failed", "train 1 Interrupted"]);
+    let runs = history_has(&t, "", &["train 3 Failed", "train 2 Failed", "train 1 Interrupted"]);
     assert!(runs[0].text("/user").ends_with(":user") && runs[0]["exitCode"] == 7);
     let (first, last) =
         (user("logs train --attempt 1").exits_with(0).stdout(), user("logs train").exits_with(0).stdout());
-    println!("of {} lines on the lost head, {} are kept", printed() - count_lines(&last), count_lines(&first));
+    println!("of {} lines on the lost head, {} are kept", lost, count_lines(&first));
     assert!(count_lines(&first) > before && last.ends_with("\nthe last line\n"));
+    assert!(first.contains("line 30\n50%\nline 31\n") && !first.contains("\n\n"), "{first}");
     assert!(user("status train").exits_with(0).stdout().contains("exit code 7"));
     assert!(items(&t, "usage --by user")[0]["cpuHours"].as_f64() > Some(0.0));
 

@@ -154,7 +154,7 @@ mod tests {
     #[tokio::test]
     async fn a_long_log_gives_its_end_or_what_is_found_however_it_arrives() {
         let log: String = (1..=3000).map(|number| format!("\x1b[32mStep\x1b[0m {number}.\n")).collect();
-        let log = log + &"é".repeat(9000) + " needle password=hush";
+        let log = log + &"é".repeat(9000) + " needle \x1b[36mpassword\x1b[0m=\x1b[35mhush\x1b[0m";
         for size in [7, 4096, usize::MAX] {
             let chunks = || Vec::from_iter(log.as_bytes().chunks(size).map(|it| Ok(it.to_vec().into())));
             let pieces = || source::by_lines(stream::iter(chunks()).boxed(), Redactor::default());

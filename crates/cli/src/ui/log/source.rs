@@ -58,9 +58,11 @@ async fn live(
         return source(whole(String::new()), "The driver has not started.");
     }
     let mut failure = None;
-    if let Some(Dashboard { ray, endpoint }) = Dashboard::of(client, snapshot, root).await {
+    if let Some(cluster) = snapshot.cluster_of(root)
+        && let Some(Dashboard { ray, endpoint }) = subject.app.head_of(client, snapshot, cluster).await.as_deref()
+    {
         endpoint.token.iter().for_each(|token| redactor.learn_secret(token.expose()));
-        match ray.read_log(&endpoint, id, tail).await {
+        match ray.read_log(endpoint, id, tail).await {
             Ok(reader) => {
                 let next = |mut reader: rayward_ray::LogReader| async move {
                     Ok(reader.next().await?.map(|piece| (piece.into(), reader)))
@@ -76,7 +78,7 @@ async fn live(
     {
         return source(pieces, "");
     }
-    match (kept::copies(client, snapshot, root).await.into_iter().next(), failure) {
+    match (kept::copies(client, snapshot, root, tail).await.into_iter().next(), failure) {
         (Some(copy), _) => source(whole(copy.text), &format!("Ray does not have the log; this is {}.", copy.source)),
         (None, Some(why)) => Err(anyhow!("The log cannot be read: {why}")),
         (None, None) => source(whole(String::new()), "Its head is gone, and nothing of its log was kept."),

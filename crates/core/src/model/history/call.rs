@@ -21,6 +21,10 @@ pub struct Keep {
     pub record: Record,
     /// The RayJob's `spec` as JSON text, which is far smaller than its tree.
     pub spec: Box<str>,
+    /// That of a shared cluster, whose secrets the driver may print too.
+    pub cluster_spec: Option<Box<str>>,
+    /// Ray begins the log with the entrypoint. So many lines of that may hold the value of a Secret.
+    pub hidden_lines: usize,
     pub annotations: BTreeMap<String, String>,
     pub log: LogSource,
     /// The log has all that it will get, and its head may go once it is read.

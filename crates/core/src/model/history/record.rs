@@ -214,6 +214,7 @@ impl Record {
     fn add_pod(&mut self, pod: PodRecord) {
         match self.pods.binary_search_by(|it| it.name.cmp(&pod.name)) {
             Ok(at) if self.pods[at].reason.is_empty() => self.pods[at] = pod,
+            Ok(at) if self.pods[at].last_words.is_empty() => self.pods[at].last_words = pod.last_words,
             Err(at) if self.pods.len() < MOST_PODS => self.pods.insert(at, pod),
             _ => {}
         }
