@@ -54,9 +54,10 @@ leaderElectionId: ""
 useKubernetesProxy: false
 # Can only raise the operator's own number of requests in flight.
 reconcileConcurrency: 1
+# At most 32 requests are in flight, so a busy API server slows the operator down well before this does.
 kubeClient:
-  qps: 100
-  burst: 200
+  qps: 500
+  burst: 1000
 # Added. Options for every resource that lacks the annotation, such as {rayward/protect-head: "true"}.
 defaultOptions: {}
 # Added. More flags. The roles follow the values above, and not these.
@@ -142,8 +143,10 @@ labels: {}
 # For the pods.
 annotations: {}
 resources:
-  limits:
+  requests:
     cpu: 100m
+  limits:
+    cpu: "1"
     memory: 512Mi
 livenessProbe:
   initialDelaySeconds: 10

@@ -58,7 +58,9 @@ pub fn run(flags: &Flags) -> Result<()> {
 /// Contenders take turns, and each run has another in front, so that a machine's drift favours none.
 fn schedule<'a>(flags: &Flags, contenders: &'a [Contender]) -> Vec<(usize, Workload, &'a Contender)> {
     let workloads = Workload::value_variants().iter();
-    let workloads = workloads.filter(|workload| flags.workloads.is_empty() || flags.workloads.contains(workload));
+    let workloads = workloads.filter(|workload| {
+        (flags.workloads.is_empty() && **workload != Workload::Largest) || flags.workloads.contains(workload)
+    });
     let mut trials = Vec::new();
     for run in 1..=flags.runs {
         for workload in workloads.clone() {
@@ -73,11 +75,13 @@ fn place(order: &Order, dev: Option<&Path>) -> Result<Outcome> {
     let this = std::env::current_exe()?;
     let mut command = Command::new(dev.unwrap_or(&this));
     if dev.is_some() {
-        command.arg("with-cluster").args((!order.workload.needs_real_ray()).then_some("--no-kubelet")).arg(&this);
+        command.arg("with-cluster").args((!order.workload.needs_kubelet()).then_some("--no-kubelet")).arg(&this);
         command.envs((order.workload == Workload::Drains).then_some(("RAYWARD_LAB_NODES", "3")));
         // What an operator's own containers cost under their limits is part of the result.
         command.env("RAYWARD_LAB_CPU_LIMITS", std::env::var_os("RAYWARD_LAB_CPU_LIMITS").unwrap_or("true".into()));
     }
+    // The test kit makes the operator's image from it.
+    command.env("RAYWARD_BIN", &order.contender.binary);
     let output = command.arg("--trial").arg(serde_json::to_string(order)?).stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "{}; the operator's log is {}", output.status, order.log.display());
     let printed = String::from_utf8_lossy(&output.stdout);

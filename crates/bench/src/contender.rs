@@ -74,10 +74,14 @@ impl Contender {
         Ok(all)
     }
 
-    /// Neither is throttled, and neither renews a lease. Only KubeRay is tuned beyond that.
-    pub fn arguments(&self) -> [&'static str; 4] {
-        let own = if self.family == Family::KubeRay { "--reconcile-concurrency=16" } else { "run" };
-        [own, "--qps=5000", "--burst=10000", "--enable-leader-election=false"]
+    /// Neither renews a lease. Only KubeRay is tuned.
+    pub fn arguments(&self) -> Vec<&'static str> {
+        let own: &[_] = if self.family == Family::KubeRay {
+            &["--reconcile-concurrency=16", "--qps=5000", "--burst=10000"]
+        } else {
+            &["run"]
+        };
+        [own, &["--enable-leader-election=false"]].concat()
     }
 }
 

@@ -3,12 +3,13 @@
 use anyhow::{Context, Result, bail};
 use rayward_client::escape;
 use rayward_core::time::Timestamp;
-use rayward_core::{Kind, keys};
+use rayward_core::{Kind, keys, pool_request};
 use rayward_engine::collection;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
 use crate::snapshot::{Item, Snapshot};
+use crate::status::pool::is_pool;
 use crate::target::KINDS;
 use crate::{ApiError, Client};
 
@@ -34,6 +35,13 @@ pub async fn family(client: &Client, root: &Item) -> Result<Snapshot, ApiError> 
         Kind::RayService => {
             let selector = format!("{}={},{}=RayService", keys::ORIGIN_NAME, root.name(), keys::ORIGIN_KIND);
             reader.list(Kind::RayCluster, &[("labelSelector", &selector)], |_| true).await?;
+        }
+        _ if is_pool(root) => {
+            let selector = format!("{}={},{}=RayCluster", keys::ORIGIN_NAME, root.name(), keys::ORIGIN_KIND);
+            reader.list(Kind::RayCluster, &[("labelSelector", &selector)], |_| true).await?;
+            reader
+                .list(Kind::RayJob, &[], |job| pool_request(job.meta()).is_some_and(|it| it.pool == root.name()))
+                .await?;
         }
         _ => {}
     }

@@ -54,21 +54,22 @@ impl Target {
     /// The one resource that is meant.
     pub async fn find(&self, client: &Client) -> Result<Item> {
         let Some(name) = &self.name else { bail!("give the resource's name, as NAME or KIND/NAME") };
-        let (mut found, mut refusal) = (Vec::new(), None);
+        let (mut found, mut refusals) = (Vec::new(), Vec::new());
         for kind in self.kinds() {
             match client.get(&Client::path(kind, &client.namespace, name)).await {
                 Ok(object) => found.extend(object.and_then(|object| Item::new(kind, object))),
                 // One may be allowed to see jobs and nothing else.
-                Err(error @ ApiError { code: Some(403), .. }) => refusal = refusal.or(Some(error)),
+                Err(error @ ApiError { code: Some(403), .. }) => refusals.push(error),
                 Err(error) => return Err(error.into()),
             }
         }
-        match (found.len(), refusal) {
-            (1, _) => Ok(found.remove(0)),
-            (0, Some(refusal)) => Err(refusal.into()),
-            (0, None) => {
+        match found.len() {
+            1 => Ok(found.remove(0)),
+            0 if refusals.len() == self.kinds().len() => Err(refusals.remove(0).into()),
+            0 => {
                 let kind = self.kind.map_or("Ray resource", Kind::name);
-                let hint = suggest(client, name).await;
+                let hint = if refusals.is_empty() { "" } else { " that you may read" }.to_owned()
+                    + &suggest(client, name).await;
                 Err(NotFound(format!("there is no {kind} {name:?} in namespace {}{hint}", client.namespace)).into())
             }
             _ => {

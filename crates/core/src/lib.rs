@@ -4,7 +4,7 @@
 //! sees and all that it can do, and then the folder of a kind.
 //!
 //! Each layer uses only those before it: `model`, `pass`, `build`, `addons`, `dashboard`, `stall`,
-//! `takeover`, the four kinds.
+//! `takeover`, `pool`, the four kinds.
 
 pub mod addons;
 pub mod build;
@@ -15,6 +15,7 @@ mod job;
 mod model;
 pub mod pass;
 mod planner;
+pub mod pool;
 #[cfg(test)]
 #[path = "../../api/tests/api/properties.rs"]
 mod properties;
@@ -26,8 +27,8 @@ pub(crate) mod testing;
 
 pub use self::cron::read_schedule;
 pub use self::job::{
-    HISTORY_BEHIND, as_loss, awaits_restart, bar_to_retry_in_place, current_stall, has_own_command, recorded_loss,
-    submission,
+    HISTORY_BEHIND, as_loss, awaits_restart, bar_to_retry_in_place, current_stall, has_own_command, pool_request,
+    recorded_loss, submission,
 };
 // Every layer uses these.
 pub use self::model::cause::{Cause, CauseKind, CauseRow, CauseTopic};

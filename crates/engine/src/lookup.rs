@@ -15,7 +15,7 @@ pub(crate) fn request(namespace: &str, lookup: &Lookup) -> ApiRequest {
         Lookup::Token(key) | Lookup::Text(key) => Target::Object { kind: key.kind, name: key.object.clone() },
         Lookup::Object { kind, name } => Target::Object { kind: *kind, name: name.clone() },
         Lookup::Warning { uid } => Target::EventsAbout { uid: uid.clone(), warnings: true },
-        Lookup::ScaleUp { uid } => Target::EventsAbout { uid: uid.clone(), warnings: false },
+        Lookup::ScaleUp { uid } | Lookup::Pulling { uid } => Target::EventsAbout { uid: uid.clone(), warnings: false },
     };
     ApiRequest::get(namespace, target)
 }
@@ -35,6 +35,9 @@ pub(crate) fn read(lookup: &Lookup, response: &ApiResponse) -> Found {
         Lookup::Text(key) => serde_json::from_str(body).ok().and_then(|object| key.text(&object)).map(Found::Text),
         Lookup::Object { kind, .. } => Object::decode(*kind, body).ok().map(|object| Found::Object(object.into())),
         Lookup::Warning { .. } => latest_event(body, |_| true).map(Found::Warning),
+        Lookup::Pulling { .. } => {
+            latest_event(body, |reason| reason == "Pulling").map(|event| Found::Text(event.reason))
+        }
         Lookup::ScaleUp { .. } => latest_event(body, |reason| SCALE_UP.contains(&reason) || reason == NO_SCALE_UP)
             .filter(|event| event.reason != NO_SCALE_UP)
             .map(|event| Found::Text(event.reason)),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rayward_core::pass::{Answer, Found, Query, Question};
+use rayward_core::ray::RayReply;
 use rayward_core::time::{self, Timestamp};
 
 const LOOKUP_RETRY: Duration = Duration::from_secs(2);
@@ -12,6 +13,11 @@ const BEAT_MILLISECONDS: i64 = 100;
 /// starting has fewer ways to fail than this.
 const WORDINGS_AT_FULL_SPEED: u8 = 5;
 const REWORDED_POLL: Duration = Duration::from_secs(5);
+/// A job is polled no more often than this, and so often that its ending shows late by a small part of its life.
+const QUICKEST_JOB_POLL: Duration = Duration::from_millis(200);
+const POLLS_PER_JOB_LIFE: u32 = 40;
+/// Each resource that is polled slows that down, so that hurry costs at most 100 requests a second.
+const PAUSE_PER_RESOURCE: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub(crate) struct Probes(Vec<Probe>);
@@ -32,6 +38,10 @@ struct Answered {
     /// How often the words have changed in an unbroken run of Ray's failures.
     rewordings: u8,
     is_news: bool,
+    /// When it was news.
+    since: Timestamp,
+    /// For a job: the pause after which it is worth asking again, even if the planner would wait longer.
+    hurry: Option<Duration>,
     /// For one of Ray's failures: when the topic last had a reply, to whichever query.
     last_reply: Option<Timestamp>,
 }
@@ -82,8 +92,8 @@ impl Probes {
         .collect()
     }
 
-    /// Stores an answer. Returns whether the planner should run.
-    pub fn record(&mut self, topic: &str, answer: Answer, now: Timestamp) -> bool {
+    /// Stores an answer. `polled` is how many resources are polled. Returns whether the planner should run.
+    pub fn record(&mut self, topic: &str, answer: Answer, now: Timestamp, polled: usize) -> bool {
         let Some(probe) = self.0.iter_mut().find(|probe| probe.question.topic == topic) else { return false };
         let Some(query) = probe.sent.take() else { return false };
         let known = probe.answer.as_ref().is_some_and(|old| old.query == query && old.answer == answer);
@@ -94,8 +104,22 @@ impl Probes {
         let before_failure = probe.answer.as_ref().filter(|_| has_failed(&answer));
         let last_reply =
             before_failure.and_then(|old| if has_failed(&old.answer) { old.last_reply } else { Some(old.time) });
-        probe.answer =
-            Some(Answered { query, answer, time: now, seen: known, rewordings, is_news: !known, last_reply });
+        let since = probe.answer.as_ref().filter(|_| known).map_or(now, |old| old.since);
+        let hurry = matches!(answer, Answer::Ray(Ok(RayReply::Job(_) | RayReply::NoJob { .. }))).then(|| {
+            let by_load = PAUSE_PER_RESOURCE.saturating_mul(polled.try_into().unwrap_or(u32::MAX));
+            (time::between(since, now) / POLLS_PER_JOB_LIFE).max(by_load).max(QUICKEST_JOB_POLL)
+        });
+        probe.answer = Some(Answered {
+            query,
+            answer,
+            time: now,
+            seen: known,
+            rewordings,
+            is_news: !known,
+            since,
+            hurry,
+            last_reply,
+        });
         !known || probe.question.query.is_none()
     }
 
@@ -115,7 +139,10 @@ impl Probe {
             Some(answered) if answered.query == *query => {
                 let is_restless = answered.is_news && answered.rewordings >= WORDINGS_AT_FULL_SPEED;
                 let least = if is_restless { REWORDED_POLL } else { Duration::ZERO };
-                Some(next_poll(answered.time, self.question.every?.max(least)))
+                Some(next_poll(
+                    answered.time,
+                    self.question.every?.min(answered.hurry.unwrap_or(Duration::MAX)).max(least),
+                ))
             }
             _ => Some(Timestamp::MIN),
         }
@@ -132,25 +159,42 @@ fn next_poll(answered: Timestamp, every: Duration) -> Timestamp {
 #[cfg(test)]
 mod tests {
     use rayward_core::pass::Request;
-    use rayward_core::ray::{Endpoint, RayCall, RayError, RayReply, RayRequest};
+    use rayward_core::ray::{Endpoint, RayCall, RayError, RayRequest};
 
     use super::*;
 
-    #[test]
-    fn a_failure_whose_words_keep_changing_is_polled_slowly_until_they_stop() {
+    fn question() -> Question {
         let (namespace, pod, host) = Default::default();
         let endpoint =
             Endpoint { namespace, pod, host, ip: [127, 0, 0, 1].into(), port: 8265, pod_port: 8265, token: None };
         let query =
             Some(Query { request: Request::Ray(RayRequest { endpoint, call: RayCall::Session }), newer_than: 0 });
-        let question = Question { topic: "topic".into(), query, every: Some(Duration::from_secs(1)) };
+        Question { topic: "topic".into(), query, every: Some(Duration::from_secs(1)) }
+    }
+
+    #[test]
+    fn a_job_is_polled_sooner_than_asked_only_while_it_is_young_and_there_are_few() {
+        let mut probes = Probes::default();
+        probes.follow(vec![question()]);
+        for (age, polled, pause) in [(0, 1, 200), (4, 50, 500), (20, 1, 500), (22, 300, 1000), (600, 1, 1000)] {
+            let now = Timestamp::from_second(age).unwrap();
+            probes.take_due(now);
+            probes.record("topic", Answer::Ray(Ok(RayReply::NoJob { session: String::new() })), now, polled);
+            probes.follow(vec![question()]);
+            assert_eq!(time::between(now, probes.next_due().unwrap()).as_millis(), pause);
+        }
+    }
+
+    #[test]
+    fn a_failure_whose_words_keep_changing_is_polled_slowly_until_they_stop() {
+        let question = question();
         let (mut probes, mut now) = (Probes::default(), Timestamp::UNIX_EPOCH);
         probes.follow(vec![question.clone()]);
 
         let pauses = ["a", "b", "c", "d", "e", "f", "g", "g", "h", "", "i", "j"].map(|words| {
             assert_eq!(probes.take_due(now).len(), 1);
             let reply = if words.is_empty() { Ok(RayReply::Done) } else { Err(RayError::Unreachable(words.into())) };
-            probes.record("topic", Answer::Ray(reply), now);
+            probes.record("topic", Answer::Ray(reply), now, 1);
             probes.follow(vec![question.clone()]);
             let answered = std::mem::replace(&mut now, probes.next_due().unwrap());
             time::between(answered, now).as_secs()

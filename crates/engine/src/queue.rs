@@ -43,6 +43,9 @@ impl fmt::Display for Key {
 /// the passes that a job needs to start, so work under way does not pile up.
 const TURNS_PER_ADMISSION: u32 = 32;
 
+/// So many resources waiting for a pass are a backlog.
+pub(crate) const BACKLOG: usize = 16;
+
 /// Namespaces take turns: one team's flood does not delay another's job. Within one, work under way goes before new
 /// resources, so a flood is served one resource after another, and not all at the very end.
 #[derive(Default)]
@@ -61,6 +64,10 @@ struct Line {
 }
 
 impl Line {
+    fn is_flooded(&self) -> bool {
+        self.under_way.len() + self.new.len() >= BACKLOG
+    }
+
     fn is_empty(&self) -> bool {
         self.under_way.is_empty() && self.new.is_empty()
     }
@@ -102,8 +109,20 @@ impl FairQueue {
         self.arrivals.drain(..)
     }
 
-    pub fn pop(&mut self) -> Option<Key> {
-        let namespace = self.turns.pop_front()?;
+    pub fn is_flooded(&self, namespace: &str) -> bool {
+        self.waiting.get(namespace).is_some_and(Line::is_flooded)
+    }
+
+    pub fn has_next(&self, skips_floods: bool) -> bool {
+        self.next_turn(skips_floods).is_some()
+    }
+
+    fn next_turn(&self, skips_floods: bool) -> Option<usize> {
+        self.turns.iter().position(|namespace| !(skips_floods && self.is_flooded(namespace)))
+    }
+
+    pub fn pop(&mut self, skips_floods: bool) -> Option<Key> {
+        let namespace = self.turns.remove(self.next_turn(skips_floods)?)?;
         let line = self.waiting.get_mut(&namespace)?;
         let key = line.pop()?;
         if line.is_empty() {
@@ -147,6 +166,10 @@ impl<T: Clone + Ord> Timers<T> {
         }
     }
 
+    pub fn len(&self) -> usize {
+        self.by_item.len()
+    }
+
     pub fn set_no_later_than(&mut self, item: &T, time: Timestamp) {
         if self.by_item.get(item).is_none_or(|old| time < *old) {
             self.set(item, Some(time));
@@ -175,7 +198,7 @@ mod tests {
         for (namespace, name) in [("big", "a"), ("big", "b"), ("big", "a"), ("big", "c"), ("small", "z")] {
             queue.push(Key::new(Kind::RayJob, namespace, name));
         }
-        let order: Vec<String> = std::iter::from_fn(|| queue.pop()).map(|key| key.name().to_owned()).collect();
+        let order: Vec<String> = std::iter::from_fn(|| queue.pop(false)).map(|key| key.name().to_owned()).collect();
         assert_eq!(order, ["a", "z", "b", "c"]);
     }
 
@@ -187,11 +210,11 @@ mod tests {
         for name in ["first", "second"] {
             for _ in 1..TURNS_PER_ADMISSION {
                 queue.push(key("busy"));
-                assert_eq!(queue.pop(), Some(key("busy")));
+                assert_eq!(queue.pop(false), Some(key("busy")));
             }
             queue.push(key("busy"));
-            assert_eq!(queue.pop(), Some(key(name)));
+            assert_eq!(queue.pop(false), Some(key(name)));
         }
-        assert_eq!((queue.pop(), queue.pop()), (Some(key("busy")), None));
+        assert_eq!((queue.pop(false), queue.pop(false)), (Some(key("busy")), None));
     }
 }

@@ -61,9 +61,14 @@ impl Store {
     /// JSON, or the bytes of a segment. What is not there is empty.
     pub(crate) async fn answer(&self, call: &Call) -> Result<Bytes> {
         match call {
-            Call::Runs { query, limit } => {
-                json(self.runs(query).await?.take(MOST_RUNS.min(*limit)).try_collect::<Vec<_>>().await?)
-            }
+            Call::Runs { query, limit } => json(
+                self.runs(query)
+                    .await?
+                    .try_filter(|run| futures::future::ready(!run.is_of_pool()))
+                    .take(MOST_RUNS.min(*limit))
+                    .try_collect::<Vec<_>>()
+                    .await?,
+            ),
             Call::Usage { query, by } => json(self.usage(query, by).await?),
             Call::Record(key) => Ok(self.get(&self.record_path(key)).await?.unwrap_or_default()),
             Call::Segments { namespace, id } => json(self.segments(namespace, id).await?),

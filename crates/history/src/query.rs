@@ -29,6 +29,7 @@ pub struct Query {
     pub attempt: Option<u32>,
     pub state: Option<State>,
     pub user: Option<String>,
+    pub pool: Option<String>,
     pub labels: Selector,
     /// A part of the name.
     pub text: String,
@@ -49,6 +50,7 @@ impl Query {
         is(self.attempt, run.attempt)
             && is(self.state, run.state)
             && is(self.user.as_deref(), &run.user)
+            && is(self.pool.as_deref(), &run.pool)
             && self.labels.matches(&run.labels)
             && self.since.is_none_or(|since| last.unwrap_or(run.updated) >= since)
             && self.until.is_none_or(|until| run.timeline.began < until)

@@ -15,6 +15,7 @@ pub enum By {
     #[default]
     Namespace,
     User,
+    Pool,
     Label(String),
 }
 
@@ -24,6 +25,11 @@ pub struct Total {
     pub key: String,
     pub runs: u64,
     pub seconds: Figures,
+    /// The runs that got a cluster from a pool, and those that asked in vain.
+    pub hits: u64,
+    pub misses: u64,
+    /// The part of `seconds` in which pools' copies waited for a job.
+    pub waiting: Figures,
     /// By their dates, in UTC.
     pub days: BTreeMap<String, Figures>,
 }
@@ -34,9 +40,10 @@ impl std::str::FromStr for By {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match (text, text.strip_prefix("label:").or(text.strip_prefix("label="))) {
             ("namespace", _) => Ok(Self::Namespace),
+            ("pool", _) => Ok(Self::Pool),
             ("user", _) => Ok(Self::User),
             (_, Some(key)) if !key.is_empty() => Ok(Self::Label(key.to_owned())),
-            _ => Err("expected namespace, user or label:KEY"),
+            _ => Err("expected namespace, user, pool or label:KEY"),
         }
     }
 }
@@ -47,6 +54,7 @@ impl By {
         match self {
             Self::Namespace => "namespace",
             Self::User => "user",
+            Self::Pool => "pool",
             Self::Label(key) => key,
         }
     }
@@ -55,6 +63,7 @@ impl By {
         match self {
             Self::Namespace => &run.namespace,
             Self::User => &run.user,
+            Self::Pool => &run.pool,
             Self::Label(key) => run.labels.get(key).map_or("", String::as_str),
         }
     }
@@ -67,9 +76,15 @@ impl Store {
         let (mut runs, mut totals) = (self.runs(query).await?, BTreeMap::<String, Total>::new());
         while let Some(run) = runs.try_next().await? {
             let total = totals.entry(by.key(&run).to_owned()).or_default();
-            total.runs += 1;
+            if !run.is_of_pool() {
+                total.runs += 1;
+                *(if run.is_warm { &mut total.hits } else { &mut total.misses }) += u64::from(!run.pool.is_empty());
+            }
             for span in run.usage.iter().filter(|span| span.end > since && span.start < until) {
                 total.seconds += span.within(since, until);
+                if run.is_of_pool() {
+                    total.waiting += span.within(since, until);
+                }
                 *total.days.entry(span.start.strftime("%F").to_string()).or_default() += span.within(since, until);
             }
         }

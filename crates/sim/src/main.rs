@@ -28,6 +28,9 @@ struct Arguments {
     /// Run the seeds with a history store.
     #[arg(long, conflicts_with_all = ["take_over", "stalls"])]
     history: bool,
+    /// Run the seeds with a pool.
+    #[arg(long, conflicts_with_all = ["take_over", "stalls", "history"])]
+    pools: bool,
     /// Print its trace even if it passes.
     #[arg(long, requires = "seed")]
     trace: bool,
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         Arguments { take_over: true, .. } => Simulation::take_over,
         Arguments { stalls: true, .. } => Simulation::stall,
         Arguments { history: true, .. } => Simulation::history,
+        Arguments { pools: true, .. } => Simulation::pool,
         _ => Simulation::from_seed,
     };
     let passed = match arguments.seed {

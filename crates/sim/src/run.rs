@@ -46,6 +46,10 @@ impl Simulation {
         Self::new(Scenario::stall(seed), seed)
     }
 
+    pub fn pool(seed: u64) -> Self {
+        Self::new(Scenario::pool(seed), seed)
+    }
+
     pub fn history(seed: u64) -> Self {
         Self::new(Scenario::history(seed), seed)
     }

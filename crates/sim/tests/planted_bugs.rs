@@ -445,3 +445,16 @@ fn p10_catches_a_retry_that_takes_over_the_record_of_the_last_attempt() {
         plan
     });
 }
+
+#[test]
+fn p6_catches_a_claim_that_does_not_name_the_copys_version() {
+    assert_caught_in(Simulation::pool, Promise::HandsOff, "is claimed twice", |pass| {
+        let mut plan = plan(pass);
+        for action in plan.actions.iter_mut().filter(|action| action.kind == Kind::RayCluster) {
+            if let Write::Patch(patch) = &mut action.write {
+                rayward_core::json::remove(patch, &["metadata"], &["resourceVersion"]);
+            }
+        }
+        plan
+    });
+}

@@ -5,6 +5,7 @@ use rayward_sim::{Coverage, Rare, Simulation, sweep};
 const SEEDS: u64 = 2000;
 const TAKE_OVERS: u64 = 300;
 const STALLS: u64 = 150;
+const POOLS: u64 = 300;
 const HISTORIES: u64 = 400;
 
 fn passing(seeds: u64, family: fn(u64) -> Simulation, flag: &str) -> Coverage {
@@ -22,6 +23,7 @@ fn every_promise_holds_and_every_rare_situation_arises() {
         (passing(SEEDS, Simulation::from_seed, ""), passing(TAKE_OVERS, Simulation::take_over, "--take-over "));
     let stalls = passing(STALLS, Simulation::stall, "--stalls ");
     passing(HISTORIES, Simulation::history, "--history ");
+    passing(POOLS, Simulation::pool, "--pools ");
     let family_of = |situation: &Rare| match situation {
         _ if Rare::TAKE_OVERS.contains(situation) => &take_overs,
         _ if Rare::STALLS.contains(situation) => &stalls,

@@ -52,7 +52,7 @@ pub use install::{CHART, kuberay_rules, objects_in, operator_image};
 pub use json::Json;
 pub use ledger::{Ledger, Life};
 pub use manifest::{
-    Manifest, cluster, cron_job, job, object, pod_template, ray_image, ray_version, submitter_template,
+    Manifest, cluster, cron_job, job, object, pod_template, pool, ray_image, ray_version, submitter_template,
 };
 pub use node::{Fault, Hold, Node, Pods};
 pub use operator::{Operator, Request};

@@ -36,6 +36,11 @@ pub fn cluster(name: &str) -> Manifest {
     object(Kind::RAY_CLUSTER, name).set("/spec", cluster_spec())
 }
 
+/// A pool whose copies suit a [`job`].
+pub fn pool(name: &str, size: usize) -> Manifest {
+    cluster(name).set("/spec/suspend", true).annotate("rayward/pool-size", &size.to_string())
+}
+
 /// A RayJob in the default mode, on a head of its own.
 pub fn job(name: &str) -> Manifest {
     object(Kind::RAY_JOB, name).set("/spec", json!({"entrypoint": "python train.py", "rayClusterSpec": cluster_spec()}))

@@ -1,6 +1,6 @@
 //! The lines of the table, and their targets.
 
-use self::Target::{AtMost, Times, TimesOwn};
+use self::Target::{AtMost, MoreThanOwn, Times, TimesOwn};
 use self::Unit::{Count, Megabytes, Percent, Seconds};
 use crate::contender::Family::{self, Floor, KubeRay, Rayward};
 use crate::results::{Figure, Results};
@@ -27,6 +27,7 @@ pub enum Target {
     Times(f64, Family),
     /// Of another of Rayward's own figures, which the words name.
     TimesOwn(f64, Figure, &'static str),
+    MoreThanOwn(f64, Figure, &'static str),
 }
 
 pub fn rows(scale: f64) -> Vec<Row> {
@@ -39,9 +40,17 @@ pub fn rows(scale: f64) -> Vec<Row> {
     let a_third_of = |cold_start| Some(TimesOwn(0.33, cold_start, "the cold start"));
     let strangers = format!("Peak memory beside {secrets} Secrets, {services} Services");
     vec![
-        row(K8sJobTime, "One job, K8sJobMode: start plus ending", Seconds, times(1.3, Floor)),
+        row(BareStart, "A bare submission to a head that is up: until the driver starts", Seconds, None),
+        row(
+            HttpWarmStart,
+            "A job from a pool, HTTPMode: until the driver starts",
+            Seconds,
+            Some(MoreThanOwn(1.0, BareStart, "a bare submission")),
+        ),
+        row(K8sJobWarmStart, "A job from a pool, K8sJobMode: until the driver starts", Seconds, None),
+        row(K8sJobTime, "One job, K8sJobMode: start plus ending", Seconds, times(1.1, Floor)),
         row(K8sJobEnding, "One job, K8sJobMode: the ending alone", Seconds, None),
-        row(HttpTime, "One job, HTTPMode: start plus ending", Seconds, times(1.15, Floor)),
+        row(HttpTime, "One job, HTTPMode: start plus ending", Seconds, times(1.05, Floor)),
         row(HttpEnding, "One job, HTTPMode: the ending alone", Seconds, None),
         row(K8sJobColdStart, "Retry in place, K8sJobMode: the cold start", Seconds, None),
         row(K8sJobRetry, "Retry in place, K8sJobMode: end to next start", Seconds, a_third_of(K8sJobColdStart)),
@@ -52,15 +61,21 @@ pub fn rows(scale: f64) -> Vec<Row> {
         row(DrainedTime, "24 tasks, two drains: time", Seconds, Some(TimesOwn(1.15, ExplainedTime, "the row above"))),
         row(LostTasks, "24 tasks, two drains: tasks lost", Count, at_most(0.0)),
         row(LostTaskSeconds, "24 tasks, two drains: task-seconds lost", Seconds, at_most(0.0)),
-        row(ClustersTime, &format!("{clusters} clusters: until all are ready"), Seconds, times(1.1, Floor)),
-        row(ClustersCpu, &format!("{clusters} clusters: CPU"), Seconds, times(0.2, KubeRay)),
-        row(ClustersMemory, &format!("{clusters} clusters: peak memory"), Megabytes, times(0.2, KubeRay)),
+        row(ClustersTime, &format!("{clusters} clusters: until all are ready"), Seconds, times(1.05, Floor)),
+        row(ClustersCpu, &format!("{clusters} clusters: CPU"), Seconds, times(0.12, KubeRay)),
+        row(ClustersMemory, &format!("{clusters} clusters: peak memory"), Megabytes, times(0.12, KubeRay)),
         row(ClustersRequests, &format!("{clusters} clusters: requests"), Count, times(0.8, KubeRay)),
+        row(
+            InstalledTime,
+            &format!("{clusters} clusters, with the chart as it installs: until all are ready"),
+            Seconds,
+            None,
+        ),
         row(NewcomerTime, "A job arriving meanwhile: until its pods exist", Seconds, at_most(2.0)),
-        row(JobsTime, &format!("{jobs} jobs: until all run"), Seconds, times(0.75, KubeRay)),
+        row(JobsTime, &format!("{jobs} jobs: until all run"), Seconds, times(1.5, Floor)),
         row(JobsRequests, &format!("{jobs} jobs: requests"), Count, times(0.8, KubeRay)),
         row(RunningRequests, &format!("{jobs} jobs running for 30 s: requests"), Count, at_most(0.0)),
-        row(RunningCpu, &format!("{jobs} jobs running for 30 s: CPU"), Seconds, times(0.2, KubeRay)),
+        row(RunningCpu, &format!("{jobs} jobs running for 30 s: CPU"), Seconds, times(0.06, KubeRay)),
         row(EndingTime, &format!("{jobs} jobs: mean time for an ending to show"), Seconds, at_most(1.0)),
         row(AloneTime, "One job on stand-ins: start plus ending", Seconds, None),
         row(HungDelay, &format!("That job beside {hung} hung dashboards: delay"), Seconds, at_most(0.2)),
@@ -69,6 +84,8 @@ pub fn rows(scale: f64) -> Vec<Row> {
         row(LargeCpuPerTenth, &format!("{large} clusters: CPU per {clusters}"), Seconds, in_step),
         row(LargeMemory, &format!("{large} clusters: peak memory"), Megabytes, at_most(200.0)),
         row(RestartTime, &format!("{large} clusters: restart until a new one is ready"), Seconds, at_most(10.0)),
+        row(LargestTime, &format!("{} pods: until all are ready", 30 * large), Seconds, None),
+        row(LargestMemory, &format!("{} pods: peak memory", 30 * large), Megabytes, at_most(600.0)),
         row(WatchingCpu, &format!("A head with {tasks} tasks: CPU for 60 s of watching"), Seconds, None),
         row(WatchingShare, "The same, of its CPU while the tasks run", Percent, at_most(1.0)),
         row(WatchingRequests, "The same: requests to Kubernetes", Count, at_most(0.0)),
@@ -119,6 +136,11 @@ impl Row {
             Some(AtMost(limit)) => {
                 let verdict = own.map(|own| judge(own, limit).to_owned());
                 return (format!("≤ {limit}{}", self.unit.suffix()), verdict.unwrap_or_default());
+            }
+            Some(MoreThanOwn(limit, other, words)) => {
+                let more = own.zip(results.median(Rayward, other)).map(|(own, base)| own - base);
+                let verdict = more.map(|more| format!("{} more, {}", self.unit.show(more), judge(more, limit)));
+                return (format!("≤ {limit}{} more than {words}", self.unit.suffix()), verdict.unwrap_or_default());
             }
             Some(Times(factor, family)) => (factor, results.median(family, self.figure), format!("{family:?}")),
             Some(TimesOwn(factor, other, words)) => (factor, results.median(Rayward, other), words.to_owned()),

@@ -35,7 +35,7 @@ impl Model {
         trial.wait_for_quiet()?;
         trial.stop_operator();
         let (mut children, mut statuses) = (Vec::new(), Vec::new());
-        for kind in [Kind::RAY_CLUSTER, Kind::RAY_JOB, Kind::SERVICE, Kind::POD] {
+        for kind in [Kind::RAY_CLUSTER, Kind::RAY_JOB, Kind::SECRET, Kind::SERVICE, Kind::POD] {
             for object in request(trial.api.list(&kind.collection(&namespace)))? {
                 if Kind::RAY_KINDS.contains(&kind) {
                     let status = json!({"metadata": {"name": object.name()}, "status": object["status"]});
@@ -96,9 +96,10 @@ fn as_created(kind: Kind, mut object: Value) -> Value {
     let mut metadata = object["metadata"].take();
     let kept = ["name", "labels", "annotations", "ownerReferences"];
     metadata.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| kept.contains(&name.as_str())));
-    let mut spec = object["spec"].take();
-    drop_token_volume(&mut spec);
-    json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec})
+    let field = if kind == Kind::SECRET { "data" } else { "spec" };
+    let mut content = object[field].take();
+    drop_token_volume(&mut content);
+    json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, field: content})
 }
 
 fn drop_token_volume(value: &mut Value) {

@@ -27,7 +27,7 @@ use crate::workload::{Sizes, Workload};
 /// Users' resources that are on their way to the API server at once.
 const APPLIED_AT_ONCE: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(180);
-const PATIENCE_PER_OBJECT: Duration = Duration::from_millis(300);
+const PATIENCE_PER_OBJECT: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {

@@ -12,7 +12,7 @@ use crate::trial::{Node, Trial, now};
 /// each pod with every Service of its namespace.
 pub const LARGE_FACTOR: usize = 10;
 
-fn manifest(name: &str) -> Manifest {
+pub fn manifest(name: &str) -> Manifest {
     cluster(name).workers("small", 4)
 }
 
@@ -72,6 +72,26 @@ pub fn run_large(trial: &mut Trial) -> Result<()> {
     trial.outcome.note(Figure::LargeCpuPerTenth, cpu / LARGE_FACTOR as f64);
     trial.outcome.note(Figure::LargeMemory, memory);
     trial.outcome.note(Figure::RestartTime, served - restarted);
+    Ok(())
+}
+
+/// As many pods as Kubernetes allows.
+pub fn run_largest(trial: &mut Trial) -> Result<()> {
+    let namespaces = (0..3 * LARGE_FACTOR).map(|number| trial.namespace(&format!("most{number}")));
+    let (namespaces, each) = (namespaces.collect::<Result<Vec<_>>>()?, trial.sizes.clusters / LARGE_FACTOR);
+    let _node = Node::start(trial, &Ray::default())?;
+    trial.start_operator()?;
+    let (ready, began) = (trial.sightings(Kind::RAY_CLUSTER, scope(&namespaces), is_ready)?, now());
+    let manifest = |name: &str| cluster(name).workers("small", 99).in_group("/maxReplicas", 99);
+    let count = trial.apply_many(&namespaces, each, manifest)?.len();
+    let ended = ready.of_all(trial, "ready clusters", count)?;
+    let memory = trial.operator()?.peak_megabytes()?;
+    trial.restart_operator()?;
+    trial.apply([(&*namespaces[0], self::manifest("z"))])?;
+    ready.of(trial, "z")?;
+    trial.wait_for_quiet()?;
+    trial.outcome.note(Figure::LargestTime, ended - began);
+    trial.outcome.note(Figure::LargestMemory, memory.max(trial.operator()?.peak_megabytes()?));
     Ok(())
 }
 

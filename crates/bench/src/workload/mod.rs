@@ -4,8 +4,10 @@ mod clusters;
 mod drains;
 mod history;
 mod hung;
+mod installed;
 mod jobs;
 mod page;
+mod pool;
 mod real_job;
 mod retry;
 mod strangers;
@@ -26,12 +28,16 @@ use crate::trial::Trial;
 pub enum Workload {
     /// One RayJob on real Ray, in K8sJobMode and then in HTTPMode
     RealJob,
+    /// The same from a pool, beside a bare submission to a head that is up
+    Pool,
     /// The same with a driver that fails once, and is retried in place
     Retry,
     /// 24 tasks on real Ray, undisturbed and then while two nodes are drained
     Drains,
     /// 500 RayClusters of 5 pods, and a job that arrives meanwhile in another namespace
     Clusters,
+    /// Those clusters, with the operator in a pod of the chart with its default values
+    Installed,
     /// 300 RayJobs, which start, run for 30 s, and begin to end
     Jobs,
     /// One job alone, and then beside 20 hung dashboards
@@ -40,6 +46,8 @@ pub enum Workload {
     Strangers,
     /// 5,000 RayClusters of 5 pods, and then a restart
     Large,
+    /// 1,500 RayClusters of 100 pods, and then a restart. It needs some 20 GB of memory, and runs only if it is named
+    Largest,
     /// One RayJob on real Ray that runs 100,000 tasks, watched for stalls and not
     Watching,
     /// 300 RayJobs that each write 10 kB of log a second into a folder, and then a store of 100,000 runs
@@ -71,18 +79,23 @@ impl Workload {
     /// What an operator keeps in memory, or is held up by, has no counterpart without one.
     pub fn suits(self, family: Family) -> bool {
         match self {
-            Self::Watching | Self::History | Self::Page => family == Family::Rayward,
+            Self::Pool | Self::Installed | Self::Largest | Self::Watching | Self::History | Self::Page => {
+                family == Family::Rayward
+            }
             _ => family != Family::Floor || !matches!(self, Self::Retry | Self::Drains | Self::Hung | Self::Strangers),
         }
     }
 
-    pub fn needs_real_ray(self) -> bool {
-        matches!(self, Self::RealJob | Self::Retry | Self::Drains | Self::Watching)
+    pub fn needs_kubelet(self) -> bool {
+        matches!(self, Self::RealJob | Self::Pool | Self::Retry | Self::Drains | Self::Watching | Self::Installed)
     }
 
     pub fn run(self, trial: &mut Trial) -> Result<()> {
         match self {
             Self::RealJob => real_job::run(trial),
+            Self::Pool => pool::run(trial),
+            Self::Installed => installed::run(trial),
+            Self::Largest => clusters::run_largest(trial),
             Self::Retry => retry::run(trial),
             Self::Drains => drains::run(trial),
             Self::Clusters => clusters::run(trial),

@@ -13,7 +13,7 @@ use crate::trial::{Trial, now, pause, request};
 
 const MODES: [(&str, Figure, Figure); 2] =
     [("K8sJobMode", Figure::K8sJobTime, Figure::K8sJobEnding), ("HTTPMode", Figure::HttpTime, Figure::HttpEnding)];
-const ENTRYPOINT: &str = "sh /shared/driver.sh";
+pub const ENTRYPOINT: &str = "sh /shared/driver.sh";
 /// Between the floor's questions to Ray.
 const POLL_SECONDS: f64 = 0.1;
 
@@ -150,10 +150,13 @@ fn poll<T>(trial: &Trial, what: &str, mut look: impl FnMut() -> Option<T>) -> Re
 }
 
 /// Leaves the processors to whatever is timed next.
-fn clear(trial: &Trial, namespace: &str, kinds: &[Kind]) -> Result<()> {
+pub fn clear(trial: &Trial, namespace: &str, kinds: &[Kind]) -> Result<()> {
     for collection in kinds.iter().map(|kind| kind.collection(namespace)) {
-        request(trial.api.delete(&collection))?;
-        poll(trial, "the job's objects to go", || request(trial.api.list(&collection)).ok().filter(Vec::is_empty))?;
+        // A pool may make another copy meanwhile.
+        poll(trial, "the job's objects to go", || {
+            request(trial.api.delete(&collection)).ok()?;
+            request(trial.api.list(&collection)).ok().filter(Vec::is_empty)
+        })?;
     }
     Ok(())
 }

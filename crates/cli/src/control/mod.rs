@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::snapshot::Item;
+use crate::status::pool::is_pool;
 use crate::status::summary::has_ended;
 use crate::target::Target;
 use crate::terminal::Stream;
@@ -128,6 +129,7 @@ impl Change {
         }
         Ok(match (self, item.meta().label(keys::QUEUE)) {
             (Self::Delete, _) => Step::Delete,
+            _ if is_pool(item) => bail!("{name} is a pool; set its {} to 0, or delete it", keys::POOL_SIZE),
             (Self::Stop, _) if !is_job => bail!("only a job can be stopped; suspend or delete {name}"),
             _ if is_job && has_ended(&item.status()) => match self {
                 Self::Stop => Step::Nothing("has ended already"),

@@ -11,6 +11,7 @@ mod field;
 mod findings;
 mod labels;
 mod operator;
+mod pools;
 mod resource;
 mod schema;
 pub mod simulation;
@@ -32,13 +33,16 @@ pub fn lint(inputs: Vec<Result<Document, ReadError>>, config: &Config) -> Report
 /// Also returns Ray's resources, as the API server would store them.
 pub fn examine(inputs: Vec<Result<Document, ReadError>>, config: &Config) -> (Report, Vec<Resource>) {
     let (mut report, mut resources) = (Report::default(), Vec::new());
+    let pools = pools::among(inputs.iter().flatten());
     for input in inputs {
         match input {
             Err(error) => report.add_unreadable(error),
             Ok(document) if !envelope::is_meant_for_us(&document.value) => report.skipped += 1,
             Ok(document) => {
                 let mut notes = Notes::default();
-                resources.extend(judge(&document, config, &mut notes));
+                let resource = judge(&document, config, &mut notes);
+                resource.iter().for_each(|it| _ = pools::check(it, &pools, config, &mut notes));
+                resources.extend(resource);
                 report.add(&document, notes);
             }
         }

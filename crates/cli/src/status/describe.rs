@@ -4,7 +4,7 @@ use rayward_api::{RayClusterStatus, RayServiceStatus};
 use rayward_core::{Cause, CauseKind, Kind, Stall, keys};
 
 use super::summary::{Health, OPERATOR_PATIENCE, Scene, Summary};
-use super::{cluster, cron, job, plain, service};
+use super::{cluster, cron, job, plain, pool, service};
 use crate::snapshot::Item;
 
 impl Scene<'_> {
@@ -17,7 +17,13 @@ impl Scene<'_> {
             Kind::RayJob => job::describe(self, item, &mut summary),
             Kind::RayService => service::describe(self, item, &mut summary),
             Kind::RayCronJob => cron::describe(self, item, |job| self.summarise(job), &mut summary),
+            _ if pool::is_pool(item) => pool::describe(self, item, &mut summary),
             _ => cluster::describe(self, item, &mut summary),
+        }
+        if let Some(cause) = rayward_core::pool_request(meta).and_then(|request| request.cause()) {
+            // A cold start is worth knowing of, and is no trouble.
+            summary.findings.retain(|finding| finding.message != cause.message);
+            summary.add(self.finding(Health::Idle, cause));
         }
         let stall = stall(item).map(|stall| self.stalled(stall, &mut summary));
         summary.token_command = cluster::token_command(self, item).unwrap_or_default();

@@ -7,6 +7,7 @@ mod describe;
 pub mod job;
 pub mod past;
 mod plain;
+pub mod pool;
 mod service;
 pub mod summary;
 #[cfg(test)]

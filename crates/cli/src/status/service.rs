@@ -28,7 +28,11 @@ pub fn describe(scene: Scene, service: &Item, summary: &mut Summary) {
         let is_its = |side: &&ServeClusterStatus| side.ray_cluster_name == cluster.name();
         let side = sides.iter().find_map(|(role, side)| Some((*role, side.as_ref().filter(is_its)?)));
         let mut node = cluster::tree(scene, cluster);
-        let traffic = side.and_then(|(_, side)| side.traffic_routed_percent).map(|it| format!(", {it}% of traffic"));
+        // Without a Gateway, the active one has all of it until the switch.
+        let all_or_none = |role| (summary.state == "Upgrading").then_some(if role == "active" { 100 } else { 0 });
+        let traffic = side
+            .and_then(|(role, side)| side.traffic_routed_percent.or(all_or_none(role)))
+            .map(|it| format!(", {it}% of traffic"));
         node.detail = format!("{}{}; {}", side.map_or("retired", |it| it.0), traffic.unwrap_or_default(), node.detail);
         if let Some((role, side)) = side {
             if role == "active" || summary.workers.is_none() {

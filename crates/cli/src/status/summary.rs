@@ -63,6 +63,8 @@ pub struct Summary {
     /// The command that prints the token of its running cluster.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub token_command: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<super::pool::Figures>,
     #[serde(flatten)]
     pub past: Option<Past>,
 }

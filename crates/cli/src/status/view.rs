@@ -166,7 +166,11 @@ fn attempts(attempts: &[AttemptStatus], now: Timestamp, width: usize) -> Vec<Lin
 /// For a table: the worst that is wrong, or else what it is doing.
 pub fn gist(summary: &Summary) -> Line {
     let error = summary.log_tail.lines().rfind(|line| !line.trim().is_empty()).filter(|line| line.contains("Error"));
-    match (summary.findings.first().map(|it| (it.cause.kind, &*it.headline)), error, summary.exit_code) {
+    match (
+        summary.findings.first().filter(|it| it.health != Health::Idle).map(|it| (it.cause.kind, &*it.headline)),
+        error,
+        summary.exit_code,
+    ) {
         _ if !summary.exception.is_empty() => text::head(&summary.exception, 200).into(),
         (Some((CauseKind::DriverFailed, headline)), Some(error), _) => {
             format!("{headline}: {}", text::head(error, 200)).into()

@@ -14,7 +14,7 @@ pub const EXAMPLES: &str = "Examples:
   rayward submit --cluster shared --working-dir . -- python eval.py";
 
 #[derive(Args, Debug)]
-#[command(group(ArgGroup::new("source").required(true).args(["filename", "image", "cluster"])))]
+#[command(group(ArgGroup::new("source").required(true).args(["filename", "image", "cluster", "pool"])))]
 pub struct Flags {
     /// Manifests with one RayJob, and whatever it needs; - for standard input
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
@@ -25,6 +25,9 @@ pub struct Flags {
     /// Run on this RayCluster
     #[arg(long, value_name = "NAME", requires = "command")]
     pub cluster: Option<String>,
+    /// Run on a ready cluster from this pool, or else on a new one like it
+    #[arg(long, value_name = "NAME", requires = "command")]
+    pub pool: Option<String>,
     /// The RayJob's name [default: the file's, or the script's with a suffix]
     #[arg(long)]
     pub name: Option<String>,
@@ -64,7 +67,7 @@ pub enum DryRun {
 }
 
 #[derive(Args, Debug)]
-#[group(multiple = true, conflicts_with_all = ["filename", "cluster"])]
+#[group(multiple = true, conflicts_with_all = ["filename", "cluster", "pool"])]
 #[command(next_help_heading = "The new cluster, with --image")]
 pub struct Size {
     /// Worker pods, beside the head

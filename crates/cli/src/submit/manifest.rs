@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use rayward_api::{FeatureGates, FieldError, RayJobSpec, RayVersion, SubmissionMode, Violation, validate, yaml};
 use rayward_core::history::folder_name;
-use rayward_core::{Config, Kind, json, keys};
+use rayward_core::{Config, Kind, json, keys, pool};
 use serde_json::{Value, json};
 
 use super::flags::{Flags, Size};
@@ -27,9 +27,10 @@ pub struct Manifests {
 }
 
 impl Manifests {
-    pub fn new(flags: &Flags) -> Result<Self> {
+    /// `pool` is the RayCluster that `--pool` names.
+    pub fn new(flags: &Flags, pool: Option<&Item>) -> Result<Self> {
         let (mut job, others, objections) = match flags.filename.is_empty() {
-            true => (from_flags(flags), Vec::new(), Vec::new()),
+            true => (from_flags(flags, pool), Vec::new(), Vec::new()),
             false => from_files(flags)?,
         };
         if let Some(name) = &flags.name {
@@ -103,17 +104,22 @@ fn from_files(flags: &Flags) -> Result<(Value, Vec<Value>, Vec<String>)> {
     }
 }
 
-fn from_flags(flags: &Flags) -> Value {
+fn from_flags(flags: &Flags, pool: Option<&Item>) -> Value {
+    let mut metadata = json!({"generateName": format!("{}-", stem(&flags.command))});
     // HTTPMode passes the command to Ray without another shell, under KubeRay too.
     let mut spec = json!({"submissionMode": SubmissionMode::Http.as_str()});
     if let Some(image) = &flags.image {
         spec["rayClusterSpec"] = cluster(image, &flags.size);
         spec["shutdownAfterJobFinishes"] = true.into();
         spec["ttlSecondsAfterFinished"] = flags.size.ttl.into();
+    } else if let Some(pool) = pool {
+        (spec["rayClusterSpec"], spec["shutdownAfterJobFinishes"]) = (pool.json["spec"].clone(), true.into());
+        json::remove(&mut spec, &["rayClusterSpec"], &["suspend", "idleSuspend"]);
+        let fixed = pool::FIXED.into_iter().filter_map(|key| Some((key, pool.meta().annotation(key)?)));
+        metadata["annotations"] = fixed.chain([(keys::POOL, pool.name())]).collect();
     } else {
         spec["clusterSelector"] = json!({keys::CLUSTER: flags.cluster});
     }
-    let metadata = json!({"generateName": format!("{}-", stem(&flags.command))});
     json!({"apiVersion": Kind::RayJob.api().version, "kind": "RayJob", "metadata": metadata, "spec": spec})
 }
 

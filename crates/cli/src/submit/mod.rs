@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use rayward_api::yaml;
-use rayward_core::{CauseKind, json, keys};
+use rayward_core::{CauseKind, Kind, json, keys};
 use rayward_history::History;
 use serde_json::{Value, json};
 
@@ -26,8 +26,10 @@ use crate::follow::Follower;
 use crate::follow::log::{Log, ReaderLeft};
 use crate::follow::progress::Progress;
 use crate::snapshot::Item;
+use crate::status::pool::is_pool;
 use crate::status::summary::{Health, Summary};
 use crate::status::view;
+use crate::target::Target;
 use crate::terminal::{Stream, note};
 use crate::words::Hints;
 use crate::{Client, Connection, Format, Table, Tone, filter};
@@ -48,7 +50,7 @@ struct Submission {
 }
 
 pub async fn run(mut flags: Flags) -> Result<ExitCode> {
-    let mut manifests = Manifests::new(&flags)?;
+    let mut manifests = Manifests::new(&flags, find_pool(&flags).await?.as_ref())?;
     settle_namespace(&mut flags, &mut manifests.job)?;
     let (mut package, hints) = (pack(&flags, &manifests)?, Hints::new(&flags.connection));
     let client = if flags.dry_run == Some(DryRun::Client) { None } else { Some(flags.connection.connect().await?) };
@@ -62,6 +64,19 @@ pub async fn run(mut flags: Flags) -> Result<ExitCode> {
         (None, _) => manifests.objections.iter().for_each(|it| note(Tone::Warning.of("warning: ").then(it))),
     }
     print(&manifests, package.as_ref(), flags.output.unwrap_or(Format::Yaml))
+}
+
+async fn find_pool(flags: &Flags) -> Result<Option<Item>> {
+    let Some(name) = &flags.pool else { return Ok(None) };
+    let target = Target { kind: Some(Kind::RayCluster), ..Target::parse(std::slice::from_ref(name))? };
+    let pool = target.find(&flags.connection.connect().await?).await.context("--pool")?;
+    anyhow::ensure!(
+        is_pool(&pool),
+        "--pool: {} lacks suspend: true or {}, so it is no pool",
+        pool.reference(),
+        keys::POOL_SIZE
+    );
+    Ok(Some(pool))
 }
 
 /// For `rerun`.

@@ -16,7 +16,7 @@ const IMAGE: &str = "--image rayproject/ray:2.55.0-py312";
 
 fn manifests(line: &str) -> Result<Manifests> {
     let flags = Command::try_parse_from(["submit"].into_iter().chain(line.split(' ')))?.flags;
-    let mut manifests = Manifests::new(&flags)?;
+    let mut manifests = Manifests::new(&flags, None)?;
     flags.working_dir.map(|_| manifests.await_upload()).transpose()?;
     Ok(manifests)
 }
@@ -65,7 +65,8 @@ fn flags_make_a_job_that_cleans_up_after_itself() {
 fn a_command_beside_a_file_passes_no_submitters_shell() {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/rayjob.yaml");
     let parse = |rest: &[&str]| Command::parse_from([&["submit", "-f", file], rest].concat()).flags;
-    let (plain, changed) = (Manifests::new(&parse(&[])).unwrap(), Manifests::new(&parse(&["--", "a", "&&"])).unwrap());
+    let (plain, changed) =
+        (Manifests::new(&parse(&[]), None).unwrap(), Manifests::new(&parse(&["--", "a", "&&"]), None).unwrap());
 
     assert_eq!((plain.others.len(), &plain.job["metadata"]), (1, &json!({"name": "hello"})));
     assert_eq!(changed.job["metadata"]["annotations"], json!({"rayward/entrypoint": "Verbatim"}));
@@ -97,7 +98,7 @@ fn a_runtime_environment_is_decoded_as_a_manifest_is_and_names_no_local_path() {
         let file = folder.0.join("env.yaml");
         fs::write(&file, bytes).unwrap();
         let words = [&["submit", "--cluster=a", "--runtime-env", file.to_str().unwrap()], more, &["--", "a"]].concat();
-        let outcome = Manifests::new(&Command::parse_from(words).flags);
+        let outcome = Manifests::new(&Command::parse_from(words).flags, None);
         outcome.map(|it| yaml::to_json(&it.spec.runtime_env_yaml).unwrap()).map_err(|error| format!("{error:#}"))
     };
     let wide: Vec<u8> = "\u{feff}pip: [a]\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -51,6 +51,7 @@ pub async fn rows(client: &Client, namespace: Option<&str>, filter: &Filter) -> 
         }
     });
     let mut rows: Vec<Row> = readings.buffered(HEADS_AT_ONCE).collect().await;
+    row::merge_pools(&mut rows);
     row::sort(&mut rows);
     Ok((rows, snapshot))
 }

@@ -11,6 +11,7 @@ use rayward_core::{CauseKind, Kind, Stall};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{Item, Snapshot};
+use crate::status::pool;
 use crate::status::summary::has_ended;
 use crate::words;
 
@@ -32,6 +33,8 @@ pub struct Row {
     pub idle_since: Option<Timestamp>,
     /// Why Ray's figures are missing.
     pub problem: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<pool::Figures>,
     /// The RayJobs that select this cluster, and have not ended.
     pub jobs: Vec<Row>,
 }
@@ -84,10 +87,30 @@ pub fn of_cluster(snapshot: &Snapshot, cluster: &Item, held: &Resources, inside:
     let unready = pods.filter(|pod| pod.is_live() && !pod.is_up()).count();
     row.waiting.extend((unready > 0).then(|| format!("{} not ready", words::count(unready, "pod"))));
     row.idle_since = row.idle_since.or_else(|| idle_since(snapshot, cluster, inside));
+    row.pool = owner.and_then(|owner| pool::Figures::of(snapshot, owner));
     row.problem.clone_from(&inside.problem);
     row.jobs = guests(snapshot, cluster).map(|job| of_guest(job, cluster, inside.shares.get(job.name()))).collect();
     sort(&mut row.jobs);
     row
+}
+
+/// Gives the copies of each pool one row.
+pub fn merge_pools(rows: &mut Vec<Row>) {
+    rows.sort_by(|one, other| (&one.namespace, one.kind, &one.name).cmp(&(&other.namespace, other.kind, &other.name)));
+    rows.dedup_by(|copy, kept| {
+        let is_same =
+            kept.pool.is_some() && (&copy.namespace, copy.kind, &copy.name) == (&kept.namespace, kept.kind, &kept.name);
+        if is_same {
+            for (sum, more) in
+                [(&mut kept.gpus, copy.gpus), (&mut kept.cpus, copy.cpus), (&mut kept.memory, copy.memory)]
+            {
+                let add = |of: fn(Figures) -> Option<f64>| Some(of(*sum)? + of(more)?);
+                *sum = Figures { held: add(|it| it.held), reserved: add(|it| it.reserved), used: add(|it| it.used) };
+            }
+            kept.cluster.clone_from(&kept.name);
+        }
+        is_same
+    });
 }
 
 /// The unended RayJobs that run on a cluster without owning it.

@@ -4,6 +4,7 @@ use rayward_core::time::{self, Timestamp};
 
 use super::row::{Figures, Row};
 use crate::snapshot::Snapshot;
+use crate::status::pool::score;
 use crate::{Line, Table, Tone, words};
 
 const LEGEND: &str = "Each figure is held from Kubernetes / reserved in Ray / used. A dash is not known.";
@@ -30,6 +31,9 @@ pub fn table(rows: &[Row], snapshot: &Snapshot, namespace: Option<&str>, width: 
 
 fn cells(row: &Row, namespace: &str, branch: &str, now: Timestamp) -> [Line; 7] {
     let waiting = match &row.problem {
+        _ if let Some(pool) = &row.pool => {
+            format!("a pool: {}/{} ready, {}", pool.ready, pool.size, score(pool.hits, pool.misses)).into()
+        }
         _ if row.stalled => Tone::Bad.of("stalled: ").then(row.waiting.join("; ")),
         Some(problem) if row.waiting.is_empty() => Tone::Warning.of(format!("Ray does not tell: {problem}")),
         _ => row.waiting.join("; ").into(),

@@ -27,6 +27,7 @@ pub struct Filters {
     pub user: String,
     /// Only the runs that have no user.
     pub nobody: String,
+    pub pool: String,
     pub label: String,
     pub since: String,
     pub until: String,
@@ -58,6 +59,7 @@ impl Filters {
                 .transpose()
                 .map_err(|why| format!("State: {why}"))?,
             user: given(&self.user).or(given(&self.nobody).map(|_| String::new())),
+            pool: given(&self.pool),
             labels: self.label.parse().map_err(|why| format!("Label: {why}"))?,
             text: self.q.trim().to_lowercase(),
             since: moment("Since", &self.since)?,
@@ -67,11 +69,11 @@ impl Filters {
     }
 
     pub fn link(&self, page: usize) -> String {
-        let Self { q, name, namespace, state, user, nobody, label, since, until, .. } = self;
+        let Self { q, name, namespace, state, user, nobody, pool, label, since, until, .. } = self;
         let page = if page == 0 { String::new() } else { page.to_string() };
         let who =
             [("q", q), ("name", name), ("namespace", namespace), ("user", user), ("nobody", nobody), ("label", label)];
-        let when = [("state", state), ("since", since), ("until", until), ("page", &page)];
+        let when = [("pool", pool), ("state", state), ("since", since), ("until", until), ("page", &page)];
         link("/history", &Vec::from_iter(who.into_iter().chain(when).map(|(name, value)| (name, value.as_str()))))
     }
 }

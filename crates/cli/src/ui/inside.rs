@@ -28,7 +28,7 @@ struct Meter {
 pub async fn part(subject: Subject) -> Page {
     let (Reading { root, snapshot, .. }, mut rows) = (subject.reading()?, Vec::new());
     let clusters: Vec<_> = snapshot.items().filter(|item| item.kind() == Kind::RayCluster).collect();
-    for cluster in clusters {
+    for cluster in clusters.into_iter().filter(|it| !crate::status::pool::is_pool(it)) {
         let ray = subject.app.head_of(&subject.client, snapshot, cluster).await;
         let mut row = read::one(ray.as_deref(), snapshot, cluster).await;
         // On a shared cluster, a job has a part of its own.

@@ -70,7 +70,10 @@ pub async fn page(subject: Subject, Query(options): Query<log::Options>, headers
             .collect(),
         has_head: reading.is_some_and(has_head),
         gaps: reading.map_or(&[], |it| &it.snapshot.gaps),
-        groups: reading.filter(|_| subject.kind != Kind::RayJob).map(groups).unwrap_or_default(),
+        groups: reading
+            .filter(|_| subject.kind != Kind::RayJob && summary.pool.is_none())
+            .map(groups)
+            .unwrap_or_default(),
         log: if has_log { Some(log::first_excerpt(&subject, &options).await) } else { None },
         now,
     })

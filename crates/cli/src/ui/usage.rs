@@ -46,6 +46,7 @@ pub async fn page(
         filters.since = "7d".into();
     }
     let by = match (grouping.by.as_str(), grouping.key.trim()) {
+        ("pool", _) => Ok(By::Pool),
         ("user", _) => Ok(By::User),
         ("label", "") => Err("Name the label to add up by.".to_owned()),
         ("label", key) => Ok(By::Label(key.to_owned())),
@@ -75,6 +76,7 @@ impl Usage<'_> {
         match &self.by {
             By::Namespace => filters.namespace = value,
             By::User if value.is_empty() => filters.nobody = "true".into(),
+            By::Pool => filters.pool = value,
             By::User => filters.user = value,
             By::Label(key) => {
                 let term = if value.is_empty() { format!("!{key}") } else { format!("{key}={value}") };
@@ -86,6 +88,10 @@ impl Usage<'_> {
 
     fn hours(&self, total: &Total) -> [String; 4] {
         Row::of(total).hours().map(words::hours)
+    }
+
+    fn pools(&self, total: &Total) -> String {
+        Row::of(total).pools()
     }
 
     /// A fleet with no GPUs has its CPUs charted.

@@ -15,20 +15,23 @@ pub fn origin_labels(parent: &Object) -> Map<String, Value> {
     labels.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect()
 }
 
-/// Whether a child copies this annotation from its parent. The operator's state and a pause apply to the parent only.
+/// Whether a child copies this annotation from its parent. The operator's state, a pause and a pool's size apply to the parent only.
 pub fn is_inherited(annotation: &str) -> bool {
-    !annotation.starts_with(keys::STATE_PREFIX) && annotation != "rayward/paused"
+    !annotation.starts_with(keys::STATE_PREFIX) && !["rayward/paused", keys::POOL_SIZE].contains(&annotation)
 }
 
 /// A RayCluster whose spec is the parent's `spec.<field>`, whole but for [idle termination](IDLE_TERMINATION).
 pub fn cluster(parent: &Object, name: &str, field: &str) -> Value {
+    let spec = parent.field::<Map<String, Value>>("spec").ok().and_then(|mut spec| spec.remove(field));
+    cluster_with(parent, name, spec.unwrap_or_default())
+}
+
+pub fn cluster_with(parent: &Object, name: &str, mut spec: Value) -> Value {
     let labels = parent.meta.labels.iter().filter(|(key, _)| *key != keys::RESTORE);
     let mut labels: Map<_, _> = labels.map(|(key, value)| (key.clone(), json!(value))).collect();
     labels.extend(origin_labels(parent));
     let annotations = parent.meta.annotations.iter().filter(|(key, _)| is_inherited(key));
     let mut annotations: Map<_, _> = annotations.map(|(key, value)| (key.clone(), json!(value))).collect();
-    let spec = parent.field::<Map<String, Value>>("spec").ok().and_then(|mut spec| spec.remove(field));
-    let mut spec = spec.unwrap_or_default();
     let idle_termination = json::object_at(&mut spec, &[]).remove("idleTerminationOptions");
     if let Some(options) = idle_termination.filter(|_| parent.kind == Kind::RayJob) {
         annotations.insert(IDLE_TERMINATION.into(), options.to_string().into());

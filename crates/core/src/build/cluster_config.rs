@@ -57,6 +57,8 @@ impl<'a> ClusterConfig<'a> {
         match self.meta.label(keys::ORIGIN_KIND) {
             Some("RayJob") => Kind::RayJob,
             Some("RayService") => Kind::RayService,
+            // Its pods must be what a job's would be.
+            _ if self.meta.annotations.contains_key(keys::COPY) => Kind::RayJob,
             _ => Kind::RayCluster,
         }
     }

@@ -26,6 +26,8 @@ pub struct Report {
     pub lacks_head_service: bool,
     /// New pods prefer any other node.
     pub bad_nodes: Vec<String>,
+    /// Whether a pool is full, and in words how full.
+    pub pool: Option<(bool, Cause)>,
     /// What the cluster's deletion waits for.
     pub deletion: Option<Cause>,
 }

@@ -2,6 +2,7 @@
 
 mod backoff;
 mod bad_nodes;
+mod copies;
 mod drain;
 mod findings;
 mod group;
@@ -11,6 +12,7 @@ mod inside;
 mod launch;
 mod old_ray;
 mod pods;
+mod pool_usage;
 mod protect;
 mod recreate;
 mod replica;
@@ -31,6 +33,7 @@ pub(crate) use self::findings::{Report, Suspension};
 pub(crate) use self::group::Group;
 pub(crate) use self::pods::Pods;
 pub(crate) use self::replica::{Replica, Target};
+use crate::pool::Pool;
 use crate::{ClusterConfig, Pass, addons, report, takeover};
 
 pub fn plan(pass: &mut Pass) {
@@ -56,6 +59,7 @@ pub fn plan(pass: &mut Pass) {
     }
     let invalid = report::validity(pass, &mut report.status.conditions, valid.as_ref().err());
     report.problems.extend(invalid);
+    let pool = Pool::of(pass.resource, config);
     bad_nodes::plan(pass, &options, &pods, &mut report);
     if options.paused {
         report.problems.push(report::paused(pass));
@@ -72,7 +76,11 @@ pub fn plan(pass: &mut Pass) {
             }
             report.advice.extend(pods.takeover.find_edits(cluster, &pods.own));
             maintain(pass, cluster, &pods, &mut report);
+            copies::plan(pass, pool.as_ref(), &mut report);
         }
+    }
+    if pool.is_some() && config.history {
+        pool_usage::keep(pass, &options);
     }
     if options.paused || valid.is_err() {
         protect::expire(pass, &options, &pods);

@@ -8,7 +8,7 @@ use super::head::runs_job;
 use super::{Pods, Report, Suspension, head, termination, totals};
 use crate::pass::report::READY;
 use crate::{Cause, CauseKind, CauseTopic, ClusterConfig, Kind, Milestone, Pass, Prunable, RayPod, Role, Urgency};
-use crate::{json, report, text};
+use crate::{json, pool, report, text};
 
 pub const HEAD_POD_READY: &str = "HeadPodReady";
 const OUTDATED: &str = "PodsOutdated";
@@ -114,8 +114,12 @@ impl Report {
         report::flag(pass, conditions, DEGRADED, degraded);
         report::flag(pass, conditions, OUTDATED, outdated.as_ref());
         report::flag(pass, conditions, DRAINING, self.draining.as_ref());
+        match &self.pool {
+            Some((is_full, cause)) => report::set(pass, conditions, pool::FULL, *is_full, cause),
+            None => conditions.remove(pool::FULL),
+        }
         // It is never empty, so that a status without it shows that the CRD prunes.
-        let trouble = obstacle.or(self.problems.first()).or(degraded);
+        let trouble = self.pool.as_ref().map(|(_, cause)| cause).or(obstacle).or(self.problems.first()).or(degraded);
         let headline = trouble.or(self.draining.as_ref()).or(outdated.as_ref()).unwrap_or(&all_ready);
         self.status.added.message = text::head(&headline.text(), report::MESSAGE_LIMIT);
     }

@@ -72,7 +72,9 @@ impl Job<'_> {
         if job_status.is_terminal() || matches!(job_deployment_status, Complete | Failed | ValidationFailed) {
             return;
         }
-        for warning in [report::SPEC_INVALID, report::OPTIONS_INVALID].iter().filter_map(|it| added.conditions.get(it))
+        for warning in [report::SPEC_INVALID, report::OPTIONS_INVALID, crate::pool::MISSED]
+            .iter()
+            .filter_map(|it| added.conditions.get(it))
         {
             if !message.contains(&warning.message) {
                 message.extend([WARNING, &warning.message]);

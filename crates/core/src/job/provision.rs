@@ -1,12 +1,15 @@
 //! Gets a cluster whose dashboard answers, so that the driver's start can be authorised.
 
 use super::{Attempt, Failure, Job, JobCluster, Mode, NewerThan, Observed, Reply, Starter, Verdict};
-use super::{bad_nodes, cluster, deadline, driver, folder};
+use super::{bad_nodes, claim, cluster, deadline, driver, folder};
 use crate::build::children;
 use crate::ray::RayReply;
 use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, OnChange, Pass, addons, json, keys};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
+    if let Some(cause) = seen.cluster.as_ref().and_then(|cluster| claim::forbid_sharing(cluster.object)) {
+        return Verdict::Wait(cause);
+    }
     if let Some(verdict) = mode.provision(pass, job, seen) {
         return verdict;
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RunPolicy;
 use crate::build::node_deaths::NodeDeaths;
-use crate::{Cause, CauseKind, Meta, RayPod, Stall, Timestamp};
+use crate::{Cause, CauseKind, Meta, RayPod, Stall, Timestamp, pool};
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +60,7 @@ pub struct Attempt {
     pub cluster_spec: Option<String>,
     /// With that option, from the attempt's failure on.
     pub retry: Option<Retry>,
+    pub pool: Option<pool::Request>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,6 +133,11 @@ pub fn recorded_loss(job: &Meta) -> Option<Cause> {
 /// The job's stall, under either CRDs.
 pub fn current_stall(job: &Meta, status: &RayJobStatus) -> Option<Stall> {
     crate::pass::record::read::<Record>(job)?.attempt?.stall(status)
+}
+
+/// Whether the job's latest attempt got a copy from its pool.
+pub fn pool_request(job: &Meta) -> Option<pool::Request> {
+    crate::pass::record::read::<Record>(job)?.attempt?.pool
 }
 
 /// Whether the job's driver is lost, and has yet to start again.

@@ -6,7 +6,7 @@ use rayward_api::{DeploymentStatus, RayJobStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Job, RunPolicy, Submitter, Verdict, teardown};
+use super::{Job, RunPolicy, Submitter, Verdict, claim, teardown};
 use crate::pass::{CLUSTER_CHILDREN, record};
 use crate::{Cause, CauseKind, Event, Kind, Meta, Pass, json, keys};
 
@@ -50,7 +50,8 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Option<Verdict> {
     }
     let backup = backup(&pass.resource.meta);
     if job.record.run_policy.is_none() {
-        let mut clusters: Vec<String> = pass.owned(Kind::RayCluster).iter().map(|it| it.meta.name.clone()).collect();
+        let earlier = pass.owned(Kind::RayCluster).into_iter().filter(|it| !claim::is_by(pass.resource, it));
+        let mut clusters: Vec<String> = earlier.map(|it| it.meta.name.clone()).collect();
         let (cluster, run_policy) = match backup {
             None if clusters.is_empty() => return await_predecessor(pass),
             Some(Backup::Unknown) if !job.options.adopt => return Some(hold(pass, job)),
@@ -84,7 +85,9 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Option<Verdict> {
 /// The cluster of an earlier job of this name is about to be deleted, or to become an orphan with a running driver.
 fn await_predecessor(pass: &mut Pass) -> Option<Verdict> {
     let clusters = pass.children_of(Kind::RayCluster, Kind::RayJob, &pass.resource.meta.name);
-    let earlier = clusters.iter().find(|it| it.meta.owner.is_some() && it.meta.deleted.is_none())?;
+    let earlier = clusters
+        .iter()
+        .find(|it| it.meta.owner.is_some() && it.meta.deleted.is_none() && !claim::is_by(pass.resource, it))?;
     let name = &earlier.meta.name;
     Some(Verdict::starting(format!("waiting for RayCluster {name}, of an earlier job of this name, to go")))
 }

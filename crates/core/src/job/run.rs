@@ -27,6 +27,7 @@ pub fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&
     let message = loss.map_or(without_warnings(stored), |loss| &loss.message);
     let own = cluster.filter(|_| !attempt.shared);
     let ready = own.and_then(|cluster| cluster.status.state_transition_times.get("ready").copied());
+    let request = attempt.pool.as_ref().filter(|_| restart.is_none());
     let run = Run {
         version: FORMAT,
         id: format!("{:012x}", hash::of(&seed) >> 16),
@@ -50,6 +51,8 @@ pub fn describe(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: Option<&
         },
         job_id: stored.job_id.clone(),
         cluster: attempt.cluster.clone(),
+        pool: request.map(|it| it.pool.clone()).unwrap_or_default(),
+        is_warm: request.is_some_and(|it| it.miss.is_none()),
         timeline: Timeline {
             created: meta.created,
             began,

@@ -3,7 +3,7 @@
 use rayward_api::{DeploymentStatus, JobStatus, RayJobStatus};
 
 use super::message::{BLOCKED, RAY_UNREACHABLE, without_refusal};
-use super::{Job, Starter, bad_nodes, stall};
+use super::{Job, Starter, bad_nodes, claim, stall};
 use crate::ray::exit_code_in;
 use crate::{Cause, Event, Milestone, Pass, Prunable, Urgency, exception, report};
 
@@ -29,6 +29,7 @@ pub fn write(pass: &mut Pass, mut job: Job) {
     }
     set_conditions(pass, &mut job);
     bad_nodes::report(pass, &mut job);
+    claim::report(pass, &mut job);
     stall::report(pass, &mut job);
     job.append_warnings();
     job.append_refusal();

@@ -6,8 +6,8 @@ use rayward_api::{DeploymentStatus, JobStatus};
 
 use super::record::Retry;
 use super::stop::Stopping;
-use super::{Attempt, Job, Submitter, Verdict, archive, attempts, cluster, deadline, driver, in_place, stop};
-use crate::{Cause, CauseKind, Kind, Pass, Verb, addons, keys, time};
+use super::{Attempt, Job, Submitter, Verdict, archive, attempts, claim, cluster, deadline, driver, in_place, stop};
+use crate::{Cause, CauseKind, Kind, Object, Pass, Verb, addons, keys, time};
 
 /// A cluster whose status cannot be written has adopted its children by then.
 const ADOPTION_TIME: Duration = Duration::from_secs(20);
@@ -77,14 +77,18 @@ pub fn remove_strays(pass: &mut Pass, job: &Job) {
     if is_adopting(pass) {
         return;
     }
+    let claimed = pass.owned(Kind::RayCluster).into_iter().find(|it| claim::is_unused(pass, job, it));
+    let is_next = |cluster: &Object| claimed.is_some_and(|it| it.meta.uid == cluster.meta.uid);
     if job.record.run_policy.is_none() {
         // It has never begun, or is KubeRay's, whose leaks wait for the user.
         if job.stored.ray_cluster_name.is_empty() {
-            pass.prune(Kind::RayCluster, "RayCluster", |it| it.meta.label(keys::RESTORE).is_none());
+            pass.prune(Kind::RayCluster, "RayCluster", |it| {
+                is_next(it) || it.meta.label(keys::RESTORE).or(it.meta.annotation(keys::CLAIM)).is_none()
+            });
         }
         return;
     }
-    pass.prune(Kind::RayCluster, "RayCluster", |cluster| cluster.meta.name == job.stored.ray_cluster_name);
+    pass.prune(Kind::RayCluster, "RayCluster", |it| is_next(it) || it.meta.name == job.stored.ray_cluster_name);
     pass.prune(Kind::SubmitterPod, "RayJobSubmitter", |_| false);
     let submitter = Submitter::observe(pass);
     if job.stored.ray_cluster_name.is_empty() || submitter.is_restored() {

@@ -13,7 +13,7 @@ use rayward_api::{DeploymentStatus as State, JobStatus, RayJobSpec, RayJobStatus
 
 use super::cluster::selected_cluster;
 use super::{Attempt, Failure, Job, JobCluster, Loss, Record, RunPolicy, Start, Starter, Verdict};
-use super::{attempts, disruption, in_place, mode};
+use super::{attempts, claim, disruption, in_place, mode};
 use crate::pass::{Setback, record};
 use crate::{Cause, CauseKind, Event, Milestone, Pass, Timestamp, dashboard, hash};
 
@@ -79,7 +79,10 @@ fn begin(pass: &mut Pass, job: &mut Job, cause: String, not_before: Option<Times
     // The spec may have been edited since the attempt was prepared.
     let suits = |next: &&Attempt| next.mode == spec.submission_mode && selected == next.shared.then_some(&next.cluster);
     if let Some(next) = job.next_attempt().filter(suits) {
-        return initialize(pass, job, spec, next);
+        return match next.not_before.filter(|time| !pass.reached(*time)) {
+            Some(time) => job.report_remains(pass, Cause::starting(format!("the next attempt starts at {time}"))),
+            None => launch(pass, job, spec, job.record.clone(), next.clone()),
+        };
     }
     let meta = &pass.resource.meta;
     let seed = hash::of(&[meta.uid.as_bytes(), &meta.version.to_be_bytes()]);
@@ -101,9 +104,18 @@ fn begin(pass: &mut Pass, job: &mut Job, cause: String, not_before: Option<Times
     if not_before.is_some() {
         record::write(pass, &record, format!("prepare an attempt ({})", next.cause));
     } else {
-        record::write_with_status(pass, &record);
-        initialize(pass, job, spec, &next);
+        launch(pass, job, spec, record, next);
     }
+}
+
+fn launch(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, mut record: Record, mut next: Attempt) {
+    if let Some(pool) = &job.options.pool {
+        let Some((request, copy)) = claim::plan(pass, job, spec, pool) else { return };
+        (next.pool, next.cluster) = (Some(request), copy.unwrap_or(next.cluster));
+    }
+    record.attempt = Some(next.clone());
+    record::write_with_status(pass, &record);
+    initialize(pass, job, spec, &next);
 }
 
 /// One write changes the record and the job's id, so the old id's result never passes for the new attempt's.
@@ -119,9 +131,6 @@ fn retry_in_place(pass: &mut Pass, job: &mut Job) {
 }
 
 fn initialize(pass: &mut Pass, job: &mut Job, spec: &RayJobSpec, next: &Attempt) {
-    if let Some(time) = next.not_before.filter(|time| !pass.reached(*time)) {
-        return job.report_remains(pass, Cause::starting(format!("the next attempt starts at {time}")));
-    }
     let meta = &pass.resource.meta;
     forget_attempt(job);
     job.status.ray_cluster_name.clone_from(&next.cluster);

@@ -33,6 +33,8 @@ pub const DISABLE_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart"
 pub const STOP: &str = "rayward/stop";
 pub const USER: &str = "rayward/user";
 pub const WORKING_DIR: &str = "rayward/working-dir";
+pub const POOL: &str = "rayward/pool";
+pub const POOL_SIZE: &str = "rayward/pool-size";
 /// The label by which a resource is Kueue's.
 pub const QUEUE: &str = "kueue.x-k8s.io/queue-name";
 
@@ -70,6 +72,12 @@ pub const START: &str = "state.rayward/start";
 pub const SCRIPT: &str = "state.rayward/script";
 /// On a cron job's RayJob, until the cron job has taken it as the one for its tick.
 pub const UNCLAIMED: &str = "state.rayward/unclaimed";
+/// On a cluster that a pool has made: the pool's name.
+pub const MADE_BY_POOL: &str = "state.rayward/pool";
+/// Beside it, until a job claims the cluster: the hash of what it was made from.
+pub const COPY: &str = "state.rayward/copy";
+/// From then on: the UID of that job, and its generation then.
+pub const CLAIM: &str = "state.rayward/claim";
 /// The scheduling gate of a SidecarMode head, until its RayJob has recorded it.
 pub const START_GATE: &str = "state.rayward/unrecorded";
 

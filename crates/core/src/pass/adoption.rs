@@ -46,6 +46,8 @@ impl<'a> Pass<'a> {
             }
         }
         if *own_kind == Kind::RayCluster {
+            // A pool's copies.
+            self.owned(Kind::RayCluster).into_iter().for_each(|it| self.note_orphan(it));
             // In an incremental upgrade, a cluster owns a Service that has the labels of a RayService's.
             let backend = self.get(Kind::Service, &format!("{}-serve-svc", meta.name));
             backend.into_iter().filter(|it| it.meta.is_owned_by(meta)).for_each(|it| self.note_orphan(it));

@@ -11,6 +11,10 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
 /// How long a pod may sit on its node without a word before its events are read.
 const EVENTS_AFTER: Duration = Duration::from_secs(4);
 const EVENTS_EVERY: Duration = Duration::from_secs(4);
+/// How long until it is asked whether the pod pulls an image. A pull can take many minutes, and what goes wrong from then on
+/// shows in the pod's status.
+const PULL_AFTER: Duration = Duration::from_secs(12);
+const EVENTS_DURING_PULL: Duration = Duration::from_secs(60);
 
 impl<'a> Pass<'a> {
     /// The heads, workers and clean-up pods that have a cluster's label, whoever owns them.
@@ -49,7 +53,12 @@ pub fn latest_warning<'a>(pass: &mut Pass<'a>, about: &Meta) -> Option<&'a Cause
     if !pass.elapsed(about.created, EVENTS_AFTER) {
         return None;
     }
-    let every = |found: Option<&Found>| (!matches!(found, Some(Found::Forbidden(_)))).then_some(EVENTS_EVERY);
+    let pulling = pass.elapsed(about.created, PULL_AFTER).then(|| {
+        let every = |found: Option<&Found>| matches!(found, None | Some(Found::Nothing)).then_some(EVENTS_DURING_PULL);
+        pass.look_up(&format!("pull {}", about.uid), Lookup::Pulling { uid: about.uid.clone() }, every)
+    });
+    let pause = if matches!(pulling, Some(Some(Found::Text(_)))) { EVENTS_DURING_PULL } else { EVENTS_EVERY };
+    let every = |found: Option<&Found>| (!matches!(found, Some(Found::Forbidden(_)))).then_some(pause);
     match pass.look_up(&format!("events {}", about.uid), Lookup::Warning { uid: about.uid.clone() }, every)? {
         Found::Warning(warning) => Some(warning),
         _ => None,

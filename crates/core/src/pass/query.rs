@@ -34,6 +34,8 @@ pub enum Lookup {
     Warning { uid: String },
     /// Gives [`Found::Text`] if a pod's latest events say that a node is being made for it.
     ScaleUp { uid: String },
+    /// Gives [`Found::Text`] if the kubelet has begun to pull an image for a pod.
+    Pulling { uid: String },
 }
 
 /// One key of a Secret or a ConfigMap.

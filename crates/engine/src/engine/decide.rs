@@ -10,7 +10,7 @@ use rayward_core::{Kind, Object, hash};
 use super::Engine;
 use super::task::Requester;
 use super::view::View;
-use crate::queue::Key;
+use crate::queue::{BACKLOG, Key};
 use crate::reconcile_state::ReconcileState;
 use crate::refusals::Subject;
 use crate::subscriptions::topic;
@@ -19,8 +19,6 @@ use crate::subscriptions::topic;
 const STATUS_MERGE_DELAY: Duration = Duration::from_secs(1);
 /// How long a steady run of actions, or a backlog, may hold a status back.
 const STATUS_LONGEST_DELAY: Duration = Duration::from_secs(3);
-/// So many resources waiting for a pass are a backlog.
-const BACKLOG: usize = 16;
 /// The rest are planned again after other resources have had their turn.
 const WRITES_PER_PASS: usize = 128;
 const PANIC_RETRY: Duration = Duration::from_secs(60);

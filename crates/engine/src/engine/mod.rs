@@ -22,7 +22,7 @@ use crate::index::Index;
 use crate::io::{ApiRequest, Output, RequestId};
 use crate::lookup;
 use crate::metrics::Metrics;
-use crate::queue::{FairQueue, Key, Timers};
+use crate::queue::{BACKLOG, FairQueue, Key, Timers};
 use crate::reconcile_state::ReconcileState;
 use crate::subscriptions::Subscriptions;
 use crate::throttle::Throttle;
@@ -160,7 +160,7 @@ impl Engine {
                 self.api_in_flight.insert(id, purpose);
                 return Some(Output::Api(id, request));
             }
-            let key = self.queue.pop()?;
+            let key = self.queue.pop(self.must_floods_wait())?;
             self.count(|metrics| metrics.dequeued(&key, now));
             self.run_pass(&key, now);
         }
@@ -169,7 +169,8 @@ impl Engine {
 
     /// When [`Engine::poll`] will next have something, if nothing happens before.
     pub fn next_wake(&self) -> Option<Timestamp> {
-        let has_work = !self.outbox.is_empty() || !self.queue.is_empty() || self.events.has_next(true);
+        let has_work =
+            !self.outbox.is_empty() || self.queue.has_next(self.must_floods_wait()) || self.events.has_next(true);
         let throttled = (has_work && self.has_free_slot()).then(|| self.throttle.open_at());
         let delayed = self.delayed.first_key_value().map(|((time, _), _)| *time);
         let unstarted = self.watches.has_unstarted().then_some(Timestamp::MIN);
@@ -191,8 +192,9 @@ impl Engine {
     }
 
     fn record_answer(&mut self, requester: &Requester, topic: &str, answer: Answer, now: Timestamp) {
+        let polled = self.probe_times.len();
         let Some(state) = self.state_of(requester) else { return };
-        let (changed, next) = (state.probes.record(topic, answer, now), state.probes.next_due());
+        let (changed, next) = (state.probes.record(topic, answer, now, polled), state.probes.next_due());
         self.probe_times.set(&requester.key, next);
         if changed {
             self.enqueue(requester.key.clone());
@@ -267,6 +269,15 @@ impl Engine {
 
     fn has_free_slot(&self) -> bool {
         self.api_in_flight.len() < self.settings.concurrency
+    }
+
+    /// A request waits in the API server behind our others. So while a calm namespace has a write in flight, a flooded one
+    /// gets only a part of the slots.
+    fn must_floods_wait(&self) -> bool {
+        let is_calm = |purpose: &Purpose| matches!(purpose, Purpose::Write(write) if !self.queue.is_flooded(write.requester.key.namespace()));
+        self.api_in_flight.len() > self.settings.concurrency / 8
+            && self.queue.len() >= BACKLOG
+            && self.api_in_flight.values().any(is_calm)
     }
 
     fn next_id(&mut self) -> RequestId {

@@ -78,10 +78,10 @@ pub struct Replaceable {
     /// Requests to the API server in flight at once; less than the default means the default [default: 32]
     #[arg(long, value_name = "COUNT")]
     pub reconcile_concurrency: Option<u32>,
-    /// Requests to the API server per second; 0 or less for no limit [default: 100]
+    /// Requests to the API server per second; 0 or less for no limit [default: 500]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     pub qps: Option<f64>,
-    /// Requests that may exceed that rate at once [default: 200]
+    /// Requests that may exceed that rate at once [default: 1000]
     #[arg(long, value_name = "COUNT")]
     pub burst: Option<u32>,
     /// Reach Ray through the API server's proxy [default: false]

@@ -44,10 +44,10 @@ fn assert_refused(outcome: Result<Resolved, String>, naming: &str) {
 }
 
 #[test]
-fn the_defaults_are_kuberays_except_for_concurrency() {
+fn the_defaults_are_kuberays_except_for_speed() {
     let Resolved { operator, log, warnings } = run("").unwrap();
     assert_eq!(operator.election, Some(Election { lease: "ray-operator-leader".into(), namespace: None }));
-    assert_eq!((operator.qps, operator.burst, operator.concurrency), (100.0, 200, 32));
+    assert_eq!((operator.qps, operator.burst, operator.concurrency), (500.0, 1000, 32));
     assert_eq!(format!("{} {}", operator.metrics_address, operator.probe_address), ":8080 :8082");
     assert!(operator.namespaces.is_empty() && !operator.use_kubernetes_proxy && warnings.is_empty());
     assert_eq!((log.level, log.stdout_encoder, log.file), (LevelFilter::INFO, Encoder::Json, None));
@@ -74,8 +74,8 @@ fn a_switch_is_bare_or_has_an_equals_sign() {
 
 #[test]
 fn run_is_implied_by_the_name_manager_or_by_a_flag() {
-    for line in ["/manager", "/manager ", "/manager run", "rayward --burst=200", "rayward -burst 200"] {
-        assert_eq!(with_env(line, &[]).unwrap().operator.burst, 200, "{line}");
+    for line in ["/manager", "/manager ", "/manager run", "rayward --burst=1000", "rayward -burst 1000"] {
+        assert_eq!(with_env(line, &[]).unwrap().operator.burst, 1000, "{line}");
     }
     assert_refused(with_env("/manager crds", &[]), "another command");
     assert_refused(with_env("rayward", &[]), "Usage: rayward <COMMAND>");
@@ -199,7 +199,7 @@ fn a_file_replaces_flags_except_gates_encoders_and_our_own() {
     let flags =
         "--burst=1 --qps=1 --log-stdout-encoder=console --feature-gates=RayClusterMTLS=true --leader-election-id=x";
     let Resolved { operator, log, warnings } = with_file(&format!("{HEADER}{yaml}"), flags).unwrap();
-    assert_eq!((operator.qps, operator.burst, operator.concurrency, operator.namespaces.len()), (7.0, 200, 40, 2));
+    assert_eq!((operator.qps, operator.burst, operator.concurrency, operator.namespaces.len()), (7.0, 1000, 40, 2));
     assert_eq!((operator.metrics_address, operator.probe_address), (Address::AllInterfaces(8080), Address::Off));
     assert_eq!(operator.election, Some(Election { lease: "x".into(), namespace: Some("ray".into()) }));
     assert_eq!(

@@ -1,5 +1,5 @@
 //! The promises, each in a file of its own. `clusters` and `services` add what several of them mean for one kind,
-//! and `bad_nodes`, `refusals`, `restores`, `retries`, `stalls` and `take_overs` what they mean in one situation.
+//! and `bad_nodes`, `pools`, `refusals`, `restores`, `retries`, `stalls` and `take_overs` what they mean in one situation.
 //!
 //! They judge by what truly happened: the model's drivers and pods, and the writes of users. The operator's status is
 //! only ever a claim to be checked. What must never happen is checked at every step. What must happen in time is a
@@ -19,6 +19,7 @@ mod p6_hands_off;
 mod p7_serving_never_drops;
 mod p8_settles;
 mod p9_work_gets_its_notice;
+mod pools;
 mod refusals;
 mod restores;
 mod retries;
@@ -66,7 +67,7 @@ type Verdict = Result<(), String>;
 type WriteCheck = fn(&World, &Ledger, &Change) -> Verdict;
 type Audit = fn(&World, &Ledger, &mut Debts) -> Verdict;
 
-const WRITE_CHECKS: [(Promise, WriteCheck); 16] = [
+const WRITE_CHECKS: [(Promise, WriteCheck); 17] = [
     (Promise::RaysAnswerDecides, p1_rays_answer::check_write),
     (Promise::NoSilentRerun, p2_no_silent_rerun::check_write),
     (Promise::NoSilentWait, stalls::check_write),
@@ -75,6 +76,7 @@ const WRITE_CHECKS: [(Promise, WriteCheck); 16] = [
     (Promise::StatusIsCurrent, restores::check_outcome),
     (Promise::HandsOff, restores::check_adoption),
     (Promise::HandsOff, take_overs::check_write),
+    (Promise::HandsOff, pools::check_write),
     (Promise::HandsOff, p6_hands_off::check_write),
     (Promise::HandsOff, clusters::check_write),
     (Promise::HandsOff, services::check_write),

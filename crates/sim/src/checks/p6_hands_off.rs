@@ -64,6 +64,7 @@ fn may_delete(world: &World, ledger: &Ledger, object: &Stored) -> bool {
         Kind::Pod => may_delete_pod(world, ledger, object),
         // P7 judges these.
         Kind::RayCluster if owner.is_some_and(|owner| ledger.services.contains_key(&owner)) => true,
+        Kind::RayCluster if super::pools::is_in_pool(ledger, object) => object.annotation(keys::COPY) == "retired",
         Kind::RayCluster => owning_job
             .map_or_else(|| has_been_idle(world, object), |job| may_delete_cluster(world, ledger, job, object)),
         Kind::RayJob => {

@@ -121,6 +121,7 @@ fn check_cluster(world: &World, ledger: &Ledger, cluster: &ClusterHistory) -> Re
     let pods = || world.pods.values().filter(|pod| pod.object.owner == Some(object.uid));
     demand(object.status()["conditions"].item_with("type", "Stalled").is_null(), "is stalled")?;
     if cluster.is_suspended() {
+        super::pools::check_settled(world, object)?;
         return demand(pods().next().is_none() && object.status()["state"] == "suspended", "is not suspended");
     }
     let heads = pods().filter(|pod| pod.role == Role::Head && pod.is_viable()).count();

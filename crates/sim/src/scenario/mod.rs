@@ -5,6 +5,7 @@ mod hazards;
 mod history;
 pub mod manifest;
 mod outsiders;
+mod pool;
 mod stall;
 mod take_over;
 mod workloads;
@@ -132,6 +133,15 @@ impl Scenario {
         (scenario.config.inject_probes, scenario.config.inject_init_container, scenario.config.history) =
             (false, false, true);
         history::add(&mut scenario, dice);
+        scenario
+    }
+
+    /// Jobs that take their clusters from a pool. These seeds are a family of their own too.
+    pub fn pool(seed: u64) -> Self {
+        let dice = &mut Dice::new(seed);
+        let mut scenario = Self { install: dice.pick([Install::Rayward, Install::KubeRay]), ..Self::default() };
+        (scenario.config.inject_probes, scenario.config.inject_init_container) = (false, false);
+        pool::add(&mut scenario, dice);
         scenario
     }
 

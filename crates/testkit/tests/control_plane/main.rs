@@ -33,6 +33,7 @@ mod lint;
 mod monitoring;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
+mod pools;
 mod process_election;
 mod process_flags;
 mod process_health;

@@ -17,6 +17,7 @@ mod modes;
 mod operator_pod;
 #[path = "../pod_outlines.rs"]
 mod pod_outlines;
+mod pools;
 mod ports;
 mod resilience;
 mod restores;

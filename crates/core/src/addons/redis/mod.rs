@@ -4,8 +4,8 @@ mod cleanup;
 mod storage;
 
 use self::cleanup::FINALIZER;
-pub use self::storage::adopt_keys;
 use self::storage::is_used;
+pub use self::storage::{adopt_keys, chosen_namespace};
 use super::addon::{Addon, Outcome};
 use crate::build::pod::PodBuilder;
 use crate::{Cause, CauseKind, ClusterConfig, Kind, Object, Pass, Verb};

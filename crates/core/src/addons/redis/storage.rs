@@ -69,7 +69,7 @@ pub fn storage_namespace(cluster: ClusterConfig) -> String {
     chosen_namespace(cluster).unwrap_or_else(|| cluster.meta.uid.clone())
 }
 
-fn chosen_namespace(cluster: ClusterConfig) -> Option<String> {
+pub fn chosen_namespace(cluster: ClusterConfig) -> Option<String> {
     let option = cluster.spec.gcs_fault_tolerance_options.as_ref().map(|options| &*options.external_storage_namespace);
     let mut named = [option, cluster.meta.annotation(keys::STORAGE_NAMESPACE)].into_iter().flatten();
     let adopted = || record::read(cluster.meta).map(|keys: AdoptedKeys| keys.storage_namespace);

@@ -181,6 +181,8 @@ causes! {
             "Check that one node has the CPUs, GPUs and resources that the entrypoint reserves.";
         DriverNotStopped => "Its driver could not be stopped, and may still run";
         ClusterNotReused => "A retry cannot stay on its cluster";
+        PoolMissed => "It got no cluster from its pool";
+        PoolUnusable => "This pool can have no copies";
         HistoryBehind => "The history store is behind", "Check that it is there, has room, and takes the operator's writes.";
         FolderUnavailable => "Its working folder has not reached the head";
         TearingDown => "It waits for the last attempt to go";

@@ -55,6 +55,11 @@ pub struct Run {
     pub exit_code: Option<i32>,
     pub job_id: String,
     pub cluster: String,
+    /// The pool that it asked for a cluster, and whether it got one.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub pool: String,
+    #[serde(rename = "warm", skip_serializing_if = "std::ops::Not::not")]
+    pub is_warm: bool,
     pub timeline: Timeline,
     pub usage: Vec<Span>,
     /// When it was last seen.
@@ -151,6 +156,11 @@ impl std::fmt::Display for State {
 }
 
 impl Run {
+    /// It is no run, but what the copies of a pool have held on one day.
+    pub fn is_of_pool(&self) -> bool {
+        self.attempt == 0 && !self.pool.is_empty()
+    }
+
     pub fn seconds(&self) -> Figures {
         let mut sum = Figures::default();
         self.usage.iter().for_each(|span| sum += span.seconds);

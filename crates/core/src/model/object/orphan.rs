@@ -48,7 +48,9 @@ fn parent(kind: Kind, meta: &Wire) -> Option<(Kind, &str)> {
     let is = |name: String| meta.name == name;
     let is_generated = |prefix: String| meta.name.strip_prefix(&prefix).is_some_and(hash::is_suffix);
     let candidates = match kind {
-        Kind::RayCluster => [origin.filter(|(kind, _)| *kind != Kind::RayCluster), None],
+        Kind::RayCluster => {
+            [origin.filter(|(kind, _)| *kind != Kind::RayCluster || meta.annotations.contains_key(keys::COPY)), None]
+        }
         Kind::Job | Kind::SubmitterPod => [origin.filter(|(kind, _)| *kind == Kind::RayJob), None],
         Kind::RayJob => [label(keys::CRON_JOB).map(|name| (Kind::RayCronJob, name)), None],
         Kind::Service => [cluster, origin],
@@ -76,6 +78,9 @@ fn parent(kind: Kind, meta: &Wire) -> Option<(Kind, &str)> {
         Kind::PodDisruptionBudget => is(format!("{parent}-head")) || is(format!("{parent}-workers")),
         Kind::Service if meta.annotations.get(keys::MADE_AS) == Some(&meta.name) => true,
         Kind::Service => ["head-svc", "serve-svc", "headless"].into_iter().any(|it| is(format!("{parent}-{it}"))),
+        Kind::RayCluster if let Some(pool) = meta.annotations.get(keys::MADE_BY_POOL) => {
+            is_generated(format!("{pool}-"))
+        }
         Kind::RayCluster | Kind::SubmitterPod => is_generated(format!("{parent}-")),
         Kind::RayJob => {
             let tick = meta.annotations.get(keys::CRON_TICK).and_then(|tick| tick.parse::<Timestamp>().ok());

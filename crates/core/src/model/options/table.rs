@@ -94,6 +94,18 @@ options! {
         under_kuberay: "no later start would find its working folder"
     }
 
+    /// The pool in this namespace from which the job takes a ready cluster, if one is the same as its own would be.
+    pool: Option<String> {
+        name: "pool", values: or_none(text), default: "None", kinds: JOBS,
+        under_kuberay: ""
+    }
+
+    /// Makes a RayCluster with `suspend: true` a pool, with so many ready copies. It has no default for a fleet.
+    pool_size: Option<usize> {
+        name: "pool-size", values: or_none(count), default: "None", kinds: &[Kind::RayCluster],
+        under_kuberay: "the copies would run on, and no job would take one"
+    }
+
     /// Whether the driver starts again on the next head, or a lost head fails the attempt.
     on_head_loss: OnHeadLoss {
         name: "on-head-loss", values: OnHeadLoss::parse, default: "Resubmit", kinds: JOBS,
