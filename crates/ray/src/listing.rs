@@ -61,8 +61,11 @@ impl Head<'_> {
 impl<T> Listing<T> {
     /// Whether the dashboard saw every record, whichever of them it has sent.
     pub fn is_unbroken(&self) -> bool {
-        self.num_after_truncation >= self.total
-            && self.partial_failure_warning.as_deref().is_none_or(str::is_empty)
+        self.num_after_truncation >= self.total && self.has_no_warning()
+    }
+
+    pub fn has_no_warning(&self) -> bool {
+        self.partial_failure_warning.as_deref().is_none_or(str::is_empty)
             && self.warnings.as_deref().is_none_or(<[_]>::is_empty)
     }
 }

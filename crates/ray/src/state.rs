@@ -79,7 +79,9 @@ impl Head<'_> {
         let tasks = self.list::<Work>(UNFINISHED_TASKS).await?;
         let actors = self.list::<Work>(LIVE_ACTORS).await?;
         // For tasks, `total` also counts every record that the GCS has ever dropped, which are the finished ones first.
-        let has_all_tasks = tasks.num_after_truncation < GCS_LIMIT && tasks.result.len() >= tasks.num_filtered;
+        let has_all_tasks = tasks.num_after_truncation < GCS_LIMIT
+            && tasks.result.len() >= tasks.num_filtered
+            && tasks.has_no_warning();
         let mut by_node = (has_all_tasks && actors.is_whole()).then(BTreeMap::<String, Running>::new);
         if let Some(by_node) = &mut by_node {
             let nodes = |listing: Listing<Vec<Work>>| listing.result.into_iter().filter_map(|work| work.node_id);

@@ -23,7 +23,7 @@ the condition `OptionsInvalid`, and keeps its default unless the table says othe
     let rows = OPTIONS.iter().map(|option| {
         let kinds: Vec<_> = option.kinds.iter().map(|kind| kind.name()).collect();
         let kinds = if option.kinds == Kind::RESOURCES { "All".into() } else { kinds.join(", ") };
-        let values = option.read("?").unwrap_err();
+        let values = option.read("\0").unwrap_err();
         let default = if option.default.is_empty() { String::new() } else { format!("`{}`", option.default) };
         let safe = option.if_malformed.map(|it| format!(" A malformed value counts as `{it}`.")).unwrap_or_default();
         format!("| `{PREFIX}{}` | {kinds} | {values} | {default} |{}{safe} |\n", option.name, option.description)

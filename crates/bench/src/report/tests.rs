@@ -39,8 +39,8 @@ fn the_table_holds_each_median_to_its_target_and_leaves_out_what_was_not_run() {
         lines,
         [
             "|Median (range)|Rayward|KubeRay|Floor|Runs|Target|Result|",
-            "|500 clusters: until all are ready|21.0 s (20.0 to 50.0)||20.0 s|1 to 3|≤ 1.1× Floor|1.05×, met|",
-            "|500 clusters: CPU|2.50 s|10.0 s||1|≤ 0.2× KubeRay|0.25×, **missed**|",
+            "|500 clusters: until all are ready|21.0 s (20.0 to 50.0)||20.0 s|1 to 3|≤ 1.05× Floor|1.05×, met|",
+            "|500 clusters: CPU|2.50 s|10.0 s||1|≤ 0.12× KubeRay|0.25×, **missed**|",
             "|500 clusters: requests|4000|||1|≤ 0.8× KubeRay|nothing to compare|",
             "|300 jobs running for 30 s: requests|0|||1|≤ 0|met|",
             "|5000 clusters: CPU per 500|3.00 s|||1|≤ 1.3× the smaller run|1.20×, met|",

@@ -13,8 +13,11 @@ use crate::{Cause, CauseKind, Kind, Object, Pass, Timestamp, Verb, json, keys, r
 
 /// A copy that has been ready gets this long to mend itself.
 const MENDING: Duration = Duration::from_secs(60);
-/// One that cannot start gets this long, in which a cloud can add a node. The pool's last one gets three times as long.
+/// One that cannot start gets this long, in which a cloud can add a node.
 const STARTING: Duration = Duration::from_secs(600);
+/// For a start in which nothing is known to be wrong, such as a long pull, and for the copies that go on trying.
+const LONGEST_START: Duration = Duration::from_secs(1800);
+const TRIALS: usize = 2;
 const A_COPY: &str = "a copy";
 const NOUN: &str = "PoolCopy";
 
@@ -22,19 +25,19 @@ struct Copy<'a> {
     object: &'a Object,
     is_ready: bool,
     has_started: bool,
-    /// What is wrong with it, and since when it has not been ready.
-    trouble: Option<(Cause, Timestamp)>,
+    unready_since: Option<Timestamp>,
+    trouble: Option<Cause>,
 }
 
 /// For every cluster, since one that is no pool any more must give up its copies. `pool` is `None` for that.
-pub fn plan(pass: &mut Pass, pool: Option<&Pool>, report: &mut Report) {
-    let (bar, hash) = (pool.and_then(Pool::bar), pool.map(Pool::hash).unwrap_or_default());
+pub fn plan(pass: &mut Pass, pool: Option<&Pool>, is_valid: bool, report: &mut Report) {
+    let bar = pool.and_then(Pool::bar).or((!is_valid).then(|| "its spec is invalid".into())).filter(|_| pool.is_some());
     let size = pool.filter(|_| bar.is_none()).map_or(0, |pool| pool.size);
     let mut copies = Vec::new();
     for object in
         pass.owned(Kind::RayCluster).into_iter().filter(|it| it.meta.deleted.is_none() && pool::is_copy(&it.meta))
     {
-        match pool::is_current(object, &hash) {
+        match pool.is_some_and(|pool| pool.is_current(object)) {
             true => copies.push(observe(pass, object)),
             false => retire(pass, object, "it is outdated"),
         }
@@ -42,21 +45,29 @@ pub fn plan(pass: &mut Pass, pool: Option<&Pool>, report: &mut Report) {
     copies.sort_by_key(|it| (!it.is_ready, it.object.meta.created));
     copies.drain(size.min(copies.len())..).for_each(|it| retire(pass, it.object, "the pool has too many"));
     let ready = copies.iter().filter(|it| it.is_ready).count();
-    // While none can start, one is enough to find out when that ends. Its own pods are retried with a back-off.
-    let trial = copies.iter().position(|it| ready == 0 && !it.has_started && it.trouble.is_some());
-    for (index, copy) in copies.iter().enumerate() {
-        let patience = if copy.has_started { MENDING } else { STARTING * if trial == Some(index) { 3 } else { 1 } };
-        if copy.trouble.as_ref().is_some_and(|(_, since)| pass.elapsed(*since, patience)) {
+    // While none can start, two are enough to find out when that ends. One alone may only have had a bad node.
+    let failing =
+        Vec::from_iter((0..copies.len()).filter(|at| !copies[*at].has_started && copies[*at].trouble.is_some()));
+    let trials = failing.get(..TRIALS.min(size)).filter(|_| ready == 0).unwrap_or_default();
+    for (at, copy) in copies.iter().enumerate() {
+        let patience = match copy.trouble {
+            Some(_) if copy.has_started => MENDING,
+            Some(_) if !trials.contains(&at) => STARTING,
+            _ => LONGEST_START,
+        };
+        if copy.unready_since.is_some_and(|since| pass.elapsed(since, patience)) {
             retire(pass, copy.object, "it is not ready");
         }
     }
-    (copies.len()..size).filter(|_| trial.is_none()).for_each(|slot| create(pass, slot, &hash));
+    if let Some(pool) = pool.filter(|_| trials.is_empty()) {
+        (copies.len()..size).for_each(|slot| create(pass, slot, pool.hash()));
+    }
 
     let trouble = bar.map(|why| pass.warn(CauseKind::PoolUnusable, why));
     let refusal = pass.refusal(Verb::Create, Kind::RayCluster, A_COPY);
     let trouble = trouble
         .or(refusal.map(|words| Cause::classify("FailedToCreateRayCluster", format!("cannot create a copy: {words}"))));
-    let trouble = trouble.or(copies.into_iter().find_map(|it| Some(it.trouble?.0)));
+    let trouble = trouble.or(copies.into_iter().find_map(|it| it.trouble));
     let count = pool
         .map(|pool| (ready == pool.size && trouble.is_none(), format!("{ready} of {} copies are ready", pool.size)));
     report.pool = count.map(|(is_full, count)| match trouble {
@@ -70,11 +81,10 @@ fn observe<'a>(pass: &mut Pass, object: &'a Object) -> Copy<'a> {
     let conditions = object.field::<RayClusterStatus>("status").unwrap_or_default().conditions;
     let has_started = conditions.is_true(PROVISIONED);
     let unready = conditions.get(report::READY).filter(|_| !conditions.is_true(report::READY));
-    let trouble =
-        unready.map(|it| (Cause::from(it), it.last_transition_time)).filter(|(cause, _)| !cause.is_starting());
-    let trouble =
-        trouble.map(|(cause, since)| (cause.reword(|why| format!("RayCluster {}: {why}", object.meta.name)), since));
-    Copy { object, is_ready: pool::is_ready(pass, object), has_started, trouble }
+    let unready_since = unready.map(|it| it.last_transition_time);
+    let trouble = unready.map(Cause::from).filter(|cause| !cause.is_starting());
+    let trouble = trouble.map(|cause| cause.reword(|why| format!("RayCluster {}: {why}", object.meta.name)));
+    Copy { object, is_ready: pool::is_ready(pass, object), has_started, unready_since, trouble }
 }
 
 /// A delete alone could take a cluster that a job has claimed since the cache showed it.

@@ -76,8 +76,8 @@ pub fn plan(pass: &mut Pass) {
             }
             report.advice.extend(pods.takeover.find_edits(cluster, &pods.own));
             maintain(pass, cluster, &pods, &mut report);
-            copies::plan(pass, pool.as_ref(), &mut report);
         }
+        copies::plan(pass, pool.as_ref(), valid.is_ok(), &mut report);
     }
     if pool.is_some() && config.history {
         pool_usage::keep(pass, &options);

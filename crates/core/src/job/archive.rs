@@ -78,7 +78,9 @@ fn find_log(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster)
     match (driver::ask(pass, job, cluster, (&topic, call), is_seen, every), pass.last_exchange(&topic)) {
         (Reply::Answered(RayReply::Job(_)), Some((request, _))) => LogSource::Head(request.endpoint.clone()),
         (Reply::Answered(_), _) => LogSource::Nowhere,
-        _ if cluster.head.is_none_or(|head| head.is_dead()) => LogSource::Nowhere,
+        _ if cluster.head.is_none_or(|head| head.is_dead() || (!is_seen && !head.is_up() && head.ip.is_none())) => {
+            LogSource::Nowhere
+        }
         _ => LogSource::Unknown,
     }
 }

@@ -6,10 +6,10 @@
 use rayward_api::RayJobSpec;
 use serde_json::{Value, json};
 
-use super::{Job, Phase, bad_nodes};
+use super::{Failure, Job, Phase, bad_nodes};
 use crate::build::children;
 use crate::pool::{self, MISSED, Pool, Request};
-use crate::{Cause, CauseKind, Kind, Object, Pass, Verb, hash, json, keys, report};
+use crate::{Kind, Object, Pass, Verb, hash, json, keys, report};
 
 const A_COPY: &str = "a copy of its pool";
 
@@ -32,22 +32,23 @@ fn take(pass: &mut Pass, job: &Job, spec: &RayJobSpec, name: &str) -> Result<Opt
     let object = pass.get(Kind::RayCluster, name).ok_or("there is no RayCluster of that name")?;
     let pool = Pool::of(object, config).ok_or("that RayCluster lacks suspend: true or rayward/pool-size")?;
     spec.ray_cluster_spec.as_ref().and_then(|own| pool.mismatch(meta, own)).map_or(Ok(()), Err)?;
-    if let Some(words) = pass.refusal(Verb::Update, Kind::RayCluster, A_COPY) {
-        return Err(format!("its claim was refused: {words}"));
-    }
-    let (mut copies, hash) = (pass.children_of(Kind::RayCluster, Kind::RayCluster, name), pool.hash());
+    let mut copies = pass.children_of(Kind::RayCluster, Kind::RayCluster, name);
     copies.retain(|it| {
         it.meta.owner.as_ref().is_some_and(|owner| owner.uid == object.meta.uid) && it.meta.deleted.is_none()
     });
     // Jobs that come at once seldom try the same one.
     copies.sort_by_cached_key(|it| hash::of(&[meta.uid.as_bytes(), it.meta.uid.as_bytes()]));
+    copies.retain(|it| pool.is_current(it) && pool::is_ready(pass, it));
+    let why = if copies.is_empty() { "no copy was ready" } else { "each copy has a worker on a node that it avoids" };
     let copy = copies
         .into_iter()
-        .find(|it| pool::is_current(it, &hash) && pool::is_ready(pass, it))
-        .ok_or("no copy was ready")?;
+        .find(|it| bad_nodes::under(pass, job, &job.record.node_deaths, &it.meta).is_none())
+        .ok_or(why)?;
     let patch = claim(pass.resource, job, spec, copy);
     pass.patch(copy, patch, format!("claim it from pool {name}")).subject(A_COPY);
-    Ok(None)
+    // A refusal is remembered only while its write is planned. Should that succeed after all, the copy is a stray.
+    pass.refusal(Verb::Update, Kind::RayCluster, A_COPY)
+        .map_or(Ok(None), |words| Err(format!("its claim was refused: {words}")))
 }
 
 /// It leaves the copy with the metadata that the job's own cluster would have.
@@ -93,10 +94,9 @@ pub fn report(pass: &mut Pass, job: &mut Job) {
     report::alert(pass, &mut job.status.added.conditions, MISSED, cause.as_ref());
 }
 
-/// Whatever another job left on a copy would be there for the one that claims it.
-pub fn forbid_sharing(cluster: &Object) -> Option<Cause> {
-    let message = || {
-        format!("RayCluster {} is a pool's copy, which is not shared; use {} instead", cluster.meta.name, keys::POOL)
-    };
-    pool::is_copy(&cluster.meta).then(|| Cause::new(CauseKind::PoolMissed, message()))
+/// Whatever a job left on a copy would be there for the one that claims it. Waiting would lead to that one's cluster.
+pub fn forbid_sharing(cluster: &Object) -> Option<Failure> {
+    let (name, option) = (&cluster.meta.name, keys::POOL);
+    let message = || format!("clusterSelector: RayCluster {name} is a pool's copy, which is not shared; use {option}");
+    pool::is_copy(&cluster.meta).then(|| Failure::submission(message()).for_good())
 }

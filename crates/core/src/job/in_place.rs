@@ -10,11 +10,11 @@ use serde_json::json;
 
 use super::record::Retry;
 use super::submitter::runs_our_script;
-use super::{Attempt, Job, JobCluster, Reply, Starter, Submitter, Verdict, deadline, driver, mode};
-use crate::build::node_deaths::{self, Deaths};
+use super::{Attempt, Job, JobCluster, Reply, Starter, Submitter, Verdict, bad_nodes, deadline, driver, mode};
+use crate::build::node_deaths;
 use crate::options::RetryCluster;
 use crate::ray::{RayCall, RayReply};
-use crate::{Cause, CauseKind, Pass, RayPod, hash, time};
+use crate::{Cause, CauseKind, Pass, hash, time};
 
 /// How long the cluster gets to be fit for the next driver, as when a worker is being replaced.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -63,7 +63,7 @@ fn prepare(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Result<Verdict, Str
     if cluster.object.meta.deleted.is_some() || cluster.head.is_none_or(|head| !head.is_live()) {
         return Err(format!("RayCluster {} has lost its head", attempt.cluster));
     }
-    if let Some(node) = bad_node_under(pass, job, &cluster) {
+    if let Some(node) = bad_nodes::under(pass, job, &node_deaths::of(&cluster.object.meta), &cluster.object.meta) {
         return Err(format!("RayCluster {} has a worker on the bad node {node}", attempt.cluster));
     }
     // Our own submitter only ever follows an id that Ray has had, so its pod may go at leisure.
@@ -92,14 +92,6 @@ fn prepare(pass: &mut Pass, job: &Job, attempt: &Attempt) -> Result<Verdict, Str
         return Err(why.unwrap_or(hindrance.message));
     }
     Ok(Verdict::WaitForRemains(hindrance))
-}
-
-fn bad_node_under<'p>(pass: &mut Pass<'p>, job: &Job, cluster: &JobCluster) -> Option<&'p str> {
-    let (deaths, now) = (node_deaths::of(&cluster.object.meta), pass.now());
-    let is_bad = |it: &Deaths| it.bad && time::between(it.time, now) < job.options.avoid_bad_nodes;
-    let mut nodes =
-        cluster.workers(pass).into_iter().filter(RayPod::is_live).filter_map(|pod| pod.pod().node.as_deref());
-    nodes.find(|node| deaths.get(*node).is_some_and(is_bad))
 }
 
 /// An autoscaler may still wait for workers that the last driver asked for. They are no reason to give up the others.

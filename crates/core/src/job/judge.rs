@@ -119,6 +119,8 @@ fn stop_is_wanted(pass: &mut Pass, job: &mut Job, _: &dyn Mode, seen: &Observed)
         return Some(Verdict::Stop { log: String::new() });
     };
     driver::copy_to_status(pass, job, info);
+    // It is the mark that there has been a driver.
+    job.status.ray_job_info.start_time = job.status.ray_job_info.start_time.or(job.stored.start_time);
     Some(driver::log_tail(pass, job, seen.cluster.as_ref()).map_or(Verdict::Stay, |log| Verdict::Stop { log }))
 }
 

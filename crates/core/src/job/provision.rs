@@ -7,8 +7,8 @@ use crate::ray::RayReply;
 use crate::{Cause, CauseKind, Child, ClusterConfig, Kind, OnChange, Pass, addons, json, keys};
 
 pub fn plan(pass: &mut Pass, job: &mut Job, mode: &dyn Mode, seen: &Observed) -> Verdict {
-    if let Some(cause) = seen.cluster.as_ref().and_then(|cluster| claim::forbid_sharing(cluster.object)) {
-        return Verdict::Wait(cause);
+    if let Some(failure) = seen.cluster.as_ref().and_then(|cluster| claim::forbid_sharing(cluster.object)) {
+        return Verdict::Fail(failure);
     }
     if let Some(verdict) = mode.provision(pass, job, seen) {
         return verdict;
@@ -98,6 +98,10 @@ pub fn create_cluster(pass: &mut Pass, job: &Job, mode: &dyn Mode, attempt: &Att
         scheduler.decorate_job_cluster(whole_job, &submitter, &mut object);
     }
     bad_nodes::hand_on(job, &mut object);
+    // It has the name of the copy that it replaces, by which an orphan is recognised.
+    if let Some(request) = attempt.pool.as_ref().filter(|it| it.miss.is_none()) {
+        json::set(&mut object, &["metadata", "annotations", keys::MADE_BY_POOL], request.pool.as_str().into());
+    }
     if let Err(cause) = mode.prepare_cluster(job, whole_job, &mut object) {
         return cause;
     }

@@ -34,7 +34,7 @@ pub fn plan(pass: &mut Pass, job: &mut Job) -> Verdict {
         return waiting;
     }
     if !archive::is_settled(pass, job) {
-        return Verdict::Stay;
+        return Verdict::WaitForRemains(Cause::new(CauseKind::TearingDown, "waiting for its log to be stored"));
     }
     if !job.options.stop
         && let Some(verdict) = in_place::plan(pass, job)

@@ -6,6 +6,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
+
 use rayward_api::{RayClusterSpec, RayClusterStatus, RayJobSpec, SubmissionMode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -52,6 +54,7 @@ pub struct Pool<'a> {
     spec: RayClusterSpec,
     options: Options,
     config: &'a Config,
+    hash: OnceCell<String>,
 }
 
 /// Whether a cluster waits in a pool.
@@ -69,7 +72,7 @@ impl<'a> Pool<'a> {
             Options::read(&config.default_options, &meta.annotations).0,
             RayClusterSpec { suspend: false, idle_suspend: false, ..spec },
         );
-        Some(Self { size: options.pool_size?, meta, spec, options, config })
+        Some(Self { size: options.pool_size?, meta, spec, options, config, hash: OnceCell::new() })
     }
 
     fn cluster(&self) -> ClusterConfig<'_> {
@@ -96,8 +99,14 @@ impl<'a> Pool<'a> {
     }
 
     /// What its copies are stamped with.
-    pub(crate) fn hash(&self) -> String {
-        format!("{:016x}", hash::of_json(&meaning(self.cluster())))
+    pub(crate) fn hash(&self) -> &str {
+        self.hash.get_or_init(|| format!("{:016x}", hash::of_json(&meaning(self.cluster()))))
+    }
+
+    /// Whether a copy is as the pool would make it now, and nobody but Ray's autoscaler has edited it.
+    pub(crate) fn is_current(&self, copy: &Object) -> bool {
+        let is_unedited = || copy.field("spec").is_ok_and(|spec| unscaled(&spec) == unscaled(&self.spec));
+        copy.meta.annotation(keys::COPY) == Some(self.hash()) && (copy.meta.generation == 1 || is_unedited())
     }
 
     /// Why a job that [may use a pool](bar_to_job) cannot use this one.
@@ -161,10 +170,16 @@ fn first_difference(one: &Value, other: &Value) -> Option<String> {
     }
 }
 
-/// Whether a copy is still as the pool with this hash would make it. Only Ray's autoscaler may edit one.
-pub(crate) fn is_current(copy: &Object, hash: &str) -> bool {
-    copy.meta.annotation(keys::COPY) == Some(hash)
-        && (copy.meta.generation == 1 || copy.spec()["enableInTreeAutoscaling"] == true)
+/// Without what Ray's autoscaler writes.
+fn unscaled(spec: &RayClusterSpec) -> Value {
+    let mut value = json!(spec);
+    json::remove(&mut value, &[], &["idleTerminationOptions"]);
+    for group in
+        json::array_at(&mut value, &["workerGroupSpecs"]).iter_mut().filter(|_| spec.enable_in_tree_autoscaling)
+    {
+        json::remove(group, &[], &["replicas", "scaleStrategy"]);
+    }
+    canonical(&value)
 }
 
 pub(crate) fn is_ready(pass: &mut Pass, copy: &Object) -> bool {

@@ -169,8 +169,9 @@ impl Engine {
 
     /// When [`Engine::poll`] will next have something, if nothing happens before.
     pub fn next_wake(&self) -> Option<Timestamp> {
-        let has_work =
-            !self.outbox.is_empty() || self.queue.has_next(self.must_floods_wait()) || self.events.has_next(true);
+        let has_work = !self.outbox.is_empty()
+            || self.queue.has_next(self.must_floods_wait())
+            || self.events.has_next(self.queue.is_empty());
         let throttled = (has_work && self.has_free_slot()).then(|| self.throttle.open_at());
         let delayed = self.delayed.first_key_value().map(|((time, _), _)| *time);
         let unstarted = self.watches.has_unstarted().then_some(Timestamp::MIN);

@@ -26,7 +26,8 @@ pub(super) async fn run(job: &Job) {
     let segments = job.persist(Part::Log, || store.segments(&job.namespace, &job.id)).await;
     // How far the store has it, and the segments that may yet have to make way.
     let mut stored = segments.last().map_or(0, |last| last.end());
-    job.buffer.send_modify(|buffer| drop_before(buffer, segments.last().map_or(0, |last| last.start)));
+    let unfinished = segments.last().filter(|last| last.size < SEGMENT as u64);
+    job.buffer.send_modify(|buffer| drop_before(buffer, unfinished.map_or(stored, |last| last.start)));
     let mut tail: VecDeque<_> = segments.into_iter().filter(|it| it.start >= half).collect();
     let (mut redactor, mut token) = (job.redactor.clone(), None);
     loop {

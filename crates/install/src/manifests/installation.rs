@@ -14,7 +14,7 @@ pub struct Installation<'a> {
     pub image: &'a str,
     pub pull_secrets: &'a [String],
     pub replicas: u16,
-    pub cpu: &'a str,
+    pub cpu: Option<&'a str>,
     pub memory: &'a str,
     pub args: &'a [String],
     pub env: &'a [(String, String)],

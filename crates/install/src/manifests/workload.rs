@@ -38,7 +38,10 @@ fn container(installation: &Installation) -> Value {
         ],
         "livenessProbe": probe("/healthz", 10),
         "readinessProbe": probe("/readyz", 0),
-        "resources": {"limits": {"cpu": installation.cpu, "memory": installation.memory}},
+        "resources": {
+            "requests": {"cpu": installation.cpu.unwrap_or("100m")},
+            "limits": {"cpu": installation.cpu.unwrap_or("1"), "memory": installation.memory},
+        },
         "securityContext": {
             "runAsNonRoot": true,
             "readOnlyRootFilesystem": true,

@@ -56,11 +56,13 @@ async fn nodes_are_idle_only_by_a_whole_listing() {
     for flaw in [
         None,
         Some(("total", json!(9))),
+        Some(("num_after_truncation", json!(10_000))),
         Some(("num_filtered", json!(9))),
         Some(("partial_failure_warning", json!("a node did not answer"))),
         Some(("warnings", json!(["the GCS is overloaded"]))),
     ] {
-        let is_whole = flaw.is_none();
+        // For tasks, `total` counts the finished ones that the GCS has dropped.
+        let is_whole = flaw.as_ref().is_none_or(|(field, _)| *field == "total");
         let expected =
             [2, 10].into_iter().filter(|_| is_whole).map(|last| Host::Address([10, 0, 0, last].into())).collect();
         let dashboard = Dashboard::with(&[

@@ -38,7 +38,7 @@ pub fn render(options: &Options) -> Result<String> {
         image,
         pull_secrets: &options.image_pull_secret,
         replicas: options.replicas,
-        cpu: &options.cpu,
+        cpu: options.cpu.as_deref(),
         memory: &options.memory,
         args: &args,
         env: &options.env,

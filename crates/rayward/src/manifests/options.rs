@@ -38,9 +38,9 @@ pub struct Options {
     /// More than one are standbys
     #[arg(long, value_name = "COUNT", default_value_t = 1)]
     pub replicas: u16,
-    /// The pod's CPU request and limit
-    #[arg(long, value_name = "QUANTITY", default_value = "100m", value_parser = Quantity::positive)]
-    pub cpu: String,
+    /// The pod's CPU request and limit [default: 100m and 1]
+    #[arg(long, value_name = "QUANTITY", value_parser = Quantity::positive)]
+    pub cpu: Option<String>,
     /// The pod's memory request and limit
     #[arg(long, value_name = "QUANTITY", default_value = "512Mi", value_parser = Quantity::positive)]
     pub memory: String,

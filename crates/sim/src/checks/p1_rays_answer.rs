@@ -33,7 +33,7 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     }
     let is_stopped_by_user = (ending == Some(Ending::Stopped)
         && driver.is_some_and(|it| it.stopped_by == Some(Sender::User)))
-        || (job.options.stop && new["jobStatus"] == "STOPPED");
+        || (job.object.annotation(rayward_core::keys::STOP) == "true" && new["jobStatus"] == "STOPPED");
     if becomes("jobDeploymentStatus", "Complete") && ending != Some(Ending::Exited(0)) && !is_stopped_by_user {
         return Err(format!("{object} is Complete, and its driver's end is {ending:?}"));
     }

@@ -42,13 +42,15 @@ pub fn check_outcome(world: &World, _: &Ledger, change: &Change) -> Verdict {
 }
 
 /// P6: only an orphan gets a new owner, and only the one with its last owner's name.
-pub fn check_adoption(world: &World, _: &Ledger, change: &Change) -> Verdict {
+pub fn check_adoption(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     let (new, Some(old)) = (&change.object, &change.old) else { return Ok(()) };
     let Some(owner) = new.metadata()["ownerReferences"].get(0).filter(|_| new.owner != old.owner) else {
         return Ok(());
     };
     match world.lineage.former_owner(old) {
         Some(former) if owner["kind"] == former.kind.name() && owner["name"] == *former.name => Ok(()),
+        // `pools` judges a claim.
+        _ if super::pools::is_in_pool(ledger, old) => Ok(()),
         _ => Err(format!("{} {} adopts {new}, which is not its orphan", owner["kind"], owner["name"])),
     }
 }

@@ -79,10 +79,16 @@ fn a_pool_follows_its_edits_and_makes_no_more_copies_while_none_can_start() {
     t.node().hold(Pods::Heads, Hold::ImagePull);
     pool.set("/spec/rayVersion", "2.60.0");
     pool.wait_for_condition("PoolFull", "False", &["0 of 1", "ErrImagePull|ImagePullBackOff"]);
+    resize("2");
+    let is_failing = |it: &Value| it.condition("Ready").text("/reason").contains("ImagePull");
+    t.until("two cannot start", || t.list(Kind::RAY_CLUSTER).into_iter().filter(is_failing).count() == 2);
     resize("3");
-    t.steadily("one copy tries", || t.list(Kind::RAY_CLUSTER).len() == 2);
+    t.steadily("two copies try", || t.list(Kind::RAY_CLUSTER).len() == 3);
     t.node().release();
     assert!(copies(&t, 3).is_disjoint(&old));
+    let edited = t.resource(Kind::RAY_CLUSTER, copies(&t, 3).first().unwrap());
+    edited.set("/spec/headGroupSpec/template/spec/containers/0/image", "another");
+    edited.wait_gone();
     pool.remove("/metadata/annotations/rayward~1pool-size");
     t.wait_for_no_ray_pods();
 }
@@ -106,6 +112,18 @@ fn a_job_that_may_not_take_a_copy_says_why_and_lint_knows_it_before() {
     }
     t.create(job("guest").on_cluster(copy.first().unwrap())).wait_for_message(&["is not shared"]);
     assert_eq!((copies(&t, 1), t.ray().starts()), (copy, 3));
+}
+
+#[test]
+fn a_job_whose_claim_is_refused_starts_cold() {
+    let t = Test::control_plane();
+    t.create(pool("warm", 1));
+    let copy = copies(&t, 1);
+    let _policy = Policy::deny(&t, "UPDATE", "rayclusters");
+    let job = t.create(warm_job("train"));
+    job.wait_running();
+    job.wait_for_message(&["starts cold", "its claim was refused"]);
+    assert_eq!(copies(&t, 1), copy);
 }
 
 #[test]
