@@ -1,12 +1,12 @@
 """The drivers and the Serve application of `./dev demo --ui`. A job's name chooses its driver."""
 
+import importlib
 import itertools
 import sys
 import time
 from typing import Any
 
-import ray
-from ray import serve
+ray: Any = importlib.import_module("ray")
 
 
 class Model:
@@ -25,7 +25,7 @@ class Trainer:
 
 
 def model(args: dict[str, int]) -> Any:
-    return serve.deployment(Model).bind(args["version"])
+    return importlib.import_module("ray.serve").deployment(Model).bind(args["version"])
 
 
 def main(name: str) -> None:

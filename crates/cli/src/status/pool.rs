@@ -3,24 +3,11 @@
 use rayward_api::RayClusterStatus;
 use rayward_core::pool::{FULL, Pool};
 use rayward_core::{Cause, Config, Kind, pool_request};
-use serde::Serialize;
 
 use super::cluster;
-use super::summary::{Health, Scene, Summary};
+use super::summary::{Health, PoolFigures, Scene, Summary};
 use crate::snapshot::{Item, Snapshot};
 use crate::words;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Figures {
-    pub size: usize,
-    pub ready: usize,
-    /// What the pods of its copies hold now.
-    pub gpus: f64,
-    pub cpus: f64,
-    /// Of the latest attempts of the RayJobs that exist.
-    pub hits: u64,
-    pub misses: u64,
-}
 
 pub fn is_pool(cluster: &Item) -> bool {
     Pool::of(&cluster.object, &Config::default()).is_some()
@@ -30,7 +17,7 @@ pub fn score(hits: u64, misses: u64) -> String {
     format!("{}, {misses} {}", words::count(hits as usize, "hit"), if misses == 1 { "miss" } else { "misses" })
 }
 
-impl Figures {
+impl PoolFigures {
     /// `None` unless it is a pool.
     pub fn of(snapshot: &Snapshot, pool: &Item) -> Option<Self> {
         let mut figures = Self { size: Pool::of(&pool.object, &Config::default())?.size, ..Self::default() };
@@ -65,7 +52,7 @@ impl Figures {
 
 pub fn describe(scene: Scene, pool: &Item, summary: &mut Summary) {
     let (figures, conditions) =
-        (Figures::of(scene.snapshot, pool).unwrap_or_default(), pool.status::<RayClusterStatus>().conditions);
+        (PoolFigures::of(scene.snapshot, pool).unwrap_or_default(), pool.status::<RayClusterStatus>().conditions);
     summary.set(if figures.ready >= figures.size { Health::Healthy } else { Health::Working }, "Pool", figures.words());
     summary.children =
         scene.snapshot.children(pool, Kind::RayCluster).into_iter().map(|it| cluster::tree(scene, it)).collect();

@@ -64,7 +64,7 @@ pub struct Summary {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub token_command: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pool: Option<super::pool::Figures>,
+    pub pool: Option<PoolFigures>,
     #[serde(flatten)]
     pub past: Option<Past>,
 }
@@ -82,6 +82,18 @@ pub struct Past {
 pub struct Workers {
     pub ready: usize,
     pub desired: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct PoolFigures {
+    pub size: usize,
+    pub ready: usize,
+    /// What the pods of its copies hold now.
+    pub gpus: f64,
+    pub cpus: f64,
+    /// Of the latest attempts of the RayJobs that exist.
+    pub hits: u64,
+    pub misses: u64,
 }
 
 /// Something that is wrong.

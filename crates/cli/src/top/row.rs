@@ -11,8 +11,7 @@ use rayward_core::{CauseKind, Kind, Stall};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{Item, Snapshot};
-use crate::status::pool;
-use crate::status::summary::has_ended;
+use crate::status::summary::{PoolFigures, has_ended};
 use crate::words;
 
 #[derive(Debug, Default, Serialize)]
@@ -34,7 +33,7 @@ pub struct Row {
     /// Why Ray's figures are missing.
     pub problem: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pool: Option<pool::Figures>,
+    pub pool: Option<PoolFigures>,
     /// The RayJobs that select this cluster, and have not ended.
     pub jobs: Vec<Row>,
 }
@@ -87,7 +86,7 @@ pub fn of_cluster(snapshot: &Snapshot, cluster: &Item, held: &Resources, inside:
     let unready = pods.filter(|pod| pod.is_live() && !pod.is_up()).count();
     row.waiting.extend((unready > 0).then(|| format!("{} not ready", words::count(unready, "pod"))));
     row.idle_since = row.idle_since.or_else(|| idle_since(snapshot, cluster, inside));
-    row.pool = owner.and_then(|owner| pool::Figures::of(snapshot, owner));
+    row.pool = owner.and_then(|owner| PoolFigures::of(snapshot, owner));
     row.problem.clone_from(&inside.problem);
     row.jobs = guests(snapshot, cluster).map(|job| of_guest(job, cluster, inside.shares.get(job.name()))).collect();
     sort(&mut row.jobs);

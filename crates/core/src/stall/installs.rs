@@ -3,7 +3,8 @@
 //! Work that waits for its environment has its resources already, and is no demand. So there is a look whenever what
 //! is reserved has changed.
 
-use super::{Head, POLL, Scope, Subject, Unanswered, facts, hash_of, pause};
+use super::head::{Head, POLL, Unanswered, facts, hash_of, pause};
+use super::{Scope, Subject};
 use crate::model::stall::Installs;
 use crate::ray::{RayCall, RayReply};
 use crate::ray_state::Whose;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::capacity::{Capacity, Room};
-use super::{Head, Scope, Subject, Unanswered, facts, fit, hash_of, words};
+use super::head::{Head, Unanswered, facts, hash_of};
+use super::{Scope, Subject, fit, words};
 use crate::ray::{RayCall, RayReply};
 use crate::ray_state::{
     Ask, CPU, Demand, GPU, Load, Placed, Placement, Progress, Strategy, Waiter, WaitingTasks, Whose, WorkKind,

@@ -6,56 +6,24 @@
 
 mod capacity;
 mod fit;
+mod head;
 mod installs;
 mod look;
 mod restarts;
+mod subject;
 #[cfg(test)]
 mod tests;
 mod waits;
 mod words;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::Duration;
-
 use rayward_api::Conditions;
 
+use self::head::{POLL, QUICK_POLL, hash_of, reach};
+pub use self::subject::{Scope, Subject};
 pub use self::words::SUPERVISOR;
-use crate::dashboard::{Dashboard, Unreached};
 use crate::model::stall::Notes;
-use crate::ray::{Endpoint, RayCall, RayReply, RayRequest};
-use crate::ray_state::{Listed, Load, Placed, Whose};
+use crate::ray_state::Load;
 use crate::{CauseKind, ClusterConfig, Pass, RayPod, STALLED, Stall, Timestamp, report};
-
-/// With the two looks after it, a stall is named within a minute.
-const POLL: Duration = Duration::from_secs(15);
-/// While a stall may have ended.
-const QUICK_POLL: Duration = Duration::from_secs(4);
-/// The dashboard needs about 0.3 ms for a record, so this keeps a question to half a percent of one CPU.
-const PAUSE_PER_ROW: Duration = Duration::from_millis(60);
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
-
-pub enum Scope {
-    /// Only what no node can ever hold. Other waits may be for another user's work.
-    Cluster,
-    /// With each deployment that has yet to come up, as `application#deployment`.
-    Service { deploying: Vec<String> },
-    Job {
-        whose: Whose,
-        is_shared: bool,
-        /// What the driver holds, which Ray lists under another job.
-        entrypoint: Option<Placed>,
-    },
-}
-
-pub struct Subject<'a> {
-    pub cluster: ClusterConfig<'a>,
-    pub head: RayPod<'a>,
-    pub scope: Scope,
-    /// The stall that the status tells of. It stands until Ray's answers say otherwise.
-    pub known: Option<Stall>,
-    /// A time at which to look again, whatever that costs.
-    pub deadline: Option<Timestamp>,
-}
 
 #[derive(Default)]
 pub struct Seen<'a> {
@@ -65,22 +33,6 @@ pub struct Seen<'a> {
     /// The fields of a runtime environment that is slow to install.
     pub installing: Option<String>,
     pub load: Option<&'a Load>,
-}
-
-/// Why there is no answer to go on with.
-#[derive(Clone, Copy, PartialEq)]
-enum Unanswered {
-    /// It will cause a pass.
-    Pending,
-    /// The call failed, or its listing was cut.
-    Unsure,
-}
-
-/// A head that has told its load, and so can be asked more.
-struct Head<'a> {
-    /// With the token that worked.
-    endpoint: &'a Endpoint,
-    load: Option<&'a Load>,
 }
 
 pub fn watch<'a>(pass: &mut Pass<'a>, subject: Subject) -> Seen<'a> {
@@ -119,63 +71,4 @@ pub fn report(pass: &mut Pass, conditions: &mut Conditions, stall: Option<&Stall
     if let Some((condition, stall)) = conditions.0.iter_mut().find(|it| it.type_ == STALLED).zip(stall) {
         condition.last_transition_time = stall.since;
     }
-}
-
-fn reach<'a>(
-    pass: &mut Pass<'a>,
-    cluster: ClusterConfig,
-    head: RayPod,
-    every: Duration,
-) -> Result<Head<'a>, Unanswered> {
-    if !pass.config.watch_stalls {
-        return Err(Unanswered::Pending);
-    }
-    let topic = format!("load {}", cluster.meta.name);
-    // A token that Ray rejects loses this feature. It must not keep a settled resource busy.
-    let reply = pass.without_polling(|pass| match Dashboard::of(pass, cluster, Some(head)) {
-        Ok(dashboard) => dashboard.ask(pass, &topic, RayCall::Load, (), Some(every)).ok_or(Unanswered::Pending),
-        Err(Unreached::Pending) => Err(Unanswered::Pending),
-        Err(Unreached::Because(_)) => Err(Unanswered::Unsure),
-    })?;
-    match (reply, pass.last_exchange(&topic)) {
-        (Ok(RayReply::Load(load)), Some((request, _))) => Ok(Head { endpoint: &request.endpoint, load: load.as_ref() }),
-        _ => Err(Unanswered::Unsure),
-    }
-}
-
-impl Head<'_> {
-    fn ask<'a>(
-        &self,
-        pass: &mut Pass<'a>,
-        (topic, call): (&str, RayCall),
-        newer_than: u32,
-        every: Option<Duration>,
-    ) -> Result<&'a RayReply, Unanswered> {
-        let (topic, request) = (self.topic(topic), RayRequest { endpoint: self.endpoint.clone(), call });
-        pass.ask_ray(&topic, request, newer_than, every)
-            .ok_or(Unanswered::Pending)?
-            .as_ref()
-            .or(Err(Unanswered::Unsure))
-    }
-
-    fn topic(&self, name: &str) -> String {
-        format!("{name} {}", self.endpoint.pod)
-    }
-}
-
-/// The facts of a listing, whose cost is added to `rows`.
-fn facts<'a, T>(listed: &'a Listed<T>, rows: &mut u32) -> Result<&'a T, Unanswered> {
-    *rows = rows.saturating_add(listed.rows);
-    listed.facts.as_ref().ok_or(Unanswered::Unsure)
-}
-
-/// How long a head is left alone after it has read so many records.
-fn pause(least: Duration, rows: u32) -> Duration {
-    PAUSE_PER_ROW.saturating_mul(rows).clamp(least, LONGEST_PAUSE)
-}
-
-fn hash_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

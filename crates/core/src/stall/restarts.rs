@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Head, Scope, Subject, Unanswered, pause, words};
+use super::head::{Head, Unanswered, pause};
+use super::{Scope, Subject, words};
 use crate::model::stall::{Notes, Streak, WorkerExit};
 use crate::ray::{RayCall, RayReply};
 use crate::ray_state::{Listed, Restarted, Whose};

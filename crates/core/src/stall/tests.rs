@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::cluster::tests::{NAME, group, spec};
 use crate::pass::{Answer, Found, Lookup, Request};
-use crate::ray::RayError;
+use crate::ray::{RayCall, RayError, RayReply};
 use crate::ray_state::*;
 use crate::testing::World;
 use crate::{Kind, Role};

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::Subject;
+use super::head::{Head, POLL, QUICK_POLL, Unanswered, hash_of, pause};
 use super::look::{Finding, Look};
-use super::{Head, POLL, QUICK_POLL, Subject, Unanswered, hash_of, pause};
 use crate::model::stall::{Suspect, Waits};
 use crate::{Cause, CauseKind, Pass, Timestamp, time};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rayward_testkit::*;
 
-use crate::user::{items, rayward, write};
+use crate::user::{items, rayward};
 
 fn warm_job(name: &str) -> Manifest {
     job(name).mode("HTTPMode").annotate("rayward/pool", "warm").clean_up_after(0)
@@ -103,8 +103,8 @@ fn a_job_that_may_not_take_a_copy_says_why_and_lint_knows_it_before() {
         (warm_job("sidecar").mode("SidecarMode"), "SidecarMode"),
         (warm_job("queued").label("kueue.x-k8s.io/queue-name", "gpus"), "queue gpus would not count"),
     ] {
-        write(&t, "both.json", format!("{}\n{}", manifest.json(), pool("warm", 1).json()));
-        let lint = rayward(&t, "lint both.json").exits_with(0).stdout();
+        let lint =
+            run(&rayward_binary(), &["lint", "-"], &format!("{}\n{}", manifest.json(), pool("warm", 1).json())).ok();
         assert!(lint.split_whitespace().collect::<Vec<_>>().join(" ").contains(why), "{lint}");
         let job = t.create(manifest);
         job.wait_running();
