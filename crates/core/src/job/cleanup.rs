@@ -71,7 +71,8 @@ fn stop_driver(pass: &mut Pass, job: &Job, ended: Timestamp) -> bool {
         // A token that is missing or rejected must not have every job that has ended read its Secret for ever.
         pass.repeat_no_lookup();
     }
-    is_stopping && !pass.elapsed(ended, STOP_TIME)
+    // Waiting would only give a head that is still starting the time to start the driver.
+    is_stopping && (attempt.shared || !job.was_stopped_unseen()) && !pass.elapsed(ended, STOP_TIME)
 }
 
 fn suspend_workers(pass: &mut Pass, cluster: &Object, why: String) {

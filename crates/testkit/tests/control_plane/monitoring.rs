@@ -42,7 +42,7 @@ fn the_alerts_pass_their_unit_tests() {
 #[test]
 fn prometheus_accepts_a_scrape_and_it_has_all_that_the_alerts_and_the_dashboard_ask_for() {
     let t = Test::control_plane();
-    let replica = t.replica(&["--enable-metrics"]);
+    let replica = t.replica(&["--enable-metrics", &format!("--history-store=file://{}/history", t.folder().display())]);
     t.ray().drivers_exit_at_once(0);
     t.create(cluster("paused").annotate("rayward/paused", "true"));
     let (job, service) = (t.create(job("job").mode("HTTPMode")), t.create(service("service")));

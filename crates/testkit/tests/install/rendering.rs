@@ -94,7 +94,7 @@ fn the_roles_grant_little_that_kuberays_do_not() {
     beyond.retain(|grant| !grant.ends_with(" poddisruptionbudgets"));
     let to_adopt_orphans = ["update rolebindings", "update serviceaccounts", "update issuers"];
     beyond.retain(|grant| !to_adopt_orphans.contains(&grant.as_str()));
-    assert_eq!(beyond, ["list events", "get configmaps", "create pods/proxy"]);
+    assert_eq!(beyond, ["list events", "get configmaps", "list nodes", "watch nodes", "create pods/proxy"]);
 }
 
 #[test]
