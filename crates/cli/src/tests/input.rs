@@ -84,6 +84,7 @@ fn what_cannot_be_read_is_refused_with_its_place() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn findings_beyond_the_limit_are_counted_and_warnings_hide_no_error() {
     let warned = super::job().to_string().replacen('{', r#"{"kind": "RayJob","#, 1).repeat(1001);
     let report = crate::lint::lint(read(warned + &"{}".repeat(8999)), &Default::default());

@@ -55,6 +55,7 @@ fn under_restart_policy_on_failure() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn under_restart_policy_never() {
     the_head_is_replaced_and_the_worker_rejoins("Never");
 }

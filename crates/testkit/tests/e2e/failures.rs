@@ -63,6 +63,7 @@ fn a_late_dashboard_fails_no_submitter_pod() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_typo_fails_the_job_long_before_its_ttl_and_then_costs_nothing() {
     let t = Test::end_to_end();
     let job = t.create(job("demo").entrypoint("pyhton train.py").clean_up_after(3600));

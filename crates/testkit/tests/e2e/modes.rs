@@ -70,6 +70,7 @@ fn sidecar_mode_submits_from_the_head_pod() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_job_runs_on_a_ray_that_demands_a_token() {
     let t = Test::end_to_end();
     let job = t.create(job("demo").token_auth().entrypoint("true"));

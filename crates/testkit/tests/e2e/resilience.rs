@@ -91,6 +91,7 @@ fn a_deleted_head_reruns_the_driver_once_in_http_mode() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_deadline_on_a_shared_cluster_stops_the_driver() {
     let t = Test::end_to_end();
     let script = Script::new(&t);

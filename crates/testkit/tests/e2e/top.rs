@@ -28,6 +28,7 @@ ray.get(work.remote())
 "#;
 
 #[test]
+#[ignore = "slow"]
 fn top_shows_what_a_shared_cluster_and_its_job_hold_reserve_use_and_wait_for() {
     let t = Test::end_to_end();
     let gpus = json!({"example.com/gpu": "8"});
@@ -58,7 +59,9 @@ fn top_shows_what_a_shared_cluster_and_its_job_hold_reserve_use_and_wait_for() {
 
     let row = top_when("the job's task runs, and another waits", &|row| {
         let (own, has_use) = (&row["jobs"][0], row["memory"]["used"].as_f64() > Some(1e8));
-        own["cpus"]["reserved"] == 1.0 && own["waiting"] == json!(["train for 2 GPU"]) && has_use
+        // Ray sums up the cluster only every few seconds.
+        let is_summed_up = row["waiting"] != json!([]) && row["gpus"]["reserved"] != 0.0;
+        own["cpus"]["reserved"] == 1.0 && own["waiting"] == json!(["train for 2 GPU"]) && has_use && is_summed_up
     });
     assert_eq!(row["gpus"], json!({"held": 2.0, "reserved": 1.0, "used": null}));
     assert_eq!((&row["cpus"]["held"], &row["cpus"]["reserved"]), (&json!(0.5), &json!(1.0)));
@@ -69,7 +72,7 @@ fn top_shows_what_a_shared_cluster_and_its_job_hold_reserve_use_and_wait_for() {
 
     script.write("go", "");
     job.wait_succeeded();
-    let row = top_when("the cluster is idle", &|row| row["idleSince"].is_string());
+    let row = top_when("the cluster is idle", &|row| row["idleSince"].is_string() && row["gpus"]["reserved"] == 0.0);
     assert_eq!((&row["gpus"]["reserved"], &row["jobs"]), (&json!(0.0), &json!([])));
     watch.wait_for("2 / 0 / -");
 }
