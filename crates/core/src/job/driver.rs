@@ -14,8 +14,6 @@ use crate::{Cause, Pass, exception, report, text, time};
 pub const SESSION: &str = "session";
 pub const SUBMIT: &str = "submit";
 pub const POLL: Duration = Duration::from_secs(1);
-/// An ending then shows within a second on average. The engine asks sooner about a young job, while it has few.
-const JOB_POLL: Duration = Duration::from_millis(1800);
 /// A dashboard that is only a moment late is caught quickly.
 const SESSION_POLL: Duration = Duration::from_millis(500);
 pub const CALL_RETRY: Duration = Duration::from_secs(2);
@@ -111,7 +109,7 @@ pub fn session<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster) -> Repl
 /// Polls the job. The reply is [`RayReply::Job`] or [`RayReply::NoJob`].
 pub fn look<'a>(pass: &mut Pass<'a>, job: &Job, cluster: &JobCluster, newer_than: NewerThan) -> Answer<'a> {
     let call = RayCall::Job { id: job.stored.job_id.clone() };
-    ask_until_silent(pass, job, cluster, (&topic("job", cluster.attempt), call), newer_than, Some(JOB_POLL))
+    ask_until_silent(pass, job, cluster, (&topic("job", cluster.attempt), call), newer_than, Some(POLL))
 }
 
 pub fn is_looking(pass: &Pass, attempt: &Attempt) -> bool {
