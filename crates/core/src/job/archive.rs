@@ -75,12 +75,11 @@ fn find_log(pass: &mut Pass, job: &Job, attempt: &Attempt, cluster: &JobCluster)
     let topic = driver::topic("log's source", attempt);
     let every = pass.last_exchange(&topic).is_none_or(|(_, reply)| reply.is_err()).then_some(driver::CALL_RETRY);
     let (call, is_seen) = (RayCall::Job { id: job.stored.job_id.clone() }, job.stored.job_status != JobStatus::New);
+    let has_no_log = !is_seen || job.was_stopped_unseen();
     match (driver::ask(pass, job, cluster, (&topic, call), is_seen, every), pass.last_exchange(&topic)) {
         (Reply::Answered(RayReply::Job(_)), Some((request, _))) => LogSource::Head(request.endpoint.clone()),
         (Reply::Answered(_), _) => LogSource::Nowhere,
-        _ if cluster.head.is_none_or(|head| head.is_dead() || (!is_seen && !head.is_up() && head.ip.is_none())) => {
-            LogSource::Nowhere
-        }
+        _ if cluster.head.is_none_or(|head| head.is_dead() || (has_no_log && head.ip.is_none())) => LogSource::Nowhere,
         _ => LogSource::Unknown,
     }
 }

@@ -142,6 +142,8 @@ async fn take(job: &Job, offset: &mut u64, piece: &[u8]) -> bool {
     job.buffer.send_if_modified(|buffer| {
         let known = position(buffer).saturating_sub(*offset).try_into().unwrap_or(usize::MAX);
         let new = piece.get(known..).unwrap_or_default();
+        // Doubling would leave up to half of each run's buffer empty.
+        buffer.bytes.reserve_exact(new.len());
         buffer.bytes.extend_from_slice(new);
         !new.is_empty()
     });

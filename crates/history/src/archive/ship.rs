@@ -15,7 +15,7 @@ use super::job::{Buffer, Job, Part};
 use crate::layout::Segment;
 
 /// A segment is finished once it is this large.
-const SEGMENT: usize = 64 << 10;
+const SEGMENT: usize = 32 << 10;
 const LONGEST_KEY: usize = 8 << 10;
 const ENTRYPOINT: &[u8] = b"Running entrypoint for job ";
 const EVERY: Duration = Duration::from_secs(3);
