@@ -4,6 +4,7 @@ use rayward_core::ray::{RayCall, RayError, RayReply, RayRequest};
 
 use crate::Client;
 use crate::exchange::Head;
+use crate::listing::timed;
 
 impl Client {
     pub async fn call(&self, request: &RayRequest) -> Result<RayReply, RayError> {
@@ -20,9 +21,9 @@ impl Client {
             RayCall::Activity => head.activity().await.map(RayReply::Activity),
             RayCall::Load => head.load().await.map(RayReply::Load),
             RayCall::Usage => head.usage().await.map(RayReply::Usage),
-            RayCall::Placement(whose) => head.placement(whose).await.map(RayReply::Placement),
+            RayCall::Placement(whose) => timed(head.placement(whose)).await.map(RayReply::Placement),
             RayCall::WaitingTasks(whose) => head.waiting_tasks(whose).await.map(RayReply::WaitingTasks),
-            RayCall::Progress { driver } => head.progress(driver).await.map(RayReply::Progress),
+            RayCall::Progress { driver } => timed(head.progress(driver)).await.map(RayReply::Progress),
             RayCall::Restarted { driver } => head.restarted(driver).await.map(RayReply::Restarted),
             RayCall::WorkerExit { pid } => head.worker_exit(*pid).await.map(RayReply::Text),
             RayCall::Installing => head.installing().await.map(RayReply::Installing),

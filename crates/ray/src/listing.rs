@@ -4,6 +4,7 @@
 //! their state and job. The dashboard decodes all that it gets, which is the cost, and only then filters and limits.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use rayward_core::ray::RayError;
 use rayward_core::ray_state::{Amounts, Listed};
@@ -77,7 +78,13 @@ impl<T> Listing<Vec<T>> {
 }
 
 pub(crate) fn listed<T>(facts: Option<T>, rows: impl IntoIterator<Item = usize>) -> Listed<T> {
-    Listed { facts, rows: rows.into_iter().fold(0, usize::saturating_add).try_into().unwrap_or(u32::MAX) }
+    let rows = rows.into_iter().fold(0, usize::saturating_add).try_into().unwrap_or(u32::MAX);
+    Listed { facts, rows, took: Duration::ZERO }
+}
+
+pub(crate) async fn timed<T>(call: impl Future<Output = Result<Listed<T>, RayError>>) -> Result<Listed<T>, RayError> {
+    let began = Instant::now();
+    call.await.map(|listed| Listed { took: began.elapsed(), ..listed })
 }
 
 /// A user's name for something, fit for one line of a status.

@@ -16,6 +16,8 @@ use super::{Trial, now};
 
 /// The local cluster routes 10.245.0.0/16 to loopback.
 const FIRST_IP: Ipv4Addr = Ipv4Addr::new(10, 245, 0, 1);
+/// Each head has an address of its own among the first so many. Workers, which nobody calls, share the rest.
+const HEAD_IPS: usize = 32_000;
 const WRITES_AT_ONCE: usize = 32;
 
 pub struct Node {
@@ -27,21 +29,22 @@ pub struct Node {
 }
 
 impl Node {
-    /// Only a job's head gets a dashboard: no operator calls a plain cluster's.
     pub fn start(trial: &Trial, ray: &Ray) -> Result<Self> {
         let (heads, ready) = (Arc::new(Mutex::new(HashMap::new())), Arc::new(AtomicUsize::new(0)));
         let (sender, mut receiver) = mpsc::unbounded_channel();
         let arrivals: Arc<Mutex<HashMap<_, Vec<_>>>> = Arc::default();
         let (ray, running, arrived, mut known) = (ray.clone(), heads.clone(), arrivals.clone(), HashSet::new());
+        let mut head_numbers = 0..HEAD_IPS;
         let watch = trial.follow(Kind::POD, &trial.prefix, "status.phase=Pending", move |pod| {
             if !known.insert(pod.uid().to_owned()) {
                 return;
             }
-            let ip = Ipv4Addr::from_bits(FIRST_IP.to_bits() + known.len() as u32);
+            let number = if pod::is_head(pod) { head_numbers.next() } else { None };
+            let number = number.unwrap_or(HEAD_IPS + known.len() % HEAD_IPS);
+            let ip = Ipv4Addr::from_bits(FIRST_IP.to_bits() + number as u32);
             let (namespace, cluster) = (pod.text("/metadata/namespace"), pod.label("ray.io/cluster"));
             lock(&arrived).entry(namespace.to_owned()).or_default().push(now());
-            // A job's cluster is named after the job, with a suffix. No plain cluster here has a hyphen.
-            if pod::is_head(pod) && cluster.contains('-') {
+            if pod::is_head(pod) {
                 lock(&running).insert(cluster.to_owned(), (ip, ray.start_head(cluster, (ip, 8265).into(), None)));
             }
             let path = Kind::POD.path(namespace, pod.name()) + "/status";

@@ -79,11 +79,12 @@ pub fn run_large(trial: &mut Trial) -> Result<()> {
 pub fn run_largest(trial: &mut Trial) -> Result<()> {
     let namespaces = (0..3 * LARGE_FACTOR).map(|number| trial.namespace(&format!("most{number}")));
     let (namespaces, each) = (namespaces.collect::<Result<Vec<_>>>()?, trial.sizes.clusters / LARGE_FACTOR);
-    let _node = Node::start(trial, &Ray::default())?;
+    let node = Node::start(trial, &Ray::default())?;
     trial.start_operator()?;
     let (ready, began) = (trial.sightings(Kind::RAY_CLUSTER, scope(&namespaces), is_ready)?, now());
     let manifest = |name: &str| cluster(name).workers("small", 99).in_group("/maxReplicas", 99);
     let count = trial.apply_many(&namespaces, each, manifest)?.len();
+    trial.wait("ready pods", 10 * count, || (node.ready_pods() >= 100 * count).then_some(()))?;
     let ended = ready.of_all(trial, "ready clusters", count)?;
     let memory = trial.operator()?.peak_megabytes()?;
     trial.restart_operator()?;

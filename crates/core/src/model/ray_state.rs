@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::time::Duration;
 
 pub const CPU: &str = "CPU";
 pub const GPU: &str = "GPU";
@@ -77,6 +78,8 @@ pub struct Listed<T> {
     pub facts: Option<T>,
     /// How many records the head had to read, which is what the answer cost it.
     pub rows: u32,
+    /// How long the head took. Zero where nothing depends on it.
+    pub took: Duration,
 }
 
 /// The live nodes, and the actors and placement groups that are on them or wait for them.

@@ -1,6 +1,7 @@
 //! A stall: work that waits inside Ray for something that will not come. And what is known of one between passes.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use rayward_api::Conditions;
 
@@ -34,6 +35,9 @@ pub struct Waits {
     pub looks: u32,
     pub last_look: Timestamp,
     pub next_look: Timestamp,
+    /// What the last question about tasks cost the head, if it found some running.
+    pub last_scan: Duration,
+    pub next_scan: Timestamp,
     /// A hash of what waited at the last look. Zero after a gap in which there was nothing to look at.
     pub demand: u64,
     pub suspect: Option<Suspect>,

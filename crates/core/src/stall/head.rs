@@ -14,6 +14,8 @@ pub const POLL: Duration = Duration::from_secs(15);
 pub const QUICK_POLL: Duration = Duration::from_secs(4);
 /// The dashboard needs about 0.3 ms for a record, so this keeps a question to half a percent of one CPU.
 const PAUSE_PER_ROW: Duration = Duration::from_millis(60);
+/// This keeps a question that was timed to a quarter of a percent.
+const REST_PER_WORK: u32 = 400;
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 /// Why there is no answer to go on with.
@@ -83,6 +85,11 @@ pub fn facts<'a, T>(listed: &'a Listed<T>, rows: &mut u32) -> Result<&'a T, Unan
 /// How long a head is left alone after it has read so many records.
 pub fn pause(least: Duration, rows: u32) -> Duration {
     PAUSE_PER_ROW.saturating_mul(rows).clamp(least, LONGEST_PAUSE)
+}
+
+/// How long a question is not repeated after a head has worked so long on it.
+pub fn rest(work: Duration) -> Duration {
+    work.saturating_mul(REST_PER_WORK).min(LONGEST_PAUSE)
 }
 
 pub fn hash_of(value: impl Hash) -> u64 {

@@ -24,6 +24,10 @@ pub struct Look<'a> {
     pub number: u32,
     /// What its answers have cost the head.
     pub rows: u32,
+    pub may_scan: bool,
+    /// How much longer the question about tasks took than all the others, if it found some running. The GCS copies each
+    /// task that it has before it filters, which no answer shows. A head that is merely busy is slow at the others too.
+    pub scan: Option<Duration>,
 }
 
 pub struct Finding {
@@ -73,7 +77,7 @@ impl Look<'_> {
         match &self.subject.scope {
             Scope::Cluster => Ok(None),
             Scope::Service { deploying } => self.replicas(pass, &scene, placement, &waiters, deploying),
-            Scope::Job { whose, .. } => self.standstill(pass, &scene, placement, waiters, whose),
+            Scope::Job { whose, .. } => self.standstill(pass, &scene, (placement, listed.took), waiters, whose),
         }
     }
 
@@ -117,7 +121,7 @@ impl Look<'_> {
         &mut self,
         pass: &mut Pass,
         scene: &Scene,
-        placement: &Placement,
+        (placement, usual): (&Placement, Duration),
         mut waiters: Vec<Waiter>,
         whose: &Whose,
     ) -> Outcome {
@@ -127,9 +131,15 @@ impl Look<'_> {
         }
         let mut progress = 0;
         if let Whose::Driver(driver) = whose {
+            if !self.may_scan {
+                return Ok(None);
+            }
             let call = RayCall::Progress { driver: driver.clone() };
             let RayReply::Progress(listed) = self.ask(pass, "progress", call)? else { return Err(Unanswered::Unsure) };
-            let Progress::Still { submitted, ended, created } = facts(listed, &mut self.rows)? else { return Ok(None) };
+            let Progress::Still { submitted, ended, created } = facts(listed, &mut self.rows)? else {
+                self.scan = Some(listed.took.saturating_sub(usual));
+                return Ok(None);
+            };
             // With task events off, a busy job would look just like this.
             let may_be_hidden =
                 *submitted == 0 && [CPU, GPU].iter().any(|it| self.load.reserved.of(it) > scene.held(it));

@@ -1,5 +1,7 @@
 //! What is a stall and what is none, on plain values. The simulator checks the timing under faults.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -23,6 +25,8 @@ struct Rig {
     fails: bool,
     node_is_coming: bool,
     rows: u32,
+    /// In milliseconds: any answer, and one about tasks beyond that.
+    took: (u64, u64),
     calls: Vec<RayCall>,
     stall: Option<Stall>,
     shown_installing: Option<String>,
@@ -69,7 +73,7 @@ impl Rig {
         world.start_pods();
         world.patch(Kind::RayCluster, NAME, json!({"spec": {"enableInTreeAutoscaling": is_autoscaling}}));
         let (placed, restarted, installing, calls) = Default::default();
-        let (is_cut, fails, node_is_coming, rows, stall, shown_installing) = Default::default();
+        let (is_cut, fails, node_is_coming, rows, took, stall, shown_installing) = Default::default();
         let (scope, progress) = (job, still(1));
         Self {
             world,
@@ -83,6 +87,7 @@ impl Rig {
             fails,
             node_is_coming,
             rows,
+            took,
             calls,
             stall,
             shown_installing,
@@ -110,7 +115,7 @@ impl Rig {
 
     fn reply(&self, call: &RayCall) -> RayReply {
         fn listed<T>(rig: &Rig, facts: T) -> Listed<T> {
-            Listed { facts: (!rig.is_cut).then_some(facts), rows: rig.rows }
+            Listed { facts: (!rig.is_cut).then_some(facts), rows: rig.rows, took: Duration::from_millis(rig.took.0) }
         }
         let listed_waiters = |are_tasks: bool| {
             let waiters = self.waiting.iter().filter(|it| (it.work.kind == WorkKind::Task) == are_tasks);
@@ -131,7 +136,10 @@ impl Rig {
             RayCall::WaitingTasks(_) => {
                 RayReply::WaitingTasks(listed(self, WaitingTasks { tasks: listed_waiters(true), has_more: false }))
             }
-            RayCall::Progress { .. } => RayReply::Progress(listed(self, self.progress.clone())),
+            RayCall::Progress { .. } => {
+                let took = Duration::from_millis(self.took.0 + self.took.1);
+                RayReply::Progress(Listed { took, ..listed(self, self.progress.clone()) })
+            }
             RayCall::Restarted { .. } => RayReply::Restarted(listed(self, self.restarted.clone())),
             RayCall::Installing => RayReply::Installing(listed(self, self.installing.clone())),
             RayCall::WorkerExit { pid } => RayReply::Text(format!("SYSTEM_ERROR\nprocess {pid} was killed")),
@@ -361,4 +369,16 @@ fn tasks_are_listed_only_on_suspicion_and_seldom_if_they_are_many() {
     assert_eq!((queue.shown(300), queue.dear_calls()), (String::new(), 0));
     let mut large = Rig { rows: 10_000, progress: Progress::Running, ..Rig::held(&[], false) };
     assert_eq!((large.shown(590), large.dear_calls()), (String::new(), 1));
+}
+
+#[test]
+fn a_head_with_many_tasks_is_seldom_asked_about_them_and_a_busy_one_as_often_as_any() {
+    for (took, calls) in [((20, 0), 21), ((900, 0), 21), ((20, 500), 3)] {
+        let mut rig = Rig::held(&[], false);
+        (rig.progress, rig.took) = (Progress::Running, took);
+        assert_eq!((rig.shown(300), rig.dear_calls()), (String::new(), calls), "{took:?}");
+
+        rig.waiting.push(bundles(2, 1.0, Strategy::ALL[0]));
+        assert!(rig.shown(60).contains("placement group"), "{took:?}");
+    }
 }

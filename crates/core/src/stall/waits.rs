@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Subject;
-use super::head::{Head, POLL, QUICK_POLL, Unanswered, hash_of, pause};
+use super::head::{Head, POLL, QUICK_POLL, Unanswered, hash_of, pause, rest};
 use super::look::{Finding, Look};
 use crate::model::stall::{Suspect, Waits};
 use crate::{Cause, CauseKind, Pass, Timestamp, time};
@@ -88,7 +88,8 @@ fn look_if_due(
     if !is_due {
         return Err(Unanswered::Pending);
     }
-    let mut look = Look { subject, head, load, number: waits.looks, rows: 0 };
+    let may_scan = is_at_stake || pass.now() >= waits.next_scan;
+    let mut look = Look { subject, head, load, number: waits.looks, rows: 0, may_scan, scan: None };
     let outcome = look.run(pass);
     let pause = match &outcome {
         Err(Unanswered::Pending) => return outcome,
@@ -97,6 +98,10 @@ fn look_if_due(
         Err(Unanswered::Unsure) if !is_at_stake => pause(AFTER_FAILURE, look.rows),
         _ => pause(POLL, look.rows),
     };
+    if let Some(scan) = look.scan {
+        // One slow answer may be chance.
+        waits.next_scan = time::after(pass.now(), rest(scan.min(std::mem::replace(&mut waits.last_scan, scan))));
+    }
     (waits.looks, waits.demand) = (waits.looks.wrapping_add(1), demand);
     (waits.last_look, waits.next_look) = (pass.now(), time::after(pass.now(), pause));
     pass.reached(waits.next_look);

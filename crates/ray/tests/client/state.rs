@@ -191,7 +191,8 @@ fn an_old_rays_restarts_come_from_the_dashboards_table() {
 #[test]
 fn an_environment_that_is_being_installed_is_named_by_its_fields() {
     for reply in of_each_ray("env", RayCall::Installing) {
-        assert_eq!(reply, RayReply::Installing(Listed { facts: Some(vec!["pip".into()]), rows: 2 }));
+        let listed = Listed { facts: Some(vec!["pip".into()]), rows: 2, took: Default::default() };
+        assert_eq!(reply, RayReply::Installing(listed));
     }
 }
 

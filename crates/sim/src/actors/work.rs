@@ -142,7 +142,7 @@ pub fn answer(world: &World, head: Uid, session: Session, call: &RayCall) -> Opt
                 Placement { placed, nodes: workers.chain([head]).collect(), waiting: waiters(whose, false) };
             let is_whole =
                 *whose == Whose::Anyones || plights(whose).iter().all(|(_, plight)| *plight != Plight::Truncated);
-            RayReply::Placement(Listed { facts: is_whole.then_some(placement), rows: 1 })
+            RayReply::Placement(Listed { facts: is_whole.then_some(placement), rows: 1, took: Default::default() })
         }
         RayCall::WaitingTasks(whose) => {
             RayReply::WaitingTasks(whole(WaitingTasks { tasks: waiters(whose, true), has_more: false }))
@@ -172,5 +172,5 @@ fn restarted(world: &World, driver: &Driver) -> Option<Restarted> {
 }
 
 fn whole<T>(facts: T) -> Listed<T> {
-    Listed { facts: Some(facts), rows: 1 }
+    Listed { facts: Some(facts), rows: 1, took: Default::default() }
 }
