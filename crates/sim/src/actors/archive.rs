@@ -8,7 +8,7 @@ use super::dashboard;
 use crate::clock::{self, Millis, SECOND};
 use crate::world::World;
 
-const LAST_WAIT: Millis = 20 * SECOND;
+pub const LAST_WAIT: Millis = 20 * SECOND;
 
 #[derive(Default)]
 pub struct Archive {

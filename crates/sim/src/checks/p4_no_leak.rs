@@ -3,13 +3,15 @@
 //!
 //! It assumes that a driver can be stopped only while Ray answers and its RayJob exists, and that a pod which is still
 //! there 30 s after its grace period is on a dead node. A job that is deleted with `--cascade=orphan` may leave its
-//! driver on its own cluster. Times count only while the operator is healthy.
+//! driver on its own cluster. Times count only while the operator is healthy. With a history store, a head that is hard
+//! to reach is kept for the stated wait for its log.
 
 use rayward_api::{DeletionPolicy, DeploymentStatus};
 use rayward_core::{Kind, keys};
 
 use super::ledger::{JobHistory, is_tended};
 use super::{Debts, Ledger, Verdict};
+use crate::actors::archive;
 use crate::actors::kubelet::{Pod, Role};
 use crate::actors::policy::Access::{Delete, Update, UpdateStatus};
 use crate::actors::ray::{self, Sender};
@@ -112,7 +114,9 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
                 DeletionPolicy::DeleteCluster => &[(Delete, Kind::RayCluster)],
                 _ => &[(Update, Kind::RayCluster), (Delete, Kind::Pod)],
             };
-            debts.owe_write(needs, &job.object, "is not cleaned up", due as u64, ACT_WITHIN)?;
+            let awaits_log = world.operator.config.history && job.ray_troubled_at.is_some();
+            let within = ACT_WITHIN + if awaits_log { archive::LAST_WAIT } else { 0 };
+            debts.owe_write(needs, &job.object, "is not cleaned up", due as u64, within)?;
         }
         if is_active && job.was_held && job.object.deleted.is_none() && !job.object.has_finalizer(keys::JOB_FINALIZER) {
             let needs = [(Update, Kind::RayJob)];
