@@ -67,11 +67,12 @@ impl Head<'_> {
         Ok(LogReader { first: Some(first), body: Some(body), position: is_marked.then_some(0), ..LogReader::default() })
     }
 
-    /// Only a Ray that marks blocks answers 200 for a missing file.
+    /// A Ray that marks blocks answers 200 and an error's mark for a missing file. Another answers 500, or now and then
+    /// 200 and nothing.
     async fn marks_blocks(self, node: &str) -> Result<bool, RayError> {
         match self.open_file(node, "no-such-file", Some(1)).await {
             Err(RayError::Refused { status: 500, .. }) => Ok(false),
-            outcome => outcome.map(|_| true),
+            outcome => Ok(next_chunk(&mut outcome?).await?.is_some_and(|block| block.starts_with(b"0"))),
         }
     }
 

@@ -150,6 +150,7 @@ async fn a_job_is_stopped_only_in_its_session_and_an_unknown_one_is_done() {
 
 const ON_A_NODE: (&str, u16, &str) = ("GET /api/jobs/j", 200, r#"{"status": "FAILED", "driver_node_id": "n"}"#);
 const LOG_FILE: &str = "GET /api/v0/logs/file";
+const NO_FILE: &str = "GET /api/v0/logs/file?such";
 
 #[tokio::test]
 async fn a_line_longer_than_any_other_reply_may_be_gives_its_tail() {
@@ -171,8 +172,18 @@ async fn a_log_that_has_not_begun_is_empty_and_one_that_cannot_be_read_is_an_err
         (ON_A_NODE, 200, "0Closing HTTP stream.\nA file is not found at: /tmp/ray", Some("")),
         (ON_A_NODE, 200, "0Closing HTTP stream.\nAgent for node id: n doesn't exist.", None),
     ] {
-        let dashboard = Dashboard::with(&[job, (LOG_FILE, status, reply)]).await;
+        let dashboard =
+            Dashboard::with(&[job, (NO_FILE, 200, "0Closing HTTP stream."), (LOG_FILE, status, reply)]).await;
         let tail = dashboard.call(RayCall::LogTail { id: "j".into(), bytes: 100 }).await;
         assert_eq!(tail.ok(), expected.map(|text| RayReply::Text(text.into())), "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn a_log_that_begins_with_a_digit_keeps_it_however_a_new_ray_tells_of_a_missing_file() {
+    for (status, reply) in [(500, "A file is not found at: /tmp/ray"), (200, "")] {
+        let dashboard = Dashboard::with(&[ON_A_NODE, (NO_FILE, status, reply), (LOG_FILE, 200, "100 steps")]).await;
+        let tail = dashboard.call(RayCall::LogTail { id: "j".into(), bytes: 100 }).await;
+        assert_eq!(tail, Ok(RayReply::Text("100 steps".into())));
     }
 }

@@ -33,7 +33,7 @@ pub struct Dashboard {
 }
 
 impl Dashboard {
-    /// Each route is a method and a path without its query, then the reply's status and body.
+    /// Each route is a method and a path, perhaps with a part of its query, then the reply's status and body.
     pub async fn with(routes: &[(&str, u16, &str)]) -> Self {
         let routes: Arc<[_]> = routes.iter().map(|it| (it.0.to_owned(), it.1, Bytes::from(it.2.to_owned()))).collect();
         let (dashboard, listener) = Self::bind().await;
@@ -96,7 +96,10 @@ async fn answer(
 ) -> Result<Response<Full<Bytes>>, Infallible> {
     let (head, body) = request.into_parts();
     let (line, body) = (format!("{} {}", head.method, head.uri.path()), body.collect().await.unwrap().to_bytes());
-    let route = routes.iter().find(|(route, ..)| *route == line);
+    let route = routes.iter().find(|(route, ..)| {
+        let (path, part) = route.split_once('?').unwrap_or((route, ""));
+        path == line && head.uri.query().unwrap_or_default().contains(part)
+    });
     assert!(head.headers.contains_key("user-agent"), "an old Ray would answer {line} with 500");
     let (status, reply) = route.map_or((404, "404: Not Found".into()), |(_, status, reply)| (*status, reply.clone()));
     seen.lock().unwrap().push(Seen { line, headers: head.headers, body });

@@ -117,6 +117,10 @@ fn converse(t: &Test, anonymous: &DashboardClient, end_driver: impl Fn(usize, i3
         let reply = ray.get(&format!("/api/v0/logs/file?{query}"));
         Reply { body: format!("{expected}: {}", reply.body.contains(expected)), ..reply }
     };
+    // Now and then Ray loses its agent's error, and tells of an empty file.
+    let no_file = t.wait("Ray refuses a file that is not there", || {
+        Some(log_file(&format!("node_id={node}&filename=none"), "A file is not found")).filter(|it| it.code != 200)
+    });
     // Ray's line that names the entrypoint may land after the output of a quick one.
     let tail = ray.get(&format!("/api/v0/logs/file?node_id={node}&filename=job-driver-failing.log&lines=2"));
     let last_lines: Vec<_> = tail.body.lines().filter(|line| !line.starts_with("Running entrypoint")).collect();
@@ -125,7 +129,7 @@ fn converse(t: &Test, anonymous: &DashboardClient, end_driver: impl Fn(usize, i3
         ("failed", once("failing", "FAILED")),
         ("logs", ray.get("/api/jobs/failing/logs")),
         ("last lines", Reply { body: last_lines.join("\n"), ..tail }),
-        ("no such file", log_file(&format!("node_id={node}&filename=none"), "A file is not found")),
+        ("no such file", no_file),
         ("no node", log_file("submission_id=failing", "hello")),
         ("running", once("endless", "RUNNING")),
         ("stop", ray.post("/api/jobs/endless/stop", &Value::Null)),
