@@ -10,11 +10,18 @@ use crate::{Child, ClusterConfig, Kind, Object, OnChange, Pass, Presence, RayPod
 pub(super) fn plan(pass: &mut Pass, cluster: ClusterConfig, pods: &Pods, report: &mut Report) {
     let live = pass.get(Kind::Service, &cluster.head_service_name()).filter(|service| service.meta.deleted.is_none());
     let mut wanted = services::head(cluster);
-    if let Some(selector) = live.filter(|_| has_outdated_labels(cluster, pods)).and_then(selector) {
+    let heads = || pods.with_role(Role::Head).filter(RayPod::is_live);
+    let differences = |head| pods.takeover.differences(&head, &TemplateHash::of_head(cluster.spec));
+    let outdated: Vec<_> = heads().flat_map(differences).collect();
+    // What labels an inherited head was made from is not known.
+    let has_outdated_labels = outdated.contains(&"metadata") || heads().any(|head| head.is_inherited());
+    if let Some(selector) = live.filter(|_| has_outdated_labels).and_then(selector) {
         // The running head keeps the labels that it was made with.
         json::set(&mut wanted, &["spec", "selector"], selector);
     }
-    if let Some(live) = live.filter(|_| has_outdated_start(cluster, pods)) {
+    // A running head may listen on other ports than the spec says.
+    let has_outdated_start = outdated.iter().any(|part| matches!(*part, "rayStartParams" | "command" | "env"));
+    if let Some(live) = live.filter(|_| has_outdated_start) {
         services::keep_ports(&mut wanted, &live.field("spec").unwrap_or_default());
     }
     let head = ensure(pass, wanted);
@@ -39,18 +46,4 @@ fn ensure<'a>(pass: &mut Pass<'a>, object: Value) -> Presence<'a> {
 
 fn selector(service: &Object) -> Option<Value> {
     service.field::<Value>("spec").ok()?.get_mut("selector").map(Value::take)
-}
-
-/// Whether a running head may listen on other ports than the spec says.
-fn has_outdated_start(cluster: ClusterConfig, pods: &Pods) -> bool {
-    let differences = |head| pods.takeover.differences(&head, &TemplateHash::of_head(cluster.spec));
-    let mut parts = pods.with_role(Role::Head).filter(RayPod::is_live).flat_map(differences);
-    parts.any(|part| matches!(part, "rayStartParams" | "command" | "env"))
-}
-
-/// What labels an inherited head was made from is not known.
-fn has_outdated_labels(cluster: ClusterConfig, pods: &Pods) -> bool {
-    let differences = |head| pods.takeover.differences(&head, &TemplateHash::of_head(cluster.spec));
-    let mut heads = pods.with_role(Role::Head).filter(RayPod::is_live);
-    heads.any(|head| head.is_inherited() || differences(head).contains(&"metadata"))
 }
