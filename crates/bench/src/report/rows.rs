@@ -86,7 +86,7 @@ pub fn rows(scale: f64) -> Vec<Row> {
         row(RestartTime, &format!("{large} clusters: restart until a new one is ready"), Seconds, at_most(10.0)),
         row(LargestTime, &format!("{} pods: until all are ready", 30 * large), Seconds, None),
         row(LargestMemory, &format!("{} pods: peak memory", 30 * large), Megabytes, at_most(600.0)),
-        row(WatchingCpu, &format!("A head with {tasks} tasks: CPU for 60 s of watching"), Seconds, None),
+        row(WatchingCpu, &format!("A head with {tasks} tasks: CPU per minute of watching"), Seconds, None),
         row(WatchingShare, "The same, of its CPU while the tasks run", Percent, at_most(1.0)),
         row(WatchingRequests, "The same: requests to Kubernetes", Count, at_most(0.0)),
         row(ShippingMemory, &format!("{jobs} logs of 10 kB/s for 60 s: peak memory"), Megabytes, at_most(100.0)),

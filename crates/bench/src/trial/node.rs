@@ -34,6 +34,8 @@ impl Node {
         let (sender, mut receiver) = mpsc::unbounded_channel();
         let arrivals: Arc<Mutex<HashMap<_, Vec<_>>>> = Arc::default();
         let (ray, running, arrived, mut known) = (ray.clone(), heads.clone(), arrivals.clone(), HashSet::new());
+        // Only a cluster without a kubelet has those addresses.
+        let has_dashboards = !trial.order.workload.needs_kubelet();
         let mut head_numbers = 0..HEAD_IPS;
         let watch = trial.follow(Kind::POD, &trial.prefix, "status.phase=Pending", move |pod| {
             if !known.insert(pod.uid().to_owned()) {
@@ -44,7 +46,7 @@ impl Node {
             let ip = Ipv4Addr::from_bits(FIRST_IP.to_bits() + number as u32);
             let (namespace, cluster) = (pod.text("/metadata/namespace"), pod.label("ray.io/cluster"));
             lock(&arrived).entry(namespace.to_owned()).or_default().push(now());
-            if pod::is_head(pod) {
+            if pod::is_head(pod) && has_dashboards {
                 lock(&running).insert(cluster.to_owned(), (ip, ray.start_head(cluster, (ip, 8265).into(), None)));
             }
             let path = Kind::POD.path(namespace, pod.name()) + "/status";

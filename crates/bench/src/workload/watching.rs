@@ -13,8 +13,9 @@ use super::is_running;
 use crate::results::Figure;
 use crate::trial::{Trial, cpu_seconds, now, pause, request};
 
-/// A multiple of each of the operator's times between questions.
 const PERIOD: u32 = 60;
+/// The dearest question is asked only every few minutes.
+const WATCHED_PERIODS: u32 = 3;
 /// The head is still storing the tasks' events.
 const SETTLING_SECONDS: f64 = 20.0;
 const DRIVER: &str = "
@@ -60,8 +61,9 @@ pub fn run(trial: &mut Trial) -> Result<()> {
 
     pause(SETTLING_SECONDS);
     let (audit, before) = (trial.audit_from_now()?, container_seconds(id)?);
-    pause(PERIOD.into());
-    let (watched, requests) = (container_seconds(id)? - before, audit.tally(None)?.values().sum::<usize>());
+    pause((WATCHED_PERIODS * PERIOD).into());
+    let watched = (container_seconds(id)? - before) / f64::from(WATCHED_PERIODS);
+    let requests = audit.tally(None)?.values().sum::<usize>();
     let job = trial.get(Kind::RAY_JOB, &namespace, "tasks")?;
     ensure!(is_running(&job) && job.condition("Stalled").is_null(), "the job says: {}", job.text("/status/message"));
 

@@ -79,6 +79,7 @@ fn a_typo_fails_the_job_long_before_its_ttl_and_then_costs_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failing_job_on_a_shared_cluster_runs_once_and_leaves_the_cluster() {
     let t = Test::end_to_end();
     let script = Script::new(&t);

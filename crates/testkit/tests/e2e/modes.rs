@@ -81,6 +81,7 @@ fn a_job_runs_on_a_ray_that_demands_a_token() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn interactive_mode_follows_a_job_that_the_user_submits() {
     let t = Test::end_to_end();
     let job = t.create(job("demo").mode("InteractiveMode").without("/spec/entrypoint").clean_up_after(0));

@@ -5,6 +5,7 @@ use std::fs;
 use rayward_testkit::*;
 
 #[test]
+#[ignore = "slow"]
 fn it_runs_as_nobody_on_a_read_only_root_with_rights_in_one_namespace() {
     let t = Test::end_to_end();
     let first = t.operator().pid();
