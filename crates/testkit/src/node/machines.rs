@@ -35,7 +35,11 @@ impl Machines {
         }
         let name = format!("{}-{}", self.prefix, all.len());
         let ready = ready_condition("True", "KubeletReady", "kubelet is posting ready status");
-        self.api.post(NODES, &json!({"metadata": {"name": name}, "status": {"conditions": [ready]}})).await?;
+        match self.api.post(NODES, &json!({"metadata": {"name": name}, "status": {"conditions": [ready]}})).await {
+            // It exists if an earlier pod was deleted while it was being placed.
+            Err(error) if error.code != 409 => return Err(error),
+            _ => {}
+        }
         all.push(Machine { name: name.clone(), role: role.to_owned(), lost: false });
         let lease = json!({"metadata": {"name": name}, "spec": {"holderIdentity": name, "leaseDurationSeconds": 40}});
         self.api.post(&Kind::LEASE.collection(LEASES), &lease).await?;
