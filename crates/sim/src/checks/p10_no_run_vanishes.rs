@@ -1,7 +1,8 @@
 //! P10: no run vanishes. Each driver has a record of its own, which tells how it ended. The operator takes neither a
 //! head nor a RayJob away before the store has the log of a driver that has ended there.
 //!
-//! It assumes a store that works. A head that has been hard to reach is excused, since the wait for it is bounded.
+//! It assumes a store that works. A head that has been hard to reach is excused, since the wait for it is bounded. So is
+//! a job that its user ends before Ray has told of a driver: to wait for one would only let it start.
 
 use rayward_api::JobStatus;
 use rayward_core::Kind;
@@ -10,7 +11,7 @@ use rayward_core::history::{Record, State};
 use super::{Debts, Ledger, Verdict};
 use crate::actors::dashboard;
 use crate::actors::ray::{Driver, Ending};
-use crate::api::{Change, Uid};
+use crate::api::{Change, Stored, Uid};
 use crate::clock::{Millis, SECOND};
 use crate::world::World;
 
@@ -25,9 +26,10 @@ pub fn check_write(world: &World, ledger: &Ledger, change: &Change) -> Verdict {
     }
     for (index, driver) in world.ray.drivers.iter().enumerate() {
         let is_concerned = driver.job == object.uid || driver.cluster == Some(object.uid);
-        let is_reachable = ledger.jobs.get(&driver.job).is_some_and(|job| job.ray_troubled_at.is_none());
+        let is_owed = (ledger.jobs.get(&driver.job))
+            .is_some_and(|job| job.ray_troubled_at.is_none() && !was_called_off(&job.object));
         let end = driver.end.filter(|_| driver.end_seen_in.is_some() && dashboard::is_open(world, driver.session));
-        if is_concerned && is_reachable && end.is_some_and(|end| world.archive.logs.get(&index) < Some(&end.time)) {
+        if is_concerned && is_owed && end.is_some_and(|end| world.archive.logs.get(&index) < Some(&end.time)) {
             return Err(format!("{object} goes before the end of the log of {} is stored", driver.id));
         }
     }
@@ -54,6 +56,12 @@ pub fn audit(world: &World, ledger: &Ledger, debts: &mut Debts) -> Verdict {
         }
     }
     Ok(())
+}
+
+fn was_called_off(job: &Stored) -> bool {
+    let status = job.status();
+    let is_unseen = status["rayJobInfo"].get("startTime").is_none();
+    is_unseen && (status["jobStatus"] == JobStatus::Stopped.as_str() || job.deleted.is_some())
 }
 
 fn records_of(world: &World, job: Uid) -> impl Iterator<Item = &Record> {
