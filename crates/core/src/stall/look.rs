@@ -151,6 +151,10 @@ impl Look<'_> {
                 return Ok(None);
             }
             waiters.extend(tasks.tasks.iter().filter(|task| task.work.kind == WorkKind::Task).cloned());
+            // The load may be older than these tasks.
+            if let Some(finding) = self.impossible(pass, &scene.capacity, &waiters)? {
+                return Ok(Some(finding));
+            }
             progress = hash_of((submitted, ended));
         }
         self.finding(pass, scene, scene.hindrances(&waiters).unwrap_or_default(), progress)

@@ -22,6 +22,8 @@ struct Rig {
     restarted: Vec<Restarted>,
     installing: Vec<String>,
     is_cut: bool,
+    /// The load lacks the demand of tasks.
+    is_load_old: bool,
     fails: bool,
     node_is_coming: bool,
     rows: u32,
@@ -73,7 +75,7 @@ impl Rig {
         world.start_pods();
         world.patch(Kind::RayCluster, NAME, json!({"spec": {"enableInTreeAutoscaling": is_autoscaling}}));
         let (placed, restarted, installing, calls) = Default::default();
-        let (is_cut, fails, node_is_coming, rows, took, stall, shown_installing) = Default::default();
+        let (is_cut, is_load_old, fails, node_is_coming, rows, took, stall, shown_installing) = Default::default();
         let (scope, progress) = (job, still(1));
         Self {
             world,
@@ -84,6 +86,7 @@ impl Rig {
             restarted,
             installing,
             is_cut,
+            is_load_old,
             fails,
             node_is_coming,
             rows,
@@ -124,6 +127,7 @@ impl Rig {
         match call {
             RayCall::Load => {
                 let demand = self.waiting.iter().filter(|it| it.placement_group.is_none());
+                let demand = demand.filter(|it| !self.is_load_old || it.work.kind != WorkKind::Task);
                 let demand = demand.map(|it| Demand { ask: it.ask.clone(), count: 1, in_placement_groups: 0 });
                 RayReply::Load(Some(Load { demand: demand.collect(), ..Load::default() }))
             }
@@ -381,4 +385,12 @@ fn a_head_with_many_tasks_is_seldom_asked_about_them_and_a_busy_one_as_often_as_
         rig.waiting.push(bundles(2, 1.0, Strategy::ALL[0]));
         assert!(rig.shown(60).contains("placement group"), "{took:?}");
     }
+}
+
+#[test]
+fn an_impossible_task_that_the_load_does_not_show_yet_is_named_as_that() {
+    let mut rig = Rig::held(&[], false);
+    rig.waiting.push(task([(GPU, 1.0)]));
+    rig.is_load_old = true;
+    assert!(rig.shown(30).contains("no group offers any GPU"));
 }

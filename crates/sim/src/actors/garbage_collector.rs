@@ -13,7 +13,8 @@ pub fn on_change(world: &mut World, change: &Change) {
         world.within(5..=200, move |world| orphan_next(world, owner));
     }
     let own = Some(object.uid).filter(|_| change.removed || change.is_deletion());
-    let owners = object.owner.filter(|_| change.removed || change.old.as_ref().is_none_or(|old| old.owner.is_none()));
+    let owners =
+        object.owner.filter(|_| change.removed || change.old.as_ref().is_none_or(|old| old.owner != object.owner));
     for owner in own.into_iter().chain(owners) {
         if is_leaving(world, owner) {
             let longest = if world.chance(15) { 4000 } else { 200 };
