@@ -22,6 +22,8 @@ pub struct Look<'a> {
     pub head: &'a Head<'a>,
     pub load: &'a Load,
     pub number: u32,
+    /// The evidence that the look before it found.
+    pub suspect: Option<u64>,
     /// What its answers have cost the head.
     pub rows: u32,
     pub may_scan: bool,
@@ -84,19 +86,30 @@ impl Look<'_> {
     /// Whatever else goes on, this will never run.
     fn impossible(&mut self, pass: &mut Pass, capacity: &Capacity, waiters: &[Waiter]) -> Outcome {
         let most = capacity.grown(capacity.free([]));
-        let first = |waiters: &mut dyn Iterator<Item = &Waiter>| {
-            let limited = waiters.filter_map(|waiter| Some((waiter, fit::limit(&waiter.ask, &most)?)));
-            let (waiter, limit) = limited.min_by_key(|(it, _)| (it.work.kind, it.ask.to_string(), &it.work))?;
-            let cause = words::impossible(waiter, &limit, capacity, &most);
-            Some(Finding { evidence: evidence(&cause, waiter, 0), cause })
-        };
-        if let Some(finding) = first(&mut waiters.iter()) {
+        if let Some(finding) = self.first_impossible(capacity, &most, waiters) {
             return Ok(Some(finding));
         }
         if self.demand_for_nodes().all(|ask| fit::may_fit(ask, &most)) {
             return Ok(None);
         }
-        Ok(first(&mut self.waiting_tasks(pass)?.tasks.iter().filter(|task| task.work.kind == WorkKind::Task)))
+        let tasks = self.waiting_tasks(pass)?;
+        Ok(self.first_impossible(capacity, &most, plain_tasks(tasks)))
+    }
+
+    /// The suspect comes first, so that new demand does not restart its time.
+    fn first_impossible<'w>(
+        &self,
+        capacity: &Capacity,
+        most: &[Room],
+        waiters: impl IntoIterator<Item = &'w Waiter>,
+    ) -> Option<Finding> {
+        let limited = waiters.into_iter().filter_map(|waiter| Some((waiter, fit::limit(&waiter.ask, most)?)));
+        let findings = limited.map(|(waiter, limit)| {
+            let cause = words::impossible(waiter, &limit, capacity, most);
+            (waiter, Finding { evidence: evidence(&cause, waiter, 0), cause })
+        });
+        let is_new = |finding: &Finding| self.suspect != Some(finding.evidence);
+        Some(findings.min_by_key(|(it, finding)| (is_new(finding), it.work.kind, it.ask.to_string(), &it.work))?.1)
     }
 
     /// Serve asks for more replicas under load, and serves on without them. Those do not count.
@@ -150,11 +163,12 @@ impl Look<'_> {
             if tasks.has_more && self.demand_for_nodes().any(|ask| scene.hindrance(ask).is_none()) {
                 return Ok(None);
             }
-            waiters.extend(tasks.tasks.iter().filter(|task| task.work.kind == WorkKind::Task).cloned());
             // The load may be older than these tasks.
-            if let Some(finding) = self.impossible(pass, &scene.capacity, &waiters)? {
+            let most = scene.capacity.grown(scene.capacity.free([]));
+            if let Some(finding) = self.first_impossible(&scene.capacity, &most, plain_tasks(tasks)) {
                 return Ok(Some(finding));
             }
+            waiters.extend(plain_tasks(tasks).cloned());
             progress = hash_of((submitted, ended));
         }
         self.finding(pass, scene, scene.hindrances(&waiters).unwrap_or_default(), progress)
@@ -261,6 +275,11 @@ impl<'a> Scene<'a> {
     fn held(&self, resource: &str) -> f64 {
         self.holders.iter().map(|it| it.holds.of(resource)).sum()
     }
+}
+
+/// Those that are no actor's creation or call.
+fn plain_tasks(waiting: &WaitingTasks) -> impl Iterator<Item = &Waiter> {
+    waiting.tasks.iter().filter(|task| task.work.kind == WorkKind::Task)
 }
 
 /// It leaves out names, which change when work is asked for again, and the strategy, which the load may tell late.

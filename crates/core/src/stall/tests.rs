@@ -248,6 +248,15 @@ fn what_no_node_can_hold_is_named_with_the_bound_in_the_way() {
 }
 
 #[test]
+fn more_impossible_demand_between_two_looks_does_not_delay_the_first() {
+    let mut rig = Rig::new(&[], false, vec![task([(GPU, 8.0)])]);
+    assert_eq!(rig.shown(15), "");
+    rig.waiting.push(task([(GPU, 1.0)]));
+    let shown = rig.shown(15);
+    assert!(shown.contains("task train asks for 8 GPU"), "{shown}");
+}
+
+#[test]
 fn what_a_node_may_turn_out_to_hold_is_no_stall() {
     let own_start = json!({"template": {"spec": {"containers": [{"name": "ray", "image": "ray", "args": ["ray start --num-gpus=8"]}]}}});
     let device = json!({"template": {"spec": {"containers": [{"name": "ray", "image": "ray", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}}});

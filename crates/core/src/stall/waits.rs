@@ -89,7 +89,8 @@ fn look_if_due(
         return Err(Unanswered::Pending);
     }
     let may_scan = is_at_stake || pass.now() >= waits.next_scan;
-    let mut look = Look { subject, head, load, number: waits.looks, rows: 0, may_scan, scan: None };
+    let suspect = waits.suspect.as_ref().map(|suspect| suspect.evidence);
+    let mut look = Look { subject, head, load, number: waits.looks, suspect, rows: 0, may_scan, scan: None };
     let outcome = look.run(pass);
     let pause = match &outcome {
         Err(Unanswered::Pending) => return outcome,
