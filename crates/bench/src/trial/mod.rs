@@ -108,7 +108,7 @@ impl Trial {
         self.stop_operator();
         let only = self.order.shares_cluster.then(|| format!("--watch-namespace={}", self.namespaces.join(",")));
         let flags = self.flags.iter().cloned().chain(only).collect();
-        self.operator = Some(Operator::start(&self.order, &self.folder.join("operator.kubeconfig"), flags)?);
+        self.operator = Some(Operator::start(&self.order, &self.folder, flags)?);
         Ok(())
     }
 

@@ -2,7 +2,9 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File};
-use std::path::Path;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -16,12 +18,14 @@ const TICKS_PER_SECOND: f64 = 100.0;
 pub struct Operator(RefCell<Child>);
 
 impl Operator {
-    pub fn start(order: &Order, kubeconfig: &Path, flags: Vec<String>) -> Result<Self> {
+    /// `folder` is the cluster's.
+    pub fn start(order: &Order, folder: &Path, flags: Vec<String>) -> Result<Self> {
+        let binary = unpack(&order.contender.binary, folder)?;
         let log = File::options().create(true).append(true).open(&order.log)?;
-        let child = Command::new(&order.contender.binary)
+        let child = Command::new(binary)
             .args(order.contender.arguments())
             .args(flags)
-            .env("KUBECONFIG", kubeconfig)
+            .env("KUBECONFIG", folder.join("operator.kubeconfig"))
             .stdin(Stdio::null())
             .stderr(log.try_clone()?)
             .stdout(log)
@@ -57,6 +61,17 @@ impl Drop for Operator {
         let child = self.0.get_mut();
         let _ = child.kill().and_then(|()| child.wait());
     }
+}
+
+/// Writes a program as containerd unpacks an image. After `cp`, Linux may cache it in pieces of up to 2 MiB, each of which
+/// counts as resident once any of it is used.
+fn unpack(binary: &Path, folder: &Path) -> Result<PathBuf> {
+    let copy = folder.join(format!("operator-{}", std::process::id()));
+    if !copy.exists() {
+        let mut file = File::options().create_new(true).write(true).mode(0o755).open(&copy)?;
+        fs::read(binary)?.chunks(32 << 10).try_for_each(|piece| file.write_all(piece))?;
+    }
+    Ok(copy)
 }
 
 pub fn cpu_seconds(stat: &str) -> Option<f64> {

@@ -11,7 +11,7 @@ use crate::trial::{Node, Trial, now, pause};
 const RUNNING_SECONDS: f64 = 30.0;
 const ENDINGS: usize = 60;
 /// Endings are spread evenly over this time, which is a multiple of each operator's time between polls.
-const ENDING_SECONDS: f64 = 6.0;
+const ENDING_SECONDS: f64 = 9.0;
 
 pub fn run(trial: &mut Trial) -> Result<()> {
     let (namespaces, ray) = ([trial.namespace("many")?], Ray::default());
