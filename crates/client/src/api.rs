@@ -20,6 +20,8 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 /// A page of a list in which every object is as large as etcd allows.
 const LARGEST_RESPONSE: usize = 512 << 20;
+/// A pod, so that encoding one seldom has to grow its buffer.
+const USUAL_OBJECT: usize = 8 << 10;
 
 #[derive(Clone)]
 pub struct Api(pub(crate) kube::Client);
@@ -84,7 +86,8 @@ fn build(method: Method, path: &str, accept: &'static str, body: Option<&Value>)
     let request = Request::builder().method(method.http()).uri(path).header(ACCEPT, accept);
     let request = match body {
         Some(body) => {
-            let bytes = serde_json::to_vec(body).map_err(|error| format!("cannot encode the request: {error}"))?;
+            let mut bytes = Vec::with_capacity(USUAL_OBJECT);
+            serde_json::to_writer(&mut bytes, body).map_err(|error| format!("cannot encode the request: {error}"))?;
             request.header(CONTENT_TYPE, method.content_type()).body(bytes.into())
         }
         None => request.body(Body::empty()),

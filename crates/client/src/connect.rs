@@ -24,8 +24,8 @@ use crate::{Api, Config};
 
 const AGENT: &str = concat!("rayward/", env!("CARGO_PKG_VERSION"));
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
-/// A connection keeps the largest buffer that it ever needed.
-const LARGEST_BUFFER: usize = 64 << 10;
+/// A connection keeps the largest buffer that it ever needed, and TLS gives no more than this at a time.
+const LARGEST_BUFFER: usize = 16 << 10;
 
 impl Api {
     /// Sends nothing yet. kube's own stack would retry writes, log each failure, and leave Nagle's algorithm on.

@@ -1,5 +1,6 @@
 //! The questions that one resource's planner keeps asking, and their latest answers.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use rayward_core::pass::{Answer, Found, Query, Question};
@@ -18,19 +19,25 @@ const QUICKEST_JOB_POLL: Duration = Duration::from_millis(200);
 const POLLS_PER_JOB_LIFE: u32 = 40;
 /// Each resource that is polled slows that down, so that hurry costs at most 100 requests a second.
 const PAUSE_PER_RESOURCE: Duration = Duration::from_millis(10);
+/// With the status write, an ending then still shows within a second on average. The log's WebSocket is no better cue:
+/// Ray closes it one to two seconds after the job's end.
+const SLOWEST_JOB_POLL: Duration = Duration::from_millis(1800);
 
 #[derive(Default)]
 pub(crate) struct Probes(Vec<Probe>);
 
+/// Equal queries are one allocation, so a repeated poll copies and compares none.
 struct Probe {
-    question: Question,
+    topic: String,
+    query: Option<Rc<Query>>,
+    every: Option<Duration>,
     answer: Option<Answered>,
     /// At most one request per topic is in flight, so a hung dashboard holds a bounded number of connections.
-    sent: Option<Query>,
+    sent: Option<Rc<Query>>,
 }
 
 struct Answered {
-    query: Query,
+    query: Rc<Query>,
     answer: Answer,
     time: Timestamp,
     /// An answer that no pass has seen must not be replaced: it may be a job's only report of success.
@@ -40,15 +47,15 @@ struct Answered {
     is_news: bool,
     /// When it was news.
     since: Timestamp,
-    /// For a job: the pause after which it is worth asking again, even if the planner would wait longer.
-    hurry: Option<Duration>,
+    /// For a job: the pause after which it is asked for again, in place of the planner's.
+    pace: Option<Duration>,
     /// For one of Ray's failures: when the topic last had a reply, to whichever query.
     last_reply: Option<Timestamp>,
 }
 
 impl Probes {
     pub fn answer(&self, topic: &str) -> Option<(&Query, &Answer)> {
-        self.find(topic)?.answer.as_ref().map(|answered| (&answered.query, &answered.answer))
+        self.find(topic)?.answer.as_ref().map(|answered| (&*answered.query, &answered.answer))
     }
 
     pub fn is_asking(&self, topic: &str) -> bool {
@@ -61,19 +68,20 @@ impl Probes {
 
     /// Takes up the questions of a new plan.
     pub fn follow(&mut self, questions: Vec<Question>) {
-        let is_asked = |probe: &Probe| questions.iter().any(|question| question.topic == probe.question.topic);
+        let is_asked = |probe: &Probe| questions.iter().any(|question| question.topic == probe.topic);
         self.0.retain(|probe| probe.sent.is_some() || is_asked(probe));
         for probe in &mut self.0 {
-            probe.question.query = None;
+            probe.query = None;
             if let Some(answered) = &mut probe.answer {
                 answered.seen = true;
             }
         }
-        for question in questions {
-            match self.0.iter_mut().find(|probe| probe.question.topic == question.topic) {
-                Some(probe) => probe.question = question,
-                None => self.0.push(Probe { question, answer: None, sent: None }),
-            }
+        for Question { topic, query, every } in questions {
+            let probe = match self.0.iter().position(|probe| probe.topic == topic) {
+                Some(at) => &mut self.0[at],
+                None => self.0.push_mut(Probe { topic, query: None, every, answer: None, sent: None }),
+            };
+            (probe.query, probe.every) = (query.map(|query| probe.share(query)), every);
         }
         self.0.shrink_to_fit();
     }
@@ -83,31 +91,35 @@ impl Probes {
     }
 
     /// Marks the queries that are due as sent, and returns them with their topics.
-    pub fn take_due(&mut self, now: Timestamp) -> Vec<(String, Query)> {
+    pub fn take_due(&mut self, now: Timestamp) -> Vec<(String, Rc<Query>)> {
         let due = self.0.iter_mut().filter(|probe| probe.due().is_some_and(|due| due <= now));
         due.filter_map(|probe| {
-            probe.sent.clone_from(&probe.question.query);
-            Some((probe.question.topic.clone(), probe.sent.clone()?))
+            probe.sent.clone_from(&probe.query);
+            Some((probe.topic.clone(), probe.sent.clone()?))
         })
         .collect()
     }
 
     /// Stores an answer. `polled` is how many resources are polled. Returns whether the planner should run.
     pub fn record(&mut self, topic: &str, answer: Answer, now: Timestamp, polled: usize) -> bool {
-        let Some(probe) = self.0.iter_mut().find(|probe| probe.question.topic == topic) else { return false };
+        let Some(probe) = self.0.iter_mut().find(|probe| probe.topic == topic) else { return false };
         let Some(query) = probe.sent.take() else { return false };
-        let known = probe.answer.as_ref().is_some_and(|old| old.query == query && old.answer == answer);
+        let known = probe.answer.as_ref().is_some_and(|old| Rc::ptr_eq(&old.query, &query) && old.answer == answer);
         let has_failed = |answer: &Answer| matches!(answer, Answer::Ray(Err(_)));
-        let run =
-            probe.answer.as_ref().filter(|old| old.query == query && has_failed(&old.answer) && has_failed(&answer));
+        let run = probe
+            .answer
+            .as_ref()
+            .filter(|old| Rc::ptr_eq(&old.query, &query) && has_failed(&old.answer) && has_failed(&answer));
         let rewordings = run.map_or(0, |old| old.rewordings.saturating_add(u8::from(!known)));
         let before_failure = probe.answer.as_ref().filter(|_| has_failed(&answer));
         let last_reply =
             before_failure.and_then(|old| if has_failed(&old.answer) { old.last_reply } else { Some(old.time) });
         let since = probe.answer.as_ref().filter(|_| known).map_or(now, |old| old.since);
-        let hurry = matches!(answer, Answer::Ray(Ok(RayReply::Job(_) | RayReply::NoJob { .. }))).then(|| {
+        let is_job = matches!(answer, Answer::Ray(Ok(RayReply::Job(_) | RayReply::NoJob { .. })));
+        let pace = probe.every.filter(|_| is_job).map(|every| {
+            let by_age = (time::between(since, now) / POLLS_PER_JOB_LIFE).min(every);
             let by_load = PAUSE_PER_RESOURCE.saturating_mul(polled.try_into().unwrap_or(u32::MAX));
-            (time::between(since, now) / POLLS_PER_JOB_LIFE).max(by_load).max(QUICKEST_JOB_POLL)
+            by_age.max(by_load).clamp(QUICKEST_JOB_POLL, SLOWEST_JOB_POLL)
         });
         probe.answer = Some(Answered {
             query,
@@ -117,32 +129,35 @@ impl Probes {
             rewordings,
             is_news: !known,
             since,
-            hurry,
+            pace,
             last_reply,
         });
-        !known || probe.question.query.is_none()
+        !known || probe.query.is_none()
     }
 
     fn find(&self, topic: &str) -> Option<&Probe> {
-        self.0.iter().find(|probe| probe.question.topic == topic)
+        self.0.iter().find(|probe| probe.topic == topic)
     }
 }
 
 impl Probe {
+    fn share(&self, query: Query) -> Rc<Query> {
+        let mut known = self.sent.iter().chain(self.answer.as_ref().map(|answered| &answered.query));
+        known.find(|known| ***known == query).cloned().unwrap_or_else(|| query.into())
+    }
+
     fn due(&self) -> Option<Timestamp> {
-        let query = self.question.query.as_ref().filter(|_| self.sent.is_none())?;
+        let query = self.query.as_ref().filter(|_| self.sent.is_none())?;
         match &self.answer {
             Some(answered) if !answered.seen => None,
             Some(Answered { answer: Answer::Kubernetes(Found::Error(_)), time, .. }) => {
                 Some(time::after(*time, LOOKUP_RETRY))
             }
-            Some(answered) if answered.query == *query => {
+            Some(answered) if Rc::ptr_eq(&answered.query, query) => {
                 let is_restless = answered.is_news && answered.rewordings >= WORDINGS_AT_FULL_SPEED;
                 let least = if is_restless { REWORDED_POLL } else { Duration::ZERO };
-                Some(next_poll(
-                    answered.time,
-                    self.question.every?.min(answered.hurry.unwrap_or(Duration::MAX)).max(least),
-                ))
+                let every = self.every?;
+                Some(next_poll(answered.time, answered.pace.unwrap_or(every).max(least)))
             }
             _ => Some(Timestamp::MIN),
         }
@@ -173,10 +188,12 @@ mod tests {
     }
 
     #[test]
-    fn a_job_is_polled_sooner_than_asked_only_while_it_is_young_and_there_are_few() {
+    fn a_job_is_polled_sooner_than_asked_while_it_is_young_and_later_while_there_are_many() {
         let mut probes = Probes::default();
         probes.follow(vec![question()]);
-        for (age, polled, pause) in [(0, 1, 200), (4, 50, 500), (20, 1, 500), (22, 300, 1000), (600, 1, 1000)] {
+        for (age, polled, pause) in
+            [(0, 1, 200), (4, 50, 500), (20, 1, 500), (22, 150, 1500), (24, 300, 1800), (600, 1, 1000)]
+        {
             let now = Timestamp::from_second(age).unwrap();
             probes.take_due(now);
             probes.record("topic", Answer::Ray(Ok(RayReply::NoJob { session: String::new() })), now, polled);

@@ -1,7 +1,8 @@
 //! Which resource is planned next.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use rayward_core::time::Timestamp;
@@ -146,16 +147,16 @@ impl FairQueue {
 /// At most one time per item.
 pub(crate) struct Timers<T> {
     by_time: BTreeSet<(Timestamp, T)>,
-    by_item: BTreeMap<T, Timestamp>,
+    by_item: HashMap<T, Timestamp>,
 }
 
 impl<T> Default for Timers<T> {
     fn default() -> Self {
-        Self { by_time: BTreeSet::new(), by_item: BTreeMap::new() }
+        Self { by_time: BTreeSet::new(), by_item: HashMap::new() }
     }
 }
 
-impl<T: Clone + Ord> Timers<T> {
+impl<T: Clone + Ord + Hash> Timers<T> {
     pub fn set(&mut self, item: &T, time: Option<Timestamp>) {
         if let Some(old) = self.by_item.remove(item) {
             self.by_time.remove(&(old, item.clone()));

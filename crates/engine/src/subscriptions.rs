@@ -29,6 +29,7 @@ impl Subscriptions {
         let mut topics: Vec<u64> = reads.iter().map(topic).collect();
         topics.sort_unstable();
         topics.dedup();
+        topics.shrink_to_fit();
         for dropped in current.iter().filter(|old| topics.binary_search(old).is_err()) {
             if let Some(readers) = self.0.get_mut(dropped) {
                 readers.retain(|other| other != reader);

@@ -1,5 +1,6 @@
 //! The counts and sums in a cluster's status.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use rayward_api::{GroupStatus, Quantity, RayClusterStatus, WorkerGroupSpec};
@@ -36,8 +37,9 @@ pub fn sum_spec(status: &mut RayClusterStatus, cluster: ClusterConfig) {
 
 /// One entry for each worker group, and one for the head while it is outdated.
 pub(super) fn groups(cluster: ClusterConfig, pods: &Pods) -> Vec<GroupStatus> {
-    let describe = |name: &str, role, desired: usize, current: TemplateHash| {
+    let describe = |name: &str, role, desired: usize, hash: &dyn Fn() -> TemplateHash| {
         let live: Vec<_> = pods.with_role(role).filter(|pod| *pod.group == *name && pod.is_live()).collect();
+        let current = LazyCell::new(hash);
         let differences: Vec<_> = live.iter().map(|pod| pods.takeover.differences(pod, &current)).collect();
         GroupStatus {
             name: name.to_owned(),
@@ -48,10 +50,10 @@ pub(super) fn groups(cluster: ClusterConfig, pods: &Pods) -> Vec<GroupStatus> {
             outdated_fields: BTreeSet::from_iter(differences.concat()).into_iter().map(Into::into).collect(),
         }
     };
-    let head = describe(keys::HEAD_GROUP, Role::Head, 1, TemplateHash::of_head(cluster.spec));
+    let head = describe(keys::HEAD_GROUP, Role::Head, 1, &|| TemplateHash::of_head(cluster.spec));
     let workers = cluster.spec.worker_group_specs.iter().map(|group| {
         let desired = Target::of(group, cluster.config).pods();
-        describe(&group.group_name, Role::Worker, desired, TemplateHash::of_group(cluster.spec, group))
+        describe(&group.group_name, Role::Worker, desired, &|| TemplateHash::of_group(cluster.spec, group))
     });
     Some(head).filter(|head| head.outdated > 0).into_iter().chain(workers).collect()
 }

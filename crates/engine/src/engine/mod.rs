@@ -7,7 +7,7 @@ mod observe;
 mod task;
 mod view;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use rayward_core::history::HistoryReply;
 use rayward_core::pass::{Answer, Pass, Plan, Request};
@@ -66,7 +66,7 @@ pub struct Engine {
     watches: Watches,
     index: Index,
     subscriptions: Subscriptions,
-    states: BTreeMap<Key, Box<ReconcileState>>,
+    states: HashMap<Key, Box<ReconcileState>>,
     queue: FairQueue,
     wake_ups: Timers<Key>,
     probe_times: Timers<Key>,
@@ -100,7 +100,7 @@ impl Engine {
             watches,
             index: Index::default(),
             subscriptions: Subscriptions::default(),
-            states: BTreeMap::new(),
+            states: HashMap::new(),
             queue: FairQueue::default(),
             wake_ups: Timers::default(),
             probe_times: Timers::default(),
@@ -224,7 +224,7 @@ impl Engine {
         self.probe_times.set(&key, state.probes.next_due());
         let requester = Requester { key, uid: state.uid.clone() };
         for (topic, query) in due {
-            match query.request {
+            match query.request.clone() {
                 Request::Ray(request) => {
                     let id = self.next_id();
                     self.calls_in_flight.insert(id, (requester.clone(), topic));
