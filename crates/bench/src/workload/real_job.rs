@@ -19,21 +19,19 @@ const POLL_SECONDS: f64 = 0.1;
 
 pub fn run(trial: &mut Trial) -> Result<()> {
     let namespace = trial.namespace("real")?;
-    let mut floor_times = None;
-    if trial.is_floor() {
-        floor_times = Some(floor(trial, &namespace)?);
-    } else {
+    if !trial.is_floor() {
         trial.start_operator()?;
     }
     for (mode, total, ending) in MODES {
-        let times = floor_times.map_or_else(|| through_operator(trial, &namespace, mode), Ok)?;
+        // Ray's first start on a node is the slower one, so the floor has as many as an operator.
+        let times =
+            if trial.is_floor() { floor(trial, &namespace)? } else { through_operator(trial, &namespace, mode)? };
         trial.outcome.note(total, times.start + times.ending);
         trial.outcome.note(ending, times.ending);
     }
     Ok(())
 }
 
-#[derive(Clone, Copy)]
 struct Times {
     start: f64,
     ending: f64,
