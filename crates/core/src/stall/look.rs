@@ -86,14 +86,17 @@ impl Look<'_> {
     /// Whatever else goes on, this will never run.
     fn impossible(&mut self, pass: &mut Pass, capacity: &Capacity, waiters: &[Waiter]) -> Outcome {
         let most = capacity.grown(capacity.free([]));
-        if let Some(finding) = self.first_impossible(capacity, &most, waiters) {
-            return Ok(Some(finding));
+        let found = self.first_impossible(capacity, &most, waiters);
+        // The suspect may be a task, which only a dearer question shows.
+        let is_enough = found.as_ref().is_some_and(|it| self.suspect.is_none_or(|suspect| suspect == it.evidence));
+        if is_enough || self.demand_for_nodes().all(|ask| fit::may_fit(ask, &most)) {
+            return Ok(found);
         }
-        if self.demand_for_nodes().all(|ask| fit::may_fit(ask, &most)) {
-            return Ok(None);
+        match self.waiting_tasks(pass) {
+            Ok(tasks) => Ok(self.first_impossible(capacity, &most, waiters.iter().chain(plain_tasks(tasks)))),
+            Err(Unanswered::Unsure) if found.is_some() => Ok(found),
+            Err(why) => Err(why),
         }
-        let tasks = self.waiting_tasks(pass)?;
-        Ok(self.first_impossible(capacity, &most, plain_tasks(tasks)))
     }
 
     /// The suspect comes first, so that new demand does not restart its time.

@@ -249,11 +249,13 @@ fn what_no_node_can_hold_is_named_with_the_bound_in_the_way() {
 
 #[test]
 fn more_impossible_demand_between_two_looks_does_not_delay_the_first() {
-    let mut rig = Rig::new(&[], false, vec![task([(GPU, 8.0)])]);
-    assert_eq!(rig.shown(15), "");
-    rig.waiting.push(task([(GPU, 1.0)]));
-    let shown = rig.shown(15);
-    assert!(shown.contains("task train asks for 8 GPU"), "{shown}");
+    for later in [task([(GPU, 1.0)]), bundles(1, 4.0, Strategy::Pack)] {
+        let mut rig = Rig::new(&[], false, vec![task([(GPU, 8.0)])]);
+        assert_eq!(rig.shown(15), "");
+        rig.waiting.push(later);
+        let shown = rig.shown(15);
+        assert!(shown.contains("task train asks for 8 GPU"), "{shown}");
+    }
 }
 
 #[test]
