@@ -30,8 +30,8 @@ pub(crate) struct ReconcileState {
     pub refusals: Refusals,
     pub names: Names,
     pub warnings: Vec<Event>,
-    /// Since when the planner has wanted another status than the stored one.
-    pub status_wanted_since: Option<Timestamp>,
+    /// Since when the planner has wanted another status than the stored one, and whether there has been a backlog since.
+    pub status_wanted_since: Option<(Timestamp, bool)>,
     /// The hash of a status whose write changed nothing, and the version that it was tried on.
     pub futile_status: Option<(u64, u64)>,
     /// Until when a status write that got no answer, perhaps an earlier process's, may still land.

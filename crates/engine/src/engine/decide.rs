@@ -17,8 +17,10 @@ use crate::subscriptions::topic;
 
 /// How long a status that nothing waits for is held back, in the hope of merging it with the next.
 const STATUS_MERGE_DELAY: Duration = Duration::from_secs(1);
-/// How long a steady run of actions, or a backlog, may hold a status back.
+/// How long a steady run of actions may hold a status back.
 const STATUS_LONGEST_DELAY: Duration = Duration::from_secs(3);
+/// In a backlog the API server is the limit, and each status that is merged away lets the work end sooner.
+const STATUS_BACKLOG_DELAY: Duration = Duration::from_secs(6);
 /// The rest are planned again after other resources have had their turn.
 const WRITES_PER_PASS: usize = 128;
 const PANIC_RETRY: Duration = Duration::from_secs(60);
@@ -176,15 +178,17 @@ impl Engine {
             // The two writes would conflict.
             return None;
         }
+        let (since, has_met_backlog) = state.status_wanted_since.get_or_insert((now, false));
+        *has_met_backlog |= self.queue.len() >= BACKLOG;
         let delay = match status.urgency {
-            _ if !actions.is_empty() => STATUS_LONGEST_DELAY,
             // The next try may hang until a dead webhook times out.
-            Urgency::Soon if state.refusals.shown().next().is_some() => Duration::ZERO,
-            Urgency::Soon if self.queue.len() >= BACKLOG => STATUS_LONGEST_DELAY,
+            Urgency::Soon if actions.is_empty() && state.refusals.shown().next().is_some() => Duration::ZERO,
+            Urgency::Soon if *has_met_backlog => STATUS_BACKLOG_DELAY,
+            _ if !actions.is_empty() => STATUS_LONGEST_DELAY,
             Urgency::Soon => STATUS_MERGE_DELAY,
             Urgency::Now => Duration::ZERO,
         };
-        let due = time::after(*state.status_wanted_since.get_or_insert(now), delay);
+        let due = time::after(*since, delay);
         let due = due.max(state.refusals.retry_at(&Subject::status(key.kind())).unwrap_or(due));
         if due > now {
             self.wake_ups.set_no_later_than(key, due);
