@@ -84,7 +84,12 @@ pub fn rows(scale: f64) -> Vec<Row> {
         row(LargeCpuPerTenth, &format!("{large} clusters: CPU per {clusters}"), Seconds, in_step),
         row(LargeMemory, &format!("{large} clusters: peak memory"), Megabytes, at_most(200.0)),
         row(RestartTime, &format!("{large} clusters: restart until a new one is ready"), Seconds, at_most(10.0)),
-        row(LargestTime, &format!("{} pods: until all are ready", 30 * large), Seconds, None),
+        row(
+            LargestTime,
+            &format!("{} pods: from the operator's start until all are shown ready", 30 * large),
+            Seconds,
+            None,
+        ),
         row(LargestMemory, &format!("{} pods: peak memory", 30 * large), Megabytes, at_most(600.0)),
         row(WatchingCpu, &format!("A head with {tasks} tasks: CPU per minute of watching"), Seconds, None),
         row(WatchingShare, "The same, of its CPU while the tasks run", Percent, at_most(1.0)),

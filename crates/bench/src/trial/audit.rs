@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Lines, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rayward_testkit::{Json, Value};
 
 use super::Trial;
 
 /// Longer than either operator puts off a status or an event.
-const QUIET: Duration = Duration::from_secs(4);
+const QUIET: Duration = Duration::from_secs(7);
 
 /// A place in the audit log.
 pub struct Audit {
@@ -42,15 +42,34 @@ impl Trial {
 impl Audit {
     /// The requests since then, by verb and resource, apart from those in one namespace.
     pub fn tally(&self, except: Option<&str>) -> Result<BTreeMap<String, usize>> {
-        let mut file = File::open(&self.file)?;
-        file.seek(SeekFrom::Start(self.offset))?;
         let mut tally = BTreeMap::new();
-        for line in BufReader::new(file).lines() {
+        for line in self.lines()? {
             if let Some(request) = describe(&line?, except) {
                 *tally.entry(request).or_default() += 1;
             }
         }
         Ok(tally)
+    }
+
+    /// When the operator had made so many pods in a namespace. In a flood, a watch may show them seconds later.
+    pub fn pods_made(&self, namespace: &str, count: usize) -> Result<f64> {
+        let mut times = Vec::new();
+        for line in self.lines()? {
+            let line = line?;
+            let entry: Value = serde_json::from_str(&line).unwrap_or_default();
+            if entry.text("/objectRef/namespace") == namespace
+                && describe(&line, None).is_some_and(|it| it == "create pods")
+            {
+                times.push(entry.text("/stageTimestamp").parse::<jiff::Timestamp>()?.as_duration().as_secs_f64());
+            }
+        }
+        times.get(count - 1).copied().with_context(|| format!("{namespace} has got {} of {count} pods", times.len()))
+    }
+
+    fn lines(&self) -> Result<Lines<BufReader<File>>> {
+        let mut file = File::open(&self.file)?;
+        file.seek(SeekFrom::Start(self.offset))?;
+        Ok(BufReader::new(file).lines())
     }
 }
 

@@ -12,18 +12,14 @@ use futures::{StreamExt, stream};
 use rayward_testkit::{Api, Head, Json, Kind, MERGE_PATCH, Ray, Task, Value, json, lock, pod};
 use tokio::sync::mpsc;
 
-use super::{Trial, now};
+use super::Trial;
 
 /// The local cluster routes 10.245.0.0/16 to loopback.
 const FIRST_IP: Ipv4Addr = Ipv4Addr::new(10, 245, 0, 1);
-/// Each head has an address of its own among the first so many. Workers, which nobody calls, share the rest.
-const HEAD_IPS: usize = 32_000;
 const WRITES_AT_ONCE: usize = 32;
 
 pub struct Node {
     heads: Arc<Mutex<HashMap<String, (Ipv4Addr, Head)>>>,
-    /// When each pod of a namespace was first seen.
-    arrivals: Arc<Mutex<HashMap<String, Vec<f64>>>>,
     ready: Arc<AtomicUsize>,
     _tasks: [Task; 2],
 }
@@ -32,20 +28,15 @@ impl Node {
     pub fn start(trial: &Trial, ray: &Ray) -> Result<Self> {
         let (heads, ready) = (Arc::new(Mutex::new(HashMap::new())), Arc::new(AtomicUsize::new(0)));
         let (sender, mut receiver) = mpsc::unbounded_channel();
-        let arrivals: Arc<Mutex<HashMap<_, Vec<_>>>> = Arc::default();
-        let (ray, running, arrived, mut known) = (ray.clone(), heads.clone(), arrivals.clone(), HashSet::new());
+        let (ray, running, mut known) = (ray.clone(), heads.clone(), HashSet::new());
         // Only a cluster without a kubelet has those addresses.
         let has_dashboards = !trial.order.workload.needs_kubelet();
-        let mut head_numbers = 0..HEAD_IPS;
         let watch = trial.follow(Kind::POD, &trial.prefix, "status.phase=Pending", move |pod| {
             if !known.insert(pod.uid().to_owned()) {
                 return;
             }
-            let number = if pod::is_head(pod) { head_numbers.next() } else { None };
-            let number = number.unwrap_or(HEAD_IPS + known.len() % HEAD_IPS);
-            let ip = Ipv4Addr::from_bits(FIRST_IP.to_bits() + number as u32);
+            let ip = Ipv4Addr::from_bits(FIRST_IP.to_bits() + known.len() as u32);
             let (namespace, cluster) = (pod.text("/metadata/namespace"), pod.label("ray.io/cluster"));
-            lock(&arrived).entry(namespace.to_owned()).or_default().push(now());
             if pod::is_head(pod) && has_dashboards {
                 lock(&running).insert(cluster.to_owned(), (ip, ray.start_head(cluster, (ip, 8265).into(), None)));
             }
@@ -55,16 +46,11 @@ impl Node {
         let (api, count) = (trial.api.clone(), ready.clone());
         let writes = stream::poll_fn(move |context| receiver.poll_recv(context))
             .for_each_concurrent(WRITES_AT_ONCE, move |(path, status)| write(api.clone(), path, status, count.clone()));
-        Ok(Self { heads, arrivals, ready, _tasks: [watch, Task::spawn(writes)] })
+        Ok(Self { heads, ready, _tasks: [watch, Task::spawn(writes)] })
     }
 
     pub fn ready_pods(&self) -> usize {
         self.ready.load(Ordering::Relaxed)
-    }
-
-    /// When a namespace came to have so many pods.
-    pub fn arrival(&self, namespace: &str, pods: usize) -> Option<f64> {
-        lock(&self.arrivals).get(namespace)?.get(pods - 1).copied()
     }
 
     pub fn head_ip(&self, cluster: &str) -> Result<Ipv4Addr> {

@@ -22,7 +22,7 @@ pub fn run(trial: &mut Trial) -> Result<()> {
         return floor(trial, &namespaces, Figure::ClustersTime);
     }
     let aside = trial.namespace("aside")?;
-    let node = Node::start(trial, &Ray::default())?;
+    let _node = Node::start(trial, &Ray::default())?;
     trial.start_operator()?;
     let ready = trial.sightings(Kind::RAY_CLUSTER, &namespaces[0], is_ready)?;
     let (audit, cpu, began) = (trial.audit_from_now()?, trial.operator()?.cpu_seconds()?, now());
@@ -31,8 +31,8 @@ pub fn run(trial: &mut Trial) -> Result<()> {
     let arrived = now();
     trial.apply([(&*aside, small_job("newcomer"))])?;
     let ended = ready.of_all(trial, "ready clusters", count)?;
-    let served = trial.wait("the newcomer's pods", count, || node.arrival(&aside, 2))?;
     trial.wait_for_quiet()?;
+    let served = audit.pods_made(&aside, 2)?;
     let (cpu, memory) = (trial.operator()?.cpu_seconds()? - cpu, trial.operator()?.peak_megabytes()?);
     let outcome = &mut trial.outcome;
     outcome.requests = audit.tally(Some(&aside))?;
@@ -72,27 +72,6 @@ pub fn run_large(trial: &mut Trial) -> Result<()> {
     trial.outcome.note(Figure::LargeCpuPerTenth, cpu / LARGE_FACTOR as f64);
     trial.outcome.note(Figure::LargeMemory, memory);
     trial.outcome.note(Figure::RestartTime, served - restarted);
-    Ok(())
-}
-
-/// As many pods as Kubernetes allows.
-pub fn run_largest(trial: &mut Trial) -> Result<()> {
-    let namespaces = (0..3 * LARGE_FACTOR).map(|number| trial.namespace(&format!("most{number}")));
-    let (namespaces, each) = (namespaces.collect::<Result<Vec<_>>>()?, trial.sizes.clusters / LARGE_FACTOR);
-    let node = Node::start(trial, &Ray::default())?;
-    trial.start_operator()?;
-    let (ready, began) = (trial.sightings(Kind::RAY_CLUSTER, scope(&namespaces), is_ready)?, now());
-    let manifest = |name: &str| cluster(name).workers("small", 99).in_group("/maxReplicas", 99);
-    let count = trial.apply_many(&namespaces, each, manifest)?.len();
-    trial.wait("ready pods", 10 * count, || (node.ready_pods() >= 100 * count).then_some(()))?;
-    let ended = ready.of_all(trial, "ready clusters", count)?;
-    let memory = trial.operator()?.peak_megabytes()?;
-    trial.restart_operator()?;
-    trial.apply([(&*namespaces[0], self::manifest("z"))])?;
-    ready.of(trial, "z")?;
-    trial.wait_for_quiet()?;
-    trial.outcome.note(Figure::LargestTime, ended - began);
-    trial.outcome.note(Figure::LargestMemory, memory.max(trial.operator()?.peak_megabytes()?));
     Ok(())
 }
 

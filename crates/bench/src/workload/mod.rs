@@ -6,6 +6,7 @@ mod history;
 mod hung;
 mod installed;
 mod jobs;
+mod largest;
 mod page;
 mod pool;
 mod real_job;
@@ -46,7 +47,7 @@ pub enum Workload {
     Strangers,
     /// 5,000 RayClusters of 5 pods, and then a restart
     Large,
-    /// 1,500 RayClusters of 100 pods, and then a restart. It needs some 20 GB of memory, and runs only if it is named
+    /// 1,500 RayClusters of 100 pods, found by an operator that starts. It needs some 20 GB of memory, and runs only if it is named
     Largest,
     /// One RayJob on real Ray that runs 100,000 tasks, watched for stalls and not
     Watching,
@@ -95,7 +96,7 @@ impl Workload {
             Self::RealJob => real_job::run(trial),
             Self::Pool => pool::run(trial),
             Self::Installed => installed::run(trial),
-            Self::Largest => clusters::run_largest(trial),
+            Self::Largest => largest::run(trial),
             Self::Retry => retry::run(trial),
             Self::Drains => drains::run(trial),
             Self::Clusters => clusters::run(trial),

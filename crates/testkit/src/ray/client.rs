@@ -25,7 +25,7 @@ impl DashboardClient {
         Self { ip: ip.to_owned(), port: 8265, header: None, timeout: Duration::from_secs(60) }
     }
 
-    pub(crate) fn on_port(self, port: u16) -> Self {
+    pub fn on_port(self, port: u16) -> Self {
         Self { port, ..self }
     }
 
