@@ -21,7 +21,7 @@ const POLLS_PER_JOB_LIFE: u32 = 40;
 const PAUSE_PER_RESOURCE: Duration = Duration::from_millis(10);
 /// With the status write, an ending then still shows within a second on average. The log's WebSocket is no better cue:
 /// Ray closes it one to two seconds after the job's end.
-const SLOWEST_JOB_POLL: Duration = Duration::from_millis(1800);
+const SLOWEST_JOB_POLL: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 pub(crate) struct Probes(Vec<Probe>);
@@ -192,7 +192,7 @@ mod tests {
         let mut probes = Probes::default();
         probes.follow(vec![question()]);
         for (age, polled, pause) in
-            [(0, 1, 200), (4, 50, 500), (20, 1, 500), (22, 150, 1500), (24, 300, 1800), (600, 1, 1000)]
+            [(0, 1, 200), (4, 50, 500), (20, 1, 500), (22, 120, 1200), (24, 300, 1500), (600, 1, 1000)]
         {
             let now = Timestamp::from_second(age).unwrap();
             probes.take_due(now);

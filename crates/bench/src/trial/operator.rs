@@ -10,6 +10,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context, Result, bail};
 
 use super::Order;
+use crate::contender::Contender;
 
 /// The unit of times in `/proc`, on every architecture that Kubernetes runs on.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -20,7 +21,7 @@ pub struct Operator(RefCell<Child>);
 impl Operator {
     /// `folder` is the cluster's.
     pub fn start(order: &Order, folder: &Path, flags: Vec<String>) -> Result<Self> {
-        let binary = unpack(&order.contender.binary, folder)?;
+        let binary = unpack(&order.contender, folder)?;
         let log = File::options().create(true).append(true).open(&order.log)?;
         let child = Command::new(binary)
             .args(order.contender.arguments())
@@ -65,11 +66,11 @@ impl Drop for Operator {
 
 /// Writes a program as containerd unpacks an image. After `cp`, Linux may cache it in pieces of up to 2 MiB, each of which
 /// counts as resident once any of it is used.
-fn unpack(binary: &Path, folder: &Path) -> Result<PathBuf> {
-    let copy = folder.join(format!("operator-{}", std::process::id()));
+fn unpack(contender: &Contender, folder: &Path) -> Result<PathBuf> {
+    let copy = folder.join(format!("operator-{}-{}", contender.name, std::process::id()));
     if !copy.exists() {
         let mut file = File::options().create_new(true).write(true).mode(0o755).open(&copy)?;
-        fs::read(binary)?.chunks(32 << 10).try_for_each(|piece| file.write_all(piece))?;
+        fs::read(&contender.binary)?.chunks(32 << 10).try_for_each(|piece| file.write_all(piece))?;
     }
     Ok(copy)
 }

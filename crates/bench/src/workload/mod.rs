@@ -47,7 +47,7 @@ pub enum Workload {
     Strangers,
     /// 5,000 RayClusters of 5 pods, and then a restart
     Large,
-    /// 1,500 RayClusters of 100 pods, found by an operator that starts. It needs some 20 GB of memory, and runs only if it is named
+    /// 1,500 RayClusters of 100 pods, found by an operator that starts. It needs some 32 GB, and runs only if it is named
     Largest,
     /// One RayJob on real Ray that runs 100,000 tasks, watched for stalls and not
     Watching,
