@@ -26,7 +26,7 @@ const SLOWEST_JOB_POLL: Duration = Duration::from_millis(1500);
 #[derive(Default)]
 pub(crate) struct Probes(Vec<Probe>);
 
-/// Equal queries are one allocation, so a repeated poll copies and compares none.
+/// Equal queries are one allocation, so a probe holds one copy and compares by address.
 struct Probe {
     topic: String,
     query: Option<Rc<Query>>,

@@ -93,6 +93,6 @@ fn apply<'a>(trial: &Trial, namespaces: &'a [String]) -> Result<Vec<Replica<'a>>
 }
 
 /// What the namespaces' names begin with.
-fn scope(namespaces: &[String]) -> &str {
+pub fn scope(namespaces: &[String]) -> &str {
     namespaces[0].trim_end_matches('0')
 }

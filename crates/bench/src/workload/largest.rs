@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rayward_testkit::{DashboardClient, Json, Kind, Manifest, Ray, Value, cluster, json};
 
-use super::clusters::LARGE_FACTOR;
+use super::clusters::{LARGE_FACTOR, scope};
 use super::is_ready;
 use crate::results::Figure;
 use crate::trial::floor::{MODEL, Replica};
@@ -27,7 +27,7 @@ pub fn run(trial: &mut Trial) -> Result<()> {
         wait_for_cache(trial, copies.last().context("the model has no pod")?)?;
     }
 
-    let ready = trial.sightings(Kind::RAY_CLUSTER, namespaces[0].trim_end_matches('0'), is_ready)?;
+    let ready = trial.sightings(Kind::RAY_CLUSTER, scope(&namespaces), is_ready)?;
     let (audit, began) = (trial.audit_from_now()?, now());
     trial.restart_operator()?;
     let ended = ready.of_all(trial, "ready clusters", clusters.len())?;
